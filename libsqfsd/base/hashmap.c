@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <sys/random.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "base/hashmap.h"
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
+        return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
+static size_t home_of(const Hashmap *map, uint64_t key) {
+        return XXH3_64bits_withSeed(&key, sizeof(key), map->seed) & (map->capacity - 1);
+}
+
+static void place(Hashmap *map, struct HashmapSlot slot) {
+        size_t i = home_of(map, slot.key);
+
+        while (map->slots[i].value != 0)
+                i = (i + 1) & (map->capacity - 1);
+        map->slots[i] = slot;
+        map->n++;
+}
+
+static int grow(Hashmap *map) {
+        Hashmap grown = { .capacity = map->capacity * 2 ?: 16, .seed = map->seed };
+
+        grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+        if (!grown.slots)
+                return -ENOMEM;
+        if (grown.seed == 0 && getrandom(&grown.seed, sizeof(grown.seed), GRND_NONBLOCK) < 0)
+                grown.seed = PTR_TO_VALUE(grown.slots);
+
+        for (size_t i = 0; i < map->capacity; i++)
+                if (map->slots[i].value != 0)
+                        place(&grown, map->slots[i]);
+
+        free(map->slots);
+        *map = grown;
+        return 0;
+}
+
+int hashmap_add(Hashmap *map, uint64_t key, uint64_t value) {
+        assert(value != 0);
+
+        if (map->n >= map->capacity / 4 * 3 && grow(map) < 0)
+                return -ENOMEM;
+
+        place(map, (struct HashmapSlot){ key, value });
+        return 0;
+}
+
+uint64_t hashmap_next(const Hashmap *map, uint64_t key, size_t *cursor) {
+        if (map->n == 0)
+                return 0;
+
+        for (size_t home = home_of(map, key);;) {
+                const struct HashmapSlot *slot = &map->slots[(home + (*cursor)++) & (map->capacity - 1)];
+                if (slot->value == 0 || slot->key == key)
+                        return slot->value;
+        }
+}
+
+void hashmap_remove(Hashmap *map, uint64_t key, uint64_t value) {
+        size_t cursor = 0, mask = map->capacity - 1;
+
+        for (uint64_t found = 0; found != value;) {
+                found = hashmap_next(map, key, &cursor);
+                if (found == 0)
+                        return;
+        }
+
+        /* Later slots move into the gap wherever a search would otherwise stop short of them. */
+        size_t gap = (home_of(map, key) + cursor - 1) & mask;
+        for (size_t i = (gap + 1) & mask; map->slots[i].value != 0; i = (i + 1) & mask)
+                if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - gap) & mask)) {
+                        map->slots[gap] = map->slots[i];
+                        gap = i;
+                }
+        map->slots[gap].value = 0;
+        map->n--;
+}
+
+void hashmap_done(Hashmap *map) {
+        free(map->slots);
+        *map = (Hashmap){};
+}

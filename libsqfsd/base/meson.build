@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+core_sources += files(
+        'arena.c',
+        'array.c',
+        'error.c',
+        'escape.c',
+        'hashmap.c',
+        'library.c',
+        'report.c',
+)

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/escape.h"
+#include "base/report.h"
+
+int report_new(bool strict, Report **ret) {
+        _cleanup_close_ int cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (cancel_fd < 0)
+                return -errno;
+
+        Report *report = malloc(sizeof(*report));
+        if (!report)
+                return -ENOMEM;
+
+        *report = (Report){
+                .strict = strict,
+                .cancel_fd = TAKE_FD(cancel_fd),
+                .mutex = PTHREAD_MUTEX_INITIALIZER,
+        };
+        *ret = report;
+        return 0;
+}
+
+Report *report_free(Report *report) {
+        if (!report)
+                return NULL;
+
+        for (size_t i = 0; i < report->warnings.n; i++)
+                free(report->warnings.items[i].example);
+        array_done(&report->warnings);
+        array_done(&report->figures);
+        safe_close(report->cancel_fd);
+        free(report);
+        return NULL;
+}
+
+void report_cancel(Report *report) {
+        report->canceled = true;
+        (void) eventfd_write(report->cancel_fd, 1);
+}
+
+int report_check_canceled(Report *report, Error *error) {
+        return report->canceled ? error_set(error, -ECANCELED, "the job was canceled") : 0;
+}
+
+int report_poll(Report *report, int fd, short events, Error *error) {
+        struct pollfd watched[] = { { fd, events }, { report->cancel_fd, POLLIN } };
+
+        while (poll(watched, ELEMENTSOF(watched), -1) < 0)
+                if (errno != EINTR)
+                        return error_set_errno(error, -errno, "cannot wait for a descriptor");
+        return report_check_canceled(report, error);
+}
+
+static int count_warning(Report *report, const char *kind, const char *summary, const char *example) {
+        _cleanup_free_ char *escaped = escape_message(example);
+        if (!escaped)
+                return -ENOMEM;
+
+        LOCK_SCOPE(&report->mutex);
+
+        for (size_t i = 0; i < report->warnings.n; i++) {
+                Warning *warning = &report->warnings.items[i];
+                if (strcmp(warning->kind, kind) != 0)
+                        continue;
+
+                warning->count++;
+                if (strcmp(escaped, warning->example) < 0)
+                        escaped = TAKE_VALUE(warning->example, escaped);
+                return 0;
+        }
+        return array_append(&report->warnings, (Warning){ kind, summary, TAKE_PTR(escaped), 1 });
+}
+
+int report_warn(Report *report, const char *kind, const char *summary, const char *example, Error *error) {
+        if (report->strict)
+                return error_set(error, -EOPNOTSUPP, "%s: %s (an error under --strict)", example, summary);
+
+        return count_warning(report, kind, summary, example) < 0 ? error_oom(error) : 0;
+}
+
+void report_note(Report *report, const char *kind, const char *summary, const char *example) {
+        (void) count_warning(report, kind, summary, example);
+}
+
+void report_add_figure(Report *report, const char *name, uint64_t amount) {
+        LOCK_SCOPE(&report->mutex);
+
+        for (size_t i = 0; i < report->figures.n; i++)
+                if (strcmp(report->figures.items[i].name, name) == 0) {
+                        report->figures.items[i].value += amount;
+                        return;
+                }
+        (void) array_append(&report->figures, (Figure){ name, amount });
+}

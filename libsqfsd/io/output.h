@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* An output that appears whole or not at all. It is built in a file without a name and then published:
+ * renamed into place, or copied into a stream. Only a block device is written in place. */
+
+#include <sys/stat.h>
+
+#include "base/report.h"
+#include "io/io.h"
+
+typedef struct OutputSettings {
+        int fd;                   /* a directory if `name` is set; else a stream or a block device */
+        const char *name;         /* one component */
+        const char *display_name; /* for messages */
+        bool force;
+        bool keep_unchanged; /* leave an output that already has these bytes untouched */
+        mode_t umask;        /* the caller's */
+} OutputSettings;
+
+typedef struct Output Output;
+
+/* Refuses an existing output without `force`. `ring` may be NULL. The settings are borrowed. */
+int output_open(const OutputSettings *settings, Ring *ring, Report *report, Output **ret, Error *error);
+
+/* Discards whatever was not published. */
+Output *output_free(Output *output);
+DEFINE_CLEANUP(Output *, output_free);
+
+/* Open for reading and writing at any offset. */
+const IoFile *output_file(const Output *output);
+
+/* Whether a directory entry is the output or its temporary file, which a scan must leave out. */
+bool output_is_entry(const Output *output, const struct stat *directory, const char *name);
+
+/* Cuts the output to `size`, syncs and publishes it, unless another writer got there first or the job was
+ * canceled. Returns 1, or 0 if `keep_unchanged` left the old file. */
+int output_publish(Output *output, uint64_t size, Error *error);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What the kinds of job have in common while they run. */
+
+#include "io/output.h"
+#include "job/job.h"
+#include "pack/settings.h"
+
+typedef struct JobRun {
+        const JobRequest *request;
+        const Options *options;
+        const Engine *engine;
+        Report *report;
+        Lane *lane;
+        Ring *ring; /* NULL for plain calls */
+        OutputSettings output;
+} JobRun;
+
+int job_pack(const JobRun *run, Error *error);
+int job_unpack(const JobRun *run, Error *error);
+int job_repack(const JobRun *run, Error *error);
+int job_verify(const JobRun *run, Error *error);
+
+/* The encoding options, with their defaults. */
+int job_pack_settings(const Options *options, PackSettings *ret, Error *error);

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A job's options. One table describes them for flags, D-Bus, recipes, --help and completions. */
+
+#include <limits.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+typedef enum JobKind {
+        JOB_PACK,
+        JOB_UNPACK,
+        JOB_REPACK,
+        JOB_VERIFY,
+} JobKind;
+
+#define OPTION_UNSET INT64_MIN
+
+typedef ARRAY(char *) OptionStrings;
+
+/* A file that the client has opened, so that the daemon never resolves a client's path. */
+typedef struct OptionFile {
+        int fd;
+        char *name;       /* for messages */
+        char *image_path; /* --put only */
+} OptionFile;
+
+typedef ARRAY(OptionFile) OptionFiles;
+
+/* Numbers that were not given are OPTION_UNSET, strings NULL. */
+typedef struct Options {
+        bool strict, force, idle;
+        int64_t jobs;
+        char *io;
+        int64_t umask;
+
+        char *compressor, *preset, *bcj;
+        int64_t level, block_size;
+        bool no_fragments, no_tail_packing, no_dedup, exportable, no_pad;
+        bool cache;
+        OptionFiles cache_dir;
+
+        OptionStrings exclude;
+        OptionFiles exclude_from;
+        bool one_file_system, read_holes, ignore_zeros;
+
+        char *prefix;
+        bool all_root;
+        int64_t owner_uid, owner_gid;
+        int64_t mtime, source_date_epoch;
+        bool no_xattrs;
+        OptionStrings xattrs_exclude;
+        OptionFiles selinux, manifest;
+
+        /* What recipes ask for. */
+        bool keep_unchanged, refuse_empty;
+
+        int64_t offset;
+
+        bool tar;
+        OptionStrings paths;
+
+        OptionFiles put, overlay, replace_image;
+        OptionStrings remove;
+        int64_t max_size;
+        bool image_only;
+} Options;
+
+void options_init(Options *options);
+void options_done(Options *options);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "base/report.h"
+#include "codec/codec.h"
+#include "format/format.h"
+#include "io/io.h"
+#include "pool/pool.h"
+
+/* All that decides an image's bytes, beside the tree and its content. */
+typedef struct PackSettings {
+        CodecSettings codec;
+        uint8_t codec_options[CODEC_OPTIONS_MAX];
+        size_t codec_options_size;
+
+        /* The superblock's flags, which are also the switches: SUPER_NO_FRAGMENTS, SUPER_TAIL_PACKING,
+         * SUPER_DEDUPLICATED, SUPER_EXPORTABLE and the SUPER_UNCOMPRESSED_* family. */
+        uint16_t flags;
+        bool pad;
+        int64_t mtime; /* of the superblock; negative for the newest entry's */
+} PackSettings;
+
+/* What a pack runs on. None of it shows in the image. */
+typedef struct PackContext {
+        Lane *lane;
+        const IoFile *image;
+        Report *report;
+        struct Cache *cache; /* or NULL */
+        uint64_t memory;     /* for blocks in flight and blocks kept for comparison */
+        unsigned hash_bits;  /* 64; tests cut it to force collisions */
+} PackContext;

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Where a regular file's bytes come from, and where they were put. */
+
+#include "base/error.h"
+
+typedef struct Inode Inode;
+typedef struct ContentProvider ContentProvider;
+
+/* One thread's access to one file. */
+typedef struct ContentHandle {
+        const Inode *inode;
+        int fd;      /* for the provider to use */
+        void *state; /* likewise */
+
+        /* Outlives the file: whatever the provider keeps for this thread, such as an open directory. */
+        void *scratch;
+        void (*free_scratch)(void *scratch);
+} ContentHandle;
+
+/* Several threads may each open a handle on the same file, while another calls source_next(). Errors name
+ * the file. */
+struct ContentProvider {
+        /* A stream. Its file is opened once and read at rising offsets, one thread at a time, before the
+         * source is asked for the next. */
+        bool sequential;
+
+        /* The caller has set handle->inode. May be NULL. */
+        int (*open)(ContentProvider *provider, ContentHandle *handle, Error *error);
+
+        /* Reads exactly `size` bytes, all within the file; holes read as zeros. */
+        int (*read)(ContentProvider *provider,
+                    ContentHandle *handle,
+                    uint64_t offset,
+                    void *bytes,
+                    size_t size,
+                    Error *error);
+
+        /* The first offset at or after `offset` that may hold data, or the file's size. Called only on
+         * content with `has_holes`. */
+        int (*find_data)(ContentProvider *provider,
+                         ContentHandle *handle,
+                         uint64_t offset,
+                         uint64_t *ret,
+                         Error *error);
+
+        /* Always releases the file; fails if it is not as it was when the tree was made. May be NULL. */
+        int (*close)(ContentProvider *provider, ContentHandle *handle, Error *error);
+};
+
+typedef struct Content {
+        ContentProvider *provider; /* NULL if the file is empty or its location is already set */
+        union {                    /* the provider's own */
+                uint64_t offset;
+                void *cookie;
+        };
+        bool has_holes; /* worth asking find_data() about; never changes the image */
+} Content;
+
+typedef struct Location {
+        uint64_t start;
+        const uint32_t *words; /* size / block size of them: rounded down with a fragment, up without */
+        uint32_t fragment;     /* or UINT32_MAX */
+        uint32_t fragment_offset;
+} Location;

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+scdoc = find_program('scdoc', required: get_option('man'))
+
+pages = [
+]
+
+foreach page : scdoc.found() ? pages : []
+        custom_target(
+                input: page + '.scd',
+                output: page,
+                command: scdoc,
+                feed: true,
+                capture: true,
+                install: true,
+                install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+        )
+endforeach

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+project(
+        'sqfsd',
+        'c',
+        version: '1.0.0',
+        license: 'LGPL-2.1-or-later',
+        meson_version: '>= 1.0.0',
+        default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+prefix = get_option('prefix')
+daemon_dir = prefix / get_option('libexecdir')
+
+config = configuration_data()
+config.set('_GNU_SOURCE', 1)
+config.set('_FILE_OFFSET_BITS', 64)
+config.set_quoted('SQFSD_VERSION', meson.project_version())
+config.set_quoted('SQFSD_DAEMON_PATH', daemon_dir / 'sqfsd')
+
+add_project_arguments(
+        '-include', meson.project_build_root() / 'config.h',
+        cc.get_supported_arguments(
+                '-fvisibility=hidden',
+                '-ffunction-sections',
+                '-fdata-sections',
+                '-fstack-protector-strong',
+                '-Wformat=2',
+                '-Wmissing-prototypes',
+                '-Wshadow',
+                '-Wstrict-prototypes',
+                '-Wundef',
+                '-Wvla',
+                '-Wwrite-strings',
+                '-Wno-missing-field-initializers',
+        ),
+        language: 'c',
+)
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')
+
+libsystemd = dependency('libsystemd', version: '>= 252')
+liburing = dependency('liburing', version: '>= 2.3')
+libraries = [dependency('threads'), dependency('dl'), dependency('libxxhash'), libsystemd]
+
+foreach feature, name : {
+        'gzip': 'zlib',
+        'libdeflate': 'libdeflate',
+        'xz': 'liblzma',
+        'lzo': 'lzo2',
+        'lz4': 'liblz4',
+        'zstd': 'libzstd',
+}
+        library = dependency(name, required: get_option(feature))
+        config.set10('HAVE_' + feature.to_upper(), library.found())
+        libraries += library
+endforeach
+
+# Linking these would triple a process's start-up time, so they are loaded on first use.
+foreach feature, name : {
+        'libarchive': 'libarchive',
+        'fuse': 'fuse3',
+        'libcrypto': 'libcrypto',
+        'selinux': 'libselinux',
+}
+        library = dependency(name, required: get_option(feature))
+        config.set10('HAVE_' + feature.to_upper(), library.found())
+        libraries += library.partial_dependency(compile_args: true, includes: true)
+endforeach
+
+configure_file(output: 'config.h', configuration: config)
+
+subdir('libsqfsd')
+subdir('daemon')
+subdir('tools')
+subdir('systemd')
+subdir('man')
+subdir('tests')
+subdir('benchmarks')

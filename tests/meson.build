@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+cmocka = dependency('cmocka', required: get_option('tests'))
+
+unit_tests = [
+        'base',
+]
+
+if cmocka.found()
+        foreach name : unit_tests
+                program = executable('test-' + name, 'unit/test-' + name + '.c', dependencies: [engine_dep, cmocka])
+                test(name, program, timeout: 300)
+        endforeach
+endif

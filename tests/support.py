@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Runs the programs under test, and looks at trees through readers that are not ours."""
+
+import contextlib
+import hashlib
+import json
+import os
+import stat
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("SQFSD_BUILD", ROOT / "build")).resolve()
+SQFSCTL = BUILD / "tools/sqfsctl"
+SQFSD = BUILD / "daemon/sqfsd"
+SANITIZED = "SQFSD_SANITIZED" in os.environ
+CODECS = ["zstd", "gzip", "xz", "lzma", "lzo", "lz4", "none"]
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def run(*command, status=0, timeout=600, **options):
+    """Runs a command and checks its exit status, unless that is None. Output is bytes."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    words = [word if isinstance(word, bytes) else str(word) for word in command]
+    done = subprocess.run(words, stderr=subprocess.PIPE, timeout=timeout, **options)
+    assert status in (None, done.returncode), (words, done.returncode, done.stderr.decode(errors="replace"))
+    return done
+
+
+def sqfsctl(*arguments, **options):
+    return run(SQFSCTL, *arguments, **options)
+
+
+def sqfsctl_json(*arguments, **options):
+    return json.loads(sqfsctl(*arguments, "--json", **options).stdout)
+
+
+def sqfsctl_error(*arguments, status=1, **options):
+    """What a command that must fail says on standard error."""
+    return sqfsctl(*arguments, status=status, **options).stderr.decode()
+
+
+def data_folder(variable):
+    """Other people's test data stays outside the project."""
+    if not os.path.isdir(os.environ.get(variable, "")):
+        pytest.skip(f"${variable} does not name a folder")
+    return Path(os.environ[variable])
+
+
+@contextlib.contextmanager
+def mounted(source, kind="squashfs", options="loop,ro"):
+    """The kernel's view of an image, or any other file system."""
+    if os.geteuid() != 0:
+        pytest.skip("mounting needs root")
+    if kind not in Path("/proc/filesystems").read_text().split():
+        pytest.skip(f"this kernel has no {kind} loaded")
+    point = Path(tempfile.mkdtemp(prefix="sqfsd-mount-"))
+    try:
+        run("mount", "-t", kind, "-o", options, source, point)
+        try:
+            yield point
+        finally:
+            run("umount", "--lazy", point)
+    finally:
+        point.rmdir()
+
+
+def describe(path):
+    status = os.lstat(path)
+    names = os.listxattr(path, follow_symlinks=False)
+    entry = {
+        "mode": status.st_mode,
+        "uid": status.st_uid,
+        "gid": status.st_gid,
+        "mtime": status.st_mtime_ns // 10**9,
+        "xattrs": {name: os.getxattr(path, name, follow_symlinks=False) for name in names},
+    }
+    if stat.S_ISREG(status.st_mode):
+        with open(path, "rb") as file:
+            entry["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+    elif stat.S_ISLNK(status.st_mode):
+        entry["target"] = os.readlink(path)
+    elif stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
+        entry["device"] = (os.major(status.st_rdev), os.minor(status.st_rdev))
+    return status, entry
+
+
+def snapshot(root, ignore=()):
+    """All that an image can hold of a tree, by path; the root is ".". Hard links share a "first_name"."""
+    entries, first_names, pending = {}, {}, ["."]
+    while pending:
+        name = pending.pop()
+        path = os.path.join(root, name)
+        status, entry = describe(path)
+        if stat.S_ISDIR(status.st_mode):
+            pending += [os.path.normpath(f"{name}/{child}") for child in sorted(os.listdir(path))]
+        else:
+            entry["first_name"] = first_names.setdefault(status.st_ino, name)
+        entries[name] = {key: value for key, value in entry.items() if key not in ignore}
+    return entries
+
+
+def kernel_snapshot(image, ignore=()):
+    with mounted(image) as point:
+        return snapshot(point, ignore)
+
+
+def unsquashfs_snapshot(image, ignore=()):
+    with tempfile.TemporaryDirectory() as scratch:
+        run("unsquashfs", "-no-progress", "-d", f"{scratch}/tree", image)
+        return snapshot(f"{scratch}/tree", ignore)
