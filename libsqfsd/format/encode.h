@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The records of SquashFS 4.0, to bytes. Callers have checked that every value fits its field. */
+
+#include "format/format.h"
+
+void superblock_encode(const Superblock *superblock, uint8_t ret[SUPERBLOCK_SIZE]);
+
+/* A record without its variable part: the names, block words and targets that follow it. */
+typedef struct Record {
+        uint8_t bytes[56];
+        size_t size;
+} Record;
+
+/* What an inode of either form holds. */
+typedef struct InodeFields {
+        InodeType type;
+        uint16_t permissions, uid_index, gid_index;
+        uint32_t mtime, number, n_links;
+        uint32_t xattrs; /* or NO_XATTRS */
+
+        union {
+                struct {
+                        uint64_t listing; /* a metadata reference */
+                        uint32_t listing_size, parent;
+                        uint16_t n_index;
+                } directory;
+                struct {
+                        uint64_t start, size, sparse;
+                        uint32_t fragment, fragment_offset;
+                } file;
+                struct {
+                        uint32_t major, minor;
+                } device;
+                uint32_t target_size;
+        };
+} InodeFields;
+
+/* Chooses the basic form wherever it can hold the fields. A symlink's xattr id is left to the caller,
+ * because it follows the target. */
+Record inode_encode(const InodeFields *inode);
+
+Record directory_header_encode(uint32_t n_entries, uint32_t inode_block, uint32_t first_number);
+Record directory_entry_encode(uint16_t inode_offset, int16_t number_delta, InodeType type, size_t name_size);
+Record directory_index_encode(uint32_t listing_offset, uint32_t block, size_t name_size);
+Record fragment_entry_encode(const FragmentEntry *fragment);
+
+/* `ret_stored_name` is the rest of the name after its prefix, which is one of the three that exist. */
+Record xattr_key_encode(const char *name, bool out_of_line, const char **ret_stored_name);
+Record xattr_id_encode(uint64_t reference, uint32_t n_pairs, uint32_t size);
+Record xattr_table_encode(uint64_t pairs_start, uint32_t n_ids);
+
+Record u16_encode(uint16_t value);
+Record u32_encode(uint32_t value);
+Record u64_encode(uint64_t value);
