@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Records of every version and byte order, from bytes into the terms of 4.0. Decoding only moves fields:
+ * whether their values are sound is for the caller to judge. */
+
+#include "format/format.h"
+
+/* How an image departs from little-endian 4.0. */
+typedef struct Dialect {
+        uint16_t major, minor;
+        bool big_endian;
+        bool vendor_magic; /* neither "hsqs" nor "sqsh" */
+        char magic[5];     /* as it is in the file */
+} Dialect;
+
+/* Whether Linux reads this layout today. */
+static inline bool dialect_is_standard(const Dialect *dialect) {
+        return dialect->major == 4 && !dialect->big_endian && !dialect->vendor_magic;
+}
+
+typedef struct ImageHeader {
+        Dialect dialect;
+        Superblock super; /* before 4.0 the codec is gzip, and tables that did not exist are NO_TABLE */
+        uint32_t size;    /* of the superblock on disk */
+        uint16_t block_log;
+
+        /* Before 4.0 the id table is a plain array: this many user ids, then the group ids. */
+        uint16_t n_uids;
+        uint64_t gid_table;
+} ImageHeader;
+
+/* The largest superblock, that of version 3. */
+#define HEADER_SIZE_MAX 119
+
+/* A place in a table of metadata blocks. */
+typedef struct MetadataCursor {
+        uint64_t block;  /* where the block is stored, from the start of the image */
+        uint32_t offset; /* in its expanded bytes */
+} MetadataCursor;
+
+/* A plain value that owns nothing. */
+typedef struct Inode {
+        uint64_t reference; /* block << 16 | offset; shared by hard links and by nothing else */
+        uint32_t number;    /* never 0; version 2 has none, so there it is made from the reference */
+        InodeType type;     /* the basic one */
+        bool extended;
+        uint16_t permissions;
+        uint32_t uid, gid;
+        uint32_t mtime;
+        uint32_t n_links;
+        uint32_t xattrs; /* an index that equal sets share, or NO_XATTRS */
+        uint64_t size;   /* of the content, the target, or the listing plus 3 */
+
+        uint32_t device_major, device_minor;
+
+        /* Files. */
+        uint64_t start; /* of the first stored block */
+        uint64_t sparse;
+        uint32_t n_blocks; /* without the tail in a fragment */
+        uint32_t fragment; /* or NO_FRAGMENT */
+        uint32_t fragment_offset;
+
+        /* Directories. */
+        uint32_t listing_block; /* from the start of the directory table */
+        uint32_t listing_offset;
+        uint32_t parent; /* its number; unchecked */
+        uint32_t n_index;
+
+        MetadataCursor rest; /* the block list, the target or the index */
+} Inode;
