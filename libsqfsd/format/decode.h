@@ -40,7 +40,7 @@ typedef struct MetadataCursor {
 } MetadataCursor;
 
 /* A plain value that owns nothing. */
-typedef struct Inode {
+typedef struct ImageInode {
         uint64_t reference; /* block << 16 | offset; shared by hard links and by nothing else */
         uint32_t number;    /* never 0; version 2 has none, so there it is made from the reference */
         InodeType type;     /* the basic one */
@@ -68,4 +68,4 @@ typedef struct Inode {
         uint32_t n_index;
 
         MetadataCursor rest; /* the block list, the target or the index */
-} Inode;
+} ImageInode;

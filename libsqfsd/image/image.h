@@ -46,14 +46,14 @@ const ImageInfo *image_info(const Image *image);
 
 /* Inodes. */
 
-const Inode *image_root(const Image *image);
-int image_inode(Image *image, uint64_t reference, Inode *ret, Error *error);
+const ImageInode *image_root(const Image *image);
+int image_inode(Image *image, uint64_t reference, ImageInode *ret, Error *error);
 
 /* With the S_IF* bits. */
-uint32_t inode_mode(const Inode *inode);
+uint32_t image_inode_mode(const ImageInode *inode);
 
 /* Not empty, and without NUL bytes inside. */
-int image_read_link(Image *image, const Inode *link, char ret[LIMIT_SYMLINK + 1], Error *error);
+int image_read_link(Image *image, const ImageInode *link, char ret[LIMIT_SYMLINK + 1], Error *error);
 
 /* Directories. */
 
@@ -77,25 +77,26 @@ typedef struct DirectoryCursor {
 } DirectoryCursor;
 
 /* Returns 0 or -ENOTDIR. */
-int image_directory_begin(Image *image, const Inode *directory, DirectoryCursor *ret, Error *error);
+int image_directory_begin(Image *image, const ImageInode *directory, DirectoryCursor *ret, Error *error);
 
 /* Resumes after the entry at which a cursor had this `position`, through the index. */
 int image_directory_seek(
-        Image *image, const Inode *directory, uint32_t position, DirectoryCursor *ret, Error *error);
+        Image *image, const ImageInode *directory, uint32_t position, DirectoryCursor *ret, Error *error);
 
 /* Returns 1 with `cursor->entry`, or 0 after the last. Names rise strictly, except in version 2.0. */
 int image_directory_next(Image *image, DirectoryCursor *cursor, Error *error);
 
 /* Like image_inode(), and checks that the entry and the inode agree. */
-int image_entry_inode(Image *image, const ImageEntry *entry, Inode *ret, Error *error);
+int image_entry_inode(Image *image, const ImageEntry *entry, ImageInode *ret, Error *error);
 
 /* One name, through the index. Returns 1, or 0 if there is none; or -ENOTDIR. */
-int image_find(Image *image, const Inode *directory, const char *name, Inode *ret, Error *error);
+int image_find(Image *image, const ImageInode *directory, const char *name, ImageInode *ret, Error *error);
 
 /* A path from the root. Links are followed inside the image, the last one only with `follow`. Messages name
  * the path. `ret_resolved` may be NULL; it gets the path without links, dots or a leading slash, which is ""
  * for the root and which the caller frees. Returns 0, -ENOENT, -ENOTDIR, -ELOOP or -ENAMETOOLONG. */
-int image_lookup(Image *image, const char *path, bool follow, Inode *ret, char **ret_resolved, Error *error);
+int image_lookup(
+        Image *image, const char *path, bool follow, ImageInode *ret, char **ret_resolved, Error *error);
 
 /* Extended attributes. */
 
@@ -112,7 +113,7 @@ typedef struct XattrCursor {
 } XattrCursor;
 
 /* Reads nothing for an inode without any. */
-int image_xattrs_begin(Image *image, const Inode *inode, XattrCursor *ret, Error *error);
+int image_xattrs_begin(Image *image, const ImageInode *inode, XattrCursor *ret, Error *error);
 
 /* Returns 1, or 0 after the last. */
 int image_xattrs_next(Image *image, XattrCursor *cursor, ImageXattr *ret, Error *error);
@@ -120,7 +121,7 @@ int image_xattrs_next(Image *image, XattrCursor *cursor, ImageXattr *ret, Error 
 /* File content, the simple way: on the caller's thread, through a bounded cache of expanded blocks.
  * Returns the number of bytes, which is below `size` only at the end of the file. */
 int64_t
-image_read(Image *image, const Inode *file, uint64_t offset, void *buffer, size_t size, Error *error);
+image_read(Image *image, const ImageInode *file, uint64_t offset, void *buffer, size_t size, Error *error);
 
 /* File content in steps, so that one thread can read and another expand. */
 
@@ -137,7 +138,7 @@ typedef struct BlockCursor {
 } BlockCursor;
 
 /* Starts at block `first`, at most `n_blocks`. Past the first few, a cached index spares the scan. */
-int image_blocks_begin(Image *image, const Inode *file, uint32_t first, BlockCursor *ret, Error *error);
+int image_blocks_begin(Image *image, const ImageInode *file, uint32_t first, BlockCursor *ret, Error *error);
 
 /* Gives up to `n` blocks, which are stored one after the other. Returns how many, 0 after the last. */
 int image_blocks_next(Image *image, BlockCursor *cursor, ImageBlock *ret, unsigned n, Error *error);
@@ -145,10 +146,10 @@ int image_blocks_next(Image *image, BlockCursor *cursor, ImageBlock *ret, unsign
 int image_fragment(Image *image, uint32_t index, ImageBlock *ret, Error *error);
 
 /* The bytes of a file that are in its fragment block; 0 if it has none. */
-uint32_t image_tail_size(const Image *image, const Inode *file);
+uint32_t image_tail_size(const Image *image, const ImageInode *file);
 
 /* Whether the tail lies inside its fragment block, once that has expanded to `fragment_size`. */
-int image_check_tail(const Image *image, const Inode *file, size_t fragment_size, Error *error);
+int image_check_tail(const Image *image, const ImageInode *file, size_t fragment_size, Error *error);
 
 /* Bytes as they are stored, such as one block or a run of them. */
 int image_read_stored(const Image *image, uint64_t start, void *buffer, size_t size, Error *error);

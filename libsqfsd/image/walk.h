@@ -16,11 +16,11 @@ typedef struct WalkEntry {
         const char *name; /* the end of `path` */
         unsigned depth;   /* 0 for the top of the walk */
         bool leaving;     /* a directory comes a second time, after its children */
-        Inode inode;
+        ImageInode inode;
 } WalkEntry;
 
 /* `top` may be of any type, and comes first, under `path`. For the whole tree: image_root() and "". */
-int image_walk_new(Image *image, const Inode *top, const char *path, ImageWalk **ret, Error *error);
+int image_walk_new(Image *image, const ImageInode *top, const char *path, ImageWalk **ret, Error *error);
 ImageWalk *image_walk_free(ImageWalk *walk);
 DEFINE_CLEANUP(ImageWalk *, image_walk_free);
 
