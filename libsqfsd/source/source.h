@@ -3,9 +3,39 @@
 
 /* A source fills a tree and hands out its regular files in the order in which they are to be stored. */
 
-#include "tree/tree.h"
+#include "base/glob.h"
+#include "tree/edits.h"
 
 typedef struct Source Source;
+
+typedef struct SourceSettings {
+        GlobSet *exclude; /* owned */
+        TreeEdits edits;  /* owned; its xattr filter also applies while reading */
+        bool one_file_system, read_holes, ignore_zeros, refuse_empty;
+        unsigned n_threads; /* for a scan */
+
+        /* What a scan leaves out. */
+        const struct Output *output;
+        bool has_cache;
+        struct stat cache;
+} SourceSettings;
+
+void source_settings_done(SourceSettings *settings);
+
+/* A source with no input yet. It takes over what the settings own. */
+int source_new(Tree *tree, SourceSettings *settings, Report *report, Source **ret, Error *error);
+
+/* These read a directory or a tar into `top`, which is empty: the tree's root, or from tree_new_top(). The
+ * files can then be read in any order, for which a compressed or piped tar is copied to a temporary file.
+ * Whiteouts stay as they are. The descriptor and the name are borrowed for the source's life. */
+int source_add_directory(Source *source, Node *top, int fd, const char *name, Error *error);
+int source_add_layer_tar(Source *source, Node *top, int fd, const char *name, Error *error);
+
+/* Has source_next() read a tar into the root as it goes, in one pass, and then call source_finish(). */
+int source_stream_tar(Source *source, int fd, const char *name, Error *error);
+
+/* Applies the edits, finishes the tree, and lines its files up for source_next(). */
+int source_finish(Source *source, Error *error);
 
 /* Serves the files of a finished tree that still have a content provider. */
 int source_from_tree(Tree *tree, Report *report, Source **ret, Error *error);

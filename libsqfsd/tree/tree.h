@@ -25,7 +25,7 @@ typedef struct XattrSet {
 /* A name in a directory. Hard links are nodes that share an inode. */
 typedef struct Node {
         struct Node *parent; /* NULL for the root */
-        Inode *inode;
+        Inode *inode;        /* NULL once removed; tree_finish() drops such nodes from their directory */
         char name[];
 } Node;
 
@@ -35,6 +35,9 @@ struct Inode {
         uint32_t n_links; /* after tree_finish(): names, or 2 + subdirectories */
         int64_t mtime;    /* after tree_finish(): within 0 to UINT32_MAX */
         const XattrSet *xattrs;
+
+        bool implicit; /* a directory that was made only because a path led through it */
+        bool served;   /* the source's own */
 
         /* The table writer's own; 0 until it runs. */
         uint32_t number;
@@ -49,6 +52,7 @@ struct Inode {
                 struct {
                         Node **children; /* after tree_finish(): sorted by unsigned bytes */
                         uint32_t n_children, capacity;
+                        uint32_t n_sorted; /* the first so many are in order; the tree indexes the rest */
                 } directory;
                 struct {
                         uint32_t major, minor;
@@ -68,7 +72,8 @@ Node *tree_root(const Tree *tree);
 Arena *tree_arena(Tree *tree);
 uint32_t tree_n_xattr_sets(const Tree *tree);
 
-/* Ends editing: sorts the directories, counts links, and brings times into range with a warning. */
+/* Ends editing: sorts the directories, counts links, checks the limits, and brings times into range with a
+ * warning. After further edits, call it again. */
 int tree_finish(Tree *tree, Report *report, Error *error);
 
 /* After tree_finish(). */
@@ -77,3 +82,47 @@ uint32_t tree_newest_mtime(const Tree *tree);
 
 /* Such as "/etc/passwd". The caller frees it; NULL when memory runs out. */
 char *node_path(const Node *node);
+
+/* Editing. None of this is thread-safe. tree/path.h edits by path, and tree/xattr.h makes xattr sets. */
+
+/* Zeroed but for its mode, or NULL. */
+Inode *tree_new_inode(Tree *tree, uint32_t mode);
+
+/* An implicit directory like a new tree's root, in no directory: a place to gather a layer. Or NULL. */
+Node *tree_new_top(Tree *tree);
+
+/* Gives a symlink a copy of its target, which must be within the limits. */
+int tree_set_target(Tree *tree, Inode *inode, const char *target, Error *error);
+int inode_set_device(Inode *inode, uint64_t major, uint64_t minor, Error *error);
+
+/* Copies the permissions, owner, time and xattrs. */
+void inode_copy_metadata(Inode *to, const Inode *from);
+
+/* NULL if the directory has no such entry. */
+Node *tree_child(const Tree *tree, const Node *directory, const char *name);
+
+/* Names an inode, in place of whatever had that name. An inode that already has a name becomes a hard link;
+ * a directory moves here with all that is in it, and the caller removes its old name. `ret` may be NULL. */
+int tree_add(Tree *tree, Node *directory, const char *name, Inode *inode, Node **ret, Error *error);
+
+/* Takes a name, and all below it, out of the tree. Safe during a walk. */
+static inline void node_remove(Node *node) {
+        node->inode = NULL;
+}
+
+bool node_is_empty(const Node *directory);
+
+/* Visits `top` and all below it, parents first, and in sorted order once the tree is finished. The visitor
+ * returns 0, TREE_WALK_SKIP to leave out what is below the node, or an error, which ends the walk. */
+#define TREE_WALK_SKIP 1
+typedef int (*TreeVisitor)(Node *node, void *userdata, Error *error);
+int tree_walk(Node *top, TreeVisitor visit, void *userdata, Error *error);
+
+/* For a scan, whose threads each build directories in an arena of their own that the tree then takes over. */
+Node *node_new(Arena *arena, Node *parent, const char *name);
+void directory_sort(Inode *directory);
+
+/* report_warn() and error_prefix() with a node's path. */
+_must_check_ int
+node_warn(const Node *node, Report *report, const char *kind, const char *summary, Error *error);
+int node_error_prefix(const Node *node, int code, Error *error);

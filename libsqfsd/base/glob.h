@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Patterns for paths in a tree. They are anchored at the root, so "/proc", "./proc", "proc/" and "proc" are
+ * the same. Within one name, '*', '?', '[...]' and '\' work as in the shell, on bytes, and match a leading
+ * dot too. A name of "**" stands for any number of directories or, at the end, for all that is below.
+ * A pattern also matches the path that is spelled just like it. */
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+typedef struct GlobSet GlobSet;
+
+/* NULL is the empty set: adding makes one, and every other function accepts it. Patterns with ".." are
+ * refused. A `literal` has no wildcards. */
+int glob_set_add(GlobSet **set, const char *pattern, Error *error);
+int glob_set_add_literal(GlobSet **set, const char *path, Error *error);
+GlobSet *glob_set_free(GlobSet *set);
+DEFINE_CLEANUP(GlobSet *, glob_set_free);
+
+/* These are thread-safe. Paths are like "usr/bin" or "/usr/bin", and the root is "" or "/". The first two
+ * remember which patterns have matched. */
+bool glob_set_matches(GlobSet *set, const char *path);
+
+/* Whether the path or a directory above it matches. */
+bool glob_set_covers(GlobSet *set, const char *path);
+
+/* Whether anything below a directory could match. */
+bool glob_set_may_match_below(const GlobSet *set, const char *path);
+
+/* The next pattern, as it was typed, that has matched nothing and lies below no other's match; or NULL.
+ * The cursor starts at 0. */
+const char *glob_set_next_unmatched(GlobSet *set, size_t *cursor);
+
+/* Drops empty names and ".", in place, leaving a path like "usr/bin" or "". Returns false if it has "..". */
+bool path_normalize(char *path);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The options that change a tree once its source has filled it. They apply in the order of the fields. */
+
+#include "tree/manifest.h"
+#include "tree/selinux.h"
+#include "tree/xattr.h"
+
+/* Numbers that are negative are not applied. */
+typedef struct TreeEdits {
+        const char *prefix;
+        int64_t uid, gid;
+        int64_t mtime, latest_mtime;
+        XattrFilter xattrs;
+        Labeler *labeler;            /* owned */
+        ARRAY(Manifest *) manifests; /* owned */
+} TreeEdits;
+
+#define TREE_EDITS_NONE ((TreeEdits){ .uid = -1, .gid = -1, .mtime = -1, .latest_mtime = -1 })
+
+/* Does not finish the tree. A manifest may provide content, so keep the edits until that has been read. */
+int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error);
+
+void tree_edits_done(TreeEdits *edits);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Making the tree's shared sets of extended attributes. */
+
+#include "tree/tree.h"
+
+/* The attributes that the user does not want. They are left out without a warning. */
+typedef struct XattrFilter {
+        bool drop_all;
+        char *const *patterns; /* as for fnmatch() */
+        size_t n_patterns;
+} XattrFilter;
+
+bool xattr_filter_drops(const XattrFilter *filter, const char *name);
+
+/* Whether the format has a prefix for this name. */
+bool xattr_is_storable(const char *name);
+
+/* Checks that an attribute is storable and within the limits. */
+int xattr_check(const char *name, size_t size, Error *error);
+
+/* Warns that an attribute, perhaps a POSIX ACL, of the entry at `path` is not storable. */
+_must_check_ int xattr_warn_unstorable(const char *name, const char *path, Report *report, Error *error);
+
+/* The set of these attributes, or NULL for none. It reorders `items` and copies what they point to. Of two
+ * with one name, the later counts. Thread-safe. */
+int tree_intern_xattrs(Tree *tree, Xattr *items, size_t n, const XattrSet **ret, Error *error);
+
+/* NULL if the set, which may be NULL, has no such attribute. */
+const Xattr *xattr_set_find(const XattrSet *set, const char *name);
+
+/* Adds or replaces one attribute of an inode. */
+int tree_set_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error);
+
+int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Error *error);
