@@ -6,5 +6,6 @@ core_sources += files(
         'escape.c',
         'hashmap.c',
         'library.c',
+        'parse.c',
         'report.c',
 )

@@ -69,3 +69,20 @@ typedef struct Options {
 
 void options_init(Options *options);
 void options_done(Options *options);
+
+/* Sets an option by its name in the table, as a flag would: "block-size" and "1M". A switch takes NULL or
+ * a word such as "no". A list grows by one item. A file is opened here and now. Returns -EINVAL for an
+ * unknown name or a bad value. */
+int options_set(Options *options, const char *name, const char *value, Error *error);
+
+/* Takes the process's umask and $SOURCE_DATE_EPOCH for a job that writes, unless they are set already. */
+int options_inherit(Options *options, JobKind kind, Error *error);
+
+/* Refuses options that this kind of job does not take, with -EINVAL. */
+int options_check(const Options *options, JobKind kind, Error *error);
+
+/* How many descriptors the options hold. A bus carries only so many in one message. */
+size_t options_count_files(const Options *options);
+
+/* "pack", "unpack", "repack" or "verify". */
+const char *job_kind_name(JobKind kind);

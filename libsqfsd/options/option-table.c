@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <ctype.h>
+#include <string.h>
+
+#include "options/option-table.h"
+
+#define AT(member) offsetof(Options, member)
+
+static_assert(AT(owner_gid) == AT(owner_uid) + sizeof(int64_t), "OPTION_OWNER is two numbers in a row");
+
+/* clang-format off */
+const OptionInfo option_table[] = {
+        { "strict", OPTION_SWITCH, AT(strict), FOR_ALL, NULL,
+          "Fail on what cannot be stored or restored" },
+        { "force", OPTION_SWITCH, AT(force), FOR_ALL, NULL,
+          "Replace an existing output", .letter = 'f', .no_recipe = true },
+
+        { "jobs", OPTION_NUMBER, AT(jobs), FOR_JOBS, "N",
+          "Use at most N workers; 0 runs serially", .letter = 'j', .max = 1024, .heading = "The job" },
+        { "io", OPTION_WORD, AT(io), FOR_JOBS, "MODE",
+          "How to read and write", .choices = "auto uring sync" },
+        { "idle", OPTION_SWITCH, AT(idle), FOR_JOBS, NULL,
+          "Give way to every other job" },
+        { "umask", OPTION_NUMBER, AT(umask), FOR_JOBS, "MASK",
+          "Mode bits that a new output lacks", .max = 0777, .no_flag = true, .no_recipe = true },
+
+        { "compressor", OPTION_WORD, AT(compressor), FOR_WRITERS, "NAME",
+          "The codec", .letter = 'c', .choices = "zstd gzip xz lzma lzo lz4 none", .heading = "Encoding" },
+        { "preset", OPTION_WORD, AT(preset), FOR_WRITERS, "NAME",
+          "Trade time for size", .choices = "fast default small" },
+        { "level", OPTION_NUMBER, AT(level), FOR_WRITERS, "N",
+          "The level of the codec's own library", .min = -(1 << 20), .max = 1 << 20 },
+        { "block-size", OPTION_SIZE, AT(block_size), FOR_WRITERS, "SIZE",
+          "A power of two from 4K to 1M", .letter = 'b', .min = KIB(4), .max = MIB(1), .power_of_two = true },
+        { "bcj", OPTION_WORDS, AT(bcj), FOR_WRITERS, "ARCH",
+          "Branch filters for xz", .choices = "x86 powerpc ia64 arm armthumb sparc arm64 riscv" },
+        { "no-fragments", OPTION_SWITCH, AT(no_fragments), FOR_WRITERS, NULL,
+          "Give each small file a block of its own" },
+        { "no-tail-packing", OPTION_SWITCH, AT(no_tail_packing), FOR_WRITERS, NULL,
+          "Keep the ends of large files out of fragments" },
+        { "no-dedup", OPTION_SWITCH, AT(no_dedup), FOR_WRITERS, NULL,
+          "Store every copy of equal files" },
+        { "exportable", OPTION_SWITCH, AT(exportable), FOR_WRITERS, NULL,
+          "Add the table that NFS needs" },
+        { "no-pad", OPTION_SWITCH, AT(no_pad), FOR_WRITERS, NULL,
+          "Do not pad the image to a multiple of 4K" },
+        { "cache", OPTION_SWITCH, AT(cache), FOR_WRITERS, NULL,
+          "Reuse blocks that earlier builds compressed" },
+        { "cache-dir", OPTION_DIRECTORY, AT(cache_dir), FOR_WRITERS, "DIR",
+          "Use the cache in DIR" },
+
+        { "exclude", OPTION_NAMES, AT(exclude), FOR_WRITERS, "GLOB",
+          "Leave out what matches", .heading = "The source" },
+        { "exclude-from", OPTION_FILES, AT(exclude_from), FOR_WRITERS, "FILE",
+          "Leave out what matches a line of FILE" },
+        { "one-file-system", OPTION_SWITCH, AT(one_file_system), FOR_WRITERS, NULL,
+          "Keep mount points empty" },
+        { "read-holes", OPTION_SWITCH, AT(read_holes), FOR_WRITERS, NULL,
+          "Read what the file system calls a hole" },
+        { "ignore-zeros", OPTION_SWITCH, AT(ignore_zeros), FOR_WRITERS, NULL,
+          "Read joined tars, or one with no end marker" },
+        { "refuse-empty", OPTION_SWITCH, AT(refuse_empty), FOR_PACK, NULL,
+          "Fail if the source holds nothing" },
+
+        { "prefix", OPTION_NAME, AT(prefix), FOR_WRITERS, "PATH",
+          "Put the source under PATH in the image", .heading = "The tree" },
+        { "all-root", OPTION_SWITCH, AT(all_root), FOR_WRITERS, NULL,
+          "Make root the owner of everything" },
+        { "owner", OPTION_OWNER, AT(owner_uid), FOR_WRITERS, "UID:GID",
+          "Set the owner of everything" },
+        { "mtime", OPTION_NUMBER, AT(mtime), FOR_WRITERS, "EPOCH",
+          "Set every time, in seconds since 1970", .max = UINT32_MAX },
+        { "source-date-epoch", OPTION_NUMBER, AT(source_date_epoch), FOR_WRITERS, "EPOCH",
+          "Clamp later times to this one", .max = UINT32_MAX, .no_flag = true },
+        { "no-xattrs", OPTION_SWITCH, AT(no_xattrs), FOR_WRITERS | FOR_UNPACK, NULL,
+          "Leave out all extended attributes" },
+        { "xattrs-exclude", OPTION_NAMES, AT(xattrs_exclude), FOR_WRITERS | FOR_UNPACK, "GLOB",
+          "Leave out the extended attributes that match" },
+        { "selinux", OPTION_FILE, AT(selinux), FOR_WRITERS, "FILE",
+          "Label entries from a file_contexts file" },
+        { "manifest", OPTION_FILES, AT(manifest), FOR_WRITERS, "FILE",
+          "Add and change entries as FILE says" },
+
+        { "offset", OPTION_SIZE, AT(offset), FOR_UNPACK | FOR_REPACK | FOR_VERIFY | FOR_READER, "N",
+          "Where the image starts in the file", .max = INT64_MAX, .heading = "Reading" },
+        { "paths", OPTION_NAMES, AT(paths), FOR_UNPACK, "GLOB",
+          "Unpack only what matches", .no_flag = true },
+
+        { "put", OPTION_PUTS, AT(put), FOR_REPACK, "HOSTPATH:IMAGEPATH",
+          "Add or replace a file", .heading = "Edits" },
+        { "remove", OPTION_NAMES, AT(remove), FOR_REPACK, "PATH",
+          "Remove an entry and all below it" },
+        { "overlay", OPTION_FILES, AT(overlay), FOR_REPACK, "DIR|TAR",
+          "Apply a layer, with its whiteouts" },
+        { "replace-image", OPTION_FILE, AT(replace_image), FOR_REPACK, "IMAGE",
+          "Put a whole new image into the wrapper" },
+
+        { "keep-unchanged", OPTION_SWITCH, AT(keep_unchanged), FOR_WRITERS, NULL,
+          "Leave an output with the same bytes untouched", .no_recipe = true, .heading = "The output" },
+        { "tar", OPTION_SWITCH, AT(tar), FOR_UNPACK, NULL,
+          "Write a tar to a file, or to - for standard output" },
+        { "max-size", OPTION_SIZE, AT(max_size), FOR_REPACK, "SIZE",
+          "Refuse a larger result", .max = INT64_MAX },
+        { "image-only", OPTION_SWITCH, AT(image_only), FOR_REPACK, NULL,
+          "Write the image without its wrapper" },
+        {},
+};
+/* clang-format on */
+
+const OptionInfo *option_find(const char *name) {
+        for (const OptionInfo *option = option_table; option->name; option++)
+                if (strcmp(option->name, name) == 0)
+                        return option;
+        return NULL;
+}
+
+const char *option_recipe_key(const OptionInfo *option, char buffer[OPTION_KEY_MAX]) {
+        char *end = buffer;
+
+        /* As systemd spells them. */
+        if (option->offset == AT(io))
+                return "IO";
+        if (option->offset == AT(bcj))
+                return "BCJ";
+        if (option->offset == AT(selinux))
+                return "SELinux";
+
+        assert(strlen(option->name) < OPTION_KEY_MAX);
+        for (const char *c = option->name; *c; c++)
+                if (*c != '-')
+                        *end++ = c == option->name || c[-1] == '-' ? toupper(*c) : *c;
+        *end = 0;
+        return buffer;
+}
+
+bool option_is_list(const OptionInfo *option) {
+        return option->type == OPTION_NAMES || option->type == OPTION_FILES || option->type == OPTION_PUTS;
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "options/option-table.h"
+
+static bool holds_files(const OptionInfo *option) {
+        return option->type >= OPTION_FILE;
+}
+
+bool option_is_set(const OptionInfo *option, const Options *options) {
+        switch (option->type) {
+        case OPTION_SWITCH:
+                return *OPTION_FIELD(const bool, option, options);
+        case OPTION_NUMBER:
+        case OPTION_SIZE:
+        case OPTION_OWNER:
+                return *OPTION_FIELD(const int64_t, option, options) != OPTION_UNSET;
+        case OPTION_WORD:
+        case OPTION_WORDS:
+        case OPTION_NAME:
+                return *OPTION_FIELD(char *const, option, options);
+        case OPTION_NAMES:
+                return OPTION_FIELD(const OptionStrings, option, options)->n > 0;
+        default:
+                return OPTION_FIELD(const OptionFiles, option, options)->n > 0;
+        }
+}
+
+static void strings_done(OptionStrings *strings) {
+        for (size_t i = 0; i < strings->n; i++)
+                free(strings->items[i]);
+        array_done(strings);
+}
+
+static void files_done(OptionFiles *files) {
+        for (size_t i = 0; i < files->n; i++) {
+                safe_close(files->items[i].fd);
+                free(files->items[i].name);
+                free(files->items[i].image_path);
+        }
+        array_done(files);
+}
+
+void option_reset(const OptionInfo *option, Options *options) {
+        switch (option->type) {
+        case OPTION_SWITCH:
+                *OPTION_FIELD(bool, option, options) = false;
+                break;
+        case OPTION_OWNER:
+                OPTION_FIELD(int64_t, option, options)[1] = OPTION_UNSET;
+                /* fall through */
+        case OPTION_NUMBER:
+        case OPTION_SIZE:
+                *OPTION_FIELD(int64_t, option, options) = OPTION_UNSET;
+                break;
+        case OPTION_WORD:
+        case OPTION_WORDS:
+        case OPTION_NAME:
+                free(TAKE_PTR(*OPTION_FIELD(char *, option, options)));
+                break;
+        case OPTION_NAMES:
+                strings_done(OPTION_FIELD(OptionStrings, option, options));
+                break;
+        default:
+                files_done(OPTION_FIELD(OptionFiles, option, options));
+        }
+}
+
+void options_init(Options *options) {
+        *options = (Options){};
+        options_done(options);
+}
+
+void options_done(Options *options) {
+        for (const OptionInfo *option = option_table; option->name; option++)
+                option_reset(option, options);
+}
+
+int options_set(Options *options, const char *name, const char *value, Error *error) {
+        const OptionInfo *option = option_find(name);
+        if (!option)
+                return error_set(error, -EINVAL, "there is no option named '%s'", name);
+
+        int r = option_parse(option, options, value, AT_FDCWD, error);
+        return r < 0 ? error_prefix(error, r, "%s", name) : 0;
+}
+
+/* umask() can only be read by setting it, which another thread could see; so /proc comes first. */
+static mode_t read_umask(void) {
+        FILE *status = fopen("/proc/self/status", "re");
+        mode_t mask = 0;
+        bool found = false;
+
+        if (status) {
+                char line[128];
+
+                while (!found && fgets(line, sizeof(line), status))
+                        found = sscanf(line, "Umask: %o", &mask) == 1;
+                (void) fclose(status);
+        }
+        if (!found) {
+                mask = umask(0077);
+                umask(mask);
+        }
+        return mask;
+}
+
+int options_inherit(Options *options, JobKind kind, Error *error) {
+        if (options->umask == OPTION_UNSET)
+                options->umask = read_umask();
+
+        const char *epoch = getenv("SOURCE_DATE_EPOCH");
+        if (!epoch || !*epoch || !(FOR_WRITERS & 1 << kind) || options->source_date_epoch != OPTION_UNSET)
+                return 0;
+
+        int r = option_parse(option_find("source-date-epoch"), options, epoch, AT_FDCWD, error);
+        return r < 0 ? error_prefix(error, r, "$SOURCE_DATE_EPOCH") : 0;
+}
+
+int options_check(const Options *options, JobKind kind, Error *error) {
+        for (const OptionInfo *option = option_table; option->name; option++)
+                if (!(option->uses & 1 << kind) && option_is_set(option, options))
+                        return error_set(error, -EINVAL, "%s takes no option '%s'", job_kind_name(kind),
+                                         option->name);
+        return 0;
+}
+
+size_t options_count_files(const Options *options) {
+        size_t n = 0;
+
+        for (const OptionInfo *option = option_table; option->name; option++)
+                if (holds_files(option))
+                        n += OPTION_FIELD(const OptionFiles, option, options)->n;
+        return n;
+}
+
+const char *job_kind_name(JobKind kind) {
+        static const char *const names[] = {
+                [JOB_PACK] = "pack",
+                [JOB_UNPACK] = "unpack",
+                [JOB_REPACK] = "repack",
+                [JOB_VERIFY] = "verify",
+        };
+
+        return names[kind];
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "command.h"
+
+/* In the order of --help. X(ls) stands for `const Verb verb_ls`, in verb-ls.c. */
+/* clang-format off */
+#define VERBS(X) \
+        /* Images */ \
+        /* Looking inside */ \
+        /* The daemon */ \
+/* clang-format on */
+
+#define DECLARE_VERB(name) extern const Verb verb_##name;
+VERBS(DECLARE_VERB)
+
+#define VERB_POINTER(name) &verb_##name,
+#define ALL_VERBS ((const Verb *const[]){ VERBS(VERB_POINTER) NULL })
