@@ -23,6 +23,12 @@ const OptionInfo option_table[] = {
           "Give way to every other job" },
         { "umask", OPTION_NUMBER, AT(umask), FOR_JOBS, "MASK",
           "Mode bits that a new output lacks", .max = 0777, .no_flag = true, .no_recipe = true },
+        { "detach", OPTION_SWITCH, AT(detach), FOR_JOBS, NULL,
+          "Outlive the client", .no_flag = true, .no_recipe = true },
+        { "input-name", OPTION_NAME, AT(input_name), FOR_JOBS, "NAME",
+          "What messages call the input", .no_flag = true, .no_recipe = true },
+        { "output-name", OPTION_NAME, AT(output_name), FOR_JOBS, "NAME",
+          "What messages call the output", .no_flag = true, .no_recipe = true },
 
         { "compressor", OPTION_WORD, AT(compressor), FOR_WRITERS, "NAME",
           "The codec", .letter = 'c', .choices = "zstd gzip xz lzma lzo lz4 none", .heading = "Encoding" },

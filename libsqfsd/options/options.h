@@ -34,6 +34,8 @@ typedef struct Options {
         int64_t jobs;
         char *io;
         int64_t umask;
+        bool detach;
+        char *input_name, *output_name; /* for messages */
 
         char *compressor, *preset, *bcj;
         int64_t level, block_size;
