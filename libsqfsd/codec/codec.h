@@ -5,6 +5,7 @@
  * never on what the encoder saw before. An encoder or decoder serves one thread at a time. */
 
 #include <limits.h>
+#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -18,6 +19,7 @@ typedef enum CodecId {
         CODEC_XZ,
         CODEC_LZ4,
         CODEC_ZSTD,
+        _CODEC_MAX,
 } CodecId;
 
 typedef enum CodecPreset {
@@ -28,6 +30,7 @@ typedef enum CodecPreset {
 
 #define CODEC_UNSET INT_MIN
 #define CODEC_OPTIONS_MAX 64
+#define CODEC_TEXT_MAX 256 /* holds any description or fingerprint */
 
 typedef struct CodecSettings {
         CodecId id;
@@ -40,6 +43,8 @@ typedef struct CodecSettings {
         uint32_t dictionary_size; /* 0 for the block size */
         int lc, lp, pb;           /* or CODEC_UNSET */
         bool extreme;
+
+        unsigned window_bits; /* gzip; 0 for the usual 15 */
 } CodecSettings;
 
 #define CODEC_SETTINGS(codec, size)             \
@@ -53,6 +58,7 @@ typedef struct CodecSettings {
 /* NULL for an unknown id. */
 const char *codec_name(CodecId id);
 int codec_from_name(const char *name, CodecId *ret, Error *error);
+bool codec_is_built_in(CodecId id);
 
 /* Takes a list such as "arm,armthumb". */
 int codec_parse_bcj(const char *names, uint32_t *ret, Error *error);
@@ -62,6 +68,46 @@ int codec_check_settings(const CodecSettings *settings, Error *error);
 
 /* The body of the options block that follows the superblock. Returns its size, 0 if none is needed. */
 size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTIONS_MAX]);
+
+/* Names all that affects the compressed bytes, library versions included. Returns what snprintf() does. */
+size_t codec_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity);
+
+/* Whether hashing a block with SHA-256 and reading it from a cache is clearly faster than compressing it. */
+bool codec_is_slow(const CodecSettings *settings);
+
+/* What an image's options block says. All that it leaves out is 0, or CODEC_UNSET in an int. */
+typedef struct CodecOptions {
+        CodecId id;
+        int level;
+        unsigned window_bits, strategies; /* gzip */
+        const char *algorithm;            /* lzo; a literal */
+        bool high_compression;            /* lz4 */
+        uint32_t dictionary_size, bcj;    /* xz */
+
+        /* OpenWrt's longer blocks for xz and lzma. */
+        bool openwrt, extreme;
+        int lc, lp, pb;
+        unsigned nice_length;
+} CodecOptions;
+
+/* `size` is 0 if the image has no options block. Gives -EBADMSG for one that makes no sense, which need not
+ * stop a reader: no decoder depends on it. Works for codecs that are not built in, too. */
+int codec_parse_options(CodecId id, const void *body, size_t size, CodecOptions *ret, Error *error);
+
+/* Such as "dictionary 262144, bcj arm,armthumb"; empty if there is nothing to say. */
+void codec_describe_options(const CodecOptions *options, char ret[CODEC_TEXT_MAX]);
+
+/* Why Linux would refuse a compressed block that decoder_expand() takes, as a literal; else NULL. */
+const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_size, struct iovec block);
+
+/* Settings whose blocks fit into an existing image. The samples are compressed data or fragment blocks, not
+ * metadata, and only their first CODEC_SAMPLE_SIZE bytes count. They show what the options block often does
+ * not: lc, lp, pb, the dictionary and the filters. More samples find more filters; none is allowed. An
+ * options block that makes no sense is passed over. */
+#define CODEC_SAMPLE_SIZE 64
+
+CodecSettings codec_settings_from_image(
+        CodecId id, uint32_t block_size, struct iovec options, const struct iovec *samples, size_t n_samples);
 
 typedef enum BlockKind {
         BLOCK_DATA, /* fragment blocks too */
@@ -74,6 +120,9 @@ int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error);
 Encoder *encoder_free(Encoder *encoder);
 DEFINE_CLEANUP(Encoder *, encoder_free);
 
+/* An upper estimate of what one encoder allocates. */
+uint64_t encoder_memory(const CodecSettings *settings);
+
 /* `output` has room for `size` bytes. Returns the compressed size, which is below `size`; 0 if the block
  * is to be stored raw; or a negative errno value. */
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output);
@@ -81,6 +130,12 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
 typedef struct Decoder Decoder;
 
 int decoder_new(CodecId id, Decoder **ret, Error *error);
+
+/* For vendors' images, which may say gzip and hold LZMA. It works out each block's framing: a header of 13,
+ * 5 or 4 bytes or none, with or without a "7zip" prefix, or zlib after all. A stream with neither a size nor
+ * an end marker can come out with a few zeros too many, so pass the exact size as capacity where it is known. */
+int decoder_new_vendor_lzma(Decoder **ret, Error *error);
+
 Decoder *decoder_free(Decoder *decoder);
 DEFINE_CLEANUP(Decoder *, decoder_free);
 

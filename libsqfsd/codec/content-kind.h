@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Files of one kind compress better together, and a block of one kind can be given the effort that suits it. */
+
+#include "base/macro.h"
+
+typedef enum ContentKind {
+        CONTENT_TEXT,
+        CONTENT_EXECUTABLE,
+        CONTENT_COMPRESSED,
+        CONTENT_OTHER,
+        _CONTENT_KIND_MAX,
+} ContentKind;
+
+/* Takes a small file or the tail of a large one, and looks at a few hundred of its bytes. */
+ContentKind content_kind(const void *bytes, size_t size);
