@@ -106,8 +106,11 @@ const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_s
  * options block that makes no sense is passed over. */
 #define CODEC_SAMPLE_SIZE 64
 
-CodecSettings codec_settings_from_image(
-        CodecId id, uint32_t block_size, struct iovec options, const struct iovec *samples, size_t n_samples);
+CodecSettings codec_settings_from_image(CodecId id,
+                                        uint32_t block_size,
+                                        struct iovec options,
+                                        const struct iovec *samples,
+                                        size_t n_samples);
 
 typedef enum BlockKind {
         BLOCK_DATA, /* fragment blocks too */
@@ -133,7 +136,8 @@ int decoder_new(CodecId id, Decoder **ret, Error *error);
 
 /* For vendors' images, which may say gzip and hold LZMA. It works out each block's framing: a header of 13,
  * 5 or 4 bytes or none, with or without a "7zip" prefix, or zlib after all. A stream with neither a size nor
- * an end marker can come out with a few zeros too many, so pass the exact size as capacity where it is known. */
+ * an end marker can come out with a few zeros too many, so pass the exact size as capacity where it is
+ * known. */
 int decoder_new_vendor_lzma(Decoder **ret, Error *error);
 
 Decoder *decoder_free(Decoder *decoder);

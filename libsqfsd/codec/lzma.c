@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Legacy LZMA, which mainline Linux cannot mount, and the framings that vendors gave it. */
+
+#include "codec/bytes.h"
+#include "codec/lzma-shared.h"
+#include "codec/lzma-stream.h"
+
+#define LENGTH_UNKNOWN UINT64_MAX
+#define VENDOR_PREFIX "7zip"
+#define SHORT_HEADER_SIZE 5
+#define DD_WRT_HEADER_SIZE 4
+
+static lzma_ret start(lzma_stream *stream, lzma_options_lzma *options, _unused_ Bcj filter) {
+        return lzma_alone_encoder(stream, options);
+}
+
+static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        int r = liblzma_encoder_compress(state, start, kind, input, size, output);
+
+        /* liblzma writes "unknown", but readers of SquashFS want the length. */
+        if (r > 0) {
+                poke_le32(output + LZMA_HEADER_LENGTH_OFFSET, size);
+                poke_le32(output + LZMA_HEADER_LENGTH_OFFSET + 4, 0);
+        }
+        return r;
+}
+
+const EncoderBackend legacy_lzma_encoder = {
+        .level_min = 0,
+        .level_max = 9,
+        .library = "liblzma",
+        .library_version = lzma_version_string,
+        .memory = liblzma_encoder_memory,
+        .create = liblzma_encoder_create,
+        .destroy = liblzma_encoder_destroy,
+        .compress = compress_block,
+};
+
+/* One way to read a block: where its stream starts, and what the header before that says. */
+typedef struct Framing {
+        size_t header_size;
+        LzmaModel model;
+        uint64_t length;
+} Framing;
+
+/* With `open_ended`, a stream of unknown length may simply stop where its input does. */
+static int expand_framed(lzma_stream *stream,
+                         const Framing *framing,
+                         bool open_ended,
+                         const uint8_t *input,
+                         size_t size,
+                         uint8_t *output,
+                         size_t capacity) {
+        /* The declared dictionary is of no interest: no match reaches further back than the output. */
+        lzma_options_lzma options = {
+                .dict_size = MAX(capacity, LZMA_DICT_SIZE_MIN),
+                .lc = framing->model.lc,
+                .lp = framing->model.lp,
+                .pb = framing->model.pb,
+                .ext_flags = LZMA_LZMA1EXT_ALLOW_EOPM,
+        };
+        lzma_set_ext_size(options, framing->length);
+
+        /* A range coder's first byte is always zero. */
+        if (size <= framing->header_size || input[framing->header_size] != 0)
+                return -EBADMSG;
+        if (framing->length != LENGTH_UNKNOWN && framing->length > capacity)
+                return -EBADMSG;
+
+        lzma_ret r = lzma_raw_decoder(
+                stream, (lzma_filter[]){ { LZMA_FILTER_LZMA1EXT, &options }, { LZMA_VLI_UNKNOWN } });
+        if (r == LZMA_OK)
+                r = liblzma_run(stream, input + framing->header_size, size - framing->header_size, output,
+                                capacity);
+
+        if (r == LZMA_STREAM_END)
+                return stream->total_out;
+        if (r == LZMA_BUF_ERROR && open_ended && framing->length == LENGTH_UNKNOWN && stream->avail_in == 0)
+                return stream->total_out;
+        return r == LZMA_MEM_ERROR ? -ENOMEM : -EBADMSG;
+}
+
+static bool read_full_header(const uint8_t *input, size_t size, Framing *ret) {
+        if (size < LZMA_HEADER_SIZE)
+                return false;
+
+        *ret = (Framing){ .header_size = LZMA_HEADER_SIZE,
+                          .length = peek_le64(input + LZMA_HEADER_LENGTH_OFFSET) };
+        return lzma_model_from_byte(input[0], &ret->model);
+}
+
+static int expand(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
+        Framing framing;
+
+        if (!read_full_header(input, size, &framing))
+                return -EBADMSG;
+        return expand_framed(state, &framing, false, input, size, output, capacity);
+}
+
+const DecoderBackend legacy_lzma_decoder = { .create = liblzma_decoder_create,
+                                             .destroy = liblzma_decoder_destroy,
+                                             .expand = expand };
+
+#define FRAMINGS_MAX 4
+
+/* Those that the first bytes allow, the most telling first. */
+static size_t list_framings(const uint8_t *input, size_t size, Framing ret[FRAMINGS_MAX]) {
+        LzmaModel model;
+        size_t n = 0;
+
+        if (size <= SHORT_HEADER_SIZE)
+                return 0;
+
+        if (read_full_header(input, size, &ret[n]))
+                n++;
+        if (lzma_model_from_byte(input[0], &model) && dictionary_size_is_valid(peek_le32(input + 1)))
+                ret[n++] = (Framing){ SHORT_HEADER_SIZE, model, LENGTH_UNKNOWN };
+
+        ret[n++] = (Framing){ 0, LZMA_MODEL_STANDARD, LENGTH_UNKNOWN };
+
+        model = (LzmaModel){ .pb = input[0], .lc = input[1], .lp = input[2] };
+        if (model.pb <= LZMA_PB_MAX && model.lc + model.lp <= LZMA_LCLP_MAX)
+                ret[n++] = (Framing){ DD_WRT_HEADER_SIZE, model, LENGTH_UNKNOWN };
+        return n;
+}
+
+/* Some vendors' writers keep whichever of zlib and LZMA made a block smaller. */
+static int expand_zlib(const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
+        _cleanup_(decoder_freep) Decoder *decoder = NULL;
+
+        if (size < 2 || (input[0] & 0x8f) != 8 || (input[0] << 8 | input[1]) % 31 != 0)
+                return -EBADMSG;
+
+        int r = decoder_new(CODEC_GZIP, &decoder, NULL);
+        if (r < 0)
+                return r == -ENOMEM ? r : -EBADMSG;
+        return decoder_expand(decoder, input, size, output, capacity);
+}
+
+static int expand_vendor(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
+        Framing framings[FRAMINGS_MAX];
+        size_t prefix = strlen(VENDOR_PREFIX);
+        int r = expand_zlib(input, size, output, capacity);
+
+        if (size > prefix && memcmp(input, VENDOR_PREFIX, prefix) == 0) {
+                input += prefix;
+                size -= prefix;
+        }
+
+        /* A proper end is strong evidence, so every framing may show one before any is taken on trust. */
+        size_t n = list_framings(input, size, framings);
+        for (size_t i = 0; i < 2 * n && r == -EBADMSG; i++)
+                r = expand_framed(state, &framings[i % n], i >= n, input, size, output, capacity);
+        return r;
+}
+
+const DecoderBackend vendor_lzma_decoder = { .create = liblzma_decoder_create,
+                                             .destroy = liblzma_decoder_destroy,
+                                             .expand = expand_vendor };

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The options block that may follow the superblock: writing it, reading it, and compressing to match it. */
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "codec/backend.h"
+#include "codec/bytes.h"
+#include "codec/lzma-stream.h"
+#include "format/format.h"
+
+#define GZIP_LEVEL_MAX 9
+#define LZO_LEVEL_MAX 9
+#define LZ4_FORMAT_VERSION 1
+#define LZ4_FLAG_HC 1
+#define OPENWRT_OPTIONS_SIZE 12
+
+/* squashfs-tools-ng refuses an image that announces a later filter. No decoder needs the announcement. */
+#define BCJ_ANNOUNCED (BCJ_BIT(BCJ_ARM64) - 1)
+
+/* What a reader assumes when there is no block. */
+#define GZIP_LEVEL_IMPLIED 9
+#define ZSTD_LEVEL_IMPLIED 15
+#define LZO_LEVEL_IMPLIED 8
+
+static const char *const lzo_algorithms[] = { "lzo1x_1", "lzo1x_1_11", "lzo1x_1_12", "lzo1x_1_15",
+                                              "lzo1x_999" };
+#define LZO_ALGORITHM_1 0
+#define LZO_ALGORITHM_999 4
+
+static size_t write_words(uint8_t *body, uint32_t first, uint32_t second) {
+        poke_le32(body, first);
+        poke_le32(body + 4, second);
+        return 8;
+}
+
+/* Other tools refuse levels that their own writers lack, so those go unrecorded. */
+static int level_to_record(const CodecSettings *settings, int implied, int max) {
+        return settings->level >= 1 && settings->level <= max ? settings->level : implied;
+}
+
+size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTIONS_MAX]) {
+        int level;
+
+        switch (settings->id) {
+        case CODEC_GZIP: {
+                unsigned window_bits = settings->window_bits ?: GZIP_WINDOW_BITS_MAX;
+
+                level = level_to_record(settings, GZIP_LEVEL_IMPLIED, GZIP_LEVEL_MAX);
+                if (level == GZIP_LEVEL_IMPLIED && window_bits == GZIP_WINDOW_BITS_MAX)
+                        return 0;
+                return write_words(ret, level, window_bits);
+        }
+        case CODEC_LZO:
+                if (!has_level(settings) && settings->preset == PRESET_FAST)
+                        return write_words(ret, LZO_ALGORITHM_1, 0);
+                level = level_to_record(settings, LZO_LEVEL_IMPLIED, LZO_LEVEL_MAX);
+                return level == LZO_LEVEL_IMPLIED ? 0 : write_words(ret, LZO_ALGORITHM_999, level);
+        case CODEC_XZ: {
+                uint32_t dictionary_size =
+                        MAX(settings->dictionary_size ?: settings->block_size, METADATA_SIZE);
+
+                if (dictionary_size == largest_input(settings) && !(settings->bcj & BCJ_ANNOUNCED))
+                        return 0;
+                return write_words(ret, dictionary_size, settings->bcj & BCJ_ANNOUNCED);
+        }
+        case CODEC_LZ4:
+                return write_words(ret, LZ4_FORMAT_VERSION,
+                                   lz4_level(settings) >= LZ4_LEVEL_HIGH ? LZ4_FLAG_HC : 0);
+        case CODEC_ZSTD:
+                level = level_to_record(settings, ZSTD_LEVEL_IMPLIED, ZSTD_LEVEL_MAX);
+                poke_le32(ret, level);
+                return level == ZSTD_LEVEL_IMPLIED ? 0 : 4;
+        default:
+                return 0;
+        }
+}
+
+static CodecOptions no_options(CodecId id) {
+        return (CodecOptions){
+                .id = id, .level = CODEC_UNSET, .lc = CODEC_UNSET, .lp = CODEC_UNSET, .pb = CODEC_UNSET
+        };
+}
+
+/* The flags, the model and the nice length keep their order; the dictionary comes last or first. */
+static bool parse_openwrt(const uint8_t *body, CodecOptions *options) {
+        uint32_t last = peek_le32(body + 8);
+        bool dictionary_last = dictionary_size_is_valid(last) && last <= BLOCK_SIZE_MAX;
+        const uint8_t *rest = dictionary_last ? body : body + 4;
+        uint32_t flags = peek_le32(rest), model = peek_le16(rest + 4);
+
+        options->openwrt = true;
+        options->dictionary_size = dictionary_last ? last : peek_le32(body);
+        options->bcj = flags & BCJ_ALL;
+        options->level = flags >> 16 & 0xf;
+        options->extreme = flags >> 20 & 1;
+        options->lc = model & 7;
+        options->lp = model >> 3 & 7;
+        options->pb = model >> 6 & 7;
+        options->nice_length = peek_le16(rest + 6);
+
+        return dictionary_size_is_valid(options->dictionary_size);
+}
+
+static bool parse_body(const uint8_t *body, size_t size, CodecOptions *options) {
+        uint32_t first = size >= 4 ? peek_le32(body) : 0, second = size >= 8 ? peek_le32(body + 4) : 0;
+
+        switch (options->id) {
+        case CODEC_GZIP:
+                options->level = first;
+                options->window_bits = second & 0xffff;
+                options->strategies = second >> 16;
+                return size == 8 && first >= 1 && first <= GZIP_LEVEL_MAX && options->window_bits >= 8 &&
+                       options->window_bits <= GZIP_WINDOW_BITS_MAX;
+        case CODEC_LZO:
+                if (size != 8 || first >= ELEMENTSOF(lzo_algorithms) || second > LZO_LEVEL_MAX)
+                        return false;
+                options->algorithm = lzo_algorithms[first];
+                if (first == LZO_ALGORITHM_999 && second > 0)
+                        options->level = second;
+                return true;
+        case CODEC_LZMA:
+        case CODEC_XZ:
+                if (size == OPENWRT_OPTIONS_SIZE)
+                        return parse_openwrt(body, options);
+                options->dictionary_size = first;
+                options->bcj = second & BCJ_ALL;
+                return size == 8 && dictionary_size_is_valid(first);
+        case CODEC_LZ4:
+                options->high_compression = second & LZ4_FLAG_HC;
+                return size >= 8 && first == LZ4_FORMAT_VERSION;
+        case CODEC_ZSTD:
+                options->level = (int32_t) first;
+                return size == 4 && options->level != CODEC_UNSET && options->level <= ZSTD_LEVEL_MAX;
+        default:
+                return false;
+        }
+}
+
+int codec_parse_options(CodecId id, const void *body, size_t size, CodecOptions *ret, Error *error) {
+        CodecOptions options = no_options(id);
+
+        if (size == 0 && id == CODEC_LZ4)
+                return error_set(error, -EBADMSG, "the options block that lz4 requires is missing");
+        if (size > 0 && !parse_body(body, size, &options))
+                return error_set(error, -EBADMSG, "the options block of %zu bytes is not valid for %s", size,
+                                 codec_name(id) ?: "an unknown compressor");
+
+        *ret = options;
+        return 0;
+}
+
+_printf_(3,
+         4) static void append(char text[CODEC_TEXT_MAX], const char *separator, const char *format, ...) {
+        size_t length = strlen(text);
+        va_list arguments;
+
+        if (length > 0)
+                length += snprintf(text + length, CODEC_TEXT_MAX - length, "%s", separator);
+        assert(length < CODEC_TEXT_MAX);
+
+        va_start(arguments, format);
+        (void) vsnprintf(text + length, CODEC_TEXT_MAX - length, format, arguments);
+        va_end(arguments);
+}
+
+void codec_describe_options(const CodecOptions *options, char ret[CODEC_TEXT_MAX]) {
+        char filters[CODEC_TEXT_MAX] = "";
+
+        for (Bcj filter = 0; filter < _BCJ_MAX; filter++)
+                if (options->bcj & BCJ_BIT(filter))
+                        append(filters, ",", "%s", bcj_name(filter));
+
+        ret[0] = '\0';
+        if (options->algorithm)
+                append(ret, ", ", "%s", options->algorithm);
+        if (options->level != CODEC_UNSET)
+                append(ret, ", ", "level %d%s", options->level, options->extreme ? " extreme" : "");
+        if (options->window_bits != 0)
+                append(ret, ", ", "window %u", options->window_bits);
+        if (options->strategies != 0)
+                append(ret, ", ", "strategies %#x", options->strategies);
+        if (options->high_compression)
+                append(ret, ", ", "high compression");
+        if (options->dictionary_size != 0)
+                append(ret, ", ", "dictionary %" PRIu32, options->dictionary_size);
+        if (options->bcj != 0)
+                append(ret, ", ", "bcj %s", filters);
+        if (options->openwrt)
+                append(ret, ", ", "lc %d, lp %d, pb %d, nice length %u (OpenWrt)", options->lc, options->lp,
+                       options->pb, options->nice_length);
+}
+
+const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_size, struct iovec block) {
+        StreamInfo info;
+
+        if (options->id != CODEC_XZ || !xz_inspect_stream(block.iov_base, block.iov_len, &info))
+                return NULL;
+
+        if (info.foreign_check)
+                return "its xz checksum is not CRC32";
+        if (info.foreign_filter)
+                return "it uses an xz filter other than one plain BCJ filter";
+        if (info.dictionary_size > (options->dictionary_size ?: MAX(block_size, METADATA_SIZE)))
+                return "it declares a larger xz dictionary than the image does";
+        return NULL;
+}
+
+/* The streams outrank the options block. A model counts if all samples share it: else it was chosen by
+ * block. */
+static void learn_from_streams(CodecSettings *settings, const struct iovec *samples, size_t n_samples) {
+        LzmaModel model = { settings->lc, settings->lp, settings->pb };
+        uint32_t dictionary_size = 0;
+        size_t n_models = 0;
+
+        for (size_t i = 0; i < n_samples; i++) {
+                StreamInfo info;
+
+                if (!(settings->id == CODEC_XZ ? xz_inspect_stream : lzma_inspect_stream)(
+                            samples[i].iov_base, samples[i].iov_len, &info))
+                        continue;
+
+                if (info.filter != BCJ_NONE)
+                        settings->bcj |= BCJ_BIT(info.filter);
+                if (dictionary_size_is_valid(info.dictionary_size))
+                        dictionary_size = MAX(dictionary_size, info.dictionary_size);
+                if (info.has_model && n_models++ == 0)
+                        model = info.model;
+                else if (info.has_model && !lzma_model_equal(model, info.model))
+                        model = (LzmaModel){ CODEC_UNSET, CODEC_UNSET, CODEC_UNSET };
+        }
+
+        if (dictionary_size != 0)
+                settings->dictionary_size = MIN(dictionary_size, settings->dictionary_size ?: UINT32_MAX);
+        settings->lc = model.lc;
+        settings->lp = model.lp;
+        settings->pb = model.pb;
+}
+
+static void adopt_lzma(CodecSettings *settings,
+                       const CodecOptions *options,
+                       const struct iovec *samples,
+                       size_t n_samples) {
+        settings->dictionary_size = options->dictionary_size;
+        settings->bcj = settings->id == CODEC_XZ ? options->bcj : 0;
+        if (options->openwrt && options->lc + options->lp <= 4 && options->pb <= 4) {
+                settings->lc = options->lc;
+                settings->lp = options->lp;
+                settings->pb = options->pb;
+        }
+
+        learn_from_streams(settings, samples, n_samples);
+        if (settings->dictionary_size >= largest_input(settings))
+                settings->dictionary_size = 0;
+
+        /* OpenWrt packs at 9e and seldom says so. Its model gives it away, and flash is tight. */
+        if (options->openwrt || (settings->lc == 0 && settings->lp == 2 && settings->pb == 2)) {
+                settings->level = 9;
+                settings->extreme = true;
+        }
+}
+
+CodecSettings codec_settings_from_image(CodecId id,
+                                        uint32_t block_size,
+                                        struct iovec options,
+                                        const struct iovec *samples,
+                                        size_t n_samples) {
+        CodecSettings settings = CODEC_SETTINGS(id, block_size);
+        CodecOptions parsed = no_options(id);
+
+        (void) codec_parse_options(id, options.iov_base, options.iov_len, &parsed, NULL);
+
+        if (id == CODEC_XZ || id == CODEC_LZMA)
+                adopt_lzma(&settings, &parsed, samples, n_samples);
+        else if (parsed.high_compression)
+                settings.level = LZ4_LEVEL_MAX;
+        else if (parsed.level != CODEC_UNSET)
+                settings.level = MAX(parsed.level, ZSTD_LEVEL_MIN);
+        else if (parsed.algorithm && parsed.algorithm != lzo_algorithms[LZO_ALGORITHM_999])
+                settings.preset = PRESET_FAST;
+
+        /* zlib itself widens a window of 8 bits to 9. */
+        if (parsed.window_bits != 0 && parsed.window_bits != GZIP_WINDOW_BITS_MAX)
+                settings.window_bits = MAX(parsed.window_bits, GZIP_WINDOW_BITS_MIN);
+        return settings;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* One whole xz stream for each block, within what the decoder in Linux takes. */
+
+#include "codec/lzma-shared.h"
+
+/* Enough for the 64 MiB dictionary that a careless writer declares at level 9. Little of it is touched. */
+#define DECODER_MEMORY_MAX MIB(66)
+
+int xz_check_filters(uint32_t filters, Error *error) {
+        if (filters & ~BCJ_ALL)
+                return error_set(error, -EINVAL, "unknown BCJ filter");
+
+        for (Bcj filter = 0; filter < _BCJ_MAX; filter++)
+                if ((filters & BCJ_BIT(filter)) &&
+                    !lzma_filter_encoder_is_supported(BCJ_FIRST_STREAM_ID + filter))
+                        return error_set(error, -EOPNOTSUPP,
+                                         "liblzma %s lacks the BCJ filter %s; install a newer one",
+                                         lzma_version_string(), bcj_name(filter));
+        return 0;
+}
+
+static lzma_ret start(lzma_stream *stream, lzma_options_lzma *options, Bcj filter) {
+        lzma_filter chain[] = {
+                { .id = BCJ_FIRST_STREAM_ID + filter },
+                { .id = LZMA_FILTER_LZMA2, .options = options },
+                { .id = LZMA_VLI_UNKNOWN },
+        };
+
+        return lzma_stream_encoder(stream, filter == BCJ_NONE ? chain + 1 : chain, LZMA_CHECK_CRC32);
+}
+
+static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        return liblzma_encoder_compress(state, start, kind, input, size, output);
+}
+
+const EncoderBackend xz_encoder = {
+        .level_min = 0,
+        .level_max = 9,
+        .library = "liblzma",
+        .library_version = lzma_version_string,
+        .memory = liblzma_encoder_memory,
+        .create = liblzma_encoder_create,
+        .destroy = liblzma_encoder_destroy,
+        .compress = compress_block,
+};
+
+static int expand(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
+        lzma_stream *stream = state;
+
+        lzma_ret r = lzma_stream_decoder(stream, DECODER_MEMORY_MAX, 0);
+        if (r == LZMA_OK)
+                r = liblzma_run(stream, input, size, output, capacity);
+
+        if (r == LZMA_STREAM_END)
+                return stream->total_out;
+        return r == LZMA_MEM_ERROR ? -ENOMEM : -EBADMSG;
+}
+
+const DecoderBackend xz_decoder = { .create = liblzma_decoder_create,
+                                    .destroy = liblzma_decoder_destroy,
+                                    .expand = expand };
