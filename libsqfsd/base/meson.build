@@ -8,4 +8,5 @@ core_sources += files(
         'library.c',
         'parse.c',
         'report.c',
+        'temporary.c',
 )

@@ -24,6 +24,8 @@ typedef struct IoFile {
         int fd;
         uint64_t base;
         const char *name; /* for messages */
+        bool in_place; /* others can see it, so a write at offset 0, the superblock's, syncs the rest first
+                        */
 } IoFile;
 
 typedef enum IoOperation {
@@ -44,6 +46,7 @@ typedef struct IoRequest {
 
         /* The ring's own. */
         int fd;
+        uint64_t position;
         struct IoRequest *next;
 } IoRequest;
 

@@ -16,6 +16,7 @@ typedef struct OutputSettings {
         bool force;
         bool keep_unchanged; /* leave an output that already has these bytes untouched */
         mode_t umask;        /* the caller's */
+        bool spool_device;   /* leave a block device untouched until publishing: it may be the input too */
 } OutputSettings;
 
 typedef struct Output Output;

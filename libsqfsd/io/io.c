@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "base/thread.h"
+#include "io/transfer.h"
+
+void vector_advance(struct iovec **vector, size_t *n_vector, size_t size) {
+        for (; *n_vector > 0; ++*vector, --*n_vector) {
+                struct iovec *first = *vector;
+
+                if (size < first->iov_len) {
+                        first->iov_base = (uint8_t *) first->iov_base + size;
+                        first->iov_len -= size;
+                        return;
+                }
+                size -= first->iov_len;
+        }
+}
+
+int request_advance(IoRequest *request, ssize_t result) {
+        if (result == -EINTR)
+                return 1;
+        if (result < 0)
+                return result;
+        if (result == 0)
+                return request->operation == IO_READ ? -ENODATA : -ENOSPC;
+
+        request->position += result;
+        vector_advance(&request->vector, &request->n_vector, result);
+        return request->n_vector > 0;
+}
+
+int request_run_plainly(IoRequest *request) {
+        int r;
+
+        do {
+                int n = MIN(request->n_vector, IOV_MAX);
+                ssize_t size = request->operation == IO_READ
+                                       ? preadv(request->fd, request->vector, n, request->position)
+                                       : pwritev(request->fd, request->vector, n, request->position);
+                r = request_advance(request, size < 0 ? -errno : size);
+        } while (r > 0);
+        return r;
+}
+
+void io_submit(const IoFile *file, IoRequest *request) {
+        request->fd = file->fd;
+        request->position = file->base + request->offset;
+        vector_advance(&request->vector, &request->n_vector, 0);
+
+        /* The ring would take an offset of all ones for the descriptor's own position. */
+        if (request->position < file->base || request->position > INT64_MAX)
+                request->done(request, -EOVERFLOW);
+        else if (request->n_vector == 0)
+                request->done(request, 0);
+        else if (file->in_place && request->operation == IO_WRITE && request->offset == 0 &&
+                 fdatasync(file->fd) < 0)
+                request->done(request, -errno);
+        else if (file->ring)
+                ring_submit(file->ring, request);
+        else
+                request->done(request, request_run_plainly(request));
+}
+
+typedef struct AwaitedRequest {
+        IoRequest request;
+        sem_t finished;
+        int result;
+} AwaitedRequest;
+
+static void on_awaited_done(IoRequest *request, int result) {
+        AwaitedRequest *awaited = CONTAINER_OF(request, AwaitedRequest, request);
+
+        awaited->result = result;
+        sem_post(&awaited->finished);
+}
+
+static int
+transfer(const IoFile *file, IoOperation operation, uint64_t offset, struct iovec bytes, Error *error) {
+        AwaitedRequest awaited = { .request = { operation, offset, &bytes, 1, on_awaited_done } };
+
+        sem_init(&awaited.finished, 0, 0);
+        io_submit(file, &awaited.request);
+        semaphore_wait(&awaited.finished);
+        sem_destroy(&awaited.finished);
+        return awaited.result < 0 ? io_error(file, operation, awaited.result, error) : 0;
+}
+
+int io_read(const IoFile *file, uint64_t offset, void *bytes, size_t size, Error *error) {
+        return transfer(file, IO_READ, offset, (struct iovec){ bytes, size }, error);
+}
+
+int io_write(const IoFile *file, uint64_t offset, const void *bytes, size_t size, Error *error) {
+        return transfer(file, IO_WRITE, offset, (struct iovec){ (void *) bytes, size }, error);
+}
+
+int io_error(const IoFile *file, IoOperation operation, int result, Error *error) {
+        if (operation == IO_READ && result == -ENODATA)
+                return error_set(error, result, "cannot read %s: the file ends too early", file->name);
+        if (result == -EFBIG)
+                return error_set(
+                        error, result,
+                        "cannot write %s: File too large for its file system or the file-size limit",
+                        file->name);
+        return error_set_errno(error, result, "cannot %s %s", operation == IO_READ ? "read" : "write",
+                               file->name);
+}

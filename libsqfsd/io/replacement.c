@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/limits.h"
+#include "base/temporary.h"
+#include "io/replacement.h"
+
+#define COMPARE_CHUNK KIB(256)
+#define ACL_XATTR "system.posix_acl_access"
+
+typedef struct ProcPath {
+        char text[sizeof("/proc/self/fd/") + 11];
+} ProcPath;
+
+static ProcPath proc_path(int fd) {
+        ProcPath path;
+
+        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+        return path;
+}
+
+static int fail(const Replacement *replacement, int code, const char *action, Error *error) {
+        return error_set_errno(error, code, "cannot %s %s", action, replacement->settings->display_name);
+}
+
+static int lost_race(const Replacement *replacement, Error *error) {
+        return error_set(
+                error, -EEXIST, "%s was %s by another writer while the job ran, and is left as it is",
+                replacement->settings->display_name, replacement->has_previous ? "changed" : "created");
+}
+
+static int temporary_failed(const Replacement *replacement, int code, Error *error) {
+        const char *name = replacement->settings->display_name;
+        char temporary[NAME_MAX + 1];
+        struct stat status;
+
+        if (code == -EBUSY)
+                return error_set(error, code, "%s is being written by another job", name);
+
+        temporary_name(replacement->name, temporary);
+        if (fstatat(replacement->dirfd, temporary, &status, AT_SYMLINK_NOFOLLOW) >= 0)
+                return error_set_errno(error, code, "cannot create %s: %s is in the way", name, temporary);
+        return fail(replacement, code, "create", error);
+}
+
+int replacement_create(Replacement *replacement, Error *error) {
+        /* Without /proc, an unprivileged process has no way to give such a file a name. */
+        _cleanup_close_ int fd = openat(replacement->dirfd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+        if (fd >= 0 && access(proc_path(fd).text, F_OK) >= 0) {
+                (void) temporary_remove_stale(replacement->dirfd, replacement->name);
+                replacement->fd = TAKE_FD(fd);
+                return 0;
+        }
+
+        replacement->fd = temporary_create(replacement->dirfd, replacement->name, 0600);
+        if (replacement->fd < 0)
+                return temporary_failed(replacement, replacement->fd, error);
+        replacement->has_temporary_name = true;
+        return 0;
+}
+
+void replacement_done(Replacement *replacement) {
+        if (TAKE_VALUE(replacement->has_temporary_name, false)) {
+                char temporary[NAME_MAX + 1];
+
+                temporary_name(replacement->name, temporary);
+                (void) unlinkat(replacement->dirfd, temporary, 0);
+        }
+        replacement->fd = safe_close(replacement->fd);
+}
+
+/* Also takes note of a chmod or chown since the job began. */
+static int check_previous(Replacement *replacement, Error *error) {
+        const struct stat *then = &replacement->previous;
+        struct stat current;
+
+        if (fstatat(replacement->dirfd, replacement->name, &current, AT_SYMLINK_NOFOLLOW) < 0) {
+                if (errno != ENOENT)
+                        return fail(replacement, -errno, "check", error);
+                replacement->has_previous = false;
+                return 0;
+        }
+
+        if (!replacement->has_previous || !S_ISREG(current.st_mode) || current.st_dev != then->st_dev ||
+            current.st_ino != then->st_ino || current.st_size != then->st_size ||
+            current.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+            current.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
+                return lost_race(replacement, error);
+
+        replacement->previous = current;
+        return 0;
+}
+
+/* What cannot be read counts as different. */
+static bool have_same_bytes(int a, int b, uint64_t size, const Report *report) {
+        _cleanup_free_ uint8_t *buffer = malloc(2 * COMPARE_CHUNK);
+
+        for (uint64_t offset = 0; offset < size; offset += COMPARE_CHUNK) {
+                size_t n = MIN(size - offset, COMPARE_CHUNK);
+
+                if (!buffer || report->canceled ||
+                    io_read(&(IoFile){ .fd = a }, offset, buffer, n, NULL) < 0 ||
+                    io_read(&(IoFile){ .fd = b }, offset, buffer + n, n, NULL) < 0 ||
+                    memcmp(buffer, buffer + n, n) != 0)
+                        return false;
+        }
+        return true;
+}
+
+/* With an ACL the group's mode bits are a mask, so the mode alone would open the file to the whole group. */
+static void copy_acl(int from, int to) {
+        _cleanup_free_ void *acl = malloc(LIMIT_XATTR_VALUE);
+
+        ssize_t size = acl ? fgetxattr(from, ACL_XATTR, acl, LIMIT_XATTR_VALUE) : 0;
+        if (size > 0)
+                (void) fsetxattr(to, ACL_XATTR, acl, size, 0);
+        else if (size < 0 && errno == ENODATA)
+                (void) fremovexattr(to, ACL_XATTR);
+}
+
+static int set_access(const Replacement *replacement, int previous_fd, Report *report, Error *error) {
+        const struct stat *previous = &replacement->previous;
+        mode_t mode = 0666 & ~replacement->settings->umask;
+        struct stat own;
+
+        if (fstat(replacement->fd, &own) < 0)
+                return fail(replacement, -errno, "check", error);
+
+        if (replacement->has_previous) {
+                mode = previous->st_mode & 07777;
+                if ((own.st_uid != previous->st_uid || own.st_gid != previous->st_gid) &&
+                    fchown(replacement->fd, previous->st_uid, previous->st_gid) < 0) {
+                        (void) !fchown(replacement->fd, -1, previous->st_gid);
+                        mode &= ~(S_ISUID | S_ISGID);
+
+                        int r = report_warn(report, "output-owner",
+                                            "the replaced file's owner cannot be kept",
+                                            replacement->settings->display_name, error);
+                        if (r < 0)
+                                return r;
+                }
+                if (previous_fd >= 0)
+                        copy_acl(previous_fd, replacement->fd);
+        }
+
+        /* FAT and its kin have no modes to set. */
+        if (fchmod(replacement->fd, mode) < 0 && errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
+                return fail(replacement, -errno, "set the mode of", error);
+        return 0;
+}
+
+static int link_as(const Replacement *replacement, const char *name) {
+        ProcPath path = proc_path(replacement->fd);
+
+        return linkat(AT_FDCWD, path.text, replacement->dirfd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+}
+
+static int take_temporary_name(Replacement *replacement, const char *temporary, Error *error) {
+        int r;
+
+        (void) temporary_lock(replacement->fd);
+        while ((r = link_as(replacement, temporary)) == -EEXIST) {
+                r = temporary_remove_stale(replacement->dirfd, replacement->name);
+                if (r < 0)
+                        break;
+        }
+        if (r < 0)
+                return temporary_failed(replacement, r, error);
+
+        replacement->has_temporary_name = true;
+        return 0;
+}
+
+/* Only one job can hold the temporary name, so no other slips in between the check and the rename. */
+static int take_name(Replacement *replacement, Error *error) {
+        char temporary[NAME_MAX + 1];
+        int r;
+
+        if (!replacement->has_temporary_name && !replacement->has_previous) {
+                r = link_as(replacement, replacement->name);
+                if (r == -EEXIST)
+                        return lost_race(replacement, error);
+                return r < 0 ? fail(replacement, r, "create", error) : 0;
+        }
+
+        temporary_name(replacement->name, temporary);
+        r = replacement->has_temporary_name ? 0 : take_temporary_name(replacement, temporary, error);
+        if (r >= 0)
+                r = check_previous(replacement, error);
+        if (r < 0)
+                return r;
+
+        if (renameat(replacement->dirfd, temporary, replacement->dirfd, replacement->name) < 0)
+                return fail(replacement, -errno, replacement->has_previous ? "replace" : "create", error);
+        replacement->has_temporary_name = false;
+        return 0;
+}
+
+/* A directory that may be written but not read cannot be opened; then its whole file system is synced. */
+static int sync_directory(const Replacement *replacement, Error *error) {
+        _cleanup_close_ int fd = openat(replacement->dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if ((fd >= 0 ? fsync(fd) : syncfs(replacement->fd)) < 0 && errno != EINVAL)
+                return fail(replacement, -errno, "sync the directory of", error);
+        return 0;
+}
+
+int replacement_publish(Replacement *replacement, uint64_t size, Report *report, Error *error) {
+        _cleanup_close_ int previous_fd = -EBADF;
+
+        int r = check_previous(replacement, error);
+        if (r < 0)
+                return r;
+        if (replacement->has_previous)
+                previous_fd = openat(replacement->dirfd, replacement->name,
+                                     O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+        if (replacement->settings->keep_unchanged && previous_fd >= 0 &&
+            (uint64_t) replacement->previous.st_size == size &&
+            have_same_bytes(previous_fd, replacement->fd, size, report))
+                return 0;
+
+        r = set_access(replacement, previous_fd, report, error);
+        if (r < 0)
+                return r;
+        if (fsync(replacement->fd) < 0 && errno != EINVAL)
+                return fail(replacement, -errno, "write", error);
+
+        r = report_check_canceled(report, error);
+        if (r >= 0)
+                r = take_name(replacement, error);
+        if (r >= 0)
+                r = sync_directory(replacement, error);
+        return r < 0 ? r : 1;
+}
