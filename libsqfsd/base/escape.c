@@ -41,7 +41,7 @@ bool utf8_is_valid(const char *text) {
         return true;
 }
 
-static bool is_printable(uint32_t c) {
+bool character_is_printable(uint32_t c) {
         bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
         bool moves_text = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
         bool noncharacter = (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe;
@@ -58,7 +58,7 @@ static char *escape(const char *text, bool double_backslashes) {
                 uint32_t character;
                 size_t length = utf8_decode(text, &character);
 
-                if (length == 0 || !is_printable(character)) {
+                if (length == 0 || !character_is_printable(character)) {
                         end += sprintf(end, "\\x%02x", (uint8_t) *text++);
                         continue;
                 }

@@ -4,9 +4,11 @@ core_sources += files(
         'array.c',
         'error.c',
         'escape.c',
+        'glob.c',
         'hashmap.c',
         'library.c',
         'parse.c',
         'report.c',
         'temporary.c',
+        'text-file.c',
 )

@@ -118,7 +118,8 @@ bool node_is_empty(const Node *directory);
 typedef int (*TreeVisitor)(Node *node, void *userdata, Error *error);
 int tree_walk(Node *top, TreeVisitor visit, void *userdata, Error *error);
 
-/* For a scan, whose threads each build directories in an arena of their own that the tree then takes over. */
+/* For a scan, whose threads each build directories in an arena of their own that the tree then takes over.
+ */
 Node *node_new(Arena *arena, Node *parent, const char *name);
 void directory_sort(Inode *directory);
 
@@ -126,3 +127,7 @@ void directory_sort(Inode *directory);
 _must_check_ int
 node_warn(const Node *node, Report *report, const char *kind, const char *summary, Error *error);
 int node_error_prefix(const Node *node, int code, Error *error);
+
+/* The limits, for those who make nodes themselves. The depth is the number of names in a path. */
+int tree_check_name(size_t length, Error *error);
+int tree_check_depth(size_t depth, Error *error);

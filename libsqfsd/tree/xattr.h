@@ -23,9 +23,9 @@ int xattr_check(const char *name, size_t size, Error *error);
 /* Warns that an attribute, perhaps a POSIX ACL, of the entry at `path` is not storable. */
 _must_check_ int xattr_warn_unstorable(const char *name, const char *path, Report *report, Error *error);
 
-/* The set of these attributes, or NULL for none. It reorders `items` and copies what they point to. Of two
+/* The set of these attributes, or NULL for none. It checks and copies them. Of two
  * with one name, the later counts. Thread-safe. */
-int tree_intern_xattrs(Tree *tree, Xattr *items, size_t n, const XattrSet **ret, Error *error);
+int tree_intern_xattrs(Tree *tree, const Xattr *items, size_t n, const XattrSet **ret, Error *error);
 
 /* NULL if the set, which may be NULL, has no such attribute. */
 const Xattr *xattr_set_find(const XattrSet *set, const char *name);

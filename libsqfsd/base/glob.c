@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/glob.h"
+#include "base/hashmap.h"
+
+typedef struct Pattern {
+        const char *typed;
+        const char *path;
+        const char **names; /* `path` cut at its slashes, then NULL; only if it has wildcards */
+        atomic_bool matched;
+} Pattern;
+
+/* Most patterns in a long list are plain paths. Those are hashed, so their number costs nothing. */
+struct GlobSet {
+        Arena arena;
+        ARRAY(Pattern *) all, with_wildcards;
+        Hashmap by_path;
+        Hashmap parents; /* the hashes of the directories above each pattern's path */
+};
+
+bool path_normalize(char *path) {
+        char *out = path;
+
+        for (const char *name = path; *(name += strspn(name, "/"));) {
+                size_t length = strcspn(name, "/");
+
+                if (length == 2 && memcmp(name, "..", 2) == 0)
+                        return false;
+                if (length > 1 || *name != '.') {
+                        if (out > path)
+                                *out++ = '/';
+                        out = (char *) memmove(out, name, length) + length;
+                }
+                name += length;
+        }
+        *out = 0;
+        return true;
+}
+
+static int split_names(GlobSet *set, Pattern *pattern) {
+        size_t n = 1;
+
+        for (const char *slash = pattern->path; (slash = strchr(slash, '/')); slash++)
+                n++;
+
+        char *rest = arena_copy(&set->arena, pattern->path, strlen(pattern->path));
+        pattern->names = arena_alloc(&set->arena, (n + 1) * sizeof(*pattern->names));
+        if (!rest || !pattern->names)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < n; i++)
+                pattern->names[i] = strsep(&rest, "/");
+        return array_append(&set->with_wildcards, pattern);
+}
+
+static int index_pattern(GlobSet *set, Pattern *pattern) {
+        const char *path = pattern->path;
+
+        for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+                uint64_t key = hash_bytes(path, slash - path, 0);
+                if (!hashmap_get(&set->parents, key) && hashmap_add(&set->parents, key, true) < 0)
+                        return -ENOMEM;
+        }
+        if (hashmap_add(&set->by_path, hash_bytes(path, strlen(path), 0), PTR_TO_VALUE(pattern)) < 0)
+                return -ENOMEM;
+        return array_append(&set->all, pattern);
+}
+
+static Pattern *find_spelled(const GlobSet *set, const char *path, size_t length) {
+        uint64_t key = hash_bytes(path, length, 0);
+        Pattern *pattern;
+
+        for (size_t cursor = 0; (pattern = VALUE_TO_PTR(hashmap_next(&set->by_path, key, &cursor)));)
+                if (strncmp(pattern->path, path, length) == 0 && pattern->path[length] == 0)
+                        break;
+        return pattern;
+}
+
+static int add(GlobSet **set_pointer, const char *typed, bool literal, Error *error) {
+        GlobSet *set = *set_pointer = *set_pointer ?: calloc(1, sizeof(*set));
+        if (!set)
+                return error_oom(error);
+
+        char *path = arena_copy(&set->arena, typed, strlen(typed));
+        if (!path)
+                return error_oom(error);
+        if (*typed == 0)
+                return error_set(error, -EINVAL, "a pattern is empty");
+        if (!path_normalize(path))
+                return error_set(error, -EINVAL, "pattern '%s' has '..'; patterns start at the root", typed);
+
+        Pattern *pattern = find_spelled(set, path, strlen(path));
+        if (!pattern) {
+                pattern = arena_alloc(&set->arena, sizeof(*pattern));
+                if (!pattern)
+                        return error_oom(error);
+
+                pattern->typed = arena_copy(&set->arena, typed, strlen(typed));
+                pattern->path = path;
+                if (!pattern->typed || index_pattern(set, pattern) < 0)
+                        return error_oom(error);
+        }
+        if (literal || pattern->names || !strpbrk(path, "*?[\\"))
+                return 0;
+        return split_names(set, pattern) < 0 ? error_oom(error) : 0;
+}
+
+int glob_set_add(GlobSet **set, const char *pattern, Error *error) {
+        return add(set, pattern, false, error);
+}
+
+int glob_set_add_literal(GlobSet **set, const char *path, Error *error) {
+        return add(set, path, true, error);
+}
+
+GlobSet *glob_set_free(GlobSet *set) {
+        if (!set)
+                return NULL;
+
+        arena_done(&set->arena);
+        array_done(&set->all);
+        array_done(&set->with_wildcards);
+        hashmap_done(&set->by_path);
+        hashmap_done(&set->parents);
+        free(set);
+        return NULL;
+}
+
+static bool is_any_depth(const char *name) {
+        return name && strcmp(name, "**") == 0;
+}
+
+/* Paths are walked by the start of each name; one past their end, they are used up. */
+static const char *next_name(const char *name) {
+        return strchrnul(name, '/') + 1;
+}
+
+static bool name_matches(const char *pattern, const char *name) {
+        size_t length = strcspn(name, "/");
+        char copy[PATH_MAX];
+
+        if (length >= sizeof(copy))
+                return false;
+        *(char *) mempcpy(copy, name, length) = 0;
+        return fnmatch(pattern, copy, 0) == 0;
+}
+
+/* Only the latest "**" is ever tried again, which keeps the cost to names times names. */
+static bool names_match(const char **names, const char *path, const char *end) {
+        const char **retry_names = NULL, *retry_path = NULL;
+
+        while (path < end) {
+                if (is_any_depth(*names)) {
+                        if (!names[1])
+                                return true;
+                        retry_names = ++names;
+                        retry_path = path;
+                } else if (*names && name_matches(*names, path)) {
+                        names++;
+                        path = next_name(path);
+                } else if (retry_names) {
+                        names = retry_names;
+                        path = retry_path = next_name(retry_path);
+                } else
+                        return false;
+        }
+        return !*names;
+}
+
+static bool mark(Pattern *pattern) {
+        if (!pattern->matched)
+                pattern->matched = true;
+        return true;
+}
+
+static bool span_matches(GlobSet *set, const char *path, size_t length) {
+        Pattern *spelled = find_spelled(set, path, length);
+        bool found = spelled && mark(spelled);
+
+        for (size_t i = 0; i < set->with_wildcards.n; i++) {
+                Pattern *pattern = set->with_wildcards.items[i];
+                if (!(found && pattern->matched) && names_match(pattern->names, path, path + length))
+                        found = mark(pattern);
+        }
+        return found;
+}
+
+bool glob_set_matches(GlobSet *set, const char *path) {
+        path += *path == '/';
+        return set && span_matches(set, path, strlen(path));
+}
+
+static bool parent_matches(GlobSet *set, const char *path) {
+        for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+                if (span_matches(set, path, slash - path))
+                        return true;
+        return *path && span_matches(set, path, 0);
+}
+
+bool glob_set_covers(GlobSet *set, const char *path) {
+        if (!set)
+                return false;
+
+        path += *path == '/';
+        bool covered = parent_matches(set, path);
+        return span_matches(set, path, strlen(path)) || covered;
+}
+
+static bool names_lead_below(const char **names, const char *path, const char *end) {
+        for (; path < end && *names && !is_any_depth(*names); names++, path = next_name(path))
+                if (!name_matches(*names, path))
+                        return false;
+        return *names;
+}
+
+bool glob_set_may_match_below(const GlobSet *set, const char *path) {
+        if (!set)
+                return false;
+
+        path += *path == '/';
+        size_t length = strlen(path);
+        if (length == 0 || hashmap_get(&set->parents, hash_bytes(path, length, 0)))
+                return true;
+
+        for (size_t i = 0; i < set->with_wildcards.n; i++)
+                if (names_lead_below(set->with_wildcards.items[i]->names, path, path + length))
+                        return true;
+        return false;
+}
+
+/* A walk does not enter a directory that has matched, so it never tries the patterns that lie below it. */
+static bool is_shadowed(const GlobSet *set, const char *path) {
+        for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+                const Pattern *above = find_spelled(set, path, slash - path);
+                if (above && above->matched)
+                        return true;
+
+                for (size_t i = 0; i < set->with_wildcards.n; i++) {
+                        above = set->with_wildcards.items[i];
+                        if (above->matched && names_match(above->names, path, slash))
+                                return true;
+                }
+        }
+        return false;
+}
+
+const char *glob_set_next_unmatched(GlobSet *set, size_t *cursor) {
+        while (set && *cursor < set->all.n) {
+                const Pattern *pattern = set->all.items[(*cursor)++];
+                if (!pattern->matched && !is_shadowed(set, pattern->path))
+                        return pattern->typed;
+        }
+        return NULL;
+}

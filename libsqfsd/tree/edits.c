@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "tree/edits.h"
+#include "tree/path.h"
+
+typedef struct Editor {
+        const TreeEdits *edits;
+        Tree *tree;
+} Editor;
+
+static int edit_inode(Node *node, void *userdata, Error *error) {
+        const Editor *editor = userdata;
+        const TreeEdits *edits = editor->edits;
+        Inode *inode = node->inode;
+
+        if (edits->uid >= 0)
+                inode->uid = edits->uid;
+        if (edits->gid >= 0)
+                inode->gid = edits->gid;
+        if (edits->mtime >= 0)
+                inode->mtime = edits->mtime;
+        else if (edits->latest_mtime >= 0)
+                inode->mtime = MIN(inode->mtime, edits->latest_mtime);
+
+        return tree_filter_xattrs(editor->tree, inode, &edits->xattrs, error);
+}
+
+int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error) {
+        int r = edits->prefix ? tree_push_down(tree, edits->prefix, error) : 0;
+        if (r < 0)
+                return error_prefix(error, r, "--prefix %s", edits->prefix);
+
+        r = tree_walk(tree_root(tree), edit_inode, &(Editor){ edits, tree }, error);
+        if (r >= 0 && edits->labeler)
+                r = labeler_apply(edits->labeler, tree, true, error);
+
+        int64_t mtime = edits->mtime >= 0 ? edits->mtime : MAX(edits->latest_mtime, 0);
+        for (size_t i = 0; r >= 0 && i < edits->manifests.n; i++)
+                r = manifest_apply(edits->manifests.items[i], tree, mtime, error);
+
+        /* What a manifest has made needs a label too, unless the manifest gave it one. */
+        if (r >= 0 && edits->labeler && edits->manifests.n > 0)
+                r = labeler_apply(edits->labeler, tree, false, error);
+        return r;
+}
+
+void tree_edits_done(TreeEdits *edits) {
+        for (size_t i = 0; i < edits->manifests.n; i++)
+                manifest_free(edits->manifests.items[i]);
+        array_done(&edits->manifests);
+        labeler_free(edits->labeler);
+        *edits = TREE_EDITS_NONE;
+}
