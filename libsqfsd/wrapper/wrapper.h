@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* All that surrounds an image in its file, and how to put it round a new one. The new image goes at the old
+ * one's offset. A file that is only an image and its padding has a wrapper too, a bare one. */
+
+#include "base/cleanup.h"
+#include "base/report.h"
+
+/* A file, by offsets from its start. Each call transfers all of `size` or fails with a message that names
+ * the file. A job's callbacks are also where it notices a cancel. */
+typedef struct WrapperFile {
+        int (*read)(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error);
+        int (*write)(void *userdata, uint64_t offset, const void *bytes, size_t size, Error *error);
+        void *userdata;
+} WrapperFile;
+
+typedef struct WrapperSource {
+        WrapperFile file; /* only read */
+        const char *name; /* for messages */
+        uint64_t file_size;
+        bool fixed_size; /* a block device, which cannot grow */
+        uint64_t image_offset;
+        uint64_t image_size; /* the superblock's bytes_used */
+} WrapperSource;
+
+typedef struct Wrapper Wrapper;
+
+/* Works out what surrounds the image. The source is copied, and what it points to is borrowed. */
+int wrapper_open(const WrapperSource *source, Wrapper **ret, Error *error);
+Wrapper *wrapper_free(Wrapper *wrapper);
+DEFINE_CLEANUP(Wrapper *, wrapper_free);
+
+/* Stable names such as "fwx0", "trx" or "unknown", outermost first; NULL past the last. A bare wrapper has
+ * none. */
+const char *wrapper_kind(const Wrapper *wrapper, size_t index);
+
+/* Why the wrapper cannot be brought up to date, or NULL if it can. */
+const char *wrapper_refusal(const Wrapper *wrapper);
+
+/* The size of the largest image that fits, or UINT64_MAX if the file can simply grow. */
+uint64_t wrapper_capacity(const Wrapper *wrapper);
+
+/* Call this before any work. Fails with the refusal, if there is one, and for an unknown wrapper that is to
+ * be overwritten `in_place`. Warns about checksums and signatures that may no longer hold. */
+int wrapper_check(const Wrapper *wrapper, bool in_place, Report *report, Error *error);
+
+/* The caller has written a new image of `image_size` bytes, without padding, at `image_offset` of `output`.
+ * This writes all before and after it, with sizes and checksums up to date, and gives the size of the whole.
+ * An image that does not fit gives -EFBIG with the number of bytes that it is over. */
+int wrapper_rebuild(const Wrapper *wrapper,
+                    const WrapperFile *output,
+                    uint64_t image_size,
+                    uint64_t *ret_size,
+                    Error *error);
