@@ -45,13 +45,15 @@ static int add_options(VerbFlags *flags, OptionUse uses, const char *heading) {
                 Flag flag = { option->name, option->letter, option->argument, option->help };
 
                 heading = option->heading ?: heading;
-                if (option->no_flag || !(option->uses & uses) || find_name(flags, flag.name, strlen(flag.name)))
+                if (option->no_flag || !(option->uses & uses) ||
+                    find_name(flags, flag.name, strlen(flag.name)))
                         continue;
                 if (array_append(flags, (VerbFlag){ flag, option, heading }) < 0)
                         return -ENOMEM;
 
                 /* It belongs with the job's options, but is the client's business. */
-                if (option == option_find("idle") && array_append(flags, (VerbFlag){ no_wait_flag, NULL, heading }) < 0)
+                if (option == option_find("idle") &&
+                    array_append(flags, (VerbFlag){ no_wait_flag, NULL, heading }) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -73,7 +75,8 @@ static bool is_flag(const char *word) {
 /* Before the verb is known, only the table can say whether the next word is a flag's value. */
 static bool takes_next_word(const char *word) {
         for (const OptionInfo *option = option_table; option->name; option++)
-                if (word[1] == '-' ? strcmp(word + 2, option->name) == 0 : word[1] == option->letter && !word[2])
+                if (word[1] == '-' ? strcmp(word + 2, option->name) == 0
+                                   : word[1] == option->letter && !word[2])
                         return option->argument;
         return false;
 }
@@ -99,7 +102,8 @@ static int find_verb(Command *command, const Verb *const *verbs, const char *nam
                 }
         }
         if (nearest)
-                return command_misuse(command, error, "unknown command '%s'; did you mean '%s'?", name, nearest->name);
+                return command_misuse(command, error, "unknown command '%s'; did you mean '%s'?", name,
+                                      nearest->name);
         return command_misuse(command, error, "unknown command '%s'; see sqfsctl --help", name);
 }
 
@@ -117,7 +121,8 @@ static int refuse_flag(Command *command, const VerbFlags *flags, const char *wor
         unsigned least = 3;
         for (size_t i = 0; i < flags->n; i++) {
                 const char *candidate = flags->items[i].flag.name;
-                unsigned distance = strstr(candidate, name) == candidate ? 1 : name_distance(candidate, name);
+                unsigned distance =
+                        strstr(candidate, name) == candidate ? 1 : name_distance(candidate, name);
 
                 if (distance < least) {
                         nearest = candidate;
@@ -125,12 +130,14 @@ static int refuse_flag(Command *command, const VerbFlags *flags, const char *wor
                 }
         }
         if (nearest)
-                return command_misuse(command, error, "unknown option --%s; did you mean --%s?", name, nearest);
+                return command_misuse(command, error, "unknown option --%s; did you mean --%s?", name,
+                                      nearest);
         return command_misuse(command, error, "unknown option --%s; see sqfsctl %s --help", name, verb);
 }
 
 /* `attached` is what followed "=" or the letter. Without it, a value is the next word. */
-static int take_flag(Command *command, const VerbFlag *flag, const char *attached, char ***words, Error *error) {
+static int
+take_flag(Command *command, const VerbFlag *flag, const char *attached, char ***words, Error *error) {
         const char *name = flag->flag.name, *value = "";
 
         if (attached && !flag->flag.argument)
@@ -138,9 +145,11 @@ static int take_flag(Command *command, const VerbFlag *flag, const char *attache
         if (flag->flag.argument) {
                 value = attached ?: *++*words;
                 if (!value)
-                        return command_misuse(command, error, "--%s needs a value: %s", name, flag->flag.argument);
+                        return command_misuse(command, error, "--%s needs a value: %s", name,
+                                              flag->flag.argument);
         }
-        return array_append(&command->given, (GivenFlag){ name, value, flag->option }) < 0 ? error_oom(error) : 0;
+        return array_append(&command->given, (GivenFlag){ name, value, flag->option }) < 0 ? error_oom(error)
+                                                                                           : 0;
 }
 
 static int take_long_flag(Command *command, const VerbFlags *flags, char ***words, Error *error) {
@@ -158,8 +167,8 @@ static int take_letters(Command *command, const VerbFlags *flags, char ***words,
         for (const char *letter = word + 1; *letter; letter++) {
                 const VerbFlag *flag = find_letter(flags, *letter);
                 if (!flag)
-                        return command_misuse(command, error, "unknown option %s; see sqfsctl %s --help", word,
-                                              command->verb ? command->verb->name : "COMMAND");
+                        return command_misuse(command, error, "unknown option %s; see sqfsctl %s --help",
+                                              word, command->verb ? command->verb->name : "COMMAND");
 
                 bool last = flag->flag.argument;
                 int r = take_flag(command, flag, last && letter[1] ? letter + 1 : NULL, words, error);
@@ -189,7 +198,8 @@ int arguments_parse(Command *command, const Verb *const *verbs, char **words, Er
                 else if (strcmp(*words, "--") == 0)
                         flags_ended = true;
                 else
-                        r = ((*words)[1] == '-' ? take_long_flag : take_letters)(command, &flags, &words, error);
+                        r = ((*words)[1] == '-' ? take_long_flag : take_letters)(command, &flags, &words,
+                                                                                 error);
                 if (r < 0)
                         return r;
         }
@@ -202,10 +212,12 @@ int arguments_check_operands(Command *command, Error *error) {
 
         if (n < verb->min_operands || n > verb->max_operands)
                 return command_misuse(command, error, "too %s arguments; usage: sqfsctl %s %s",
-                                      n < verb->min_operands ? "few" : "many", verb->name, verb->operands ?: "");
+                                      n < verb->min_operands ? "few" : "many", verb->name,
+                                      verb->operands ?: "");
 
         for (size_t i = 0; i < n; i++)
                 if (!*command->operands.items[i])
-                        return command_misuse(command, error, "argument %zu of %s is empty", i + 1, verb->name);
+                        return command_misuse(command, error, "argument %zu of %s is empty", i + 1,
+                                              verb->name);
         return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -38,7 +38,7 @@ int command_apply_options(Command *command, Error *error) {
                         continue;
 
                 const char *value = given->option->type == OPTION_SWITCH ? NULL : given->value;
-                int r = option_parse(given->option, &command->options, value, AT_FDCWD, error);
+                int r = option_parse(given->option, &command->options, value, error);
                 if (r < 0) {
                         command->wrong_usage = r == -EINVAL;
                         return error_prefix(error, r, "--%s", given->name);
@@ -53,7 +53,8 @@ void command_yield_stdout(Command *command) {
                 command->json->stream = stderr;
 }
 
-void command_warn(Command *command, const char *kind, const char *summary, const char *example, uint64_t count) {
+void command_warn(
+        Command *command, const char *kind, const char *summary, const char *example, uint64_t count) {
         /* Where the JSON object goes to standard error, it has that stream to itself. */
         if (!command->json || command->out != stderr) {
                 if (!example || !*example)
@@ -108,6 +109,8 @@ int command_finish(Command *command, int result, Error *error) {
 
         if (!command->json || command->out != stderr)
                 print_error(error);
+        if (command->signal > 0)
+                (void) raise(command->signal);
         if (command->wrong_usage)
                 return EXIT_USAGE;
         return command->verb && command->verb->failure_status ? command->verb->failure_status : EXIT_FAILURE;

@@ -65,6 +65,7 @@ struct Command {
 
         ARRAY(CommandWarning) warnings;
         bool wrong_usage;
+        int signal; /* that canceled the job */
 };
 
 void command_done(Command *command);
@@ -82,9 +83,11 @@ int command_apply_options(Command *command, Error *error);
 void command_yield_stdout(Command *command);
 
 /* Prints a warning now, and keeps it for --json. The example may be NULL. */
-void command_warn(Command *command, const char *kind, const char *summary, const char *example, uint64_t count);
+void command_warn(
+        Command *command, const char *kind, const char *summary, const char *example, uint64_t count);
 
-/* Prints the error, if `result` is one, ends the output, and returns the exit status. */
+/* Prints the error, if `result` is one, ends the output, and returns the exit status. If a signal
+ * canceled the job, the process ends by that signal instead, so that a calling script stops too. */
 int command_finish(Command *command, int result, Error *error);
 
 /* An error that exits with status 2: return command_misuse(command, error, "..."); */

@@ -7,12 +7,42 @@ tools_sources = files(
         'help.c',
         'json.c',
         'print.c',
+        'progress.c',
+        'recipe.c',
+        'session.c',
+        'summary.c',
 )
 
 verb_sources = files(
+        'verb-build.c',
+        'verb-cancel.c',
+        'verb-completion.c',
+        'verb-jobs.c',
+        'verb-pack.c',
+        'verb-repack.c',
+        'verb-status.c',
+        'verb-unpack.c',
+        'verb-verify.c',
+        'verb-wait.c',
 )
 
 libtools = static_library('tools', tools_sources + verb_sources, dependencies: core_dep)
 tools_dep = declare_dependency(link_with: libtools, include_directories: '.', dependencies: core_dep)
 
 sqfsctl = executable('sqfsctl', 'sqfsctl.c', dependencies: tools_dep, install: true)
+
+completions = {
+        'bash': ['sqfsctl.bash', 'bash-completion/completions'],
+        'zsh': ['_sqfsctl', 'zsh/vendor-completions'],
+        'fish': ['sqfsctl.fish', 'fish/vendor_completions.d'],
+}
+
+foreach shell, place : meson.can_run_host_binaries() ? completions : {}
+        custom_target(
+                output: place[0],
+                command: [sqfsctl, 'completion', shell],
+                capture: true,
+                install: true,
+                install_dir: get_option('datadir') / place[1],
+        )
+endforeach

@@ -59,7 +59,8 @@ static int run(Command *command, char **words, Error *error) {
 int main(int argc, char **argv) {
         char **words = argv + (argc > 0);
         Json json = { .stream = stdout };
-        _cleanup_(command_done) Command command = { .out = stdout, .json = asks_for_json(words) ? &json : NULL };
+        _cleanup_(command_done)
+                Command command = { .out = stdout, .json = asks_for_json(words) ? &json : NULL };
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
         occupy_standard_descriptors();

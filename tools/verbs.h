@@ -9,6 +9,8 @@
         /* Images */ \
         /* Looking inside */ \
         /* The daemon */ \
+        /* The rest */ \
+        X(completion)
 /* clang-format on */
 
 #define DECLARE_VERB(name) extern const Verb verb_##name;

@@ -11,4 +11,5 @@ core_sources += files(
         'report.c',
         'temporary.c',
         'text-file.c',
+        'unit-file.c',
 )

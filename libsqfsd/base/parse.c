@@ -71,7 +71,9 @@ int parse_boolean(const char *text, bool *ret, Error *error) {
 }
 
 unsigned name_distance(const char *a, const char *b) {
-        enum { COMPARED_MAX = 64 };
+        enum {
+                COMPARED_MAX = 64
+        };
         unsigned row[COMPARED_MAX + 1];
         size_t n_a = strnlen(a, COMPARED_MAX), n_b = strnlen(b, COMPARED_MAX);
 

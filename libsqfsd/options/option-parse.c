@@ -10,9 +10,11 @@
 #include "options/option-table.h"
 
 int option_store_number(const OptionInfo *option, Options *options, int64_t number, Error *error) {
-        if (number < option->min || number > option->max || (option->power_of_two && (number & (number - 1))))
-                return error_set(error, -EINVAL, "%" PRIi64 " is not a %s from %" PRIi64 " to %" PRIi64, number,
-                                 option->power_of_two ? "power of two" : "number", option->min, option->max);
+        if (number < option->min || number > option->max ||
+            (option->power_of_two && (number & (number - 1))))
+                return error_set(error, -EINVAL, "%" PRIi64 " is not a %s from %" PRIi64 " to %" PRIi64,
+                                 number, option->power_of_two ? "power of two" : "number", option->min,
+                                 option->max);
 
         *OPTION_FIELD(int64_t, option, options) = number;
         return 0;
@@ -86,7 +88,8 @@ int option_store_file(const OptionInfo *option,
 
         if (!option_is_list(option))
                 option_reset(option, options);
-        if (array_append(files, (OptionFile){ TAKE_FD(owned_fd), TAKE_PTR(name_copy), TAKE_PTR(path_copy) }) < 0)
+        if (array_append(files,
+                         (OptionFile){ TAKE_FD(owned_fd), TAKE_PTR(name_copy), TAKE_PTR(path_copy) }) < 0)
                 return error_oom(error);
         return 0;
 }
@@ -106,13 +109,13 @@ static int parse_owner(const OptionInfo *option, Options *options, const char *t
 }
 
 /* One level, and only for its owner: the one directory that an option names is the cache. */
-static int open_directory(int directory_fd, const char *path) {
-        if (mkdirat(directory_fd, path, 0700) < 0 && errno != EEXIST)
+static int open_directory(const char *path) {
+        if (mkdir(path, 0700) < 0 && errno != EEXIST)
                 return -1;
-        return openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int parse_file(const OptionInfo *option, Options *options, const char *text, int at, Error *error) {
+static int parse_file(const OptionInfo *option, Options *options, const char *text, Error *error) {
         _cleanup_free_ char *path = strdup(text);
         const char *image_path = NULL;
 
@@ -130,14 +133,14 @@ static int parse_file(const OptionInfo *option, Options *options, const char *te
         if (!*path)
                 return error_set(error, -EINVAL, "the file name is empty");
 
-        int fd = option->type == OPTION_DIRECTORY ? open_directory(at, path)
-                                                  : openat(at, path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        int fd = option->type == OPTION_DIRECTORY ? open_directory(path)
+                                                  : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", path);
         return option_store_file(option, options, fd, path, image_path, error);
 }
 
-int option_parse(const OptionInfo *option, Options *options, const char *text, int directory_fd, Error *error) {
+int option_parse(const OptionInfo *option, Options *options, const char *text, Error *error) {
         int64_t number;
         int r;
 
@@ -159,6 +162,6 @@ int option_parse(const OptionInfo *option, Options *options, const char *text, i
         case OPTION_NAMES:
                 return option_store_string(option, options, text, error);
         default:
-                return parse_file(option, options, text, directory_fd, error);
+                return parse_file(option, options, text, error);
         }
 }

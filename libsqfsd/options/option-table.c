@@ -139,6 +139,11 @@ const char *option_recipe_key(const OptionInfo *option, char buffer[OPTION_KEY_M
         return buffer;
 }
 
+bool option_holds_files(const OptionInfo *option) {
+        return option->type == OPTION_FILE || option->type == OPTION_DIRECTORY ||
+               option->type == OPTION_FILES || option->type == OPTION_PUTS;
+}
+
 bool option_is_list(const OptionInfo *option) {
         return option->type == OPTION_NAMES || option->type == OPTION_FILES || option->type == OPTION_PUTS;
 }

@@ -58,13 +58,13 @@ const OptionInfo *option_find(const char *name);
 #define OPTION_KEY_MAX 32
 const char *option_recipe_key(const OptionInfo *option, char buffer[OPTION_KEY_MAX]);
 
+bool option_holds_files(const OptionInfo *option);
 bool option_is_list(const OptionInfo *option);
 bool option_is_set(const OptionInfo *option, const Options *options);
 void option_reset(const OptionInfo *option, Options *options);
 
-/* As options_set(), with relative paths taken from `directory_fd`. The message does not name the option,
- * as only the caller knows how the user spelled it. */
-int option_parse(const OptionInfo *option, Options *options, const char *text, int directory_fd, Error *error);
+/* As options_set(), but the message does not name the option: only the caller knows how it was spelled. */
+int option_parse(const OptionInfo *option, Options *options, const char *text, Error *error);
 
 /* Checked stores, for values that are no longer text. The last takes the descriptor, even if it fails. */
 int option_store_number(const OptionInfo *option, Options *options, int64_t number, Error *error);

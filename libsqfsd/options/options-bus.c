@@ -194,8 +194,8 @@ static int read_variant(sd_bus_message *message, const OptionInfo *option, Optio
         if (r < 0)
                 return r;
         if (strcmp(signature, option_signature(option)) != 0)
-                return error_set(error, -EPROTOTYPE, "the type must be '%s', not '%s'", option_signature(option),
-                                 signature);
+                return error_set(error, -EPROTOTYPE, "the type must be '%s', not '%s'",
+                                 option_signature(option), signature);
         if (option_is_set(option, options))
                 return error_set(error, -EINVAL, "the key appears twice");
 
@@ -217,7 +217,8 @@ int options_from_message(Options *options, JobKind kind, sd_bus_message *message
 
                 const OptionInfo *option = option_find(key);
                 if (!option || !(option->uses & 1 << kind))
-                        return error_set(error, -ENOKEY, "%s takes no option '%s'", job_kind_name(kind), key);
+                        return error_set(error, -ENOKEY, "%s takes no option '%s'", job_kind_name(kind),
+                                         key);
 
                 r = read_variant(message, option, options, error);
                 if (r < 0)

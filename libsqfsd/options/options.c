@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "options/option-table.h"
-
-static bool holds_files(const OptionInfo *option) {
-        return option->type >= OPTION_FILE;
-}
 
 bool option_is_set(const OptionInfo *option, const Options *options) {
         switch (option->type) {
@@ -85,7 +80,7 @@ int options_set(Options *options, const char *name, const char *value, Error *er
         if (!option)
                 return error_set(error, -EINVAL, "there is no option named '%s'", name);
 
-        int r = option_parse(option, options, value, AT_FDCWD, error);
+        int r = option_parse(option, options, value, error);
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 
@@ -117,7 +112,7 @@ int options_inherit(Options *options, JobKind kind, Error *error) {
         if (!epoch || !*epoch || !(FOR_WRITERS & 1 << kind) || options->source_date_epoch != OPTION_UNSET)
                 return 0;
 
-        int r = option_parse(option_find("source-date-epoch"), options, epoch, AT_FDCWD, error);
+        int r = option_parse(option_find("source-date-epoch"), options, epoch, error);
         return r < 0 ? error_prefix(error, r, "$SOURCE_DATE_EPOCH") : 0;
 }
 
@@ -133,7 +128,7 @@ size_t options_count_files(const Options *options) {
         size_t n = 0;
 
         for (const OptionInfo *option = option_table; option->name; option++)
-                if (holds_files(option))
+                if (option_holds_files(option))
                         n += OPTION_FIELD(const OptionFiles, option, options)->n;
         return n;
 }

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* One line on standard error, redrawn in place. */
+
+#include "protocol/status.h"
+
+typedef struct Progress {
+        bool drawn;
+        uint64_t last_usec, last_bytes;
+        double rate; /* bytes a second, smoothed */
+} Progress;
+
+/* Whether standard error is a terminal that can redraw a line. */
+bool progress_is_possible(void);
+
+/* Fits FollowSettings, with a Progress as the userdata. */
+void progress_draw(const JobStatus *status, void *userdata);
+void progress_erase(Progress *progress);

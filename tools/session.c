@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/parse.h"
+#include "progress.h"
+#include "session.h"
+#include "summary.h"
+
+static volatile sig_atomic_t caught_signal;
+
+void session_done(Session *session) {
+        session->job = sqfsd_job_free(session->job);
+        session->client = sqfsd_client_free(session->client);
+}
+
+int command_daemon(Command *command, sqfsd_daemon *ret, Error *error) {
+        bool system = command_flag(command, "system"), user = command_flag(command, "user");
+        bool private = command_flag(command, "private");
+
+        if (system + user + private > 1)
+                return command_misuse(command, error, "give only one of --system, --user and --private");
+
+        *ret = system    ? SQFSD_DAEMON_SYSTEM
+               : user    ? SQFSD_DAEMON_USER
+               : private ? SQFSD_DAEMON_PRIVATE
+                         : SQFSD_DAEMON_AUTO;
+        return 0;
+}
+
+int session_connect(Session *session, Command *command, Error *error) {
+        sqfsd_daemon daemon;
+
+        int r = command_daemon(command, &daemon, error);
+        if (r < 0)
+                return r;
+        if (daemon == SQFSD_DAEMON_PRIVATE)
+                return command_misuse(command, error, "a private daemon has no jobs but its own command's");
+        return client_new_shared(daemon, &session->client, error);
+}
+
+int session_find_job(Session *session, Command *command, Error *error) {
+        const char *text = command_operand(command, 0);
+        int64_t id;
+
+        if (parse_integer(text, &id, NULL) < 0 || id < 0)
+                return command_misuse(command, error, "'%s' is not a job's id; sqfsctl jobs lists them",
+                                      text);
+
+        int r = session_connect(session, command, error);
+        return r < 0 ? r : sqfsd_client_find_job(session->client, id, &session->job, error);
+}
+
+static void note_signal(int number) {
+        caught_signal = number;
+}
+
+/* The first signal cancels the job and waits for its clean-up. The second ends us at once. */
+static void catch_signals(void) {
+        struct sigaction action = { .sa_handler = note_signal, .sa_flags = SA_RESETHAND }, hangup;
+
+        (void) sigaction(SIGINT, &action, NULL);
+        (void) sigaction(SIGTERM, &action, NULL);
+        if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+                (void) sigaction(SIGHUP, &action, NULL);
+}
+
+int session_wait(Session *session, Command *command, Error *error) {
+        Progress progress = {};
+        FollowSettings follow = {
+                .progress = !command->quiet && progress_is_possible() ? progress_draw : NULL,
+                .userdata = &progress,
+                .cancel = &caught_signal,
+        };
+
+        int r = client_job_follow(session->job, &follow, error);
+        progress_erase(&progress);
+        if (r < 0)
+                return r;
+
+        const JobStatus *status = client_job_status(session->job);
+        for (size_t i = 0; i < status->warnings.n; i++) {
+                const Warning *warning = &status->warnings.items[i];
+                command_warn(command, warning->kind, warning->summary, warning->example, warning->count);
+        }
+
+        if (command->json) {
+                json_string(command->json, "daemon", client_daemon_name(session->client));
+                summary_write_json(command->json, status);
+        } else if (!command->quiet && status->state == SQFSD_JOB_DONE)
+                summary_print(command->out, status);
+
+        return sqfsd_job_get_result(session->job, error);
+}
+
+static void print_id(const Session *session, Command *command) {
+        if (command->json) {
+                json_string(command->json, "daemon", client_daemon_name(session->client));
+                json_unsigned(command->json, "id", sqfsd_job_get_id(session->job));
+        } else
+                fprintf(command->out, "%" PRIu64 "\n", sqfsd_job_get_id(session->job));
+}
+
+static bool is_standard_output(const char *path) {
+        struct stat named, standard;
+
+        return strcmp(path, "-") == 0 ||
+               (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 && !S_ISCHR(named.st_mode) &&
+                named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
+}
+
+static int open_request(Command *command,
+                        JobKind kind,
+                        const char *input,
+                        const char *output,
+                        sqfsd_request **request,
+                        Error *error) {
+        if (strcmp(input, "-") == 0 && isatty(STDIN_FILENO))
+                return command_misuse(command, error,
+                                      "standard input is a terminal; redirect it or name a file");
+        if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
+                return command_misuse(command, error,
+                                      "standard output is a terminal; redirect it or name a file");
+        if (output && is_standard_output(output))
+                command_yield_stdout(command);
+
+        command->options.detach = command_flag(command, "no-wait");
+
+        int r = options_inherit(&command->options, kind, error);
+        if (r >= 0)
+                r = request_new(kind, &command->options, request, error);
+        if (r >= 0)
+                r = sqfsd_request_set_input(*request, input, error);
+        if (r >= 0 && output)
+                r = sqfsd_request_set_output(*request, output, error);
+        return r;
+}
+
+int session_run_job(Session *session,
+                    Command *command,
+                    JobKind kind,
+                    const char *input,
+                    const char *output,
+                    Error *error) {
+        _cleanup_(sqfsd_request_freep) sqfsd_request *request = NULL;
+        sqfsd_daemon daemon;
+
+        int r = command_daemon(command, &daemon, error);
+        if (r >= 0)
+                r = open_request(command, kind, input, output, &request, error);
+        if (r >= 0)
+                r = client_new_for_request(daemon, request, &session->client, error);
+        if (r >= 0)
+                r = sqfsd_client_submit(session->client, request, &session->job, error);
+        if (r < 0)
+                return r;
+
+        /* Our copy of a pipe must not keep its other end waiting. */
+        request = sqfsd_request_free(request);
+
+        if (command_flag(command, "no-wait")) {
+                print_id(session, command);
+                return 0;
+        }
+
+        catch_signals();
+        r = session_wait(session, command, error);
+        if (r < 0)
+                command->signal = caught_signal;
+        return r;
+}
+
+int command_run_job(Command *command, JobKind kind, Error *error) {
+        _cleanup_(session_done) Session session = {};
+
+        return session_run_job(&session, command, kind, command_operand(command, 0),
+                               command_operand(command, 1), error);
+}
