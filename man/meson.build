@@ -2,6 +2,8 @@
 scdoc = find_program('scdoc', required: get_option('man'))
 
 pages = [
+        'sqfsctl.1',
+        'sqfsd.recipe.5',
 ]
 
 foreach page : scdoc.found() ? pages : []

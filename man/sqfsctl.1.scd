@@ -1,0 +1,387 @@
+sqfsctl(1)
+
+# NAME
+
+sqfsctl - build, unpack, edit and inspect SquashFS images
+
+# SYNOPSIS
+
+*sqfsctl* _COMMAND_ [_OPTION_...] [_ARGUMENT_...]
+
+# DESCRIPTION
+
+*sqfsctl* opens the files that it is given and hands them to *sqfsd*(8) as a job. It needs no set-up: where
+no daemon is installed, it starts one for the length of the command.
+
+An image depends only on the input, the options, and the versions of sqfsd and its codecs. It appears under
+its name only when it is complete and synced. Whatever cannot be stored or restored gives one warning for each
+kind, with a count and an example. Unreadable, damaged or changing input is an error.
+
+# COMMANDS
+
+## Images
+
+*pack* _SOURCE_ _IMAGE_
+	Build an image. _SOURCE_ is a directory, a tar file (plain or compressed), or *-* for a tar on
+	standard input. _IMAGE_ may be *-* for standard output.
+
+*unpack* _IMAGE_ _DIR_ [_PATH_...]
+	Extract the image, or what matches the patterns _PATH_, with owners, modes, times, extended attributes,
+	hard links, devices and holes. _DIR_ is created. If it is not empty, *--force* merges into it: entries
+	of the same name are unlinked and replaced, and nothing else is deleted. With *--tar*, the second
+	argument is the tar file to write, or *-*.
+
+*repack* _IMAGE_ _OUTPUT_
+	Edit an image, also inside a firmware file. Unchanged blocks are copied as they are; *-c* or *-b*
+	recompresses all. With *--force*, _OUTPUT_ may be _IMAGE_. See *sqfsd-firmware*(7).
+
+*build* _RECIPE_
+	Pack as a recipe says. _RECIPE_ is a name or a path; see *sqfsd.recipe*(5). It takes the options of *pack*.
+
+*verify* _IMAGE_
+	Check every table, inode and block, and name the files that a damaged block belongs to. It warns of a
+	sound image that will not mount everywhere. SquashFS has no checksums of its own, so a changed byte
+	goes unseen wherever the block still decodes, as a block that is stored raw always does.
+
+## Looking inside
+
+These read the image in their own process.
+
+## The daemon
+
+*status*
+	Show the daemon that a job would go to: its version, workers, I/O back end, memory and job counts.
+
+*jobs*
+	List your jobs on the shared daemon, those that ended lately included. Root sees everyone's.
+
+*wait* _ID_
+	Follow a job to its end, and report and exit as its own command would have. Ctrl-C leaves it running.
+
+*cancel* _ID_
+	Stop a job, and wait until it has cleaned up. It is an error if the job has already ended otherwise.
+
+## The shell
+
+*completion* _SHELL_
+	Print the completion script for *bash*, *zsh* or *fish*. Installing sqfsd puts all three in place.
+
+# OPTIONS
+
+Options may stand anywhere before *--*, and cannot be abbreviated. *sqfsctl* _COMMAND_ *--help* lists those of
+one command. A _SIZE_ is written 131072, 0x20000, 128K, 128k or 128KiB; K, M, G and T are powers of 1024.
+
+A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc are the same. "\*", "?" and
+"[...]" match within one name, and "\*\*/" matches any number of directories. Options that take a _GLOB_, and
+*--exclude-from*, *--manifest*, *--put*, *--remove* and *--overlay*, can repeat. Of any other, the last one counts.
+
+## Every command
+
+*-h*, *--help*, *--version*
+	Print the help or the version.
+
+*--json*
+	Print one JSON object in place of the result; see *JSON*.
+
+*-q*, *--quiet*
+	Show no progress and no summary. Warnings and errors stay.
+
+*--strict*
+	Fail on whatever cannot be stored or restored, such as a POSIX ACL.
+
+*-f*, *--force*
+	Replace an existing output.
+
+*--system*, *--user*, *--private*
+	Choose the daemon; see *WHICH DAEMON*.
+
+## The job
+
+*-j*, *--jobs* _N_
+	Use at most _N_ workers, up to 1024. This also sizes the pool of a private daemon. 0 runs the serial
+	reference. The default is a worker for each CPU that the daemon may use.
+
+*--io* *auto*|*uring*|*sync*
+	Read and write through io_uring or with plain calls. *auto* takes io_uring where the host allows it.
+
+*--idle*
+	Give way to every other job on the daemon.
+
+*--no-wait*
+	Print the job's id and leave it running. This needs a shared daemon.
+
+## Encoding
+
+For *pack*, *build* and *repack*. The defaults of *repack* are the image's own settings.
+
+*-c*, *--compressor* *zstd*|*gzip*|*xz*|*lzma*|*lzo*|*lz4*|*none*
+	The default is zstd. Mainline Linux cannot mount lzma.
+
+*--preset* *fast*|*default*|*small*
+	Trade time for size, whatever the codec.
+
+*--level* _N_
+	Exactly this level of the codec's library, in place of the preset's.
+
+*-b*, *--block-size* _SIZE_
+	A power of two from 4K to 1M; the default is 128K. Larger blocks compress better and make small reads
+	slower. Linux cannot mount an image whose blocks are smaller than a page.
+
+*--bcj* _ARCH_[,_ARCH_...]
+	Branch filters that help xz with machine code: x86, powerpc, ia64, arm, armthumb, sparc, arm64, riscv. The
+	kernel that mounts the image needs each one built in.
+
+*--no-fragments*
+	Give each small file a block of its own.
+
+*--no-tail-packing*
+	Keep the last, short block of a large file out of the fragments.
+
+*--no-dedup*
+	Store every copy of equal files.
+
+*--exportable*
+	Add the table that NFS needs to export the mounted image.
+
+*--no-pad*
+	Do not pad the image to a multiple of 4K. A loop device cannot read the end of such a file.
+
+*--cache*, *--cache-dir* _DIR_
+	Reuse the blocks that earlier builds compressed, from the default cache or from _DIR_, which is created.
+	The image is the same with and without.
+
+## The source
+
+*--exclude* _GLOB_, *--exclude-from* _FILE_
+	Leave out what matches, with all below it. _FILE_ has a pattern on each line, and "#" starts a comment
+	line. A pattern that matches nothing gives a warning.
+
+*--one-file-system*
+	Keep mount points as empty directories.
+
+*--read-holes*
+	Read all of each file, for file systems that report holes where there is data.
+
+*--ignore-zeros*
+	Read past a tar's end marker, for joined tars, and accept a tar that has none.
+
+*--refuse-empty*
+	Fail if the source holds nothing. Not for *repack*.
+
+## The tree
+
+These apply in this order, so a manifest wins over *--all-root*.
+
+*--prefix* _PATH_
+	Put the source under _PATH_ in the image.
+
+*--all-root*, *--owner* _UID_:_GID_
+	Give every entry to root, or to these ids.
+
+*--mtime* _EPOCH_
+	Set every time, in seconds since 1970. *$SOURCE_DATE_EPOCH* then clamps later times. The superblock's
+	time is *--mtime*, else *$SOURCE_DATE_EPOCH*, else the newest entry's.
+
+*--no-xattrs*, *--xattrs-exclude* _GLOB_
+	Leave out all extended attributes, or those whose names match. Also for *unpack*.
+
+*--selinux* _FILE_CONTEXTS_
+	Label the entries from a file_contexts file. This needs neither root nor SELinux on the host.
+
+*--manifest* _FILE_
+	Add and change entries, such as devices and owners, without privilege. See *sqfsd.manifest*(5).
+
+## Reading
+
+*--offset* _N_
+	Where the image starts in the file. Without it, the file is searched; if it holds several images, the
+	error lists them.
+
+## Edits
+
+For *repack*.
+
+*--put* _HOSTPATH_:_IMAGEPATH_
+	Add or replace a file. A new one belongs to root; a replaced one keeps its owner, mode and extended
+	attributes. If a path holds a colon, start _IMAGEPATH_ with a slash.
+
+*--remove* _PATH_
+	Remove an entry and all below it. It is an error if there is none.
+
+*--overlay* _DIR_|_TAR_
+	Apply a directory or a container layer, with its whiteouts.
+
+*--replace-image* _IMAGE_
+	Put a whole new image into the wrapper.
+
+## The output
+
+*--keep-unchanged*
+	If the existing output already has the new image's bytes, leave it untouched.
+
+*--tar*
+	*unpack* writes a tar.
+
+*--max-size* _SIZE_
+	*repack* refuses a larger result, and says by how much it is over.
+
+*--image-only*
+	*repack* writes the image without its wrapper, and converts an old or vendor format to 4.0.
+
+# OUTPUTS
+
+An existing output is refused without *--force*, before the source is read. After an error, a cancel, a full
+disk or a crash, the previous file is intact. A symbolic link is followed. A replaced file keeps its mode and
+owner, and a new one follows the umask.
+
+A block device is written in place, with the superblock last. A pipe, a character device or *-* gets the
+finished image as a stream.
+
+Results go to standard output, and warnings and errors to standard error. So does the progress bar, if that is
+a terminal. When standard output carries an image or a tar, the summary goes to standard error too. Control
+characters and invalid UTF-8 in file names are shown as \\xNN.
+
+# WHICH DAEMON
+
+Root's jobs go to the daemon on the system bus and other users' to the one on their own bus, if it runs or can
+be activated. Otherwise *sqfsctl* starts a private daemon, which runs under the caller's limits and priority
+and ends with the command.
+
+It also goes private wherever a shared daemon might give another result: under fakeroot or pseudo, in a chroot
+or another user namespace, with groups that the daemon lacks, or against another version.
+
+# JSON
+
+With *--json*, a command prints exactly one object, on failure too. Later versions may add members. Sizes are
+in bytes. A string that is not UTF-8 has U+FFFD for each bad byte, and a twin member _NAME_\_base64 with the
+exact bytes. When standard output carries an image or a tar, the object is all that goes to standard error.
+
+Every object has:
+
+*ok*
+	false if the command failed.
+
+*warnings*
+	An array of objects with *kind* (a stable name), *message*, *example* and *count*.
+
+*error*
+	On failure, an object with *code* (an errno name such as "ENOSPC") and *message*.
+
+## Jobs
+
+Once a job has ended, *pack*, *unpack*, *repack*, *verify*, *build* and *wait* add the members below, and
+*cancel* all but the first. With *--no-wait* there are only *daemon* and *id*.
+
+*daemon*
+	"system", "user" or "private".
+
+*id*, *kind*, *state*
+	The job's number; "pack", "unpack", "repack" or "verify"; and "done", "failed" or "canceled".
+
+*input*, *output*, *seconds*
+	The names of its files (*output* may be null), and how long it ran.
+
+The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Those of a pack are:
+
+*entries*, *inodes*, *files*, *directories*
+	What the image holds. Hard links are several entries and one inode.
+
+*content_bytes*, *image_bytes*
+	The size of all files, and of the image.
+
+*duplicate_files*, *duplicate_bytes*, *hole_bytes*
+	What took no room: copies of earlier files, and blocks of zeros.
+
+*fragment_blocks*, *fragment_read_backs*, *data_read_backs*
+	Fragment blocks written, and blocks read back from the image to compare a possible duplicate.
+
+*cache_hits*, *cache_misses*
+	Blocks that the cache had, and that it lacked.
+
+*ring*, *workers*
+	1 if the job used io_uring, and how many workers it could use.
+
+*unchanged*
+	1 if the output was left untouched.
+
+*build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
+
+## status and jobs
+
+*status* gives *daemon*, *version*, *pid*, *workers*, *io* ("uring" or "sync"), *io_error* (why not "uring", or
+null), *memory_budget*, *memory_granted*, *jobs_running*, *jobs_queued*, *jobs_done*, *jobs_failed* and
+*jobs_canceled*.
+
+*jobs* gives the array *jobs*. Each object has *id*, *kind*, *state* (which may also be "queued" or "running"),
+*input*, *output*, *seconds*, *uid*, *detached*, *bytes_done* and *bytes_total* (0 while it is unknown).
+
+# LIMITS
+
+Input past one of these is refused with an error that names it.
+
+[[ *What*
+:] *At most*
+|  Bytes in a name
+:  256
+|  Directories above an entry
+:  2048
+|  Bytes in the target of a symbolic link
+:  4095
+|  Distinct user and group ids together
+:  65535
+|  Bytes in the name of an extended attribute
+:  255
+|  Bytes in its value
+:  65536
+|  Entries in an image
+:  2147483647
+|  Major number of a device
+:  4095
+|  Minor number of a device
+:  1048575
+|  Blocks in a file (8 TiB with blocks of 128K)
+:  67108864
+
+SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes in the user, trusted and
+security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.
+
+# EXIT STATUS
+
+0 if the command is done, 1 if it failed, and 2 for wrong usage. *diff* follows *diff*(1).
+
+Ctrl-C, SIGTERM or SIGHUP cancels the job. *sqfsctl* waits until the daemon has cleaned up and then ends by
+that signal, so a calling script stops too. A second Ctrl-C ends it at once.
+
+# ENVIRONMENT
+
+*SOURCE_DATE_EPOCH*
+	No time in the image is later than this one.
+
+*SQFSD_DAEMON*
+	The program to start as a private daemon. Without it, *sqfsctl* looks relative to itself, and then where
+	sqfsd was installed.
+
+*XDG_CONFIG_HOME*
+	Holds the user's recipes, in sqfsd/recipes.
+
+# EXAMPLES
+
+Pack a root file system as small as it gets:
+
+	sqfsctl pack rootfs root.sqfs -c xz --preset small -b 1M --bcj x86
+
+Pack a container's files from a pipe:
+
+	podman export web | sqfsctl pack - web.sqfs
+
+Extract the configuration files alone:
+
+	sqfsctl unpack root.sqfs out 'etc/\*\*/\*.conf'
+
+Change one file in a router's firmware:
+
+	sqfsctl repack firmware.bin new.bin --put banner:/etc/banner
+
+# SEE ALSO
+
+*sqfsd*(8), *sqfsd.recipe*(5), *sqfsd.manifest*(5), *io.sqfsd1*(5), *sqfsd-firmware*(7), *sqfsd-design*(7)
