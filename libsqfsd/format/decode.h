@@ -69,3 +69,50 @@ typedef struct ImageInode {
 
         MetadataCursor rest; /* the block list, the target or the index */
 } ImageInode;
+
+/* Heads a run of directory entries whose inodes share a metadata block. */
+typedef struct ListingHeader {
+        uint64_t n_entries;
+        uint32_t inode_block;
+        uint32_t inode_number;
+} ListingHeader;
+
+/* The name follows. */
+typedef struct ListingEntry {
+        uint16_t inode_offset;
+        int16_t number_delta;
+        uint16_t type;
+        uint32_t name_size;
+} ListingEntry;
+
+/* An entry of a directory's index. The first name under the header follows. */
+typedef struct ListingIndex {
+        uint32_t position; /* of the header in the listing */
+        uint32_t block;    /* where the header begins, from the start of the directory table */
+        uint64_t name_size;
+} ListingIndex;
+
+/* Bytes on disk. */
+typedef struct RecordSizes {
+        uint8_t superblock, listing_header, listing_entry, listing_index, fragment, table_pointer;
+} RecordSizes;
+
+#define RECORD_SIZE_MAX 56
+
+/* For versions 2 to 4, as is everything below. */
+const RecordSizes *record_sizes(const Dialect *dialect);
+
+uint64_t decode_number(bool big_endian, const uint8_t *bytes, size_t size);
+void decode_header(const Dialect *dialect, const uint8_t *bytes, ImageHeader *ret);
+
+/* The first two bytes of an inode give its type, and the type gives its size: 0 for an unknown one. */
+unsigned decode_inode_type(const Dialect *dialect, const uint8_t bytes[2]);
+size_t inode_record_size(const Dialect *dialect, unsigned type);
+
+/* Leaves table indexes in `uid` and `gid`, and whatever the record lacks at 0 or "none". */
+void decode_inode(const Dialect *dialect, const uint8_t *bytes, ImageInode *ret);
+
+ListingHeader decode_listing_header(const Dialect *dialect, const uint8_t *bytes);
+ListingEntry decode_listing_entry(const Dialect *dialect, const uint8_t *bytes);
+ListingIndex decode_listing_index(const Dialect *dialect, const uint8_t *bytes);
+FragmentEntry decode_fragment(const Dialect *dialect, const uint8_t *bytes);

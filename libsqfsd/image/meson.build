@@ -1,3 +1,17 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
+        'blocks.c',
+        'directory.c',
+        'image.c',
+        'inode.c',
+        'layout.c',
+        'lookup.c',
+        'lru.c',
+        'metadata.c',
+        'probe.c',
+        'public.c',
+        'read.c',
+        'variant.c',
+        'walk.c',
+        'xattr.c',
 )

@@ -29,3 +29,6 @@ int image_walk_next(ImageWalk *walk, const WalkEntry **ret, Error *error);
 
 /* Leaves out the children of the directory that was just given, and its `leaving` step. */
 void image_walk_skip(ImageWalk *walk);
+
+/* Puts an entry's path before an error, without the middle of a very long one. Returns the code. */
+int image_prefix_path(Error *error, int code, const char *path);

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What the files of the reader share. */
+
+#include "base/array.h"
+#include "image/image.h"
+#include "image/lru.h"
+
+#define error_damaged(error, ...) error_set(error, -EBADMSG, __VA_ARGS__)
+
+typedef enum TableKind {
+        TABLE_INODES,
+        TABLE_DIRECTORIES,
+        TABLE_FRAGMENTS,
+        TABLE_EXPORTS,
+        TABLE_IDS,
+        TABLE_XATTR_PAIRS,
+        TABLE_XATTR_SETS,
+        N_TABLES,
+} TableKind;
+
+/* A run of metadata blocks. */
+typedef struct ImageTable {
+        uint64_t start, end;
+
+        /* Only for tables of equal records, which are found through an index of their blocks. */
+        ARRAY(uint64_t) blocks;
+        uint32_t n_records, record_size;
+} ImageTable;
+
+#define XATTR_SET_SIZE 16
+
+/* Constant once it is open, but for the caches and the spare decoders. */
+struct sqfsd_image {
+        ImageInfo info;
+        ImageHeader header;
+        ImageTable tables[N_TABLES];
+        bool big_endian_lengths; /* in the headers of metadata blocks */
+        bool guess_codec;        /* each block may be zlib or any framing of LZMA */
+        uint32_t *ids;
+        ImageInode root;
+
+        Lru metadata, blocks, block_indexes;
+
+        pthread_mutex_t mutex;
+        ARRAY(Decoder *) spare_decoders;
+};
+
+static inline uint64_t image_number(const Image *image, const uint8_t *bytes, size_t size) {
+        return decode_number(image->info.dialect.big_endian, bytes, size);
+}
+
+int image_pread(int fd, uint64_t position, void *buffer, size_t size, Error *error);
+
+/* Lends the calling thread a decoder. Returns what decoder_expand() does. */
+int image_decompress(Image *image, const void *input, size_t size, void *output, size_t capacity);
+
+/* Steps of opening, in their order. */
+int image_locate_tables(Image *image, Error *error);
+int image_identify_variant(Image *image, Error *error);
+
+const char *image_table_name(TableKind kind);
+
+/* Two bytes, or three in an old image with check data. */
+size_t metadata_header_size(const Image *image);
+
+/* A whole block, with its header counted in `stored_size`. */
+int metadata_load(Image *image, uint64_t position, LruItem **ret, Error *error);
+
+/* Reads across blocks, or skips if `buffer` is NULL, and never leaves the table. */
+int metadata_read(
+        Image *image, TableKind kind, MetadataCursor *cursor, void *buffer, size_t size, Error *error);
+int metadata_read_record(Image *image, TableKind kind, uint32_t index, void *buffer, Error *error);
+
+/* The place that a reference (block << 16 | offset) names. Reading from it checks it. */
+MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t reference);
+
+/* A directory's index. */
+typedef struct IndexCursor {
+        ListingIndex entry;
+        char name[LIMIT_NAME + 1];
+        MetadataCursor at;
+        uint32_t left;
+} IndexCursor;
+
+#define INDEX_CURSOR(directory) ((IndexCursor){ .at = (directory)->rest, .left = (directory)->n_index })
+
+/* Returns 1, or 0 after the last. */
+int directory_index_next(Image *image, IndexCursor *cursor, Error *error);
+
+/* Where Linux looks for the header that an index entry names. */
+MetadataCursor
+directory_index_target(const Image *image, const ImageInode *directory, const ListingIndex *entry);
+
+static inline bool image_sorts_names(const Image *image) {
+        return image->info.dialect.major > 2 || image->info.dialect.minor > 0;
+}
+
+/* Places in one block list that a read can start from. */
+#define BLOCK_INDEX_ENTRIES 2048
+
+/* For version 2, whose inodes lie at least 4 bytes apart in a block, and blocks at least 8 in the table. */
+static inline uint32_t number_from_reference(uint64_t reference) {
+        return (((reference >> 16) << 8) + ((reference & 0xffff) >> 2)) % UINT32_MAX + 1;
+}
+
+/* Turns what a decoder returned for a block into its size or an error. */
+int image_check_expanded(const ImageBlock *block, int result, Error *error);
+
+/* Returns 0, -EISDIR or -EINVAL. */
+int image_require_file(const ImageInode *file, Error *error);
