@@ -15,6 +15,7 @@ tools_sources = files(
 
 verb_sources = files(
         'verb-build.c',
+        'verb-cache.c',
         'verb-cancel.c',
         'verb-completion.c',
         'verb-jobs.c',

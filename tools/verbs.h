@@ -10,6 +10,7 @@
         /* Looking inside */ \
         /* The daemon */ \
         /* The rest */ \
+        X(cache) \
         X(completion)
 /* clang-format on */
 

@@ -54,6 +54,8 @@ const OptionInfo option_table[] = {
           "Reuse blocks that earlier builds compressed" },
         { "cache-dir", OPTION_DIRECTORY, AT(cache_dir), FOR_WRITERS, "DIR",
           "Use the cache in DIR" },
+        { "cache-size", OPTION_SIZE, AT(cache_size), FOR_WRITERS, "SIZE",
+          "Set the cache's limit, which stays (4G)", .max = INT64_MAX },
 
         { "exclude", OPTION_NAMES, AT(exclude), FOR_WRITERS, "GLOB",
           "Leave out what matches", .heading = "The source" },

@@ -42,6 +42,7 @@ typedef struct Options {
         bool no_fragments, no_tail_packing, no_dedup, exportable, no_pad;
         bool cache;
         OptionFiles cache_dir;
+        int64_t cache_size;
 
         OptionStrings exclude;
         OptionFiles exclude_from;

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <endian.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+
+#include "base/hashmap.h"
+#include "cache/cache.h"
+#include "cache/digest.h"
+
+/* Space is reserved in steps that grow up to this, so that few entries have to lock the ledger. */
+#define RESERVATION_MAX MIB(4)
+
+/* Left free for an image's tables, and for an image whose source has no known size. */
+#define HEADROOM MIB(16)
+#define HEADROOM_UNKNOWN GIB(1)
+
+/* An entry is this, little-endian, and then the compressed block. It is never synced: the checksum tells
+ * one that is cut, half written, damaged or under another's name. */
+typedef struct EntryHeader {
+        uint32_t version;
+        uint32_t size;
+        uint64_t checksum;
+} EntryHeader;
+
+typedef struct EntryName {
+        char text[2 * CACHE_KEY_SIZE + 1];
+} EntryName;
+
+struct Cache {
+        int fd;
+        char *name;
+        Report *report;
+        Digest *digest;
+        bool beside_image;
+
+        struct timespec opened_at;
+        uint64_t spent, credit;
+        bool closed_to_writes;
+};
+
+void cache_warn_unusable(Report *report, const Error *error) {
+        report_note(report, "cache", "the cache cannot be used", sqfsd_error_message(error));
+}
+
+static void stop_writing(Cache *cache, int code) {
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
+
+        if (code == -EDQUOT)
+                (void) error_set(&error, code, "%s is full; --cache-size sets its limit", cache->name);
+        else
+                (void) error_set_errno(&error, code, "%s", cache->name);
+
+        report_note(cache->report, "cache", "not every block was added to the cache",
+                    sqfsd_error_message(&error));
+        cache->closed_to_writes = true;
+}
+
+Cache *cache_open(const CacheSettings *settings, Report *report) {
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
+        struct stat status;
+
+        _cleanup_(cache_freep) Cache *cache = calloc(1, sizeof(*cache));
+        if (!cache)
+                return NULL;
+
+        cache->report = report;
+        cache->fd = cache_folder_open(settings->top_fd, settings->top_name, true, &error);
+        if (cache->fd < 0 || digest_new(settings->fingerprint, &cache->digest, &error) < 0) {
+                cache_warn_unusable(report, &error);
+                return NULL;
+        }
+
+        cache->name = strdup(settings->top_name);
+        if (!cache->name)
+                return NULL;
+
+        /* Files are stamped by the coarse clock. */
+        (void) clock_gettime(CLOCK_REALTIME_COARSE, &cache->opened_at);
+        cache->beside_image = fstat(cache->fd, &status) == 0 && status.st_dev == settings->image_device;
+
+        int r = settings->limit >= 0 ? cache_folder_set_limit(cache->fd, settings->limit) : 0;
+        if (r < 0)
+                stop_writing(cache, r);
+        return TAKE_PTR(cache);
+}
+
+Cache *cache_free(Cache *cache) {
+        if (cache) {
+                safe_close(cache->fd);
+                digest_free(cache->digest);
+                free(cache->name);
+                free(cache);
+        }
+        return NULL;
+}
+
+void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret) {
+        digest_compute(cache->digest, plain, size, ret->bytes);
+}
+
+static EntryName entry_name(const CacheKey *key) {
+        static const char digits[] = "0123456789abcdef";
+        EntryName name = {};
+
+        for (size_t i = 0; i < CACHE_KEY_SIZE; i++) {
+                name.text[2 * i] = digits[key->bytes[i] >> 4];
+                name.text[2 * i + 1] = digits[key->bytes[i] & 0xf];
+        }
+        return name;
+}
+
+static EntryHeader entry_header(const CacheKey *key, const void *compressed, size_t size) {
+        uint64_t checksum = hash_bytes(compressed, size, hash_bytes(key, sizeof(*key), 0));
+
+        return (EntryHeader){ htole32(CACHE_VERSION), htole32(size), htole64(checksum) };
+}
+
+int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size) {
+        EntryName name = entry_name(key);
+        EntryHeader found;
+
+        _cleanup_close_ int fd =
+                openat(cache->fd, name.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (fd < 0 && errno == ENOENT)
+                return -ENOENT;
+
+        struct iovec parts[] = { { &found, sizeof(found) }, { output, plain_size - 1 } };
+        ssize_t size = (fd < 0 ? -1 : readv(fd, parts, ELEMENTSOF(parts))) - (ssize_t) sizeof(found);
+        if (size >= 0) {
+                EntryHeader expected = entry_header(key, output, size);
+
+                if (memcmp(&found, &expected, sizeof(found)) == 0) {
+                        (void) futimens(fd, NULL);
+                        return size;
+                }
+        }
+
+        (void) unlinkat(cache->fd, name.text, 0);
+        return -ENOENT;
+}
+
+/* The rest of the image can be no larger than the rest of its source, but for the tables. */
+static bool would_crowd_out_image(const Cache *cache, uint64_t cost) {
+        uint64_t total = cache->report->bytes_total, done = cache->report->bytes_done;
+        uint64_t needed = total > 0 ? total - MIN(done, total) + HEADROOM : HEADROOM_UNKNOWN;
+        struct statvfs disk;
+
+        return cache->beside_image && fstatvfs(cache->fd, &disk) == 0 && disk.f_blocks > 0 &&
+               (uint64_t) disk.f_bavail * disk.f_frsize < needed + cost;
+}
+
+static int pay(Cache *cache, uint64_t cost) {
+        if (cache->credit < cost) {
+                uint64_t step = MAX(cost, MIN(cache->spent / 16, RESERVATION_MAX));
+
+                if (would_crowd_out_image(cache, step))
+                        return -ENOSPC;
+
+                int r = cache_folder_reserve(cache->fd, step, cache->opened_at);
+                if (r < 0)
+                        return r;
+                cache->credit += step;
+        }
+
+        cache->credit -= cost;
+        cache->spent += cost;
+        return 0;
+}
+
+static int write_entry(const Cache *cache, const CacheKey *key, const void *compressed, size_t size) {
+        EntryName name = entry_name(key);
+        EntryHeader header = entry_header(key, compressed, size);
+        struct iovec parts[] = { { &header, sizeof(header) }, { (void *) compressed, size } };
+
+        _cleanup_close_ int fd = openat(cache->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0)
+                return errno == EEXIST ? 0 : -errno;
+
+        ssize_t n = writev(fd, parts, ELEMENTSOF(parts));
+        if (n == (ssize_t) (sizeof(header) + size))
+                return 0;
+
+        int r = n < 0 ? -errno : -ENOSPC;
+        (void) unlinkat(cache->fd, name.text, 0);
+        return r;
+}
+
+void cache_put(Cache *cache, const CacheKey *key, const void *compressed, size_t size) {
+        if (cache->closed_to_writes)
+                return;
+
+        int r = pay(cache, cache_folder_cost(sizeof(EntryHeader) + size));
+        if (r >= 0)
+                r = write_entry(cache, key, compressed, size);
+        if (r < 0)
+                stop_writing(cache, r);
+}

@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <dirent.h>
+#include <endian.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/hashmap.h"
+#include "cache/folder.h"
+
+#define FOLDER_NAME "blocks-v1"
+#define LEDGER_NAME "ledger"
+#define NAME_LENGTH (2 * CACHE_KEY_SIZE)
+#define DISK_BLOCK_SIZE 4096
+
+/* A process that is stopped while it holds the lock must not hold up a job. */
+#define LOCK_TRIES 200
+#define LOCK_PAUSE_USEC 5000
+
+typedef struct Ledger {
+        uint64_t limit, used;
+        uint64_t checksum;
+} Ledger;
+
+#define USED_UNKNOWN UINT64_MAX
+
+typedef struct Entry {
+        int64_t used_at;
+        uint64_t cost;
+        char name[NAME_LENGTH + 1];
+} Entry;
+
+typedef ARRAY(Entry) Entries;
+
+DEFINE_CLEANUP(DIR *, closedir);
+
+int cache_default_path(char **ret, Error *error) {
+        const char *given = getenv("CACHE_DIRECTORY"), *xdg = getenv("XDG_CACHE_HOME"),
+                   *home = getenv("HOME");
+        int r;
+
+        /* Under fakeroot or in a user namespace, root is an ordinary user after all. */
+        bool is_root = geteuid() == 0 && access("/var/cache", W_OK) == 0;
+
+        if (given && given[0] == '/')
+                r = asprintf(ret, "%.*s", (int) strcspn(given, ":"), given);
+        else if (is_root)
+                r = asprintf(ret, "/var/cache/sqfsd");
+        else if (xdg && xdg[0] == '/')
+                r = asprintf(ret, "%s/sqfsd", xdg);
+        else if (home && home[0] == '/')
+                r = asprintf(ret, "%s/.cache/sqfsd", home);
+        else
+                return error_set(error, -ENOENT, "$HOME is not set; name a folder with --cache-dir");
+        return r < 0 ? error_oom(error) : 0;
+}
+
+int cache_open_top(const char *path, bool create, Error *error) {
+        _cleanup_free_ char *prefix = strdup(path);
+        if (!prefix)
+                return error_oom(error);
+
+        int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0 && errno == ENOENT && create) {
+                for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+                        *slash = '\0';
+                        (void) mkdir(prefix, 0700);
+                }
+                if (mkdir(path, 0700) == 0 || errno == EEXIST)
+                        fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        }
+        return fd < 0 ? error_set_errno(error, -errno, "%s", path) : fd;
+}
+
+int cache_folder_open(int top_fd, const char *top_name, bool create, Error *error) {
+        struct stat status;
+
+        if (create && mkdirat(top_fd, FOLDER_NAME, 0700) < 0 && errno != EEXIST)
+                return error_set_errno(error, -errno, "%s/" FOLDER_NAME, top_name);
+
+        _cleanup_close_ int fd =
+                openat(top_fd, FOLDER_NAME, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 || fstat(fd, &status) < 0)
+                return error_set_errno(error, -errno, "%s/" FOLDER_NAME, top_name);
+
+        /* Whoever can write an entry chooses what goes into an image. */
+        if (status.st_uid != geteuid())
+                return error_set(error, -EPERM, "%s/" FOLDER_NAME " belongs to another user", top_name);
+        if (status.st_mode & (S_IWGRP | S_IWOTH))
+                return error_set(error, -EPERM, "others can write to %s/" FOLDER_NAME "; remove it",
+                                 top_name);
+        if (status.st_mode & (S_IRWXG | S_IRWXO))
+                (void) fchmod(fd, 0700);
+        return TAKE_FD(fd);
+}
+
+uint64_t cache_folder_cost(uint64_t size) {
+        return ROUND_UP(MAX(size, 1), DISK_BLOCK_SIZE);
+}
+
+static int64_t to_nanoseconds(struct timespec time) {
+        return CLAMP(time.tv_sec, 0, INT64_MAX / 1000000000 - 1) * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static int list_entries(int fd, Entries *entries, uint64_t *ret_cost) {
+        _cleanup_close_ int own_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        _cleanup_(closedirp) DIR *folder = own_fd < 0 ? NULL : fdopendir(own_fd);
+        if (!folder)
+                return -errno;
+        own_fd = -EBADF;
+
+        *ret_cost = 0;
+        for (const struct dirent *found; (found = readdir(folder));) {
+                struct stat status;
+
+                if (strspn(found->d_name, "0123456789abcdef") != NAME_LENGTH || found->d_name[NAME_LENGTH] ||
+                    fstatat(fd, found->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+                        continue;
+
+                Entry entry = { to_nanoseconds(status.st_mtim), cache_folder_cost(status.st_size) };
+
+                /* After the clock has been set back, such an entry would never be the oldest. */
+                if (status.st_mtime > time(NULL) + 1)
+                        entry.used_at = 0;
+
+                memcpy(entry.name, found->d_name, NAME_LENGTH);
+                if (array_append(entries, entry) < 0)
+                        return -ENOMEM;
+                *ret_cost += entry.cost;
+        }
+        return 0;
+}
+
+static int compare_by_use(const void *a, const void *b) {
+        return CMP(((const Entry *) a)->used_at, ((const Entry *) b)->used_at);
+}
+
+/* Counts the entries, and drops the oldest until they take `target` at most. */
+static int trim(int fd, Ledger *ledger, uint64_t target, int64_t spare_since) {
+        _cleanup_array_ Entries entries = {};
+
+        int r = list_entries(fd, &entries, &ledger->used);
+        if (r < 0 || entries.n == 0)
+                return r;
+
+        qsort(entries.items, entries.n, sizeof(Entry), compare_by_use);
+        for (const Entry *entry = entries.items; entry < entries.items + entries.n; entry++) {
+                if (ledger->used <= target || entry->used_at >= spare_since)
+                        break;
+                if (unlinkat(fd, entry->name, 0) == 0 || errno == ENOENT)
+                        ledger->used -= entry->cost;
+                else if (errno != EISDIR)
+                        return -errno;
+        }
+        return 0;
+}
+
+static uint64_t ledger_checksum(const Ledger *stored) {
+        return htole64(hash_bytes(stored, offsetof(Ledger, checksum), CACHE_VERSION));
+}
+
+static Ledger ledger_read(int fd) {
+        _cleanup_close_ int file = openat(fd, LEDGER_NAME, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        Ledger stored;
+
+        if (file < 0 || read(file, &stored, sizeof(stored)) != sizeof(stored) ||
+            stored.checksum != ledger_checksum(&stored))
+                return (Ledger){ CACHE_LIMIT_DEFAULT, USED_UNKNOWN };
+        return (Ledger){ le64toh(stored.limit), le64toh(stored.used) };
+}
+
+static int ledger_write(int fd, const Ledger *ledger) {
+        Ledger stored = { htole64(ledger->limit), htole64(ledger->used) };
+
+        _cleanup_close_ int file =
+                openat(fd, LEDGER_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        if (file < 0)
+                return -errno;
+
+        stored.checksum = ledger_checksum(&stored);
+        ssize_t n = pwrite(file, &stored, sizeof(stored), 0);
+        if (n < 0)
+                return -errno;
+        return n == sizeof(stored) ? 0 : -ENOSPC;
+}
+
+static int lock(int fd) {
+        for (int i = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; i++) {
+                if (errno != EWOULDBLOCK)
+                        return -errno;
+                if (i == LOCK_TRIES)
+                        return -EBUSY;
+                (void) usleep(LOCK_PAUSE_USEC);
+        }
+        return fd;
+}
+
+static void unlockp(const int *fd) {
+        if (*fd >= 0)
+                (void) flock(*fd, LOCK_UN);
+}
+
+int cache_folder_reserve(int fd, uint64_t cost, struct timespec spare_since) {
+        _cleanup_(unlockp) int locked = lock(fd);
+        if (locked < 0)
+                return locked;
+
+        Ledger ledger = ledger_read(fd);
+        if (cost > ledger.limit)
+                return -EDQUOT;
+
+        /* A tenth more is freed than needed, so that many builds share the cost of counting. */
+        uint64_t room = ledger.limit - cost, target = room - room / 10;
+        if (ledger.used > room) {
+                int r = trim(fd, &ledger, target, to_nanoseconds(spare_since));
+                if (r < 0)
+                        return r;
+        }
+        if (ledger.used > room)
+                return -EDQUOT;
+
+        ledger.used += cost;
+        return ledger_write(fd, &ledger);
+}
+
+int cache_folder_set_limit(int fd, uint64_t limit) {
+        _cleanup_(unlockp) int locked = lock(fd);
+        if (locked < 0)
+                return locked;
+
+        Ledger ledger = ledger_read(fd);
+        if (TAKE_VALUE(ledger.limit, limit) == limit && ledger.used != USED_UNKNOWN)
+                return 0;
+
+        int r = trim(fd, &ledger, limit, INT64_MAX);
+        return r < 0 ? r : ledger_write(fd, &ledger);
+}
+
+int cache_folder_measure(int fd, CacheUsage *ret) {
+        _cleanup_array_ Entries entries = {};
+        uint64_t cost = 0;
+
+        int r = list_entries(fd, &entries, &cost);
+        if (r >= 0)
+                *ret = (CacheUsage){ entries.n, cost, ledger_read(fd).limit };
+        return r;
+}
+
+int cache_folder_clear(int fd) {
+        _cleanup_(unlockp) int locked = lock(fd);
+        if (locked < 0)
+                return locked;
+
+        Ledger ledger = ledger_read(fd);
+        int r = trim(fd, &ledger, 0, INT64_MAX);
+        return r < 0 ? r : ledger_write(fd, &ledger);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The folder that holds the block cache, and its size. Any number of processes may share one.
+ *
+ *     DIR/blocks-v1/         private to its owner; the number is the format's version
+ *     DIR/blocks-v1/KEY      an entry, named in hexadecimal; its time is that of its last use
+ *     DIR/blocks-v1/ledger   the size limit, and no less than the entries take
+ *
+ * Space is entered in the ledger before it is used, so a process that dies leaves it too high, never too
+ * low. Entries are counted only when it reaches the limit or is damaged. */
+
+#include <time.h>
+
+#include "base/error.h"
+
+#define CACHE_VERSION 1
+#define CACHE_LIMIT_DEFAULT GIB(4)
+#define CACHE_KEY_SIZE 32
+
+typedef struct CacheUsage {
+        uint64_t n_entries, bytes, limit;
+} CacheUsage;
+
+/* DIR when none is given: $CACHE_DIRECTORY, else /var/cache/sqfsd for root, else the user's XDG cache
+ * folder. The caller frees it. */
+int cache_default_path(char **ret, Error *error);
+
+/* Opens DIR by its path, and makes it and its parents if asked to. Returns a descriptor. */
+int cache_open_top(const char *path, bool create, Error *error);
+
+/* Opens the entries' folder in DIR, and refuses another user's. Returns a descriptor, which serves one
+ * thread at a time. */
+int cache_folder_open(int top_fd, const char *top_name, bool create, Error *error);
+
+/* What an entry of this many bytes counts for. */
+uint64_t cache_folder_cost(uint64_t size);
+
+/* Enters `cost` in the ledger. Makes room by dropping the entries used least recently, but none used since
+ * `spare_since`. Returns -EDQUOT if that is not enough. */
+int cache_folder_reserve(int fd, uint64_t cost, struct timespec spare_since);
+
+/* The limit stays until it is set again. Drops what is past it. */
+int cache_folder_set_limit(int fd, uint64_t limit);
+
+int cache_folder_measure(int fd, CacheUsage *ret);
+int cache_folder_clear(int fd);
