@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Keeps every test away from an installed daemon and from the user's own files."""
+"""Keeps every test away from an installed daemon and the user's own files, and makes the corpus."""
 
+import fcntl
 import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from support import SQFSD
+from support import ROOT, SQFSD, run
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +29,28 @@ def isolated(monkeypatch, tmp_path_factory):
     previous = os.umask(0o022)
     yield
     os.umask(previous)
+
+
+@pytest.fixture(scope="session")
+def debian_root():
+    """A real root file system, as `.tar` and unpacked as `.directory`. Shared, so never change it."""
+    if os.geteuid() != 0:
+        pytest.skip("making a Debian root needs root")
+
+    folder = Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus"))
+    folder.mkdir(parents=True, exist_ok=True)
+    root = SimpleNamespace(tar=folder / "base.tar", directory=folder / "base")
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.directory.exists():
+            make_debian_root(root, folder / "unfinished")
+    return root
+
+
+def make_debian_root(root, unfinished):
+    packages = "python3,perl,git,dbus,polkitd,systemd-sysv,locales,man-db,openssh-server,curl,libcap2-bin"
+    run("mmdebstrap", "--variant=important", f"--include={packages}", "bookworm", root.tar, timeout=1800)
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir()
+    run("tar", "-C", unfinished, "--xattrs", "--xattrs-include=*", "--numeric-owner", "-xpf", root.tar)
+    unfinished.rename(root.directory)

@@ -96,3 +96,34 @@ int temporary_create(int dirfd, const char *name, mode_t mode) {
         }
         return -EBUSY;
 }
+
+static int open_nameless(const char *directory) {
+        _cleanup_free_ char *path = NULL;
+
+        int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+        if (fd >= 0)
+                return fd;
+
+        if (asprintf(&path, "%s/.sqfsd-XXXXXX", directory) < 0)
+                return path = NULL, -ENOMEM;
+        fd = mkostemp(path, O_CLOEXEC);
+        if (fd < 0)
+                return -errno;
+        (void) unlink(path);
+        return fd;
+}
+
+int temporary_open_scratch(const char **ret_place) {
+        const char *const places[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp" };
+        int fd = -ENOENT;
+
+        for (size_t i = 0; i < ELEMENTSOF(places) && fd < 0; i++) {
+                if (!places[i] || !*places[i])
+                        continue;
+
+                fd = open_nameless(places[i]);
+                if (ret_place)
+                        *ret_place = places[i];
+        }
+        return fd;
+}

@@ -22,3 +22,7 @@ int temporary_lock(int fd);
 /* Returns 1 if it removed the file, 0 if there was none, -EBUSY if its writer is alive, or another negative
  * errno value. */
 int temporary_remove_stale(int dirfd, const char *name);
+
+/* A file that never gets a name: in $TMPDIR, /var/tmp or, last since it is often memory, /tmp. `ret_place`
+ * may be NULL. */
+int temporary_open_scratch(const char **ret_place);

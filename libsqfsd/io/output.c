@@ -97,32 +97,11 @@ static int resolve_name(Output *output, struct stat *ret) {
         return r < 0 ? r : -ELOOP;
 }
 
-static int open_nameless(const char *directory) {
-        _cleanup_free_ char *path = NULL;
-
-        int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-        if (fd >= 0)
-                return fd;
-
-        if (asprintf(&path, "%s/.sqfsd-XXXXXX", directory) < 0)
-                return path = NULL, -ENOMEM;
-        fd = mkostemp(path, O_CLOEXEC);
-        if (fd < 0)
-                return -errno;
-        (void) unlink(path);
-        return fd;
-}
-
-/* /var/tmp comes before /tmp, which is often memory. Memory itself is for a host with nothing writable. */
+/* Memory is for a host with nothing writable. */
 static int open_spool(Output *output, Error *error) {
-        const char *const directories[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp" };
         const char *place = NULL;
 
-        for (size_t i = 0; i < ELEMENTSOF(directories) && output->spool_fd < 0; i++) {
-                place = directories[i];
-                if (place && *place)
-                        output->spool_fd = open_nameless(place);
-        }
+        output->spool_fd = temporary_open_scratch(&place);
         if (output->spool_fd < 0) {
                 place = "memory";
                 output->spool_fd = memfd_create("sqfsd-image", MFD_CLOEXEC);

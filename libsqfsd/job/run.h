@@ -3,6 +3,7 @@
 
 /* What the kinds of job have in common while they run. */
 
+#include "cache/cache.h"
 #include "io/output.h"
 #include "job/job.h"
 #include "pack/settings.h"
@@ -15,6 +16,9 @@ typedef struct JobRun {
         Lane *lane;
         Ring *ring; /* NULL for plain calls */
         OutputSettings output;
+        int cache_fd; /* the cache's top folder if the job asks for one, else negative; no scan includes it
+                       */
+        const char *cache_name;
 } JobRun;
 
 int job_pack(const JobRun *run, Error *error);
@@ -24,3 +28,6 @@ int job_verify(const JobRun *run, Error *error);
 
 /* The encoding options, with their defaults. */
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error);
+
+/* NULL if the job is to do without: it did not ask, the codec is faster, or the folder is unfit. */
+Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output);

@@ -1,5 +1,18 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'area.c',
+        'commit.c',
+        'compress.c',
+        'intake.c',
+        'pack.c',
+        'pipeline.c',
+        'reading.c',
+        'recall.c',
+        'runs.c',
+        'sequencer.c',
+        'serial.c',
+        'spill.c',
+        'tails.c',
         'table-directories.c',
         'table-inodes.c',
         'table-metadata.c',

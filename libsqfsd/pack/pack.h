@@ -1,18 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "pack/settings.h"
+#include "pack/area.h"
 #include "source/source.h"
-
-/* The data area of an image in the making. */
-typedef struct DataArea {
-        uint64_t end;
-        ARRAY(FragmentEntry) fragments;
-} DataArea;
-
-/* An empty area, which starts after the superblock and the codec's options. */
-void data_area_init(DataArea *area, const PackSettings *settings);
-void data_area_done(DataArea *area);
 
 /* Stores the source's files after whatever the area already holds, then writes the tables, the padding
  * and, last, the superblock. `ret_size` includes the padding. */
@@ -23,3 +13,6 @@ int pack_image(Source *source,
                const PackContext *context,
                uint64_t *ret_size,
                Error *error);
+
+/* The values of PackContext.memory with which a pack runs at all, and at full speed. */
+void pack_memory_range(uint32_t block_size, unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best);

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "job/job-source.h"
+#include "pack/pack.h"
+
+#define SUPER_ALL_UNCOMPRESSED                                                                \
+        (SUPER_UNCOMPRESSED_INODES | SUPER_UNCOMPRESSED_DATA | SUPER_UNCOMPRESSED_FRAGMENTS | \
+         SUPER_UNCOMPRESSED_XATTRS | SUPER_UNCOMPRESSED_IDS)
+
+static int choose_codec(const Options *options, CodecSettings *ret, Error *error) {
+        CodecSettings codec = CODEC_SETTINGS(CODEC_ZSTD, BLOCK_SIZE_DEFAULT);
+        int r = 0;
+
+        if (options->block_size != OPTION_UNSET)
+                codec.block_size = options->block_size;
+        if (options->level != OPTION_UNSET)
+                codec.level = options->level;
+        if (options->preset && strcmp(options->preset, "fast") == 0)
+                codec.preset = PRESET_FAST;
+        if (options->preset && strcmp(options->preset, "small") == 0)
+                codec.preset = PRESET_SMALL;
+
+        if (options->compressor)
+                r = codec_from_name(options->compressor, &codec.id, error);
+        if (r >= 0 && options->bcj)
+                r = codec_parse_bcj(options->bcj, &codec.bcj, error);
+        if (r >= 0)
+                r = codec_check_settings(&codec, error);
+        if (r >= 0)
+                *ret = codec;
+        return r;
+}
+
+static uint16_t choose_flags(const Options *options, CodecId codec) {
+        uint16_t flags = 0;
+
+        if (options->no_fragments)
+                flags |= SUPER_NO_FRAGMENTS;
+        else if (!options->no_tail_packing)
+                flags |= SUPER_TAIL_PACKING;
+        if (!options->no_dedup)
+                flags |= SUPER_DEDUPLICATED;
+        if (options->exportable)
+                flags |= SUPER_EXPORTABLE;
+        if (options->no_xattrs)
+                flags |= SUPER_NO_XATTRS;
+        if (codec == CODEC_NONE)
+                flags |= SUPER_ALL_UNCOMPRESSED;
+        return flags;
+}
+
+int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
+        PackSettings settings = { .pad = !options->no_pad, .mtime = -1 };
+
+        int r = choose_codec(options, &settings.codec, error);
+        if (r < 0)
+                return r;
+
+        settings.codec_options_size = codec_write_options(&settings.codec, settings.codec_options);
+        settings.flags = choose_flags(options, settings.codec.id);
+        if (options->mtime != OPTION_UNSET)
+                settings.mtime = options->mtime;
+        else if (options->source_date_epoch != OPTION_UNSET)
+                settings.mtime = options->source_date_epoch;
+
+        *ret = settings;
+        return 0;
+}
+
+Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output) {
+        char fingerprint[CODEC_TEXT_MAX + sizeof(SQFSD_VERSION)] = SQFSD_VERSION " ";
+        struct stat image;
+
+        if (run->cache_fd < 0 || !codec_is_slow(codec) || lane_is_serial(run->lane) ||
+            fstat(output_file(output)->fd, &image) < 0)
+                return NULL;
+
+        codec_fingerprint(codec, fingerprint + sizeof(SQFSD_VERSION), CODEC_TEXT_MAX);
+        CacheSettings settings = {
+                .top_fd = run->cache_fd,
+                .top_name = run->cache_name,
+                .limit = run->options->cache_size,
+                .fingerprint = fingerprint,
+                .image_device = image.st_dev,
+        };
+        return cache_open(&settings, run->report);
+}
+
+static int build_image(const JobRun *run,
+                       const PackSettings *settings,
+                       const Output *output,
+                       uint64_t *ret_size,
+                       Error *error) {
+        _cleanup_(cache_freep) Cache *cache = job_open_cache(run, &settings->codec, output);
+        _cleanup_(tree_freep) Tree *tree = NULL;
+        _cleanup_(source_freep) Source *source = NULL;
+        _cleanup_(data_area_done) DataArea area;
+        PackContext context = {
+                .lane = run->lane,
+                .image = output_file(output),
+                .report = run->report,
+                .cache = cache,
+                .memory = run->request->memory,
+                .hash_bits = run->engine->hash_bits,
+        };
+
+        data_area_init(&area, settings);
+        if (tree_new(&tree) < 0)
+                return error_oom(error);
+
+        int r = job_source_open(run, output, tree, &source, error);
+        if (r < 0)
+                return r;
+
+        return pack_image(source, tree, &area, settings, &context, ret_size, error);
+}
+
+int job_pack(const JobRun *run, Error *error) {
+        _cleanup_(output_freep) Output *output = NULL;
+        PackSettings settings;
+        uint64_t size = 0;
+
+        int r = job_pack_settings(run->options, &settings, error);
+        if (r >= 0)
+                r = output_open(&run->output, run->ring, run->report, &output, error);
+        if (r >= 0)
+                r = build_image(run, &settings, output, &size, error);
+        if (r >= 0)
+                r = output_publish(output, size, error);
+        if (r < 0)
+                return r;
+
+        report_add_figure(run->report, "ring", run->ring != NULL);
+        report_add_figure(run->report, "unchanged", r == 0);
+        return 0;
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "format/encode.h"
+#include "pack/pack.h"
+#include "pack/store.h"
+#include "pack/tables.h"
+
+static void report_figures(Report *report, const Tree *tree, const DataArea *area, uint64_t image_size) {
+        const DataFigures *figures = &area->figures;
+
+        report_add_figure(report, "entries", tree_n_entries(tree));
+        report_add_figure(report, "content_bytes", figures->content_bytes);
+        report_add_figure(report, "image_bytes", image_size);
+        report_add_figure(report, "duplicate_files", figures->duplicate_files);
+        report_add_figure(report, "duplicate_bytes", figures->duplicate_bytes);
+        report_add_figure(report, "hole_bytes", figures->hole_bytes);
+        report_add_figure(report, "fragment_blocks", area->fragments.n);
+        report_add_figure(report, "fragment_read_backs", figures->fragment_read_backs);
+        report_add_figure(report, "data_read_backs", figures->data_read_backs);
+        report_add_figure(report, "cache_hits", figures->cache_hits);
+        report_add_figure(report, "cache_misses", figures->cache_misses);
+}
+
+static int write_padding(const IoFile *image, uint64_t start, uint64_t end, Error *error) {
+        static const uint8_t zeros[IMAGE_PADDING];
+
+        return end > start ? io_write(image, start, zeros, end - start, error) : 0;
+}
+
+static int
+write_head(const IoFile *image, Superblock *superblock, const PackSettings *settings, Error *error) {
+        uint8_t head[SUPERBLOCK_SIZE + sizeof(uint16_t) + CODEC_OPTIONS_MAX];
+        size_t size = SUPERBLOCK_SIZE;
+
+        superblock->flags &= ~SUPER_CODEC_OPTIONS;
+        if (settings->codec_options_size > 0) {
+                uint16_t header = settings->codec_options_size | METADATA_UNCOMPRESSED;
+
+                superblock->flags |= SUPER_CODEC_OPTIONS;
+                head[size++] = header & 0xff;
+                head[size++] = header >> 8;
+                memcpy(head + size, settings->codec_options, settings->codec_options_size);
+                size += settings->codec_options_size;
+        }
+
+        /* Readers that see this flag do not look for the table, which a manifest may have filled. */
+        if (superblock->xattr_table != NO_TABLE)
+                superblock->flags &= ~SUPER_NO_XATTRS;
+
+        superblock_encode(superblock, head);
+        return io_write(image, 0, head, size, error);
+}
+
+int pack_image(Source *source,
+               Tree *tree,
+               DataArea *area,
+               const PackSettings *settings,
+               const PackContext *context,
+               uint64_t *ret_size,
+               Error *error) {
+        int r = lane_is_serial(context->lane) ? store_serially(source, area, settings, context, error)
+                                              : store_in_parallel(source, area, settings, context, error);
+        if (r < 0)
+                return r;
+
+        for (size_t i = 0; i < area->placements.n; i++) {
+                const Placement *placement = &area->placements.items[i];
+                placement->inode->file.location.words = area->words.items + placement->first_word;
+        }
+
+        Superblock superblock = {
+                .mtime = settings->mtime >= 0 ? MIN(settings->mtime, UINT32_MAX) : tree_newest_mtime(tree),
+                .block_size = settings->codec.block_size,
+                .codec_id = settings->codec.id == CODEC_NONE ? CODEC_GZIP : settings->codec.id,
+                .flags = settings->flags,
+        };
+        r = tables_write(tree, area->fragments.items, area->fragments.n, area->end, settings, context,
+                         &superblock, error);
+        if (r < 0)
+                return r;
+
+        uint64_t size =
+                settings->pad ? ROUND_UP(superblock.bytes_used, IMAGE_PADDING) : superblock.bytes_used;
+        r = write_padding(context->image, superblock.bytes_used, size, error);
+        if (r >= 0)
+                r = write_head(context->image, &superblock, settings, error);
+        if (r < 0)
+                return r;
+
+        report_figures(context->report, tree, area, size);
+        *ret_size = size;
+        return 0;
+}
