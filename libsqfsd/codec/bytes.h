@@ -1,35 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include <endian.h>
-#include <string.h>
-
-#include "base/macro.h"
-
-static inline uint16_t peek_le16(const uint8_t *bytes) {
-        return bytes[0] | bytes[1] << 8;
-}
-
-static inline uint32_t peek_le32(const uint8_t *bytes) {
-        uint32_t value;
-        memcpy(&value, bytes, sizeof(value));
-        return le32toh(value);
-}
-
-static inline uint64_t peek_le64(const uint8_t *bytes) {
-        uint64_t value;
-        memcpy(&value, bytes, sizeof(value));
-        return le64toh(value);
-}
-
-static inline uint32_t peek_be32(const uint8_t *bytes) {
-        return __builtin_bswap32(peek_le32(bytes));
-}
-
-static inline void poke_le32(uint8_t *bytes, uint32_t value) {
-        value = htole32(value);
-        memcpy(bytes, &value, sizeof(value));
-}
+#include "base/bytes.h"
 
 /* The top bits of a multiplicative hash. */
 static inline uint32_t hash_word(uint32_t word, unsigned bits) {

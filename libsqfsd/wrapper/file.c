@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#if HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#elif HAVE_GZIP
+#include <zlib.h>
+#endif
+
+#include "wrapper/file.h"
+
+#define PIECE_SIZE KIB(256)
+
+int file_peek(const WrapperFile *file, Span span, void *bytes, size_t size, Error *error) {
+        if (span.start > span.end || span_size(span) < size)
+                return 0;
+
+        int r = file_read(file, span.start, bytes, size, error);
+        return r < 0 ? r : 1;
+}
+
+int file_visit(const WrapperFile *file, Span span, PieceVisitor visit, void *state, Error *error) {
+        if (span.start >= span.end)
+                return 0;
+
+        _cleanup_free_ uint8_t *piece = malloc(MIN(span_size(span), PIECE_SIZE));
+        if (!piece)
+                return error_oom(error);
+
+        for (; span.start < span.end; span.start += PIECE_SIZE) {
+                size_t size = MIN(span_size(span), PIECE_SIZE);
+
+                int r = file_read(file, span.start, piece, size, error);
+                if (r >= 0)
+                        r = visit(state, span.start, piece, size, error);
+                if (r != 0)
+                        return r;
+        }
+        return 0;
+}
+
+typedef struct Copy {
+        const WrapperFile *to;
+        uint64_t offset;
+} Copy;
+
+static int
+copy_piece(void *state, _unused_ uint64_t offset, const uint8_t *bytes, size_t size, Error *error) {
+        Copy *copy = state;
+
+        int r = file_write(copy->to, copy->offset, bytes, size, error);
+        copy->offset += size;
+        return MIN(r, 0);
+}
+
+int file_copy(const WrapperFile *from, Span span, const WrapperFile *to, uint64_t offset, Error *error) {
+        return file_visit(from, span, copy_piece, &(Copy){ to, offset }, error);
+}
+
+static int
+read_constant(void *byte, _unused_ uint64_t offset, void *bytes, size_t size, _unused_ Error *error) {
+        memset(bytes, *(uint8_t *) byte, size);
+        return 0;
+}
+
+int file_fill(const WrapperFile *file, Span span, uint8_t byte, Error *error) {
+        return file_copy(&(WrapperFile){ .read = read_constant, .userdata = &byte }, span, file, span.start,
+                         error);
+}
+
+typedef struct Skip {
+        Span *span;
+        uint8_t byte;
+} Skip;
+
+static int
+skip_piece(void *state, uint64_t offset, const uint8_t *bytes, size_t size, _unused_ Error *error) {
+        const Skip *skip = state;
+        size_t n = bytes[0] == skip->byte && memcmp(bytes, bytes + 1, size - 1) == 0 ? size : 0;
+
+        while (n < size && bytes[n] == skip->byte)
+                n++;
+        skip->span->start = offset + n;
+        return n < size;
+}
+
+int file_skip(const WrapperFile *file, Span *span, uint8_t byte, Error *error) {
+        int r = file_visit(file, *span, skip_piece, &(Skip){ span, byte }, error);
+        return MIN(r, 0);
+}
+
+uint32_t crc32_add(uint32_t crc, const void *bytes, size_t size) {
+#if HAVE_LIBDEFLATE
+        return libdeflate_crc32(crc, bytes, size);
+#elif HAVE_GZIP
+        return crc32_z(crc, bytes, size);
+#else
+        crc = ~crc;
+        for (size_t i = 0; i < size; i++) {
+                crc ^= ((const uint8_t *) bytes)[i];
+                for (unsigned bit = 0; bit < 8; bit++)
+                        crc = crc >> 1 ^ (crc & 1 ? 0xedb88320U : 0);
+        }
+        return ~crc;
+#endif
+}
+
+static int
+sum_piece(void *crc, _unused_ uint64_t offset, const uint8_t *bytes, size_t size, _unused_ Error *error) {
+        *(uint32_t *) crc = crc32_add(*(uint32_t *) crc, bytes, size);
+        return 0;
+}
+
+int file_crc32(const WrapperFile *file, Span span, uint32_t *crc, Error *error) {
+        return file_visit(file, span, sum_piece, crc, error);
+}
+
+int file_read_descriptor(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error) {
+        const NamedDescriptor *file = userdata;
+
+        for (size_t done = 0; done < size;) {
+                ssize_t n = pread(file->fd, (uint8_t *) bytes + done, size - done, offset + done);
+                if (n == 0)
+                        return error_set(error, -ENODATA, "%s: the file shrank while it was read",
+                                         file->name);
+                if (n < 0 && errno != EINTR)
+                        return error_set_errno(error, -errno, "%s: cannot read", file->name);
+                done += MAX(n, 0);
+        }
+        return 0;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* OpenWrt appends chunks of metadata or a signature to a sysupgrade file. Each ends in a big-endian trailer
+ * with the chunk's size and a CRC of all that precedes the trailer. Each is a layer of its own. */
+
+#include "wrapper/layer.h"
+
+#define TRAILER_SIZE 16
+#define FIELD_CRC 4
+#define FIELD_TYPE 8
+#define FIELD_SIZE 12
+#define TYPE_SIGNATURE 0
+
+static int fwx0_detect(const Surroundings *at, Layer *layer, Error *error) {
+        uint64_t room = at->region.end - at->image.end;
+        uint8_t trailer[TRAILER_SIZE];
+        uint32_t crc = 0;
+
+        if (room < TRAILER_SIZE)
+                return 0;
+
+        Span covered = { at->region.start, at->region.end - TRAILER_SIZE };
+        int r = file_read(at->file, covered.end, trailer, sizeof(trailer), error);
+        if (r < 0)
+                return r;
+
+        uint32_t size = peek_be32(trailer + FIELD_SIZE);
+        if (memcmp(trailer, "FWx0", 4) != 0 || size < TRAILER_SIZE || size > room)
+                return 0;
+
+        r = file_crc32(at->file, covered, &crc, error);
+        if (r < 0)
+                return r;
+        layer_check_crc(layer, peek_be32(trailer + FIELD_CRC), crc,
+                        "the checksum in its FWx0 trailer is already wrong, so the file may be damaged");
+
+        layer->span = at->region;
+        layer->rest = at->region.end - size;
+        layer->inner = (Span){ at->region.start, layer->rest };
+        layer->is_signed = trailer[FIELD_TYPE] == TYPE_SIGNATURE;
+        return 1;
+}
+
+static int fwx0_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+        Span covered = { layer->span.start, plan->end - TRAILER_SIZE };
+        uint8_t field[4];
+        uint32_t crc = 0;
+
+        int r = file_crc32(output, covered, &crc, error);
+        if (r < 0)
+                return r;
+
+        poke_be32(field, crc ^ layer->crc_inversion);
+        return file_write(output, covered.end + FIELD_CRC, field, sizeof(field), error);
+}
+
+const LayerType layer_fwx0 = { .name = "fwx0", .detect = fwx0_detect, .update = fwx0_update };

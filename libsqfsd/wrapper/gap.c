@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "wrapper/gap.h"
+
+#define MARKER "\xde\xad\xc0\xde"
+#define MARKER_SIZE 4
+#define PAGE 4096
+
+/* In rising order. */
+static const uint32_t erase_sizes[GAP_MARKERS_MAX] = {
+        KIB(4), KIB(8), KIB(16), KIB(64), KIB(128), KIB(256)
+};
+
+/* Several sizes often explain the same bytes, so these lists put the likeliest first. Zeros come from the
+ * tools that make images and archives, 0xff from those that know about flash. */
+#define N_UNITS 9
+static const uint32_t zero_units[N_UNITS] = { KIB(4), KIB(1), 1, 4, 16, 512, KIB(64), KIB(128), KIB(256) };
+static const uint32_t flash_units[N_UNITS] = { KIB(64), KIB(128), KIB(256), KIB(16), KIB(8),
+                                               KIB(4),  KIB(1),   16,       4 };
+
+typedef struct Markers {
+        uint64_t at[GAP_MARKERS_MAX];
+        size_t n;
+} Markers;
+
+/* Alignment is counted from the start of the content, of its region, or of the file. */
+typedef struct Bases {
+        uint64_t at[3];
+} Bases;
+
+/* Finds a unit that takes `span.start` to `span.end`, or gives 0. */
+static uint64_t explain_padding(Span span, const uint32_t units[N_UNITS], const Bases *bases) {
+        for (size_t i = 0; i < N_UNITS; i++)
+                for (size_t j = 0; j < ELEMENTSOF(bases->at); j++)
+                        if (align_from(span.start, units[i], bases->at[j]) == span.end)
+                                return units[i];
+        return 0;
+}
+
+/* Moves `rest` past the padding. Zeros after 0xff count only if nothing follows them. */
+static int
+read_padding(const WrapperFile *file, Span *rest, const Bases *bases, Padding *ret, Error *error) {
+        uint64_t start = rest->start;
+
+        int r = file_skip(file, rest, 0, error);
+        uint64_t zeros_end = rest->start;
+        if (r >= 0)
+                r = file_skip(file, rest, 0xff, error);
+        if (r < 0)
+                return r;
+
+        *ret = (Padding){ .zero_unit = 1 };
+        if (rest->start == zeros_end)
+                return 0;
+
+        *ret = (Padding){ .zero_unit = 1, .zero_base = zeros_end, .fill = 0xff };
+        if (zeros_end > start)
+                ret->zero_unit = explain_padding((Span){ start, zeros_end }, zero_units, bases) ?: 1;
+
+        Span after = *rest;
+        r = file_skip(file, &after, 0, error);
+        if (after.start == after.end)
+                *rest = after;
+        return r;
+}
+
+static Markers place_markers(uint32_t sizes, uint64_t base, uint64_t content_end) {
+        Markers markers = {};
+
+        for (size_t i = 0; i < GAP_MARKERS_MAX; i++) {
+                uint64_t at = align_from(content_end, erase_sizes[i], base);
+
+                if ((sizes & erase_sizes[i]) && (markers.n == 0 || markers.at[markers.n - 1] != at))
+                        markers.at[markers.n++] = at;
+        }
+        return markers;
+}
+
+/* The erase block sizes that put the markers where they are, or none if no set does. */
+static uint32_t explain_markers(const Markers *markers, uint64_t base, uint64_t content_end) {
+        uint32_t sizes = 0;
+
+        for (size_t i = 0; i < GAP_MARKERS_MAX; i++)
+                for (size_t j = 0; j < markers->n; j++)
+                        if (align_from(content_end, erase_sizes[i], base) == markers->at[j])
+                                sizes |= erase_sizes[i];
+
+        /* A lone marker was made for one size. */
+        for (size_t i = 0; i < N_UNITS && markers->n == 1; i++)
+                if (sizes & flash_units[i])
+                        return flash_units[i];
+        return place_markers(sizes, base, content_end).n == markers->n ? sizes : 0;
+}
+
+/* Moves `rest` past the markers and the padding after them, and `content_end` past the last. Markers that
+ * no erase block explains are left to count as foreign data. */
+static int read_markers(const WrapperFile *file,
+                        Span *rest,
+                        uint64_t *content_end,
+                        const Bases *bases,
+                        Gap *gap,
+                        Error *error) {
+        Markers markers = {};
+        Span after = *rest;
+
+        while (markers.n < GAP_MARKERS_MAX) {
+                uint8_t bytes[MARKER_SIZE];
+
+                int r = file_peek(file, after, bytes, sizeof(bytes), error);
+                if (r < 0)
+                        return r;
+                if (r == 0 || memcmp(bytes, MARKER, MARKER_SIZE) != 0)
+                        break;
+
+                markers.at[markers.n++] = after.start;
+                after.start += MARKER_SIZE;
+                r = read_padding(file, &after, bases, &gap->after_markers, error);
+                if (r < 0)
+                        return r;
+        }
+        if (markers.n == 0)
+                return 0;
+
+        /* A header that is not written to flash shifts every boundary; then only the markers show them. */
+        uint64_t last = markers.at[markers.n - 1];
+        const uint64_t marker_bases[] = { 0, bases->at[1], bases->at[0], last };
+        for (size_t i = 0; i < ELEMENTSOF(marker_bases) && gap->erase_sizes == 0; i++) {
+                gap->marker_base = marker_bases[i];
+                gap->erase_sizes = explain_markers(&markers, gap->marker_base, *content_end);
+        }
+
+        if (gap->erase_sizes != 0) {
+                *rest = after;
+                *content_end = last + MARKER_SIZE;
+        }
+        return 0;
+}
+
+/* Data may itself begin with what looks like padding, as a MIPS kernel does with its zeros. So it is taken
+ * to start at the last page boundary, if there is one in the padding. */
+static uint64_t start_of_foreign_data(Span padding, const Bases *bases) {
+        uint64_t start = 0;
+
+        for (size_t i = 0; i < ELEMENTSOF(bases->at); i++) {
+                uint64_t excess = (padding.end - bases->at[i]) % PAGE;
+
+                if (excess <= span_size(padding))
+                        start = MAX(start, padding.end - excess);
+        }
+        return start ?: padding.end;
+}
+
+int gap_read(const WrapperFile *file, Span content, Span region, Gap *ret, Error *error) {
+        const Bases bases = { { content.start, region.start, 0 } };
+        Gap gap = { .span = { content.end, region.end }, .foreign = region.end };
+        Span rest = gap.span;
+
+        int r = read_padding(file, &rest, &bases, &gap.padding, error);
+        if (r >= 0)
+                r = read_markers(file, &rest, &content.end, &bases, &gap, error);
+        if (r < 0)
+                return r;
+
+        Span padding = { content.end, rest.start };
+        if (rest.start < rest.end)
+                gap.foreign = start_of_foreign_data(padding, &bases);
+
+        uint8_t fill = gap.erase_sizes ? gap.after_markers.fill : gap.padding.fill;
+        gap.unit = explain_padding(padding, fill ? flash_units : zero_units, &bases);
+        if (gap.unit == 0) {
+                gap.unit = PAGE;
+                gap.never_shrinks = true;
+                gap.fills_partition =
+                        start_of_foreign_data(padding, &bases) == padding.end && span_size(padding) >= PAGE;
+        }
+
+        *ret = gap;
+        return 0;
+}
+
+bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
+        Markers markers = place_markers(gap->erase_sizes, gap->marker_base, content_end);
+        uint64_t used = markers.n > 0 ? markers.at[markers.n - 1] + MARKER_SIZE : content_end;
+
+        if (gap_has_foreign_data(gap) || gap->never_grows) {
+                *ret_end = gap->span.end;
+                return used <= gap->foreign;
+        }
+
+        uint64_t end = align_from(used, gap->unit, gap->span.end);
+        *ret_end = gap->never_shrinks ? MAX(end, gap->span.end) : end;
+        return true;
+}
+
+static int write_padding(const Padding *padding, Span span, const WrapperFile *output, Error *error) {
+        uint64_t zeros_end = MIN(align_from(span.start, padding->zero_unit, padding->zero_base), span.end);
+
+        int r = file_fill(output, (Span){ span.start, zeros_end }, 0, error);
+        return r < 0 ? r : file_fill(output, (Span){ zeros_end, span.end }, padding->fill, error);
+}
+
+int gap_write(const Gap *gap, const WrapperFile *input, Span span, const WrapperFile *output, Error *error) {
+        Markers markers = place_markers(gap->erase_sizes, gap->marker_base, span.start);
+        Span foreign = { gap->foreign, gap->span.end };
+        int r;
+
+        for (size_t i = 0; i < markers.n; i++) {
+                r = write_padding(i == 0 ? &gap->padding : &(Padding){ 1, 0, 0xff },
+                                  (Span){ span.start, markers.at[i] }, output, error);
+                if (r >= 0)
+                        r = file_write(output, markers.at[i], MARKER, MARKER_SIZE, error);
+                if (r < 0)
+                        return r;
+                span.start = markers.at[i] + MARKER_SIZE;
+        }
+
+        span.end -= span_size(foreign);
+        r = write_padding(markers.n > 0 ? &gap->after_markers : &gap->padding, span, output, error);
+        return r < 0 ? r : file_copy(input, foreign, output, foreign.start, error);
+}

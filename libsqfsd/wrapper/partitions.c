@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* A disk with the image in one of its partitions. The table stays as it is, and sets the limit: the zeros
+ * that follow may well be the start of the next file system. The file may end before the partition does. */
+
+#include "wrapper/layer.h"
+
+#define SECTOR 512
+
+#define MBR_ENTRY(i) (446 + 16 * (i))
+#define MBR_ENTRIES 4
+#define MBR_SIGNATURE 510
+#define MBR_FIELD_FIRST 8
+#define MBR_FIELD_COUNT 12
+
+#define GPT_FIELD_ENTRIES 72
+#define GPT_FIELD_N_ENTRIES 80
+#define GPT_FIELD_ENTRY_SIZE 84
+#define GPT_ENTRY_RANGE 32
+#define GPT_ENTRIES_MAX 256
+#define SECTORS_MAX (UINT64_C(1) << 52)
+
+static int claim(const Surroundings *at, uint64_t first, uint64_t count, Layer *layer) {
+        Span partition = { at->region.start + first * SECTOR, at->region.start + (first + count) * SECTOR };
+
+        if (first == 0 || first > SECTORS_MAX || count > SECTORS_MAX || partition.start != at->image.start ||
+            partition.end < at->image.end)
+                return 0;
+
+        layer->span = at->region;
+        layer->inner = (Span){ partition.start, MIN(partition.end, at->region.end) };
+        layer->rest = layer->inner.end;
+        layer->inner_limit = partition.end;
+        layer->never_shrinks = layer->sized = true;
+        return 1;
+}
+
+static int detect_gpt(const Surroundings *at, const uint8_t *header, Layer *layer, Error *error) {
+        uint64_t table = at->region.start + MIN(peek_le64(header + GPT_FIELD_ENTRIES), SECTORS_MAX) * SECTOR;
+        uint64_t n_entries = MIN(peek_le32(header + GPT_FIELD_N_ENTRIES), GPT_ENTRIES_MAX);
+
+        for (uint64_t i = 0; i < n_entries; i++) {
+                Span entry = { table + i * peek_le32(header + GPT_FIELD_ENTRY_SIZE) + GPT_ENTRY_RANGE,
+                               at->image.start };
+                uint8_t range[16];
+
+                int r = file_peek(at->file, entry, range, sizeof(range), error);
+                if (r <= 0)
+                        return r;
+                if (claim(at, peek_le64(range), peek_le64(range + 8) - peek_le64(range) + 1, layer))
+                        return 1;
+        }
+        return 0;
+}
+
+static int partitions_detect(const Surroundings *at, Layer *layer, Error *error) {
+        uint8_t sectors[2 * SECTOR];
+
+        int r = file_peek(at->file, (Span){ at->region.start, at->image.start }, sectors, sizeof(sectors),
+                          error);
+        if (r <= 0 || peek_le16(sectors + MBR_SIGNATURE) != 0xaa55)
+                return MIN(r, 0);
+
+        /* Another partition may hold the hash tree of this one. */
+        layer->doubtful = true;
+        if (memcmp(sectors + SECTOR, "EFI PART", 8) == 0)
+                return detect_gpt(at, sectors + SECTOR, layer, error);
+
+        for (unsigned i = 0; i < MBR_ENTRIES; i++) {
+                const uint8_t *entry = sectors + MBR_ENTRY(i);
+
+                if (claim(at, peek_le32(entry + MBR_FIELD_FIRST), peek_le32(entry + MBR_FIELD_COUNT), layer))
+                        return 1;
+        }
+        return 0;
+}
+
+const LayerType layer_partitions = { .name = "partition-table", .detect = partitions_detect };

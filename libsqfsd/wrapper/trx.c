@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Broadcom's TRX: a little-endian header with the length of the whole, a CRC of all that follows the CRC,
+ * and the offsets of three partitions, or of four in version 2. An offset of 0 is unused. */
+
+#include "wrapper/layer.h"
+
+#define TRX_MAGIC 0x48445230 /* "HDR0" */
+#define FIELD_LENGTH 4
+#define FIELD_CRC 8
+#define FIELD_FLAGS 12
+#define FIELD_VERSION 14
+#define FIELD_OFFSET(i) (16 + 4 * (i))
+#define HEADER_MAX FIELD_OFFSET(4)
+
+/* Version 2 counts failed boots in its fourth partition, and sums those bytes as if they were erased. */
+#define BOOT_MARKS_OFFSET 22
+#define BOOT_MARKS "\xff\xff\xff\xff\xff\xff\xff\xff"
+#define BOOT_MARKS_SIZE 8
+
+static unsigned count_partitions(const uint8_t *header) {
+        return peek_le16(header + FIELD_VERSION) == 2 ? 4 : 3;
+}
+
+static int
+trx_crc(const WrapperFile *file, uint64_t start, const uint8_t *header, uint32_t *crc, Error *error) {
+        Span covered = { start + FIELD_FLAGS, start + peek_le32(header + FIELD_LENGTH) };
+        uint32_t fourth = count_partitions(header) == 4 ? peek_le32(header + FIELD_OFFSET(3)) : 0;
+        uint64_t marks = start + fourth + BOOT_MARKS_OFFSET;
+
+        *crc = 0;
+        if (fourth > 0 && marks + BOOT_MARKS_SIZE <= covered.end) {
+                int r = file_crc32(file, (Span){ covered.start, marks }, crc, error);
+                if (r < 0)
+                        return r;
+                *crc = crc32_add(*crc, BOOT_MARKS, BOOT_MARKS_SIZE);
+                covered.start = marks + BOOT_MARKS_SIZE;
+        }
+        return file_crc32(file, covered, crc, error);
+}
+
+static Span find_partition(const uint8_t *header, Span whole, uint64_t position) {
+        Span partition = { whole.start + FIELD_OFFSET(count_partitions(header)), whole.end };
+
+        for (unsigned i = 0; i < count_partitions(header); i++) {
+                uint64_t start = whole.start + peek_le32(header + FIELD_OFFSET(i));
+
+                if (start <= position)
+                        partition.start = MAX(partition.start, start);
+                else
+                        partition.end = MIN(partition.end, start);
+        }
+        return partition;
+}
+
+/* A partition after the image keeps its alignment, and moves only when it must. One that starts with the
+ * overlay's marker has to stay close to the image. */
+static int plan_next_partition(const Surroundings *at, Layer *layer, Error *error) {
+        uint64_t offset = layer->rest - layer->span.start;
+        uint8_t first[4] = {};
+
+        int r = file_peek(at->file, (Span){ layer->rest, layer->span.end }, first, sizeof(first), error);
+        if (r <= 0)
+                return r;
+
+        layer->unit = MIN(offset & -offset, KIB(64));
+        layer->never_shrinks = peek_be32(first) != 0xdeadc0de;
+        return 0;
+}
+
+static int trx_detect(const Surroundings *at, Layer *layer, Error *error) {
+        uint8_t header[HEADER_MAX];
+        uint32_t crc;
+
+        int r = file_peek(at->file, at->region, header, sizeof(header), error);
+        if (r <= 0 || peek_be32(header) != TRX_MAGIC)
+                return MIN(r, 0);
+
+        uint64_t body = at->region.start + FIELD_OFFSET(count_partitions(header));
+        layer->span = (Span){ at->region.start, at->region.start + peek_le32(header + FIELD_LENGTH) };
+        if (peek_le16(header + FIELD_VERSION) > 2 || layer->span.end < body || at->image.start < body ||
+            layer->span.end > at->region.end)
+                return 0;
+        if (layer->span.end <= at->image.start)
+                return 1;
+
+        r = trx_crc(at->file, layer->span.start, header, &crc, error);
+        if (r < 0)
+                return r;
+        layer_check_crc(layer, peek_le32(header + FIELD_CRC), crc,
+                        "its TRX checksum is already wrong, so the file may be damaged");
+
+        layer->inner = find_partition(header, layer->span, at->image.start);
+        layer->rest = layer->inner.end;
+        layer->sized = layer->opaque = true;
+
+        r = plan_next_partition(at, layer, error);
+        layer->inner_limit = layer_limit_32(layer);
+        return r < 0 ? r : 1;
+}
+
+static int trx_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+        uint64_t start = layer->span.start;
+        uint8_t header[HEADER_MAX];
+        uint32_t crc;
+
+        int r = file_read(output, start, header, sizeof(header), error);
+        if (r < 0)
+                return r;
+
+        poke_le32(header + FIELD_LENGTH, plan->end - start);
+        for (unsigned i = 0; i < count_partitions(header); i++) {
+                uint32_t offset = peek_le32(header + FIELD_OFFSET(i));
+
+                if (start + offset >= layer->rest && start + offset <= layer->span.end)
+                        poke_le32(header + FIELD_OFFSET(i), offset + plan->rest - layer->rest);
+        }
+
+        r = file_write(output, start, header, sizeof(header), error);
+        if (r >= 0)
+                r = trx_crc(output, start, header, &crc, error);
+        if (r < 0)
+                return r;
+
+        poke_le32(header + FIELD_CRC, crc ^ layer->crc_inversion);
+        return file_write(output, start, header, sizeof(header), error);
+}
+
+const LayerType layer_trx = { "trx", TRX_MAGIC, trx_detect, trx_update };

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* U-Boot's legacy image: a big-endian header with the data's size and CRC, and a CRC of its own. The data of
+ * a multi-file image is a list of sizes that ends in 0, then the files, each padded to four bytes. */
+
+#include "wrapper/layer.h"
+
+#define UIMAGE_MAGIC 0x27051956
+#define HEADER_SIZE 64
+#define FIELD_HEADER_CRC 4
+#define FIELD_SIZE 12
+#define FIELD_DATA_CRC 24
+#define FIELD_TYPE 30
+#define TYPE_MULTI 4
+#define FILES_MAX 64
+
+static uint32_t header_crc(const uint8_t header[HEADER_SIZE]) {
+        uint8_t blanked[HEADER_SIZE];
+
+        memcpy(blanked, header, HEADER_SIZE);
+        poke_be32(blanked + FIELD_HEADER_CRC, 0);
+        return crc32_add(0, blanked, HEADER_SIZE);
+}
+
+/* Narrows the layer to the file that the image starts in. */
+static int find_file(const Surroundings *at, Layer *layer, Error *error) {
+        uint8_t sizes[4 * (FILES_MAX + 1)] = {};
+        size_t n_files = 0;
+
+        int r = file_read(at->file, layer->inner.start, sizes, MIN(sizeof(sizes), span_size(layer->inner)),
+                          error);
+        if (r < 0)
+                return r;
+        while (n_files < FILES_MAX && peek_be32(sizes + 4 * n_files) != 0)
+                n_files++;
+
+        uint64_t start = layer->inner.start + 4 * (n_files + 1);
+        for (size_t i = 0; i < n_files && n_files < FILES_MAX && start <= at->image.start; i++) {
+                Span file = { start, start + peek_be32(sizes + 4 * i) };
+
+                start = align_from(file.end, 4, file.start);
+                if (at->image.start >= file.end || file.end > layer->span.end)
+                        continue;
+
+                layer->size_field = layer->inner.start + 4 * i;
+                layer->inner = file;
+                if (i + 1 < n_files && start <= layer->span.end) {
+                        layer->rest = start;
+                        layer->unit = 4;
+                } else
+                        layer->rest = file.end;
+                return 0;
+        }
+
+        layer->refusal = "its multi-file uImage does not list the image";
+        return 0;
+}
+
+static int uimage_detect(const Surroundings *at, Layer *layer, Error *error) {
+        uint8_t header[HEADER_SIZE];
+        uint32_t crc = 0;
+
+        int r = file_peek(at->file, (Span){ at->region.start, at->image.start }, header, sizeof(header),
+                          error);
+        if (r <= 0)
+                return r;
+
+        /* Vendors change the magic, so a header is also known by its CRC. */
+        bool sound = header_crc(header) == peek_be32(header + FIELD_HEADER_CRC);
+        Span data = { at->region.start + HEADER_SIZE,
+                      at->region.start + HEADER_SIZE + peek_be32(header + FIELD_SIZE) };
+        if ((!sound && peek_be32(header) != UIMAGE_MAGIC) || data.end > at->region.end)
+                return 0;
+
+        layer->span = (Span){ at->region.start, data.end };
+        if (data.end <= at->image.start)
+                return sound;
+
+        r = file_crc32(at->file, data, &crc, error);
+        if (r < 0)
+                return r;
+        if (!sound || crc != peek_be32(header + FIELD_DATA_CRC))
+                layer->refusal = "its uImage checksum is already wrong, so the file may be damaged";
+
+        layer->inner = data;
+        layer->rest = data.end;
+        layer->sized = layer->opaque = true;
+
+        r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(at, layer, error) : 0;
+        layer->inner_limit = layer_limit_32(layer);
+        return r < 0 ? r : 1;
+}
+
+static int
+uimage_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+        Span data = { layer->span.start + HEADER_SIZE, plan->end };
+        uint8_t header[HEADER_SIZE], file_size[4];
+        uint32_t crc = 0;
+
+        poke_be32(file_size, plan->inner_end - layer->inner.start);
+
+        int r = layer->size_field
+                        ? file_write(output, layer->size_field, file_size, sizeof(file_size), error)
+                        : 0;
+        if (r >= 0)
+                r = file_crc32(output, data, &crc, error);
+        if (r >= 0)
+                r = file_read(output, layer->span.start, header, sizeof(header), error);
+        if (r < 0)
+                return r;
+
+        poke_be32(header + FIELD_SIZE, span_size(data));
+        poke_be32(header + FIELD_DATA_CRC, crc);
+        poke_be32(header + FIELD_HEADER_CRC, header_crc(header));
+        return file_write(output, layer->span.start, header, sizeof(header), error);
+}
+
+const LayerType layer_uimage = { "uimage", UIMAGE_MAGIC, uimage_detect, uimage_update };
