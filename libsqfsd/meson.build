@@ -6,7 +6,7 @@ engine_sources = []
 
 foreach folder : [
         'base', 'options', 'format', 'codec', 'tree', 'pool', 'io', 'image',
-        'wrapper', 'source', 'cache', 'pack', 'unpack', 'job', 'client',
+        'wrapper', 'source', 'cache', 'pack', 'unpack', 'job', 'protocol', 'client',
 ]
         subdir(folder)
 endforeach

@@ -23,6 +23,7 @@ def isolated(monkeypatch, tmp_path_factory):
         "XDG_CONFIG_HOME",
         "XDG_STATE_HOME",
         "CACHE_DIRECTORY",
+        "RUNTIME_DIRECTORY",
     ):
         monkeypatch.setenv(name, str(home))
     monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)

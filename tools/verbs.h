@@ -7,8 +7,17 @@
 /* clang-format off */
 #define VERBS(X) \
         /* Images */ \
+        X(pack) \
+        X(unpack) \
+        X(repack) \
+        X(build) \
         /* Looking inside */ \
+        X(verify) \
         /* The daemon */ \
+        X(status) \
+        X(jobs) \
+        X(wait) \
+        X(cancel) \
         /* The rest */ \
         X(cache) \
         X(completion)

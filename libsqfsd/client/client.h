@@ -17,12 +17,15 @@ DEFINE_CLEANUP(sqfsd_client *, sqfsd_client_free);
 DEFINE_CLEANUP(sqfsd_request *, sqfsd_request_free);
 DEFINE_CLEANUP(sqfsd_job *, sqfsd_job_free);
 
-/* Takes the options over and leaves them empty. The caller's umask is filled in unless it is set. */
+/* Takes the options over and leaves them empty. Applies options_inherit(). */
 int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *error);
 
 /* Like sqfsd_client_new(), but the request has a say: its -j sizes a private daemon's pool, and a detached
  * one fails, with the reason, where the choice would fall on a private daemon. */
-int client_new_for_request(sqfsd_daemon daemon, const sqfsd_request *request, sqfsd_client **ret, Error *error);
+int client_new_for_request(sqfsd_daemon daemon,
+                           const sqfsd_request *request,
+                           sqfsd_client **ret,
+                           Error *error);
 
 /* For status, jobs, wait and cancel: never a private daemon. Fails with -EHOSTDOWN if there is no other. */
 int client_new_shared(sqfsd_daemon daemon, sqfsd_client **ret, Error *error);
@@ -43,7 +46,8 @@ typedef struct FollowSettings {
         void (*progress)(const JobStatus *status, void *userdata);
         void *userdata;
 
-        /* Set by the caller's signal handler: the job is then canceled, and followed to its end. May be NULL. */
+        /* Set by the caller's signal handler: the job is then canceled, and followed to its end. May be
+         * NULL. */
         const volatile sig_atomic_t *cancel;
 } FollowSettings;
 

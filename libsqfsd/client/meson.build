@@ -1,3 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
+        'client.c',
+        'connect.c',
+        'job.c',
+        'output.c',
+        'private.c',
+        'request.c',
 )

@@ -58,7 +58,8 @@ sqfsd_client *sqfsd_client_free(sqfsd_client *client);
 /** Which daemon the client talks to; never SQFSD_DAEMON_AUTO. */
 sqfsd_daemon sqfsd_client_get_daemon(const sqfsd_client *client);
 
-/** Queues a job and returns at once. The request may be freed afterwards. */
+/** Queues a job and returns at once. The job takes the input and the output from the request, which may then
+ * be freed, or be given new ones. */
 int sqfsd_client_submit(sqfsd_client *client, sqfsd_request *request, sqfsd_job **ret, sqfsd_error *error);
 
 /** Finds a job by its id, or fails with -ESRCH. The daemon remembers a job for a while after its end. */
@@ -70,7 +71,10 @@ sqfsd_request *sqfsd_request_free(sqfsd_request *request);
 
 /** Takes an option of sqfsctl(1) by its long name without the dashes; a switch takes NULL as its value.
  * Set the options before the output, whose meaning depends on "tar". */
-int sqfsd_request_set_option(sqfsd_request *request, const char *name, const char *value, sqfsd_error *error);
+int sqfsd_request_set_option(sqfsd_request *request,
+                             const char *name,
+                             const char *value,
+                             sqfsd_error *error);
 
 /** Opens the directory or tar to pack, or the image to read. "-" is standard input. */
 int sqfsd_request_set_input(sqfsd_request *request, const char *path, sqfsd_error *error);

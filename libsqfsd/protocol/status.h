@@ -3,10 +3,16 @@
 
 /* What a daemon tells about a job and about itself: the properties of io.sqfsd1(5). */
 
-#include "base/arena.h"
 #include "base/report.h"
 #include "options/options.h"
+#include "protocol/identity.h"
 #include "sqfsd-client.h"
+
+/* The strings of one status. An arena's first chunk would be far too large for them. */
+typedef ARRAY(char *) KeptStrings;
+
+/* A copy of at most `size` bytes that lives as long as the list, or NULL. */
+const char *strings_keep(KeptStrings *strings, const char *text, size_t size);
 
 typedef struct JobStatus {
         uint64_t id;
@@ -24,10 +30,18 @@ typedef struct JobStatus {
         ARRAY(Warning) warnings;
         ARRAY(Figure) figures;
 
-        Arena strings; /* holds all of the above */
+        KeptStrings strings; /* holds all of the above */
 } JobStatus;
 
+#define JOB_STATUS_EMPTY ((JobStatus){ .input = "", .output = "", .error_name = "", .error_message = "" })
+
 void job_status_done(JobStatus *status);
+
+/* A copy that lives as long as the status, or NULL. */
+const char *job_status_keep(JobStatus *status, const char *text);
+
+/* Sets the state and the error from the result of a job. */
+void job_status_end(JobStatus *status, int code, const char *message);
 
 /* Both copy the strings, and return 0 or -ENOMEM. */
 int job_status_add_warning(JobStatus *status, const Warning *warning);
@@ -41,15 +55,6 @@ static inline bool job_state_has_ended(sqfsd_job_state state) {
         return state != SQFSD_JOB_QUEUED && state != SQFSD_JOB_RUNNING;
 }
 
-/* What decides which files a process can read and which owners, devices and xattrs it can restore. */
-typedef struct Identity {
-        uint32_t uid, gid;
-        ARRAY(uint32_t) groups;
-        uint64_t capabilities;   /* the effective ones that bear on files */
-        uint64_t user_namespace; /* its inode number; 0 if unknown */
-        uint64_t root_device, root_inode;
-} Identity;
-
 typedef struct DaemonStatus {
         const char *version;
         uint32_t pid;
@@ -61,7 +66,7 @@ typedef struct DaemonStatus {
         uint64_t jobs_done, jobs_failed, jobs_canceled; /* since the daemon started */
         Identity identity;
 
-        Arena strings;
+        KeptStrings strings;
 } DaemonStatus;
 
 void daemon_status_done(DaemonStatus *status);

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Calls to the daemon, and what their failures mean. */
+
+#include <string.h>
+#include <sys/wait.h>
+
+#include "client/internal.h"
+#include "protocol/properties.h"
+
+int client_new_call(sqfsd_client *client,
+                    const char *destination,
+                    const char *path,
+                    const char *interface,
+                    const char *method,
+                    sd_bus_message **ret) {
+        if (!destination && client->daemon != SQFSD_DAEMON_PRIVATE)
+                destination = BUS_NAME;
+        return sd_bus_message_new_method_call(client->bus, ret, destination, path, interface, method);
+}
+
+static int private_daemon_lost(sqfsd_client *client, Error *error) {
+        private_daemon_stop(client);
+
+        int status = client->wait_status;
+        if (WIFSIGNALED(status))
+                return error_set(error, -EOWNERDEAD, "the daemon died: sqfsd was killed by signal %d (%s)",
+                                 WTERMSIG(status), sigdescr_np(WTERMSIG(status)) ?: "unknown");
+        return error_set(error, -EOWNERDEAD, "the daemon died: sqfsd exited with status %d",
+                         WEXITSTATUS(status));
+}
+
+static int
+explain(sqfsd_client *client, sd_bus_message *call, int code, const sd_bus_error *cause, Error *error) {
+        const char *destination = sd_bus_message_get_destination(call), *bus = client_daemon_name(client);
+        bool hung_up = sd_bus_is_open(client->bus) <= 0;
+        bool absent =
+                sd_bus_error_has_names(cause, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER);
+
+        if (hung_up && client->daemon == SQFSD_DAEMON_PRIVATE)
+                return private_daemon_lost(client, error);
+        if (hung_up)
+                return error_set(error, -ECONNRESET, "the %s bus closed the connection", bus);
+        if (absent && destination && strcmp(destination, BUS_NAME) == 0)
+                return error_set(error, -EHOSTDOWN, "sqfsd is neither running nor installed on the %s bus",
+                                 bus);
+        if (absent || sd_bus_error_has_name(cause, SD_BUS_ERROR_NO_REPLY))
+                return error_set(error, -EOWNERDEAD, "the daemon died: sqfsd left the %s bus", bus);
+        if (sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_OBJECT))
+                return error_set(error, -ESRCH, "the %s daemon no longer knows the job", bus);
+        if (!cause->message || code == -ETIMEDOUT)
+                return error_protocol(error, code);
+        return error_set(error, bus_error_code(cause), "%s", cause->message);
+}
+
+int client_call(sqfsd_client *client,
+                sd_bus_message *call,
+                uint64_t timeout_usec,
+                sd_bus_message **ret,
+                Error *error) {
+        _cleanup_bus_error_ sd_bus_error cause = SD_BUS_ERROR_NULL;
+
+        /* A private daemon that does not answer was stopped together with its client, and will go on. */
+        if (client->daemon == SQFSD_DAEMON_PRIVATE)
+                timeout_usec = UINT64_MAX;
+
+        int r = sd_bus_call(client->bus, call, timeout_usec, &cause, ret);
+        if (r < 0)
+                return explain(client, call, r, &cause, error);
+
+        /* Nothing here listens to signals, and they would pile up. */
+        while (sd_bus_process(client->bus, NULL) > 0)
+                ;
+        return 0;
+}
+
+int client_get_status(sqfsd_client *client, DaemonStatus *ret, Error *error) {
+        _cleanup_message_ sd_bus_message *call = NULL, *reply = NULL;
+
+        int r = client_new_call(client, NULL, BUS_MANAGER_PATH, BUS_PROPERTIES_INTERFACE, "GetAll", &call);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "s", BUS_MANAGER_INTERFACE);
+        if (r < 0)
+                return error_protocol(error, r);
+
+        r = client_call(client, call, 0, &reply, error);
+        if (r < 0)
+                return r;
+
+        r = daemon_status_read(reply, ret);
+        return r <= 0 ? error_protocol(error, r) : 0;
+}
+
+static int read_jobs(sd_bus_message *reply, JobStatusList *list) {
+        int r = sd_bus_message_enter_container(reply, 'a', "a{sv}");
+
+        while (r > 0) {
+                if (array_reserve(list, 1) < 0)
+                        return -ENOMEM;
+                r = job_status_read(reply, &list->items[list->n]);
+                list->n += r > 0;
+        }
+        return r;
+}
+
+int client_list_jobs(sqfsd_client *client, JobStatusList *ret, Error *error) {
+        _cleanup_message_ sd_bus_message *call = NULL, *reply = NULL;
+        _cleanup_(job_status_list_done) JobStatusList list = {};
+
+        int r = client_new_call(client, NULL, BUS_MANAGER_PATH, BUS_MANAGER_INTERFACE, "ListJobs", &call);
+        if (r < 0)
+                return error_protocol(error, r);
+
+        r = client_call(client, call, 0, &reply, error);
+        if (r < 0)
+                return r;
+
+        r = read_jobs(reply, &list);
+        if (r < 0)
+                return error_protocol(error, r);
+
+        *ret = TAKE_VALUE(list, (JobStatusList){});
+        return 0;
+}
+
+void job_status_list_done(JobStatusList *list) {
+        for (size_t i = 0; i < list->n; i++)
+                job_status_done(&list->items[i]);
+        array_done(list);
+}

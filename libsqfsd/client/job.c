@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Submits a job and follows it. */
+
+#include <string.h>
+
+#include "base/temporary.h"
+#include "client/internal.h"
+#include "options/options-bus.h"
+#include "protocol/properties.h"
+
+#define FOLLOW_INTERVAL_USEC (100 * USEC_PER_MSEC)
+#define AUTHORIZATION_TIMEOUT_USEC (300 * USEC_PER_SEC) /* someone may be typing a password */
+#define SUBMIT_ATTEMPTS 3
+
+struct sqfsd_job {
+        sqfsd_client *client;
+        char *daemon; /* its unique name, if the job cannot outlive that process */
+        JobStatus status;
+        Destination output; /* to clean up after a failure */
+};
+
+static int job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret) {
+        sqfsd_job *job = malloc(sizeof(*job));
+        if (!job)
+                return -ENOMEM;
+
+        *job = (sqfsd_job){ .client = client, .status = JOB_STATUS_EMPTY, .output = DESTINATION_NONE };
+        job->status.id = id;
+        *ret = job;
+        return 0;
+}
+
+_public_ sqfsd_job *sqfsd_job_free(sqfsd_job *job) {
+        if (!job)
+                return NULL;
+
+        /* The job may go on, and need its directory. */
+        free(TAKE_PTR(job->output.created));
+        destination_done(&job->output);
+        job_status_done(&job->status);
+        free(job->daemon);
+        free(job);
+        return NULL;
+}
+
+static int build_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret) {
+        _cleanup_message_ sd_bus_message *call = NULL;
+        const char *entry = request->output.entry ?: "";
+
+        int r = client_new_call(client, NULL, BUS_MANAGER_PATH, BUS_MANAGER_INTERFACE,
+                                job_method_name(request->kind), &call);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "h", request->input_fd);
+        if (r >= 0 && request->kind != JOB_VERIFY) {
+                r = sd_bus_message_append(call, "h", request->output.fd);
+                if (r >= 0)
+                        r = bus_append_name(call, entry);
+        }
+        if (r >= 0)
+                r = options_to_message(&request->options, call, NULL);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(call);
+        return 0;
+}
+
+static int
+send_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret, Error *error) {
+        for (unsigned attempt = 1;; attempt++) {
+                _cleanup_message_ sd_bus_message *call = NULL;
+                _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+
+                int r = build_submission(client, request, &call);
+                if (r < 0)
+                        return error_protocol(error, r);
+
+                /* A daemon that says it is leaving has given up its name, so the next call starts another.
+                 */
+                r = client_call(client, call, AUTHORIZATION_TIMEOUT_USEC, ret, &cause);
+                if (r != -ESHUTDOWN || attempt == SUBMIT_ATTEMPTS)
+                        return error_move(error, &cause);
+        }
+}
+
+static int check_request(const sqfsd_client *client, const sqfsd_request *request, Error *error) {
+        size_t most = client->daemon == SQFSD_DAEMON_PRIVATE ? SOCKET_DESCRIPTORS_MAX : BUS_DESCRIPTORS_MAX;
+        size_t n = request_count_descriptors(request);
+
+        if (request->input_fd < 0)
+                return error_set(error, -EINVAL, "the request has no input");
+        if (request->output.fd < 0 && request->kind != JOB_VERIFY)
+                return error_set(error, -EINVAL, "the request has no output");
+        if (n > most)
+                return error_set(error, -E2BIG,
+                                 "the job names %zu files, and the %s daemon takes at most %zu; "
+                                 "gather them in a directory for --overlay",
+                                 n, client_daemon_name(client), most);
+        return options_check(&request->options, request->kind, error);
+}
+
+_public_ int
+sqfsd_client_submit(sqfsd_client *client, sqfsd_request *request, sqfsd_job **ret, sqfsd_error *error) {
+        _cleanup_message_ sd_bus_message *reply = NULL;
+        _cleanup_(sqfsd_job_freep) sqfsd_job *job = NULL;
+        int r;
+
+        if (!client || !request || !ret)
+                return error_misuse(error);
+        if (job_new(client, 0, &job) < 0)
+                return error_oom(error);
+
+        r = check_request(client, request, error);
+        if (r >= 0)
+                r = send_submission(client, request, &reply, error);
+        if (r < 0)
+                return r;
+
+        r = sd_bus_message_read(reply, "t", &job->status.id);
+        if (r < 0)
+                return error_protocol(error, r);
+
+        const char *sender = sd_bus_message_get_sender(reply);
+        if (sender && !request->options.detach && !(job->daemon = strdup(sender)))
+                return error_oom(error);
+
+        /* The request lets go of its ends of any pipe, so that they close when the job ends. */
+        request->input_fd = safe_close(request->input_fd);
+        job->output = TAKE_VALUE(request->output, DESTINATION_NONE);
+        if (!job->output.entry)
+                job->output.fd = safe_close(job->output.fd);
+
+        job->status.kind = request->kind;
+        job->status.detached = request->options.detach;
+        *ret = TAKE_PTR(job);
+        return 0;
+}
+
+_public_ int sqfsd_client_find_job(sqfsd_client *client, uint64_t id, sqfsd_job **ret, sqfsd_error *error) {
+        _cleanup_(sqfsd_job_freep) sqfsd_job *job = NULL;
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+
+        if (!client || !ret)
+                return error_misuse(error);
+        if (job_new(client, id, &job) < 0)
+                return error_oom(error);
+
+        int r = sqfsd_job_wait(job, 0, &cause);
+        if (r == -ESRCH)
+                return error_set(error, r, "the %s daemon has no job %" PRIu64 " of yours",
+                                 client_daemon_name(client), id);
+        if (r < 0)
+                return error_move(error, &cause);
+
+        *ret = TAKE_PTR(job);
+        return 0;
+}
+
+static int new_job_call(sqfsd_job *job, const char *method, sd_bus_message **ret) {
+        return client_new_call(job->client, job->daemon, job_path(job->status.id).text, BUS_JOB_INTERFACE,
+                               method, ret);
+}
+
+/* A shared daemon can be off the bus before the kernel has dropped its locks. */
+static void remove_litter(Destination *output) {
+        for (unsigned attempt = 0; output->entry && attempt < 100; attempt++) {
+                if (temporary_remove_stale(output->fd, output->entry) != -EBUSY)
+                        break;
+                (void) usleep(10 * USEC_PER_MSEC);
+        }
+        destination_done(output);
+}
+
+static int call_job(sqfsd_job *job, sd_bus_message *call, sd_bus_message **ret, Error *error) {
+        /* The bus answers for a daemon that dies. A timeout would only strike a client that was suspended.
+         */
+        int r = client_call(job->client, call, UINT64_MAX, ret, error);
+        if (r == -EOWNERDEAD)
+                remove_litter(&job->output);
+        return r;
+}
+
+_public_ int sqfsd_job_wait(sqfsd_job *job, uint64_t timeout_usec, sqfsd_error *error) {
+        _cleanup_message_ sd_bus_message *call = NULL, *reply = NULL;
+        JobStatus status;
+
+        if (!job)
+                return error_misuse(error);
+        if (job_state_has_ended(job->status.state))
+                return 1;
+
+        int r = new_job_call(job, "Wait", &call);
+        if (r >= 0)
+                r = sd_bus_message_append(call, "t", timeout_usec);
+        if (r < 0)
+                return error_protocol(error, r);
+
+        r = call_job(job, call, &reply, error);
+        if (r < 0)
+                return r;
+
+        r = job_status_read(reply, &status);
+        if (r <= 0)
+                return error_protocol(error, r);
+        job_status_done(&job->status);
+        job->status = status;
+
+        if (status.state == SQFSD_JOB_FAILED || status.state == SQFSD_JOB_CANCELED)
+                destination_done(&job->output);
+        return job_state_has_ended(status.state);
+}
+
+_public_ int sqfsd_job_cancel(sqfsd_job *job, sqfsd_error *error) {
+        _cleanup_message_ sd_bus_message *call = NULL;
+
+        if (!job)
+                return error_misuse(error);
+
+        int r = new_job_call(job, "Cancel", &call);
+        return r < 0 ? error_protocol(error, r) : call_job(job, call, NULL, error);
+}
+
+int client_job_follow(sqfsd_job *job, const FollowSettings *settings, Error *error) {
+        bool canceled = false;
+        int r;
+
+        do {
+                if (!canceled && settings->cancel && *settings->cancel) {
+                        canceled = true;
+                        r = sqfsd_job_cancel(job, error);
+                        if (r < 0)
+                                return r;
+                }
+
+                r = sqfsd_job_wait(job, FOLLOW_INTERVAL_USEC, error);
+                if (r == 0 && settings->progress)
+                        settings->progress(&job->status, settings->userdata);
+        } while (r == 0);
+
+        return MIN(r, 0);
+}
+
+const JobStatus *client_job_status(const sqfsd_job *job) {
+        return &job->status;
+}
+
+_public_ uint64_t sqfsd_job_get_id(const sqfsd_job *job) {
+        return job->status.id;
+}
+
+_public_ sqfsd_job_state sqfsd_job_get_state(const sqfsd_job *job) {
+        return job->status.state;
+}
+
+_public_ uint64_t sqfsd_job_get_bytes_done(const sqfsd_job *job) {
+        return job->status.bytes_done;
+}
+
+_public_ uint64_t sqfsd_job_get_bytes_total(const sqfsd_job *job) {
+        return job->status.bytes_total;
+}
+
+_public_ int sqfsd_job_get_result(const sqfsd_job *job, sqfsd_error *error) {
+        if (!job)
+                return error_misuse(error);
+        if (!job_state_has_ended(job->status.state))
+                return error_set(error, -EINPROGRESS, "job %" PRIu64 " has not ended", job->status.id);
+        if (job->status.state != SQFSD_JOB_DONE)
+                return error_set(error, job->status.error_code, "%s", job->status.error_message);
+        return 0;
+}
+
+_public_ int sqfsd_job_get_warning(const sqfsd_job *job,
+                                   size_t index,
+                                   const char **ret_kind,
+                                   const char **ret_summary,
+                                   const char **ret_example,
+                                   uint64_t *ret_count) {
+        if (!job)
+                return -EINVAL;
+        if (index >= job->status.warnings.n)
+                return -ENOENT;
+
+        const Warning *warning = &job->status.warnings.items[index];
+        if (ret_kind)
+                *ret_kind = warning->kind;
+        if (ret_summary)
+                *ret_summary = warning->summary;
+        if (ret_example)
+                *ret_example = warning->example;
+        if (ret_count)
+                *ret_count = warning->count;
+        return 0;
+}
+
+_public_ int sqfsd_job_get_figure(const sqfsd_job *job, const char *name, uint64_t *ret) {
+        if (!job || !name || !ret)
+                return -EINVAL;
+
+        for (size_t i = 0; i < job->status.figures.n; i++)
+                if (strcmp(job->status.figures.items[i].name, name) == 0) {
+                        *ret = job->status.figures.items[i].value;
+                        return 0;
+                }
+        return -ENOENT;
+}

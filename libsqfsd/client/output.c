@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Turns an output path into what the daemon takes: a directory and one name in it, or a descriptor. */
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/internal.h"
+
+#define SYMLINKS_MAX 40 /* as in the kernel */
+
+/* The descriptor that a path stands for, or -1. Opening such a path anew would lose the position. */
+static int named_descriptor(const char *path) {
+        static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+
+        if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+                return STDOUT_FILENO;
+
+        for (size_t i = 0; i < ELEMENTSOF(folders); i++) {
+                if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+                        continue;
+
+                const char *digits = path + strlen(folders[i]);
+                size_t n = strspn(digits, "0123456789");
+                if (n > 0 && n < 10 && digits[n] == '\0')
+                        return strtol(digits, NULL, 10);
+        }
+        return -1;
+}
+
+/* Moves the destination to the last component of `path`, which is relative to where it stands. */
+static int step(Destination *destination, char *path) {
+        int from = destination->fd >= 0 ? destination->fd : AT_FDCWD;
+        char *slash = strrchr(path, '/');
+        const char *parent = !slash ? "." : slash == path ? "/" : path, *name = slash ? slash + 1 : path;
+
+        if (!*name)
+                return slash ? -EISDIR : -ENOENT;
+        if (slash)
+                *slash = '\0';
+
+        /* A drop box can be written but not read. */
+        int fd = openat(from, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0 && errno == EACCES)
+                fd = openat(from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0)
+                return -errno;
+
+        destination_done(destination);
+        *destination = (Destination){ .fd = fd, .entry = strdup(name) };
+        return destination->entry ? 0 : -ENOMEM;
+}
+
+/* Follows symbolic links to the entry that is to be made or replaced. */
+static int resolve(const char *path, Destination *destination) {
+        char next[PATH_MAX];
+
+        if (strlen(path) >= sizeof(next))
+                return -ENAMETOOLONG;
+        strcpy(next, path);
+
+        for (unsigned i = 0; i <= SYMLINKS_MAX; i++) {
+                int r = step(destination, next);
+                if (r < 0)
+                        return r;
+
+                ssize_t size = readlinkat(destination->fd, destination->entry, next, sizeof(next) - 1);
+                if (size < 0)
+                        return errno == EINVAL || errno == ENOENT ? 0 : -errno;
+                next[size] = '\0';
+        }
+        return -ELOOP;
+}
+
+static int open_entry(const char *path, bool exists, Destination *destination, Error *error) {
+        struct stat status;
+
+        int r = resolve(path, destination);
+        if (r < 0)
+                return error_set_errno(error, r, "cannot create %s", path);
+
+        /* A link in /proc can lead to a file that was deleted, or that never had a name. */
+        if (exists && fstatat(destination->fd, destination->entry, &status, AT_SYMLINK_NOFOLLOW) < 0)
+                return error_set(error, -ENOENT, "%s leads to a file without a name; write to - instead",
+                                 path);
+        return 0;
+}
+
+static int open_special(const char *path, mode_t mode, bool force, Error *error) {
+        if (S_ISDIR(mode))
+                return error_set(error, -EISDIR, "%s is a directory; name the file to write", path);
+        if (S_ISBLK(mode) && !force)
+                return error_set(error, -EEXIST, "%s is a block device; use --force to overwrite it", path);
+
+        /* O_EXCL refuses a device that is mounted. */
+        int fd = open(path, (S_ISBLK(mode) ? O_RDWR | O_EXCL : O_WRONLY) | O_NOCTTY | O_CLOEXEC);
+        return fd < 0 ? error_set_errno(error, -errno, "cannot open %s", path) : fd;
+}
+
+int destination_open_file(const char *path, bool force, Destination *ret, Error *error) {
+        _cleanup_(destination_done) Destination destination = DESTINATION_NONE;
+        int r, fd = named_descriptor(path);
+        struct stat status;
+
+        /* stat() also lets the kernel refuse a link that fs.protected_symlinks forbids to follow. */
+        if (fd >= 0) {
+                r = destination.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+                if (r < 0)
+                        r = error_set_errno(error, -errno, "cannot write to %s", path);
+        } else if (stat(path, &status) < 0)
+                r = errno == ENOENT ? open_entry(path, false, &destination, error)
+                                    : error_set_errno(error, -errno, "cannot create %s", path);
+        else if (S_ISREG(status.st_mode))
+                r = open_entry(path, true, &destination, error);
+        else
+                r = destination.fd = open_special(path, status.st_mode, force, error);
+        if (r < 0)
+                return r;
+
+        if (!force && !destination.entry && isatty(destination.fd))
+                return error_set(error, -EINVAL, "the output is a terminal; redirect it, or use --force");
+
+        *ret = TAKE_VALUE(destination, DESTINATION_NONE);
+        return 0;
+}
+
+int destination_open_directory(const char *path, Destination *ret, Error *error) {
+        _cleanup_(destination_done) Destination destination = DESTINATION_NONE;
+
+        if (strcmp(path, "-") == 0)
+                return error_set(error, -EINVAL, "cannot unpack a tree to standard output; use --tar");
+
+        if (mkdir(path, 0777) == 0)
+                destination.created = realpath(path, NULL);
+        else if (errno != EEXIST)
+                return error_set_errno(error, -errno, "cannot create %s", path);
+
+        destination.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (destination.fd < 0)
+                return error_set_errno(error, -errno, "cannot unpack into %s", path);
+
+        *ret = TAKE_VALUE(destination, DESTINATION_NONE);
+        return 0;
+}
+
+void destination_done(Destination *destination) {
+        if (destination->created)
+                (void) rmdir(destination->created);
+
+        safe_close(destination->fd);
+        free(destination->entry);
+        free(destination->created);
+        *destination = DESTINATION_NONE;
+}

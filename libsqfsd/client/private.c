@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A daemon of the client's own, at the other end of a socket pair. */
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/hashmap.h"
+#include "client/internal.h"
+
+/* The path that was executed may be relative to a directory since left, so it serves only without /proc. */
+static char *program_path(void) {
+        return realpath("/proc/self/exe", NULL) ?: realpath(VALUE_TO_PTR(getauxval(AT_EXECFN)), NULL);
+}
+
+/* Sets `ret` only if it finds one. */
+static int find_daemon_near(const char *program, char **ret) {
+        /* In a build tree, in an installed tree that was moved, and side by side. */
+        static const char *const places[] = { "../daemon/sqfsd", "../libexec/sqfsd", "sqfsd" };
+        int folder_length = strrchr(program, '/') - program;
+        struct stat ours, theirs;
+
+        if (stat(program, &ours) < 0)
+                return 0;
+
+        for (size_t i = 0; i < ELEMENTSOF(places); i++) {
+                char *path;
+                if (asprintf(&path, "%.*s/%s", folder_length, program, places[i]) < 0)
+                        return -ENOMEM;
+
+                /* Around a program in /tmp, anyone can fill these places. */
+                if (stat(path, &theirs) == 0 && S_ISREG(theirs.st_mode) &&
+                    (theirs.st_uid == ours.st_uid || theirs.st_uid == 0)) {
+                        *ret = path;
+                        break;
+                }
+                free(path);
+        }
+        return 0;
+}
+
+/* Returns NULL when memory runs out. */
+static char *find_daemon(void) {
+        char *path = NULL;
+
+        const char *chosen = secure_getenv("SQFSD_DAEMON");
+        if (chosen && *chosen)
+                return strdup(chosen);
+
+        _cleanup_free_ char *program = getauxval(AT_SECURE) ? NULL : program_path();
+        if (program && find_daemon_near(program, &path) < 0)
+                return NULL;
+        return path ?: strdup(SQFSD_DAEMON_PATH);
+}
+
+static int spawn(const char *path, int64_t workers, int socket_fd, pid_t *ret) {
+        char workers_flag[sizeof("--workers=-9223372036854775808")];
+        const char *arguments[] = { path, "--private", workers == OPTION_UNSET ? NULL : workers_flag, NULL };
+        posix_spawn_file_actions_t actions;
+        posix_spawnattr_t attributes;
+        sigset_t blocked;
+
+        (void) snprintf(workers_flag, sizeof(workers_flag), "--workers=%" PRIi64, workers);
+
+        /* Ctrl-C reaches the whole process group, and must not find the daemon before it ignores it. */
+        sigemptyset(&blocked);
+        sigaddset(&blocked, SIGINT);
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setsigmask(&attributes, &blocked);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+        /* An inherited write end would keep a pipe that the daemon reads from ever ending. */
+        posix_spawn_file_actions_init(&actions);
+        int r = posix_spawn_file_actions_adddup2(&actions, socket_fd, PRIVATE_SOCKET_FD);
+        if (r == 0)
+                r = posix_spawn_file_actions_addclosefrom_np(&actions, PRIVATE_SOCKET_FD + 1);
+        if (r == 0)
+                r = posix_spawn(ret, path, &actions, &attributes, (char *const *) arguments, environ);
+
+        posix_spawn_file_actions_destroy(&actions);
+        posix_spawnattr_destroy(&attributes);
+        return -r;
+}
+
+int private_daemon_start(sqfsd_client *client, int64_t workers, Error *error) {
+        int r, pair[2];
+
+        _cleanup_free_ char *path = find_daemon();
+        if (!path)
+                return error_oom(error);
+
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+                return error_set_errno(error, -errno, "cannot make a socket for sqfsd");
+        _cleanup_close_ int ours = pair[0], theirs = pair[1];
+
+        r = spawn(path, workers, theirs, &client->pid);
+        if (r < 0)
+                return error_set(error, r, "cannot start %s: %s; SQFSD_DAEMON can name another place", path,
+                                 strerrordesc_np(-r));
+
+        client->daemon = SQFSD_DAEMON_PRIVATE;
+        r = bus_open_socket(&ours, false, &client->bus);
+        return r < 0 ? error_protocol(error, r) : 0;
+}
+
+void private_daemon_stop(sqfsd_client *client) {
+        if (client->pid <= 0)
+                return;
+
+        if (client->bus) {
+                /* A forked child of the caller may hold the socket too, so closing it is not enough. */
+                (void) shutdown(sd_bus_get_fd(client->bus), SHUT_RDWR);
+                sd_bus_close(client->bus);
+        }
+        (void) TEMP_FAILURE_RETRY(waitpid(client->pid, &client->wait_status, 0));
+        client->pid = 0;
+}
