@@ -1,1 +1,24 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+if not import('fs').exists('../libsqfsd/job/job-source.c')
+        subdir_done()
+endif
+
+sqfsd = executable(
+        'sqfsd',
+        files(
+                'access.c',
+                'job-bus.c',
+                'job.c',
+                'log.c',
+                'main.c',
+                'manager-bus.c',
+                'manager.c',
+                'queue.c',
+                'results.c',
+                'settings.c',
+                'submit.c',
+        ),
+        dependencies: engine_dep,
+        install: true,
+        install_dir: daemon_dir,
+)
