@@ -11,3 +11,7 @@ if cmocka.found()
                 test(name, program, timeout: 300)
         endforeach
 endif
+
+if cmocka.found() or get_option('fuzz')
+        subdir('fuzz')
+endif

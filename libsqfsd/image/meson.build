@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
         'blocks.c',
+        'check.c',
         'directory.c',
         'image.c',
         'inode.c',

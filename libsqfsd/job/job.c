@@ -89,6 +89,8 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
         switch (request->kind) {
         case JOB_PACK:
                 return job_pack(&run, error);
+        case JOB_VERIFY:
+                return job_verify(&run, error);
         default:
                 return error_set(error, -EINVAL, "there is no such kind of job");
         }

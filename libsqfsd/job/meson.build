@@ -2,4 +2,5 @@
 engine_sources += files(
         'job.c',
         'job-pack.c',
+        'job-verify.c',
 )
