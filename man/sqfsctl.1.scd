@@ -47,6 +47,11 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 
 These read the image in their own process.
 
+*scan* _FILE_
+	List every image in a file, at any offset, with its size, format, codec and wrapper, and the room that it
+	has to grow under *repack*. An image that lies inside another is not listed. One that is damaged or cut
+	short gives a warning, and a file without any is an error. See *sqfsd-firmware*(7).
+
 ## The daemon
 
 *status*
@@ -306,6 +311,28 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 
 *build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
 
+## scan
+
+*scan* gives *file*, *file_size* and the array *images*. Each object has:
+
+*offset*, *size*
+	Where the image starts, and its size without padding.
+
+*version*, *byte_order*, *magic*, *compressor*, *block_size*, *inodes*
+	Such as "4.0", "little" or "big", "hsqs" and "xz". *compressor* is what the blocks hold, which on a
+	vendor's image may not be what the superblock says.
+
+*wrapper*
+	An array of what surrounds the image, outermost first, from "fwx0", "trx", "uimage", "fit", "ubi",
+	"sysupgrade-tar", "tar", "appimage", "partition-table", "deadc0de", "dm-verity" and "unknown". It is empty
+	for a bare image.
+
+*room*
+	The bytes by which the image can grow, or null if the file can simply grow with it.
+
+*refusal*
+	Why *repack* cannot update the wrapper, or null.
+
 ## status and jobs
 
 *status* gives *daemon*, *version*, *pid*, *workers*, *io* ("uring" or "sync"), *io_error* (why not "uring", or
@@ -341,6 +368,8 @@ Input past one of these is refused with an error that names it.
 :  1048575
 |  Blocks in a file (8 TiB with blocks of 128K)
 :  67108864
+|  Images that a search of one file finds
+:  256
 
 SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes in the user, trusted and
 security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.

@@ -3,6 +3,9 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
         'base',
+        'host',
+        'io',
+        'pool',
 ]
 
 if cmocka.found()

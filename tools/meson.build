@@ -21,6 +21,7 @@ verb_sources = files(
         'verb-jobs.c',
         'verb-pack.c',
         'verb-repack.c',
+        'verb-scan.c',
         'verb-status.c',
         'verb-unpack.c',
         'verb-verify.c',

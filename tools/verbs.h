@@ -13,6 +13,7 @@
         X(build) \
         /* Looking inside */ \
         X(verify) \
+        X(scan) \
         /* The daemon */ \
         X(status) \
         X(jobs) \

@@ -50,11 +50,3 @@ int file_skip(const WrapperFile *file, Span *span, uint8_t byte, Error *error);
 /* The CRC-32 of zlib and Ethernet, which starts at 0. */
 uint32_t crc32_add(uint32_t crc, const void *bytes, size_t size);
 int file_crc32(const WrapperFile *file, Span span, uint32_t *crc, Error *error);
-
-/* The callback that reads from a descriptor; `userdata` points to one of these. */
-typedef struct NamedDescriptor {
-        int fd;
-        const char *name;
-} NamedDescriptor;
-
-int file_read_descriptor(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error);

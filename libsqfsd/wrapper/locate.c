@@ -137,10 +137,12 @@ int image_search(int fd, const char *name, ImageSearch *search, Error *error) {
         _cleanup_error_ Error at_start = {};
         NamedDescriptor file = { fd, name };
         FoundImage found = {};
+        struct stat status;
 
         int r = image_file_size(fd, &search->file_size, error);
         if (r < 0)
                 return error_prefix(error, r, "%s", name);
+        search->is_device = fstat(fd, &status) >= 0 && S_ISBLK(status.st_mode);
 
         bool hopeless = starts_with_broken_image(fd, image_probe(fd, 0, &found.header, &at_start));
         while (!hopeless && (r = next_superblock(&file, search->file_size, &found, error)) > 0) {

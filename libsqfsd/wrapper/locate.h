@@ -18,6 +18,7 @@ typedef struct FoundImage {
 
 typedef struct ImageSearch {
         uint64_t file_size;
+        bool is_device;
         ARRAY(FoundImage) images; /* in order; one that lies inside another does not count */
 
         /* Sound superblocks whose image cannot be read, and what is wrong with the first. */

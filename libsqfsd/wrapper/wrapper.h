@@ -15,6 +15,14 @@ typedef struct WrapperFile {
         void *userdata;
 } WrapperFile;
 
+/* The callback that reads from a descriptor; `userdata` points to one of these. */
+typedef struct NamedDescriptor {
+        int fd;
+        const char *name;
+} NamedDescriptor;
+
+int file_read_descriptor(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error);
+
 typedef struct WrapperSource {
         WrapperFile file; /* only read */
         const char *name; /* for messages */
