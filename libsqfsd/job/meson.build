@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
-        'job.c',
         'job-pack.c',
+        'job-source.c',
         'job-verify.c',
+        'job.c',
 )

@@ -1,3 +1,15 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'origin.c',
+        'scan-entry.c',
+        'scan-list.c',
+        'scan-xattrs.c',
+        'scan.c',
+        'source.c',
 )
+
+if config.get('HAVE_LIBARCHIVE') == 1
+        engine_sources += files('tar.c', 'tar-entry.c', 'tar-stream.c', 'tar-xattrs.c')
+else
+        engine_sources += files('tar-missing.c')
+endif

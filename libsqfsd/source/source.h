@@ -16,9 +16,14 @@ typedef struct SourceSettings {
 
         /* What a scan leaves out. */
         const struct Output *output;
-        bool has_cache;
-        struct stat cache;
+        struct FileIdentity {
+                dev_t device;
+                ino_t number;
+        } own_files[2]; /* the cache folder, and an output that has no name */
+        size_t n_own_files;
 } SourceSettings;
+
+#define SOURCE_SETTINGS_NONE ((SourceSettings){ .edits = TREE_EDITS_NONE })
 
 void source_settings_done(SourceSettings *settings);
 

@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
+        'edits.c',
         'finish.c',
+        'host-file.c',
         'manifest-format.c',
+        'manifest-line.c',
+        'manifest.c',
         'path.c',
+        'selinux.c',
         'tree.c',
         'xattr.c',
 )

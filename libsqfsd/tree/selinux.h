@@ -7,10 +7,17 @@
 
 typedef struct Labeler Labeler;
 
-/* The name is borrowed for the labeler's life. */
-int labeler_new(int fd, const char *name, Report *report, Labeler **ret, Error *error);
+/* A file_contexts file, or one that libselinux would look for beside it, such as file_contexts.subs_dist. */
+typedef struct ContextsFile {
+        int fd;
+        const char *name;
+} ContextsFile;
+
+/* The first file is the main one. Its name is borrowed for the labeler's life. */
+int labeler_new(const ContextsFile *files, size_t n_files, Report *report, Labeler **ret, Error *error);
 Labeler *labeler_free(Labeler *labeler);
 DEFINE_CLEANUP(Labeler *, labeler_free);
 
-/* Labels every entry that a rule matches or, without `replace`, those of them that have no label. */
+/* Labels every entry or, without `replace`, those that have no label. An entry that no rule matches keeps
+ * the label that it has, or else gets unlabeled_t. */
 int labeler_apply(Labeler *labeler, Tree *tree, bool replace, Error *error);

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "base/text-file.h"
+#include "job/job-source.h"
+
+static int check_prefix(const char *prefix, Error *error) {
+        _cleanup_free_ char *copy = strdup(prefix);
+        if (!copy)
+                return error_oom(error);
+
+        return path_normalize(copy) ? 0 : error_set(error, -EINVAL, "--prefix %s has '..'", prefix);
+}
+
+static int read_manifests(const OptionFiles *files, Report *report, TreeEdits *edits, Error *error) {
+        if (array_reserve(&edits->manifests, files->n) < 0)
+                return error_oom(error);
+
+        for (size_t i = 0; i < files->n; i++) {
+                int r = manifest_read(files->items[i].fd, files->items[i].name, report,
+                                      &edits->manifests.items[i], error);
+                if (r < 0)
+                        return r;
+                edits->manifests.n++;
+        }
+        return 0;
+}
+
+static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
+        const OptionFile *contexts = &run->options->selinux.items[0];
+
+        return labeler_new(&(ContextsFile){ contexts->fd, contexts->name }, 1, run->report, ret, error);
+}
+
+int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error) {
+        const Options *options = run->options;
+        int64_t default_owner = options->all_root ? 0 : -1;
+
+        _cleanup_(tree_edits_done) TreeEdits edits = {
+                .prefix = options->prefix,
+                .uid = MAX(options->owner_uid, default_owner),
+                .gid = MAX(options->owner_gid, default_owner),
+                .mtime = options->mtime,
+                .latest_mtime = options->source_date_epoch,
+                .xattrs = { options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n },
+        };
+
+        int r = options->prefix ? check_prefix(options->prefix, error) : 0;
+        if (r >= 0 && options->selinux.n > 0)
+                r = load_labeler(run, &edits.labeler, error);
+        if (r >= 0)
+                r = read_manifests(&options->manifest, run->report, &edits, error);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_VALUE(edits, TREE_EDITS_NONE);
+        return 0;
+}
+
+static int add_exclude(GlobSet **exclude, const char *pattern, Error *error) {
+        int r = glob_set_add(exclude, pattern, error);
+
+        if (r >= 0 && pattern[strspn(pattern, "./")] == 0 && glob_set_matches(*exclude, ""))
+                return error_set(error, -EINVAL, "pattern '%s' would exclude the root itself", pattern);
+        return r;
+}
+
+static int read_exclude_file(const OptionFile *option, Report *report, GlobSet **exclude, Error *error) {
+        _cleanup_(text_file_done)
+                TextFile file = { .fd = option->fd, .name = option->name, .report = report };
+        char *pattern;
+        int r;
+
+        while ((r = text_file_next_entry(&file, &pattern, error)) > 0) {
+                r = add_exclude(exclude, pattern, error);
+                if (r < 0)
+                        return error_prefix(error, r, "%s:%u", file.name, file.line);
+        }
+        return r;
+}
+
+static int read_excludes(const JobRun *run, GlobSet **exclude, Error *error) {
+        const Options *options = run->options;
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < options->exclude.n; i++)
+                r = add_exclude(exclude, options->exclude.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_from.n; i++)
+                r = read_exclude_file(&options->exclude_from.items[i], run->report, exclude, error);
+        return r;
+}
+
+static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
+        struct stat status;
+
+        if (fstat(fd, &status) == 0 && (status.st_mode & S_IFMT) == type)
+                settings->own_files[settings->n_own_files++] =
+                        (struct FileIdentity){ status.st_dev, status.st_ino };
+}
+
+int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error) {
+        const Options *options = run->options;
+
+        _cleanup_(source_settings_done) SourceSettings settings = {
+                .one_file_system = options->one_file_system,
+                .read_holes = options->read_holes,
+                .ignore_zeros = options->ignore_zeros,
+                .refuse_empty = options->refuse_empty,
+                .n_threads = lane_width(run->lane),
+                .output = output,
+        };
+
+        add_own_file(&settings, run->request->output_fd, S_IFREG);
+        add_own_file(&settings, run->cache_fd, S_IFDIR);
+
+        int r = read_excludes(run, &settings.exclude, error);
+        if (r >= 0)
+                r = job_tree_edits(run, &settings.edits, error);
+        return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
+}
+
+int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error) {
+        _cleanup_(source_freep) Source *source = NULL;
+        const JobRequest *request = run->request;
+        struct stat status;
+
+        if (fstat(request->input_fd, &status) < 0)
+                return error_set_errno(error, -errno, "cannot read %s", request->input_name);
+
+        int r = job_source_new(run, output, tree, &source, error);
+        if (r < 0)
+                return r;
+
+        if (S_ISDIR(status.st_mode)) {
+                r = source_add_directory(source, tree_root(tree), request->input_fd, request->input_name,
+                                         error);
+                if (r >= 0)
+                        r = source_finish(source, error);
+        } else
+                r = source_stream_tar(source, request->input_fd, request->input_name, error);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(source);
+        return 0;
+}

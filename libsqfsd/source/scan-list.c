@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <dirent.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "io/output.h"
+#include "source/scan.h"
+
+#define BATCH_SIZE 256
+
+typedef struct Lister {
+        Scanner *scanner;
+        const Batch *batch;
+        struct stat status;
+        char *path, *path_name; /* the directory's path and the room after it, if any exclude leads here */
+} Lister;
+
+static int prepare_excludes(Lister *lister) {
+        GlobSet *exclude = lister->scanner->scan->source->settings.exclude;
+        if (!exclude)
+                return 0;
+
+        _cleanup_free_ char *path = origin_path(lister->batch->origin, NULL, true);
+        if (!path)
+                return -ENOMEM;
+        if (!glob_set_may_match_below(exclude, path))
+                return 0;
+
+        lister->path = malloc(strlen(path) + 1 + LIMIT_NAME + 1);
+        if (!lister->path)
+                return -ENOMEM;
+
+        lister->path_name = stpcpy(stpcpy(lister->path, path), "/");
+        return 0;
+}
+
+static bool is_left_out(const Lister *lister, const char *name, size_t length) {
+        const SourceSettings *settings = &lister->scanner->scan->source->settings;
+
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+                return true;
+        if (lister->path && length <= LIMIT_NAME) {
+                memcpy(lister->path_name, name, length + 1);
+                if (glob_set_matches(settings->exclude, lister->path))
+                        return true;
+        }
+        return settings->output && output_is_entry(settings->output, &lister->status, name);
+}
+
+static int add_name(Lister *lister, const char *name, Error *error) {
+        Scanner *scanner = lister->scanner;
+        const Origin *origin = lister->batch->origin;
+        size_t length = strlen(name);
+
+        if (is_left_out(lister, name, length))
+                return 0;
+
+        int r = tree_check_name(length, error) ?: tree_check_depth(origin->depth + 1, error);
+        if (r < 0) {
+                _cleanup_free_ char *path = origin_path(origin, name, false);
+                return error_prefix(error, r, "%s", path ?: name);
+        }
+
+        Node *node = node_new(&scanner->arena, lister->batch->directory, name);
+        return !node || array_append(&scanner->listing, node) < 0 ? error_oom(error) : 0;
+}
+
+static int read_names(Lister *lister, int fd, Error *error) {
+        _Alignas(struct dirent64) char buffer[32 << 10];
+
+        for (;;) {
+                ssize_t size = getdents64(fd, buffer, sizeof(buffer));
+                if (size <= 0)
+                        return size < 0 ? origin_error(lister->batch->origin, NULL, -errno, error) : 0;
+
+                int r = report_check_canceled(lister->scanner->scan->source->report, error);
+                for (ssize_t offset = 0; r >= 0 && offset < size;) {
+                        const struct dirent64 *entry = (const struct dirent64 *) (buffer + offset);
+
+                        r = add_name(lister, entry->d_name, error);
+                        offset += entry->d_reclen;
+                }
+                if (r < 0)
+                        return r;
+        }
+}
+
+static int install_listing(Scanner *scanner, const Batch *batch, Error *error) {
+        Inode *inode = batch->directory->inode;
+        uint32_t n = scanner->listing.n;
+
+        Node **children = arena_alloc(&scanner->arena, n * sizeof(Node *));
+        if (!children)
+                return error_oom(error);
+
+        inode->directory.children = memcpy(children, scanner->listing.items, n * sizeof(Node *));
+        inode->directory.n_children = inode->directory.capacity = n;
+        directory_sort(inode);
+
+        /* A name can be listed twice if it is removed and made again meanwhile. */
+        for (uint32_t i = 1; i < n; i++)
+                if (strcmp(children[i - 1]->name, children[i]->name) == 0)
+                        return origin_error(batch->origin, NULL, -ESTALE, error);
+
+        for (uint32_t i = 0; i < n; i += BATCH_SIZE)
+                if (array_append(&scanner->found,
+                                 (Batch){ batch->directory, batch->origin, i, MIN(n, i + BATCH_SIZE) }) < 0)
+                        return error_oom(error);
+        return 0;
+}
+
+int scan_list(Scanner *scanner, const Batch *batch, Error *error) {
+        Lister lister = { .scanner = scanner, .batch = batch };
+
+        int fd = cursor_move(&scanner->cursor, batch->origin, error);
+        if (fd < 0)
+                return fd;
+        if (fstat(fd, &lister.status) < 0)
+                return origin_error(batch->origin, NULL, -errno, error);
+        if (prepare_excludes(&lister) < 0)
+                return error_oom(error);
+
+        scanner->listing.n = 0;
+        int r = read_names(&lister, fd, error);
+        free(lister.path);
+        return r < 0 || scanner->listing.n == 0 ? r : install_listing(scanner, batch, error);
+}

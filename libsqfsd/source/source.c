@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "source/internal.h"
+
+void source_settings_done(SourceSettings *settings) {
+        settings->exclude = glob_set_free(settings->exclude);
+        tree_edits_done(&settings->edits);
+}
+
+int source_new(Tree *tree, SourceSettings *settings, Report *report, Source **ret, Error *error) {
+        _cleanup_close_ int interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (interrupt_fd < 0)
+                return error_set_errno(error, -errno, "cannot create an event descriptor");
+
+        Source *source = malloc(sizeof(*source));
+        if (!source)
+                return error_oom(error);
+
+        *source = (Source){
+                .tree = tree,
+                .report = report,
+                .settings = TAKE_VALUE(*settings, SOURCE_SETTINGS_NONE),
+                .interrupt_fd = TAKE_FD(interrupt_fd),
+        };
+        *ret = source;
+        return 0;
+}
+
+Source *source_free(Source *source) {
+        if (!source)
+                return NULL;
+
+        for (size_t i = 0; i < source->inputs.n; i++)
+                source->inputs.items[i]->free(source->inputs.items[i]);
+        array_done(&source->inputs);
+        array_done(&source->streamed);
+        array_done(&source->files);
+        source_settings_done(&source->settings);
+        safe_close(source->interrupt_fd);
+        free(source);
+        return NULL;
+}
+
+int source_adopt(Source *source, Input *input, const char *name, Error *error) {
+        if (array_append(&source->inputs, input) < 0) {
+                input->free(input);
+                return error_oom(error);
+        }
+        source->name = source->name ?: name;
+        return 0;
+}
+
+bool source_drops_xattr(const Source *source, const Node *top, const char *name) {
+        const char *dot = strchr(name, '.');
+
+        if (top != tree_root(source->tree) && dot && strncmp(dot, ".overlay.", strlen(".overlay.")) == 0)
+                return false;
+        return xattr_filter_drops(&source->settings.edits.xattrs, name);
+}
+
+void source_interrupt(Source *source) {
+        (void) eventfd_write(source->interrupt_fd, 1);
+}
+
+static void serve(Source *source, Inode *inode) {
+        inode->served = true;
+        source->bytes_served += inode->file.size;
+}
+
+static int line_up_file(Node *node, void *userdata, Error *error) {
+        Source *source = userdata;
+        Inode *inode = node->inode;
+
+        /* What a stream has handed out belongs to other threads by now, so `served` is looked at first. */
+        if (!S_ISREG(inode->mode) || inode->served || !inode->file.content.provider || inode->file.size == 0)
+                return 0;
+
+        serve(source, inode);
+        return array_append(&source->files, inode) < 0 ? error_oom(error) : 0;
+}
+
+static int line_up_files(Source *source, Error *error) {
+        int r = tree_walk(tree_root(source->tree), line_up_file, source, error);
+
+        source->report->bytes_total = source->bytes_served;
+        return r;
+}
+
+int source_from_tree(Tree *tree, Report *report, Source **ret, Error *error) {
+        _cleanup_(source_freep) Source *source = NULL;
+
+        int r = source_new(tree, &SOURCE_SETTINGS_NONE, report, &source, error);
+        if (r >= 0)
+                r = line_up_files(source, error);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(source);
+        return 0;
+}
+
+/* A stream's files are stored as they pass, before anyone can know that a later entry replaces them. */
+static int warn_of_replaced_files(Source *source, Error *error) {
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < source->streamed.n; i++)
+                if (source->streamed.items[i].inode->n_links == 0)
+                        r = node_warn(
+                                source->streamed.items[i].node, source->report, "replaced-content",
+                                "a later entry replaced a file, whose earlier content is still stored in the image",
+                                error);
+        array_done(&source->streamed);
+        return r;
+}
+
+int source_finish(Source *source, Error *error) {
+        const char *pattern;
+
+        if (source->settings.refuse_empty && node_is_empty(tree_root(source->tree)))
+                return error_set(error, -ENODATA, "%s is empty; is a mount missing?",
+                                 source->name ?: "the source");
+
+        for (size_t cursor = 0; (pattern = glob_set_next_unmatched(source->settings.exclude, &cursor));)
+                report_note(source->report, "unmatched-exclude",
+                            "an exclude pattern matches nothing; patterns start at the source's root",
+                            pattern);
+
+        int r = tree_edits_apply(&source->settings.edits, source->tree, error);
+        if (r >= 0)
+                r = tree_finish(source->tree, source->report, error);
+        if (r >= 0)
+                r = warn_of_replaced_files(source, error);
+        return r < 0 ? r : line_up_files(source, error);
+}
+
+static int next_from_stream(Source *source, Inode **ret, Error *error) {
+        Node *node;
+
+        int r = source->stream->next(source->stream, &node, error);
+        if (r < 0)
+                return r;
+        if (r == 0) {
+                source->stream = NULL;
+                return source_finish(source, error);
+        }
+
+        if (array_append(&source->streamed, (struct StreamedFile){ node, node->inode }) < 0)
+                return error_oom(error);
+
+        serve(source, node->inode);
+        *ret = node->inode;
+        return 1;
+}
+
+int source_next(Source *source, Inode **ret, Error *error) {
+        int r = source->stream ? next_from_stream(source, ret, error) : 0;
+        if (r != 0 || source->next_file == source->files.n)
+                return r;
+
+        *ret = source->files.items[source->next_file++];
+        return 1;
+}

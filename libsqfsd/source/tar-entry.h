@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Turns a tar's header into an entry of the tree. */
+
+#include "base/archive.h"
+#include "source/internal.h"
+
+typedef struct TarEntry {
+        Source *source;
+        Node *top;
+        const Libarchive *library;
+        struct archive_entry *header;
+        const char *name; /* as the tar spells it */
+} TarEntry;
+
+/* Returns 1 and its node if the entry is a file whose content is wanted, else 0. */
+int tar_entry_add(const TarEntry *entry, Node **ret, Error *error);
+
+int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* For a build without libarchive. */
+
+#include "source/source.h"
+
+int source_stream_tar(_unused_ Source *source, _unused_ int fd, const char *name, Error *error) {
+        return error_set(error, -EOPNOTSUPP, "%s is not a directory, and this build cannot read tars", name);
+}
+
+int source_add_layer_tar(Source *source, _unused_ Node *top, int fd, const char *name, Error *error) {
+        return source_stream_tar(source, fd, name, error);
+}

@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "base/text-file.h"
+#include "tree/host-file.h"
+#include "tree/manifest-line.h"
+#include "tree/manifest.h"
+#include "tree/path.h"
+#include "tree/xattr.h"
+
+/* `unsquashfs -pf` puts this and a line of "#" between the definitions and the content of their files. */
+#define DATA_MARKER "# START OF DATA - DO NOT MODIFY"
+
+struct Manifest {
+        const char *name;
+        Arena text;
+        ARRAY(ManifestLine) lines;
+
+        Container data;
+        uint64_t data_start, data_size;
+};
+
+Manifest *manifest_free(Manifest *manifest) {
+        if (!manifest)
+                return NULL;
+
+        arena_done(&manifest->text);
+        array_done(&manifest->lines);
+        free(manifest);
+        return NULL;
+}
+
+static bool ends_in_lone_backslash(const char *text) {
+        size_t length = strlen(text), n = 0;
+
+        while (n < length && text[length - 1 - n] == '\\')
+                n++;
+        return n % 2 == 1;
+}
+
+/* A backslash at the end of a line joins the next to it. */
+static int join_lines(TextFile *file, char *line, Buffer *joined, Error *error) {
+        for (joined->n = 0;;) {
+                bool goes_on = ends_in_lone_backslash(line);
+
+                if (buffer_append(joined, line, strlen(line) + (goes_on ? -1 : 1)) < 0)
+                        return error_oom(error);
+                if (!goes_on)
+                        return 0;
+
+                int r = text_file_next(file, &line, error);
+                if (r <= 0)
+                        return r ?: text_file_error(file, error, "the last line ends in a backslash");
+        }
+}
+
+/* The blank after a backslash belongs to the last word. */
+static char *strip_line(char *line) {
+        char *end = strchr(line, 0);
+
+        while (end > line && strchr(" \t", end[-1]))
+                end--;
+
+        char blank = TAKE_VALUE(*end, 0);
+        if (blank && ends_in_lone_backslash(line))
+                memcpy(end, (char[]){ blank, 0 }, 2);
+        return line + strspn(line, " \t");
+}
+
+static int add_line(Manifest *manifest, const char *text, unsigned number, Error *error) {
+        ManifestLine line;
+
+        char *copy = arena_copy(&manifest->text, text, strlen(text));
+        if (!copy)
+                return error_oom(error);
+
+        int r = manifest_line_parse(strip_line(copy), &line, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s:%u", manifest->name, number);
+
+        line.number = number;
+        return array_append(&manifest->lines, line) < 0 ? error_oom(error) : 0;
+}
+
+static int open_data(Manifest *manifest, const TextFile *file, Error *error) {
+        struct stat status;
+        char rule[2];
+
+        if (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode))
+                return text_file_error(file, error, "a manifest with data must be a regular file");
+        if (host_file_read(file->fd, file->offset, rule, sizeof(rule)) < 0 || memcmp(rule, "#\n", 2) != 0)
+                return text_file_error(file, error, "the data is damaged; were its line ends converted?");
+
+        manifest->data = container_make(file->fd, file->name, &status);
+        manifest->data_start = file->offset + sizeof(rule);
+        manifest->data_size = status.st_size - manifest->data_start;
+        return 0;
+}
+
+int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Error *error) {
+        _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = name, .report = report };
+        _cleanup_array_ Buffer joined = {};
+        char *line;
+        int r;
+
+        _cleanup_(manifest_freep) Manifest *manifest = calloc(1, sizeof(*manifest));
+        if (!manifest)
+                return error_oom(error);
+        manifest->name = name;
+
+        while ((r = text_file_next(&file, &line, error)) > 0) {
+                unsigned number = file.line;
+
+                if (strcmp(line, DATA_MARKER) == 0) {
+                        r = open_data(manifest, &file, error);
+                        break;
+                }
+                line += strspn(line, " \t");
+                if (*line == 0 || *line == '#')
+                        continue;
+
+                r = join_lines(&file, line, &joined, error);
+                if (r >= 0)
+                        r = add_line(manifest, (char *) joined.items, number, error);
+                if (r < 0)
+                        break;
+        }
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(manifest);
+        return 0;
+}
+
+static void set_metadata(Inode *inode, const ManifestLine *line) {
+        if (!S_ISLNK(inode->mode))
+                inode->mode = (inode->mode & S_IFMT) | (line->mode & ALLPERMS);
+        inode->uid = line->uid;
+        inode->gid = line->gid;
+        inode->implicit = false;
+        if (line->has_mtime)
+                inode->mtime = line->mtime;
+}
+
+static int set_content(Manifest *manifest, const ManifestLine *line, Inode *inode, Error *error) {
+        if (line->file.size == 0)
+                return 0;
+        if (line->file.offset + line->file.size > manifest->data_size)
+                return error_set(error, -EINVAL, "its content lies past the end of the manifest's data");
+
+        inode->file.size = line->file.size;
+        inode->file.content.provider = &manifest->data.provider;
+        inode->file.content.offset = manifest->data_start + line->file.offset;
+        return 0;
+}
+
+static int make_inode(
+        Manifest *manifest, Tree *tree, const ManifestLine *line, int64_t mtime, Inode **ret, Error *error) {
+        Inode *inode = *ret = tree_new_inode(tree, line->mode);
+        if (!inode)
+                return error_oom(error);
+
+        inode->mtime = mtime;
+        set_metadata(inode, line);
+
+        switch (line->mode & S_IFMT) {
+        case S_IFREG:
+                return set_content(manifest, line, inode, error);
+        case S_IFLNK:
+                return tree_set_target(tree, inode, line->target, error);
+        case S_IFBLK:
+        case S_IFCHR:
+                return inode_set_device(inode, line->device.major, line->device.minor, error);
+        default:
+                return 0;
+        }
+}
+
+static int find_link_target(Tree *tree, const char *path, Inode **ret, Error *error) {
+        Node *node;
+
+        int r = tree_lookup(tree, tree_root(tree), path, PATH_FOLLOW, &node, error);
+        if (r < 0)
+                return r;
+        if (S_ISDIR(node->inode->mode))
+                return error_set(error, -EISDIR, "%s is a directory, which cannot have a hard link", path);
+
+        *ret = node->inode;
+        return 0;
+}
+
+/* Parents that had to be made get the time that the options give new entries. */
+static void date_new_parents(Node *directory, int64_t mtime) {
+        for (; directory; directory = directory->parent)
+                if (directory->inode->implicit && directory->inode->mtime == 0)
+                        directory->inode->mtime = mtime;
+}
+
+static int create(Manifest *manifest, Tree *tree, const ManifestLine *line, int64_t mtime, Error *error) {
+        PathFlags flags = PATH_FOLLOW | PATH_MAKE_PARENTS | (S_ISDIR(line->mode) ? PATH_FOLLOW_LAST : 0);
+        Inode *inode;
+        Place place;
+
+        int r = tree_locate(tree, tree_root(tree), line->path, flags, &place, error);
+        if (r < 0)
+                return r;
+        date_new_parents(place.directory, mtime);
+
+        if (place.node && S_ISDIR(place.node->inode->mode)) {
+                if (!S_ISDIR(line->mode))
+                        return error_set(error, -EISDIR, "a directory is there; exclude it to replace it");
+                set_metadata(place.node->inode, line);
+                return 0;
+        }
+
+        r = line->action == MANIFEST_LINK ? find_link_target(tree, line->target, &inode, error)
+                                          : make_inode(manifest, tree, line, mtime, &inode, error);
+        return r < 0 ? r : tree_put(tree, &place, inode, error);
+}
+
+static int modify(Tree *tree, const ManifestLine *line, Error *error) {
+        Node *node;
+
+        int r = tree_lookup(tree, tree_root(tree), line->path, PATH_FOLLOW, &node, error);
+        if (r < 0)
+                return r;
+        if (line->action == MANIFEST_SET_XATTR)
+                return tree_set_xattr(tree, node->inode, &line->xattr, error);
+
+        set_metadata(node->inode, line);
+        return 0;
+}
+
+static int apply_lines(Manifest *manifest, Tree *tree, bool creating, int64_t mtime, Error *error) {
+        for (size_t i = 0; i < manifest->lines.n; i++) {
+                const ManifestLine *line = &manifest->lines.items[i];
+
+                if (creating != (line->action == MANIFEST_CREATE || line->action == MANIFEST_LINK))
+                        continue;
+
+                int r = creating ? create(manifest, tree, line, mtime, error) : modify(tree, line, error);
+                if (r < 0)
+                        return error_prefix(error, r, "%s:%u: %s", manifest->name, line->number, line->path);
+        }
+        return 0;
+}
+
+int manifest_apply(Manifest *manifest, Tree *tree, int64_t mtime, Error *error) {
+        /* As in mksquashfs, a line may change an entry that a later line makes. */
+        int r = apply_lines(manifest, tree, true, mtime, error);
+
+        return r < 0 ? r : apply_lines(manifest, tree, false, mtime, error);
+}
