@@ -2,6 +2,7 @@
 scdoc = find_program('scdoc', required: get_option('man'))
 
 pages = [
+        'sqfsd-cache.7',
         'sqfsctl.1',
         'sqfsd.recipe.5',
 ]

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Same input, same bytes: the pipeline against the serial reference, however it is run."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from random_tree import make_tree, text
+from support import CODECS, kernel_snapshot, run, snapshot, sqfsctl_json, unsquashfs_snapshot
+
+SWITCHES = [[], [], [], ["--no-fragments"], ["--no-tail-packing"], ["--no-dedup"], ["--exportable"]]
+COUNTS = ["entries", "content_bytes", "duplicate_files", "duplicate_bytes", "hole_bytes", "fragment_blocks"]
+HOSTILE_TIMING = {"SQFSD_TEST_HASH_BITS": "2", "SQFSD_TEST_IO_DELAY_USEC": "300"}
+
+
+def pack(source, image, *options, env=None, **more):
+    result = sqfsctl_json("pack", source, image, "--force", *options, env=os.environ | (env or {}), **more)
+    return image.read_bytes(), result
+
+
+def counts(result):
+    return {name: result[name] for name in COUNTS}
+
+
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.threads), *range(1, 14)])
+def test_random_trees_give_one_image_that_equals_them(tmp_path, seed):
+    codec = CODECS[seed % len(CODECS)]
+    block_size = 4096 << seed % 3
+    options = ["-c", codec, "--preset", "fast", "-b", block_size, *random.Random(seed).choice(SWITCHES)]
+    tree = make_tree(tmp_path / "tree", seed, block_size)
+    image, tar = tmp_path / "image", tmp_path / "tree.tar"
+    view = unsquashfs_snapshot if codec == "lzma" else kernel_snapshot
+
+    reference, expected = pack(tree, image, "-j", 0, *options)
+    assert view(image) == snapshot(tree)
+    for way in (["-j", 1], ["-j", 2, "--io", "sync"], ["-j", 16, "--io", "uring"], ["--read-holes"]):
+        packed, result = pack(tree, image, *way, *options)
+        assert packed == reference, way
+        assert counts(result) == counts(expected), way
+    assert pack(tree, image, "-j", 3, *options, env=HOSTILE_TIMING)[0] == reference
+
+    run("tar", "-C", tree, "--xattrs", "--sparse", "--format=posix", "-cf", tar, ".")
+    reference, _ = pack(tar, image, "-j", 0, *options)
+    assert view(image) == snapshot(tree)
+    assert pack(tar, image, "-j", 16, *options)[0] == reference
+    for workers in (0, 2):
+        assert pack("-", image, "-j", workers, *options, input=tar.read_bytes())[0] == reference
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("codec", ["lz4", "none"])
+def test_colliding_hashes_and_late_completions_change_nothing(tmp_path, codec):
+    """The copies come after more fragment blocks than stay in memory, so they must be read back."""
+    rng = random.Random(1)
+    pattern = text(rng, 1 << 20)
+    files = [rng.randbytes(64) + pattern[: 100_000 + number] for number in range(200)]
+    files += [pattern[:-1] + bytes([number]) for number in range(1, 4)]
+    files += [pattern[: 99_999 - 64] + rng.randbytes(64) for _ in range(12)]
+    tree = tmp_path / "tree"
+    tree.mkdir()
+    for number, data in enumerate(files + files[:20] + files[200:]):
+        (tree / f"{number:03}").write_bytes(data)
+
+    reference, expected = pack(tree, tmp_path / "image", "-j", 0, "-c", codec)
+    packed, result = pack(tree, tmp_path / "image", "-j", 4, "--io", "uring", "-c", codec, env=HOSTILE_TIMING)
+
+    assert packed == reference
+    assert result["duplicate_files"] == expected["duplicate_files"] == 35
+    assert result["ring"] == 1
+    assert result["fragment_read_backs"] > 0
+    assert kernel_snapshot(tmp_path / "image") == snapshot(tree)
+
+
+def test_the_clock_and_the_order_of_creation_do_not_show(tmp_path):
+    names = [f"file{number}" for number in range(50)]
+
+    def build(label, order):
+        tree = tmp_path / label
+        tree.mkdir()
+        for name in order:
+            (tree / name).write_text(name * 100)
+        return pack(tree, tmp_path / f"{label}.sqfs", "--mtime", 7)[0]
+
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(build, "ab", [names, names[::-1]])
+    assert first == second
