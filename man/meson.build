@@ -2,6 +2,8 @@
 scdoc = find_program('scdoc', required: get_option('man'))
 
 pages = [
+        'libsqfsd.3',
+        'sqfsd-design.7',
         'sqfsd-cache.7',
         'sqfsctl.1',
         'sqfsd.recipe.5',

@@ -1,0 +1,179 @@
+sqfsd-design(7)
+
+# NAME
+
+sqfsd-design - what sqfsd promises, and how it works
+
+# PROMISES
+
+*Same input, same bytes.* An image depends on the input (a tar's order counts),
+the options, and the versions of sqfsd and its codecs. It never depends on the
+clock, the order of directory entries, how zeros are allocated, the number of
+workers, the I/O back end, the cache, other jobs, or whether a tar came from a
+file or a pipe.
+
+*Linux mounts it*, and unsquashfs and rdsquashfs read it. Mainline Linux has no
+legacy lzma.
+
+*Whole or not at all.* An image file appears under its name only when it is
+complete and synced. After an error, a cancel, a full disk or SIGKILL, the
+previous file is intact.
+
+*Nothing is dropped in silence.* What cannot be stored or restored gives one
+warning for each kind, with a count and an example; *--strict* makes it an
+error. Unreadable, damaged or changing input is always an error.
+
+*Equal hashes are not equal data.* Within an image, data is merged only after
+its bytes are compared.
+
+*An image is untrusted.* None crashes or hangs a program, or writes outside the
+destination.
+
+*The daemon serves its own user and root.* Anyone else needs a grant from
+polkit, which amounts to root.
+
+*Releases stay compatible.* Functions, D-Bus members, flags, JSON fields and
+recipe keys keep working in every later release, and images, recipes, manifests
+and caches keep opening.
+
+# LAYERS
+
+Each folder of *libsqfsd* may use *base* and those named beside it. The first
+group is linked into clients too; the second, the engine, only into the daemon.
+
+[[ *Folder*
+:< *Job*
+:< *Uses*
+|  base
+:  errors, cleanup, containers, limits
+:  
+|  options
+:  the one table for flags, D-Bus, recipes and help
+:  
+|  format
+:  on-disk records to and from bytes
+:  
+|  codec
+:  one file for each compressor
+:  
+|  tree
+:  the file tree, edits and manifests
+:  
+|  image
+:  the reader
+:  format, codec
+|  wrapper
+:  firmware headers and checksums
+:  image
+|  protocol
+:  what client and daemon both know of the bus
+:  options
+|  client
+:  finding the daemon, following jobs
+:  options, protocol
+
+[[ *Folder*
+:< *Job*
+:< *Uses*
+|  pool
+:  pinned workers and fair queues
+:  
+|  io
+:  the ring, its plain twin, publishing
+:  
+|  cache
+:  blocks kept between builds
+:  
+|  source
+:  a directory, tar or image into a tree
+:  tree, image, io
+|  pack
+:  blocks, fragments, duplicates, tables
+:  format, codec, tree, source, pool, io, cache
+|  unpack
+:  to a directory, a tar or a report
+:  image, pool, io
+|  job
+:  runs one job from its options
+:  all of these
+
+*sqfsctl cache* uses the part of *cache* that knows the folder, so that it works
+without a daemon. libarchive, libcrypto, libfuse3 and libselinux are loaded on
+first use, as linking them would triple a process's start-up time.
+
+# THREADS
+
+[[ *Name*
+:< *Count*
+:< *Work*
+|  sqfsd
+:  1
+:  The bus. It never touches a client's file
+|  sqfsd-worker
+:  one for each CPU
+:  Hashing and codecs, for all jobs. No I/O
+|  sqfsd-ring
+:  1
+:  Every write to an image, and every read-back
+|  sqfsd-job
+:  one for each job
+:  The job's decisions, in input order
+|  sqfsd-scan, sqfsd-read, sqfsd-write
+:  a few for each job
+:  Walking, reading and creating files
+
+Workers are pinned only when the pool covers every allowed CPU; otherwise
+several small daemons would all sit on the first one. Each job has its own
+queue, and workers serve the queue that has had the least CPU time.
+
+Sources are read through libc and not through the ring: fakeroot does not see
+the ring, and the kernel hands most of its file system calls to threads anyway.
+Where io_uring is forbidden, the job's own thread makes plain calls.
+
+# PACKING
+
+A file is a run of whole blocks and a tail. These rules alone decide the image:
+
+- Files are stored in the order of a sorted, depth-first walk, or in the tar's.
+- A run is appended, unless an equal one is stored. Blocks of zeros are holes.
+- A tail joins the open fragment block for its kind of content, unless an equal
+  one is stored. Keeping kinds apart makes the image smaller. Sorting further
+  would too, but the kernel then reads the tree more slowly.
+
+*-j 0* follows the rules one block at a time, and is the reference that tests
+hold the pipeline to. The pipeline moves batches of 512 KiB through these steps:
+
+```
+read -> inspect -> decide -> compress -> commit -> write
+readers  workers    job      workers      job      ring
+```
+
+A fixed number of batches is reused in a circle, which bounds the memory and
+holds the readers back when the codec is slower.
+
+## Duplicates
+
+Duplicates are found before they are compressed, and no file is held whole. The
+stored runs of one size form a tree, in which each branches off another at the
+first block where they differ. A file follows the tree, comparing and discarding
+its blocks. Where no branch fits, the stored blocks that it matched are copied
+and the rest is compressed.
+
+Hashes only nominate candidates. They are seeded at random, which cannot show in
+the image because every candidate is compared.
+
+A block is compared in memory until its write has completed, and up to 16 MiB of
+fragment blocks stay after that. Any other is read back through the ring, ahead
+of need, and expanded by a worker. A fragment block that is read back twice
+moves, expanded, to a nameless file in *$TMPDIR*, so shuffled duplicates cause
+no flood of read-backs.
+
+## Tables
+
+Metadata blocks are compressed on the pool too. Directory inodes and listings
+hold each other's compressed offsets, so all other inodes come first, and the
+directories follow one level at a time. The superblock is written last.
+
+# SEE ALSO
+
+*sqfsctl*(1), *sqfsd*(8), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)
