@@ -2,6 +2,7 @@
 """Runs the programs under test, and looks at trees through readers that are not ours."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
@@ -71,9 +72,19 @@ def mounted(source, kind="squashfs", options="loop,ro"):
         point.rmdir()
 
 
+def xattr_names(path):
+    """The kernel does not even list them in an image that has none."""
+    try:
+        return os.listxattr(path, follow_symlinks=False)
+    except OSError as error:
+        if error.errno != errno.EOPNOTSUPP:
+            raise
+        return []
+
+
 def describe(path):
     status = os.lstat(path)
-    names = os.listxattr(path, follow_symlinks=False)
+    names = xattr_names(path)
     entry = {
         "mode": status.st_mode,
         "uid": status.st_uid,
