@@ -7,6 +7,7 @@ pages = [
         'sqfsd-cache.7',
         'sqfsctl.1',
         'sqfsd.recipe.5',
+        'sqfsd-firmware.7',
 ]
 
 foreach page : scdoc.found() ? pages : []

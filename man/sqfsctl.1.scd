@@ -204,7 +204,8 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 ## Edits
 
-For *repack*.
+For *repack*. Overlays apply first, then *--remove*, then *--put*, then the options for the tree.
+*sqfsd-firmware*(7) has the rules and examples.
 
 *--put* _HOSTPATH_:_IMAGEPATH_
 	Add or replace a file. A new one belongs to root; a replaced one keeps its owner, mode and extended

@@ -55,6 +55,10 @@ enum {
         SUPER_UNCOMPRESSED_IDS = 0x0800,
 };
 
+#define SUPER_ALL_UNCOMPRESSED                                                                \
+        (SUPER_UNCOMPRESSED_INODES | SUPER_UNCOMPRESSED_DATA | SUPER_UNCOMPRESSED_FRAGMENTS | \
+         SUPER_UNCOMPRESSED_XATTRS | SUPER_UNCOMPRESSED_IDS)
+
 typedef struct Superblock {
         uint32_t n_inodes;
         uint32_t mtime;

@@ -4,10 +4,6 @@
 #include "job/job-source.h"
 #include "pack/pack.h"
 
-#define SUPER_ALL_UNCOMPRESSED                                                                \
-        (SUPER_UNCOMPRESSED_INODES | SUPER_UNCOMPRESSED_DATA | SUPER_UNCOMPRESSED_FRAGMENTS | \
-         SUPER_UNCOMPRESSED_XATTRS | SUPER_UNCOMPRESSED_IDS)
-
 static int choose_codec(const Options *options, CodecSettings *ret, Error *error) {
         CodecSettings codec = CODEC_SETTINGS(CODEC_ZSTD, BLOCK_SIZE_DEFAULT);
         int r = 0;
@@ -87,6 +83,17 @@ Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Outpu
         return cache_open(&settings, run->report);
 }
 
+PackContext job_pack_context(const JobRun *run, const IoFile *image, Cache *cache) {
+        return (PackContext){
+                .lane = run->lane,
+                .image = image,
+                .report = run->report,
+                .cache = cache,
+                .memory = run->request->memory,
+                .hash_bits = run->engine->hash_bits,
+        };
+}
+
 static int build_image(const JobRun *run,
                        const PackSettings *settings,
                        const Output *output,
@@ -96,14 +103,7 @@ static int build_image(const JobRun *run,
         _cleanup_(tree_freep) Tree *tree = NULL;
         _cleanup_(source_freep) Source *source = NULL;
         _cleanup_(data_area_done) DataArea area;
-        PackContext context = {
-                .lane = run->lane,
-                .image = output_file(output),
-                .report = run->report,
-                .cache = cache,
-                .memory = run->request->memory,
-                .hash_bits = run->engine->hash_bits,
-        };
+        PackContext context = job_pack_context(run, output_file(output), cache);
 
         data_area_init(&area, settings);
         if (tree_new(&tree) < 0)

@@ -91,6 +91,8 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                 return job_pack(&run, error);
         case JOB_VERIFY:
                 return job_verify(&run, error);
+        case JOB_REPACK:
+                return job_repack(&run, error);
         default:
                 return error_set(error, -EINVAL, "there is no such kind of job");
         }

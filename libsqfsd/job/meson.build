@@ -4,4 +4,7 @@ engine_sources += files(
         'job-source.c',
         'job-verify.c',
         'job.c',
+        'job-repack.c',
+        'repack-build.c',
+        'repack-plan.c',
 )

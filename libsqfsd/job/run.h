@@ -31,3 +31,5 @@ int job_pack_settings(const Options *options, PackSettings *ret, Error *error);
 
 /* NULL if the job is to do without: it did not ask, the codec is faster, or the folder is unfit. */
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output);
+
+PackContext job_pack_context(const JobRun *run, const IoFile *image, Cache *cache);

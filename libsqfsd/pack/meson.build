@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
         'area.c',
+        'carry.c',
+        'carry-fragments.c',
         'commit.c',
         'compress.c',
         'intake.c',

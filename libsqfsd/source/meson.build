@@ -13,3 +13,11 @@ if config.get('HAVE_LIBARCHIVE') == 1
 else
         engine_sources += files('tar-missing.c')
 endif
+# Repacking
+engine_sources += files(
+        'image-content.c',
+        'image-tree.c',
+        'overlay.c',
+        'overlay-file.c',
+        'overlay-put.c',
+)

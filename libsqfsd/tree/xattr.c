@@ -171,3 +171,12 @@ int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Erro
                 return error_oom(error);
         return tree_intern_xattrs(tree, kept.items, kept.n, &inode->xattrs, error);
 }
+
+const char *xattr_overlay_marker(const char *name) {
+        static const char *const prefixes[] = { "trusted.overlay.", "user.overlay.", "user.fuseoverlayfs." };
+
+        for (size_t i = 0; i < ELEMENTSOF(prefixes); i++)
+                if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+                        return name + strlen(prefixes[i]);
+        return NULL;
+}

@@ -34,3 +34,6 @@ const Xattr *xattr_set_find(const XattrSet *set, const char *name);
 int tree_set_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error);
 
 int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Error *error);
+
+/* For an attribute with which overlayfs marks a layer, the rest of its name, such as "opaque". Else NULL. */
+const char *xattr_overlay_marker(const char *name);

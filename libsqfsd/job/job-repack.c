@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The input is only ever read. The new image and its wrapper go into a fresh output, which is published
+ * whole, so repacking a file onto itself is as safe as writing another. */
+
+#include <fcntl.h>
+
+#include "job/repack.h"
+#include "source/overlay-file.h"
+#include "wrapper/locate.h"
+#include "wrapper/wrapper.h"
+
+#define COPY_SIZE MIB(1)
+
+typedef struct JobFile {
+        IoFile io;
+        Report *report;
+} JobFile;
+
+typedef struct Input {
+        JobFile file;
+        struct stat status; /* before the first read */
+        Image *image;
+} Input;
+
+typedef struct Repack {
+        const JobRun *run;
+        Input input, replacement;
+        RepackPlan plan;
+        Wrapper *wrapper; /* NULL if the output is to be the image alone */
+        OutputSettings output_settings;
+        Output *output;
+} Repack;
+
+static void repack_done(Repack *repack) {
+        output_free(repack->output);
+        wrapper_free(repack->wrapper);
+        image_free(repack->replacement.image);
+        image_free(repack->input.image);
+}
+
+static int file_read(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error) {
+        const JobFile *file = userdata;
+
+        return report_check_canceled(file->report, error) ?: io_read(&file->io, offset, bytes, size, error);
+}
+
+static int file_write(void *userdata, uint64_t offset, const void *bytes, size_t size, Error *error) {
+        const JobFile *file = userdata;
+
+        return report_check_canceled(file->report, error) ?: io_write(&file->io, offset, bytes, size, error);
+}
+
+static int input_open(Input *input, int fd, const char *name, int64_t offset, Report *report, Error *error) {
+        uint64_t start = offset;
+        int r;
+
+        if (fstat(fd, &input->status) < 0)
+                return error_set_errno(error, -errno, "cannot read %s", name);
+
+        if (offset == OPTION_UNSET && (r = image_locate(fd, name, &start, error)) < 0)
+                return r;
+        r = image_open(fd, start, &input->image, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", name);
+
+        input->file = (JobFile){ { .fd = fd, .name = name }, report };
+        return 0;
+}
+
+static int input_check_unchanged(const Input *input, Error *error) {
+        if (!input->image || !S_ISREG(input->status.st_mode))
+                return 0;
+        return open_file_check_unchanged(input->file.io.fd, input->file.io.name, &input->status, error);
+}
+
+static int copy_input(Input *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
+        _cleanup_free_ void *buffer = malloc(COPY_SIZE);
+        Report *report = input->file.report;
+        int r = buffer ? 0 : error_oom(error);
+
+        report->bytes_total = size;
+        report_add_figure(report, "copied_bytes", size);
+        for (uint64_t done = 0, n; r >= 0 && done < size; done += n) {
+                n = MIN(size - done, COPY_SIZE);
+                r = file_read(&input->file, start + done, buffer, n, error);
+                if (r >= 0)
+                        r = io_write(target, done, buffer, n, error);
+                report->bytes_done += n;
+        }
+        return r;
+}
+
+static bool is_in_place(const Repack *repack) {
+        const OutputSettings *output = &repack->output_settings;
+        const struct stat *input = &repack->input.status;
+        struct stat status;
+
+        if (fstatat(output->fd, output->name ?: "", &status, AT_EMPTY_PATH) < 0)
+                return false;
+        if (S_ISBLK(status.st_mode) && S_ISBLK(input->st_mode))
+                return status.st_rdev == input->st_rdev;
+        return status.st_dev == input->st_dev && status.st_ino == input->st_ino;
+}
+
+static int open_wrapper(Repack *repack, Error *error) {
+        const ImageInfo *info = image_info(repack->input.image);
+        const Options *options = repack->run->options;
+        bool in_place = is_in_place(repack);
+        WrapperSource source = {
+                .file = { .read = file_read, .userdata = &repack->input.file },
+                .name = repack->input.file.io.name,
+                .file_size = info->file_size,
+                .fixed_size = S_ISBLK(repack->input.status.st_mode),
+                .image_offset = info->offset,
+                .image_size = info->super.bytes_used,
+        };
+        int r;
+
+        if (options->image_only && !in_place)
+                return 0;
+
+        r = wrapper_open(&source, &repack->wrapper, error);
+        if (r < 0)
+                return r;
+
+        bool bare = !wrapper_kind(repack->wrapper, 0);
+        if (options->image_only && !bare)
+                return error_set(
+                        error, -EINVAL,
+                        "%s: --image-only would destroy what surrounds the image; name another output",
+                        source.name);
+        if (bare && (options->image_only || options->no_pad)) {
+                repack->wrapper = wrapper_free(repack->wrapper);
+                return 0;
+        }
+
+        if (repack->plan.method == REPACK_COPY && !repack->replacement.image)
+                return 0;
+        return wrapper_check(repack->wrapper, in_place, repack->run->report, error);
+}
+
+/* The kernel beside the image was built for the old one, and may have no other decompressor. */
+static void note_other_format(const Repack *repack) {
+        const ImageInfo *old = image_info(repack->input.image), *new = image_info(repack->plan.image);
+        CodecId codec = repack->plan.method == REPACK_COPY ? new->codec : repack->plan.settings.codec.id;
+
+        if (repack->wrapper && wrapper_kind(repack->wrapper, 0) &&
+            ((codec ?: CODEC_GZIP) != old->codec || new->dialect.major != old->dialect.major ||
+             new->dialect.big_endian != old->dialect.big_endian))
+                report_note(
+                        repack->run->report, "other-format",
+                        "the new image has another compressor or version than the old, which the device may not read",
+                        repack->input.file.io.name);
+}
+
+static int prepare(Repack *repack, Error *error) {
+        const JobRun *run = repack->run;
+        const Options *options = run->options;
+        const Input *base = &repack->input;
+        int r;
+
+        repack->output_settings = run->output;
+        repack->output_settings.spool_device = true;
+        r = output_open(&repack->output_settings, run->ring, run->report, &repack->output, error);
+        if (r >= 0)
+                r = input_open(&repack->input, run->request->input_fd, run->request->input_name,
+                               options->offset, run->report, error);
+        if (r >= 0 && options->replace_image.n > 0) {
+                const OptionFile *file = &options->replace_image.items[0];
+
+                base = &repack->replacement;
+                r = input_open(&repack->replacement, file->fd, file->name, OPTION_UNSET, run->report, error);
+        }
+        if (r >= 0)
+                r = repack_plan(run, base->image, base->file.io.name, &repack->plan, error);
+        if (r >= 0)
+                r = open_wrapper(repack, error);
+        if (r >= 0)
+                note_other_format(repack);
+        return r;
+}
+
+static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
+        const ImageInfo *info = image_info(repack->plan.image);
+
+        if (repack->plan.method != REPACK_COPY)
+                return repack_build(repack->run, &repack->plan, repack->output, target, ret_size, error);
+
+        *ret_size = info->super.bytes_used;
+        report_add_figure(repack->run->report, "image_bytes", *ret_size);
+        return copy_input(repack->replacement.image ? &repack->replacement : &repack->input, info->offset,
+                          *ret_size, target, error);
+}
+
+static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
+        static const uint8_t zeros[IMAGE_PADDING];
+        const ImageInfo *info = image_info(repack->input.image);
+        JobFile output = { *output_file(repack->output), repack->run->report };
+        IoFile target = output.io;
+        uint64_t size;
+        int r;
+
+        if (repack->wrapper && repack->plan.method == REPACK_COPY && !repack->replacement.image) {
+                *ret_size = info->file_size;
+                report_add_figure(output.report, "image_bytes", info->super.bytes_used);
+                return copy_input(&repack->input, 0, info->file_size, &target, error);
+        }
+
+        target.base += repack->wrapper ? info->offset : 0;
+        r = write_image(repack, &target, &size, error);
+        if (r < 0)
+                return r;
+        if (repack->wrapper)
+                return wrapper_rebuild(repack->wrapper, &(WrapperFile){ file_read, file_write, &output },
+                                       size, ret_size, error);
+
+        *ret_size = repack->run->options->no_pad ? size : ROUND_UP(size, IMAGE_PADDING);
+        return *ret_size > size ? io_write(&target, size, zeros, *ret_size - size, error) : 0;
+}
+
+int job_repack(const JobRun *run, Error *error) {
+        _cleanup_(repack_done) Repack repack = { .run = run };
+        _cleanup_error_ Error failure = SQFSD_ERROR_NULL;
+        int64_t max_size = run->options->max_size;
+        uint64_t size = 0;
+        int r, written;
+
+        written = prepare(&repack, &failure);
+        if (written >= 0)
+                written = write_output(&repack, &size, &failure);
+
+        /* An input that changed explains any damage that was found in it. */
+        r = input_check_unchanged(&repack.input, error) ?: input_check_unchanged(&repack.replacement, error);
+        if (r < 0)
+                return r;
+        if (written < 0)
+                return error_move(error, &failure) ?: written;
+
+        if (max_size != OPTION_UNSET && size > (uint64_t) max_size)
+                return error_set(error, -EFBIG,
+                                 "%s would have %" PRIu64 " bytes, which is %" PRIu64
+                                 " bytes over --max-size",
+                                 run->request->output_name, size, size - max_size);
+
+        r = output_publish(repack.output, size, error);
+        if (r < 0)
+                return r;
+
+        report_add_figure(run->report, "input_bytes", image_info(repack.input.image)->file_size);
+        report_add_figure(run->report, "output_bytes", size);
+        report_add_figure(run->report, "ring", run->ring != NULL);
+        report_add_figure(run->report, "unchanged", r == 0);
+        return 0;
+}

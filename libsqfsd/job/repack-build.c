@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include "job/job-source.h"
+#include "job/repack.h"
+#include "pack/carry.h"
+#include "source/image-content.h"
+#include "source/overlay.h"
+
+/* From the broadest edit to the narrowest, so that none undoes a more exact one. */
+static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *error) {
+        const Options *options = run->options;
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < options->overlay.n; i++) {
+                const OptionFile *layer = &options->overlay.items[i];
+
+                r = overlay_add_layer(source, tree, layer->fd, layer->name, run->report, error);
+        }
+        if (r >= 0)
+                r = overlay_remove(tree, options->remove.items, options->remove.n, error);
+        for (size_t i = 0; r >= 0 && i < options->put.n; i++) {
+                const OptionFile *file = &options->put.items[i];
+
+                r = overlay_put(source, tree, file->fd, file->name, file->image_path, error);
+        }
+        return r < 0 ? r : source_finish(source, error);
+}
+
+int repack_build(const JobRun *run,
+                 const RepackPlan *plan,
+                 const Output *output,
+                 const IoFile *target,
+                 uint64_t *ret_size,
+                 Error *error) {
+        _cleanup_(cache_freep) Cache *cache = job_open_cache(run, &plan->settings.codec, output);
+        ImageContent content = image_content(plan->image, plan->name);
+        bool carries = plan->method == REPACK_CARRY;
+        _cleanup_(tree_freep) Tree *tree = NULL;
+        _cleanup_(source_freep) Source *source = NULL;
+        _cleanup_(original_done) Original original = {};
+        _cleanup_(data_area_done) DataArea area;
+        PackContext context = job_pack_context(run, target, cache);
+        int r;
+
+        data_area_init(&area, &plan->settings);
+        if (tree_new(&tree) < 0)
+                return error_oom(error);
+
+        r = job_source_new(run, output, tree, &source, error);
+        if (r < 0)
+                return r;
+        r = image_read_tree(plan->image, carries ? NULL : &content.provider, tree, run->report, &original,
+                            error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", plan->name);
+
+        r = apply_edits(run, source, tree, error);
+        if (r >= 0)
+                r = original_note_kept_content(&original, tree, run->report, error);
+        if (r >= 0 && carries)
+                r = carry_files(
+                        &(Carry){ plan->image, plan->name, &original, &plan->settings, &context, &area },
+                        tree, error);
+        if (r < 0)
+                return r;
+
+        original_done(&original);
+        return pack_image(source, tree, &area, &plan->settings, &context, ret_size, error);
+}

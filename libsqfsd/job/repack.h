@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The parts of a repack that make the new image. The wrapper is job-repack.c's business. */
+
+#include "image/image.h"
+#include "job/run.h"
+
+typedef enum RepackMethod {
+        REPACK_COPY,       /* byte for byte */
+        REPACK_CARRY,      /* new tables round the stored blocks */
+        REPACK_RECOMPRESS, /* every file is expanded and stored anew */
+} RepackMethod;
+
+typedef struct RepackPlan {
+        Image *image;
+        const char *name; /* for messages */
+        RepackMethod method;
+        PackSettings settings; /* unless copying */
+} RepackPlan;
+
+/* Chooses the method from the options, and the settings from them and the image. */
+int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *ret, Error *error);
+
+/* Applies the edits and writes the image to `target`, without padding. Not for REPACK_COPY. */
+int repack_build(const JobRun *run,
+                 const RepackPlan *plan,
+                 const Output *output,
+                 const IoFile *target,
+                 uint64_t *ret_size,
+                 Error *error);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Carries stored data from one image into the next without expanding it. */
+
+#include "pack/pack.h"
+#include "source/image-tree.h"
+
+typedef struct Carry {
+        Image *image;
+        const char *name; /* for messages */
+        const Original *original;
+        const PackSettings *settings; /* with the image's codec and block size */
+        const PackContext *context;
+        DataArea *area;
+} Carry;
+
+/* Appends to the area the data of every file that has a location but no provider, and updates those
+ * locations. What no such file refers to is left behind, inside fragment blocks too. */
+int carry_files(const Carry *carry, Tree *tree, Error *error);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* An image's files as a tree that can be edited. */
+
+#include "base/hashmap.h"
+#include "image/image.h"
+#include "tree/tree.h"
+
+/* One name of a file that is not empty, as the image had it. */
+typedef struct OriginalFile {
+        const Node *node;
+        const Inode *inode;
+        uint64_t content_hash; /* of where the content is stored, so hard links and duplicates share it */
+} OriginalFile;
+
+/* What the image held before any edit. */
+typedef struct Original {
+        ARRAY(OriginalFile) files;
+        Hashmap fragment_ends; /* by fragment block: where its last tail ends */
+} Original;
+
+void original_done(Original *original);
+
+/* Fills a new tree. Files get `provider`, with their inode reference as the offset. If that is NULL, they
+ * get their location in the image instead. */
+int image_read_tree(
+        Image *image, ContentProvider *provider, Tree *tree, Report *report, Original *ret, Error *error);
+
+/* After the edits: warns of content that lost a name but is still in the tree under another. */
+int original_note_kept_content(const Original *original, Tree *tree, Report *report, Error *error);

@@ -1,0 +1,143 @@
+sqfsd-firmware(7)
+
+# NAME
+
+sqfsd-firmware - change files inside a firmware file or any other SquashFS image
+
+# DESCRIPTION
+
+*sqfsctl repack* edits an image where it lies in a larger file, and needs no privilege. Blocks that did not
+change are copied, not compressed again, so an edit takes little longer than copying the file. New data gets
+the image's own compressor, block size and settings.
+
+Start by looking at what is there:
+
+```
+sqfsctl scan firmware.bin          # each image, its wrapper, and the room left
+sqfsctl ls firmware.bin /etc
+sqfsctl cat firmware.bin /etc/banner
+```
+
+Every verb finds the image by itself. If the file holds several, choose one with *--offset*.
+
+# EDITING BY COMMAND
+
+```
+sqfsctl repack firmware.bin new.bin \\
+        --put ./authorized_keys:/etc/dropbear/authorized_keys \\
+        --remove /usr/sbin/telnetd
+sqfsctl diff firmware.bin new.bin
+```
+
+To change the file itself, name it twice and add *--force*. It is replaced only once the new one is complete,
+so a full disk or a killed process leaves it whole. A block device cannot be replaced, and is overwritten at
+the end.
+
+Edits apply in this order, wherever they stand on the command line: each *--overlay*, each *--remove*, each
+*--put*, and then the options for the tree, such as *--mtime* and *--manifest*. So a manifest can set the owner
+and mode of a file that was just put, and make symlinks and devices; see *sqfsd.manifest*(5). *--all-root*,
+*--mtime* and *$SOURCE_DATE_EPOCH* apply to the whole image. With no edit, the output is a copy of the input.
+
+## What an edit changes
+
+- Symlinks on the way are followed inside the image: with _lib -> usr/lib_, _lib/x_ means _usr/lib/x_. A
+  symlink at the end of the path is itself removed or replaced, so putting _/bin/sh_ leaves _busybox_ alone.
+- Directories on the way keep their owner, mode, time and extended attributes. Missing ones are made with
+  mode 0755 and time 0, and belong to root.
+- A new file belongs to root, and has the host file's mode and time. A replaced file keeps its owner, mode and
+  extended attributes, and takes the host file's time.
+- A file never replaces a directory by *--put*. An image path that ends in a slash gets the host file's name
+  added. A host directory is merged into the image path, each file by the rules above.
+- Of several hard links, only the one that is named changes.
+- Content that has no name any more is left out of the output, also where it shared a block with other
+  files. If a hard link or an equal file keeps it, the warning *content-kept* names that file.
+- A *--remove* of something that is not there is an error. Its path is a name, not a pattern.
+
+# EDITING BY UNPACKING
+
+For many changes, unpack the tree, pack it again, and put the new image into the old wrapper. Owners and devices
+survive only as root or under *fakeroot*(1). *sqfsctl info* shows the compressor and block size to ask for.
+
+```
+fakeroot sh -e <<'END'
+sqfsctl unpack firmware.bin root
+sed -i 's/^PermitRootLogin.*/PermitRootLogin no/' root/etc/ssh/sshd_config
+sqfsctl pack root root.sqfs -c xz -b 256K
+END
+sqfsctl repack firmware.bin new.bin --replace-image root.sqfs
+```
+
+# EDITING IN A WRITABLE MOUNT
+
+An overlay mount collects the changes in its upper directory, which *--overlay* then applies. As root:
+
+```
+mkdir lower upper work merged
+sqfsctl repack firmware.bin root.sqfs --image-only
+mount -o loop,ro root.sqfs lower
+mount -t overlay overlay merged \\
+        -o lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=off,metacopy=off
+rm merged/usr/sbin/telnetd
+umount merged lower
+sqfsctl repack firmware.bin new.bin --overlay upper
+```
+
+Run that last command as root too: other users cannot see the attributes that mark a replaced directory,
+unless the mount had the option *userxattr*.
+
+An overlay is a directory, or a tar such as a container's layer. Its entries keep their own owner, mode, time
+and attributes.
+
+[[ *In the overlay*
+:[ *In the image*
+|  _.wh.NAME_, or _NAME_ as character device 0:0
+:  _NAME_ is removed, if it is there
+|  A directory with _.wh..wh..opq_ or the attribute _overlay.opaque_
+:  It replaces whatever had its name
+|  Any other directory with entries
+:  They are merged in, through a symlink if the image has one there. The directory keeps the image's metadata; the warning *directory-kept* says when the overlay's owner or mode differs
+|  An empty directory
+:  It takes the overlay's metadata, and keeps its entries
+|  An entry with _overlay.redirect_ or _overlay.metacopy_
+:  An error, because its content is not in the overlay
+
+# MAKING IT FIT
+
+An image that no longer fits its wrapper, or an output larger than *--max-size*, is refused with the number of
+bytes that it is over. *-c* or *-b* compresses the whole image again, which with *--preset small* may win them
+back:
+
+```
+sqfsctl repack firmware.bin new.bin --put big:/usr/bin/big -b 1M --preset small
+```
+
+*-b* keeps the image's other settings, while *-c* starts from that compressor's defaults. Without either, the other encoding options apply to new data only; given with no edit at all, they too
+compress the whole image again. The device's kernel must have the compressor and any *--bcj* filter built in.
+
+# WRAPPERS
+
+All that surrounds the image is kept. What follows the image stays at its offset, unless a header says where
+it lies and can be updated. *--image-only* writes the image alone.
+
+[[ *Wrapper*
+:[ *What repack does*
+|  TRX, uImage, sysupgrade tar, OpenWrt's FWx0 trailer and deadc0de marker
+:  Brings sizes, offsets and checksums up to date
+|  AppImage
+:  Keeps the runtime
+|  FIT, UBI, dm-verity
+:  Refuses, with the reason
+|  Unknown
+:  Warns that a checksum or signature may now be wrong, and never overwrites the input
+
+No signature is made anew. Keep the original file, and know how to recover the device, before flashing.
+
+# OLD AND VENDOR FORMATS
+
+Versions 2 and 3, big-endian images and the vendors' LZMA variants can be read, but not written. *--image-only*
+converts one to standard 4.0, with any edits; LZMA becomes xz. The kernel that the old image was made for will
+not mount the result.
+
+# SEE ALSO
+
+*sqfsctl*(1), *sqfsd.manifest*(5)

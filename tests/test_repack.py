@@ -1,0 +1,525 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Editing images: what changes, what does not, and what is left when it goes wrong."""
+
+import contextlib
+import hashlib
+import io
+import lzma
+import os
+import random
+import shutil
+import stat
+import struct
+import subprocess
+import tarfile
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+from support import (
+    CODECS,
+    SQFSCTL,
+    data_folder,
+    kernel_snapshot,
+    mounted,
+    needs_root,
+    run,
+    snapshot,
+    sqfsctl,
+    sqfsctl_error,
+    sqfsctl_json,
+    unsquashfs_snapshot,
+)
+
+pytestmark = needs_root
+
+XZ_MAGIC = b"\xfd7zXZ\0"
+
+
+def text(seed, size):
+    """Compresses to about half, and shares nothing with another seed's."""
+    return random.Random(seed).randbytes(size // 2 + 1).hex().encode()[:size]
+
+
+def write(path, content=b"", mode=0o644, mtime=1000):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(mode)
+    os.utime(path, (mtime, mtime))
+    return path
+
+
+def digest(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def bytes_used(image):
+    return struct.unpack_from("<Q", image.read_bytes(), 40)[0]
+
+
+def warnings(result):
+    return {warning["kind"]: warning["example"] for warning in result["warnings"]}
+
+
+def differences(before, after):
+    return {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
+
+
+def mksquashfs(source, image, *options):
+    run("mksquashfs", source, image, "-noappend", "-quiet", "-no-progress", *options)
+    return image
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def root():
+    root = Path("root")
+    write(root / "etc/passwd", text(1, 900))
+    write(root / "etc/shadow", text(2, 700), 0o640)
+    write(root / "etc/init.d/boot", text(3, 100), 0o755)
+    write(root / "etc/empty")
+    write(root / "usr/lib/libc.so", text(4, 300000))
+    write(root / "usr/lib/copy.so", text(4, 300000))
+    write(root / "usr/bin/busybox", text(5, 1 << 18), 0o4755)
+    with open(root / "usr/lib/sparse", "wb") as file:
+        file.seek(40 << 17)
+        file.write(text(6, 200000))
+    os.link(root / "usr/bin/busybox", root / "usr/bin/vi")
+    (root / "usr/bin/sh").symlink_to("busybox")
+    (root / "lib").symlink_to("usr/lib")
+    (root / "bin").symlink_to("/usr/bin")
+    os.mknod(root / "console", stat.S_IFCHR | 0o600, os.makedev(5, 1))
+    os.chown(root / "etc/shadow", 7, 42)
+    os.chown(root / "etc", 3, 4)
+    os.setxattr(root / "etc/shadow", "trusted.label", b"a label of some length")
+    os.setxattr(root / "etc", "trusted.label", b"a label of some length")
+    for folder in (root, root / "etc", root / "usr", root / "usr/lib"):
+        os.utime(folder, (500, 500))
+    return root
+
+
+@pytest.fixture
+def image(root):
+    sqfsctl("pack", root, "old.sqfs", "-c", "gzip")
+    return Path("old.sqfs")
+
+
+def repack(image, *options):
+    """The job's result, and the kernel's view of what it wrote."""
+    result = sqfsctl_json("repack", image, "new.sqfs", "--force", *options)
+    return result, kernel_snapshot("new.sqfs")
+
+
+def refusal(image, *options):
+    message = sqfsctl_error("repack", image, "refused.sqfs", *options)
+    assert not Path("refused.sqfs").exists()
+    return message
+
+
+# Without an edit.
+
+
+@pytest.mark.parametrize("before, after", [(b"", b""), (b"", b"trailer"), (b"odd", b"\xff" * 999)])
+def test_no_edit_copies_the_input(root, before, after, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
+    image = mksquashfs(root, Path("peer.sqfs"), "-comp", "xz").read_bytes()
+    write(Path("input"), before + image + after)
+    assert sqfsctl("repack", "input", "-").stdout == before + image + after
+    assert sqfsctl("repack", "input", "-", "--image-only").stdout == image
+
+
+# --put and --remove.
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_replaced_file_keeps_its_metadata_and_takes_the_new_time(root, codec):
+    sqfsctl("pack", root, "old.sqfs", "-c", codec)
+    os.chown(write(Path("host"), text(9, 200000), 0o777, mtime=77777), 1000, 1000)
+    sqfsctl("repack", "old.sqfs", "new.sqfs", "--put", "host:/etc/shadow")
+
+    expected = snapshot(root)
+    expected["etc/shadow"] |= {"sha256": digest(text(9, 200000)), "mtime": 77777}
+    assert (unsquashfs_snapshot if codec == "lzma" else kernel_snapshot)("new.sqfs") == expected
+    assert Path("new.sqfs").read_bytes()[20:26] == Path("old.sqfs").read_bytes()[20:26]
+    run("rdsquashfs", "--describe", "new.sqfs")
+
+
+def test_a_new_file_is_roots_and_follows_symlinks(root, image):
+    os.chown(write(Path("host"), b"new", 0o750), 1000, 1000)
+    os.setxattr("host", "trusted.host", b"stays behind")
+    _, after = repack(image, "--put", "host:lib/x", "--put", "host:/bin/", "--put", "host:../../opt/a/b")
+
+    assert differences(snapshot(root), after) == {"usr/lib/x", "usr/bin/host", "opt", "opt/a", "opt/a/b"}
+    for name in ("usr/lib/x", "usr/bin/host", "opt/a/b"):
+        entry = after[name]
+        assert (entry["uid"], entry["gid"], entry["mode"], entry["xattrs"]) == (0, 0, 0o100750, {})
+    assert (after["opt"]["uid"], after["opt"]["mode"]) == (0, 0o40755)
+
+
+def test_putting_over_a_symlink_spares_its_target(root, image):
+    _, after = repack(image, "--put", f"{write(Path('host'), b'dash', 0o755)}:/bin/sh")
+    assert differences(snapshot(root), after) == {"usr/bin/sh"}
+    assert after["usr/bin/sh"]["mode"] == 0o100755
+
+
+def test_putting_a_directory_merges_it(root, image):
+    write(Path("host/shadow"), b"new")
+    write(Path("host/sub/.wh.file"), b"no whiteout here")
+    run("chown", "-R", "1000:1000", "host")
+    _, after = repack(image, "--put", "host:/etc")
+    assert differences(snapshot(root), after) == {"etc/shadow", "etc/sub", "etc/sub/.wh.file"}
+    assert [after[name]["uid"] for name in ("etc/shadow", "etc/sub", "etc/sub/.wh.file")] == [7, 0, 0]
+
+
+def test_only_the_named_hard_link_changes(root, image):
+    result, after = repack(image, "--put", f"{write(Path('host'), b'vim')}:/bin/vi")
+    assert differences(snapshot(root), after) == {"usr/bin/vi"}
+    assert warnings(result) == {"content-kept": "/usr/bin/vi, as /usr/bin/busybox"}
+
+
+@pytest.mark.parametrize("options", [[], ["-c", "lz4"]])
+def test_a_warning_says_when_a_duplicate_keeps_removed_content(image, options):
+    result, _ = repack(image, "--remove", "lib/libc.so", *options)
+    assert warnings(result) == {"content-kept": "/usr/lib/libc.so, as /usr/lib/copy.so"}
+    result, _ = repack(image, "--remove", "lib/libc.so", "--remove", "lib/copy.so", *options)
+    assert warnings(result) == {}
+
+
+def test_removing_takes_a_whole_directory_but_only_a_symlink(root, image):
+    _, after = repack(image, "--remove", "/etc/", "--remove", "etc/passwd", "--remove", "lib")
+    before = snapshot(root)
+    assert differences(before, after) == {"lib"} | {name for name in before if name.startswith("etc")}
+
+
+@pytest.mark.parametrize(
+    "option, value, cause",
+    [
+        ("--remove", "etc/missing", "/etc/missing does not exist"),
+        ("--remove", "etc/passwd/x", "/etc/passwd is not a directory"),
+        ("--remove", "/", "root"),
+        ("--put", "root/etc/passwd:/etc", "a directory is there"),
+        ("--put", "root/etc/passwd:/lib", "a directory is there"),
+        ("--put", "root/etc/passwd:/etc/passwd/x", "/etc/passwd is not a directory"),
+        ("--put", "root/etc:/etc/passwd", "no directory"),
+        ("--put", "/dev/null:/x", "neither a regular file nor a directory"),
+        ("--overlay", "root/etc/passwd", "root/etc/passwd"),
+    ],
+)
+def test_an_edit_that_cannot_be_made_is_an_error(image, option, value, cause):
+    assert cause in refusal(image, option, value)
+
+
+def test_tree_options_apply_after_the_edits(root, image):
+    write(Path("manifest"), b"new m 4711 5 6\n")
+    _, after = repack(image, "--put", "manifest:new", "--manifest", "manifest", "--mtime", "9", "--all-root")
+    assert {entry["mtime"] for entry in after.values()} == {9}
+    assert {name for name, entry in after.items() if entry["uid"]} == {"new"}
+    assert after["new"]["mode"] == 0o104711
+
+
+def all_that_expands(data):
+    """Every zlib or xz stream in the bytes, whether or not a table refers to it."""
+    view, parts = memoryview(data), [data]
+    for magic, decoder in ((b"\x78", zlib.decompressobj), (XZ_MAGIC, lzma.LZMADecompressor)):
+        start = -1
+        while (start := data.find(magic, start + 1)) >= 0:
+            with contextlib.suppress(zlib.error, lzma.LZMAError):
+                parts.append(decoder().decompress(view[start:]))
+    return b"".join(parts)
+
+
+@pytest.mark.parametrize("writer", ["gzip", "xz", "none", "mksquashfs"])
+@pytest.mark.parametrize("name", ["a-first", "etc/middle", "zz-last"])
+def test_removed_content_is_in_no_block(root, writer, name):
+    marker = b"f00dfacec0ffee0ddba11"
+    write(root / name, marker + text(10, 1 << 17) + marker)
+    if writer == "mksquashfs":
+        mksquashfs(root, "old.sqfs", "-always-use-fragments")
+    else:
+        sqfsctl("pack", root, "old.sqfs", "-c", writer)
+    assert all_that_expands(Path("old.sqfs").read_bytes()).count(marker) == 2
+
+    result, after = repack("old.sqfs", "--remove", name)
+    assert marker not in all_that_expands(Path("new.sqfs").read_bytes())
+    assert differences(snapshot(root), after) == {name}
+    assert result["rewritten_fragments"] == 1
+
+
+# Overlays.
+
+
+def layer_tar(path, entries, mode="w"):
+    """Content is bytes, or None for a directory."""
+    with tarfile.open(path, mode) as tar:
+        for name, content in entries.items():
+            info = tarfile.TarInfo(name)
+            info.type, info.mode = (tarfile.DIRTYPE, 0o700) if content is None else (tarfile.REGTYPE, 0o600)
+            info.size = len(content or b"")
+            tar.addfile(info, io.BytesIO(content or b""))
+    return path
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_container_layers_apply_in_order(root, image, mode):
+    first = {
+        "./": None,
+        "etc/init.d/before": b"stays, though the marker comes later",
+        "etc/init.d/.wh..wh..opq": b"",
+        "etc/.wh.passwd": b"",
+        "etc/.wh.never-there": b"",
+        "lib/": None,
+        "lib/added": b"first",
+        "new/.wh.nothing": b"",
+        "new/short-lived": b"first",
+    }
+    second = {"usr/lib/added": b"second", "new/.wh.short-lived": b"", "console/now-a-directory": b""}
+    layers = ["--overlay", layer_tar("1.tar", first, mode), "--overlay", layer_tar("2.tar", second, mode)]
+    result, after = repack(image, *layers)
+
+    gone = {"etc/init.d/boot", "etc/passwd"}
+    added = {"etc/init.d/before", "usr/lib/added", "new", "console", "console/now-a-directory"}
+    assert differences(snapshot(root), after) == gone | added
+    assert not gone & after.keys()
+    assert after["usr/lib/added"]["sha256"] == digest(b"second")
+    assert warnings(result) == {"directory-kept": "/usr/lib"}
+
+
+@contextlib.contextmanager
+def writable(image, options):
+    """The image under a real overlayfs; gives the merged and the upper directory."""
+    with mounted(image) as lower, mounted("tmpfs", "tmpfs", "mode=755") as scratch:
+        for name in ("upper", "work"):
+            (scratch / name).mkdir()
+        options += f",lowerdir={lower},upperdir={scratch}/upper,workdir={scratch}/work"
+        with mounted("overlay", "overlay", options) as merged:
+            yield merged, scratch / "upper"
+
+
+@pytest.mark.parametrize("options", [[], ["--no-xattrs"]])
+def test_the_upper_directory_of_an_overlay_mount(image, options):
+    ignore = ["mtime", "first_name"] + ["xattrs"] * len(options)
+    with writable(image, "redirect_dir=off,metacopy=off") as (merged, upper):
+        (merged / "etc/passwd").unlink()
+        (merged / "etc/shadow").write_text("changed")
+        shutil.rmtree(merged / "etc/init.d")
+        write(merged / "etc/init.d/other", b"in an opaque directory")
+        (merged / "lib").unlink()
+        write(merged / "lib/no-longer-a-symlink")
+        (merged / "usr/lib").chmod(0o700)
+        (merged / "usr/bin/sh").rename(merged / "sh")
+
+        repack(image, "--overlay", upper, *options)
+        assert kernel_snapshot("new.sqfs", ignore) == snapshot(merged, ignore)
+
+
+def test_an_overlay_that_depends_on_its_lower_layer_is_refused(image):
+    with writable(image, "redirect_dir=on") as (merged, upper):
+        (merged / "etc").rename(merged / "config")
+        assert "redirect_dir=off" in refusal(image, "--overlay", upper)
+
+
+def test_a_layer_that_deletes_its_own_directory_is_refused(root):
+    (root / "etc/up").symlink_to("/")
+    sqfsctl("pack", root, "old.sqfs")
+    layer = layer_tar("layer.tar", {"etc/up/.wh.etc": b"", "etc/zz": b"x"})
+    assert "through a symlink" in refusal("old.sqfs", "--overlay", layer)
+
+
+# Encoding.
+
+
+def test_new_data_is_encoded_as_the_images_own(root):
+    old = mksquashfs(root, Path("old.sqfs"), "-comp", "xz", "-b", "64K", "-Xdict-size", "8K", "-no-fragments")
+    result, after = repack(old, "--put", f"{write(Path('host'), text(11, 100000))}:new")
+    assert after["new"]["sha256"] == digest(text(11, 100000))
+
+    def summary(image):
+        lines = run("unsquashfs", "-s", image).stdout.decode().splitlines()[1:]
+        return [line for line in lines if not line.startswith(("Creation", "Filesystem size", "Number of inodes"))]
+
+    assert summary("new.sqfs") == summary(old)
+    data_end = struct.unpack_from("<Q", old.read_bytes(), 64)[0]
+    assert Path("new.sqfs").read_bytes()[96:data_end] == old.read_bytes()[96:data_end]
+    assert result["content_bytes"] == 100000
+
+
+@pytest.mark.parametrize("options", [["-c", "zstd"], ["-b", "4K"], ["-c", "xz", "-b", "1M"], ["--level", "1"]])
+def test_recompressing_gives_what_packing_gives(root, image, options):
+    packed = sqfsctl("pack", root, "-", *([] if "-c" in options else ["-c", "gzip"]), *options).stdout
+    assert sqfsctl("repack", image, "-", *options).stdout == packed
+
+
+def test_max_size_says_how_much_is_over(image):
+    edit = ["--put", f"{write(Path('host'), text(12, 50000))}:new"]
+    size = len(sqfsctl("repack", image, "-", *edit).stdout)
+    sqfsctl("repack", image, "new.sqfs", *edit, "--max-size", size)
+    assert " 123 bytes over" in refusal(image, *edit, "--max-size", size - 123)
+
+
+def test_replacing_the_image_keeps_an_unknown_wrapper(root, image):
+    write(Path("firmware"), b"header!" + image.read_bytes() + b"kernel" * 100)
+    sqfsctl("pack", root / "etc", "small.sqfs", "-c", "lz4")
+    result = sqfsctl_json("repack", "firmware", "new", "--replace-image", "small.sqfs")
+
+    old, new, size = Path("firmware").read_bytes(), Path("new").read_bytes(), bytes_used(Path("small.sqfs"))
+    assert (len(new), new[:7], new[-600:]) == (len(old), old[:7], old[-600:])
+    assert new[7 : 7 + size] == Path("small.sqfs").read_bytes()[:size]
+    assert not any(new[7 + size : -600])
+    assert "other-format" in warnings(result)
+
+    for options in (["--remove", "lib"], ["--image-only"]):
+        sqfsctl_error("repack", "firmware", "firmware", "--force", *options)
+        assert Path("firmware").read_bytes() == old
+
+
+def test_old_formats_are_converted_only_when_asked():
+    images = [path for path in data_folder("SQFSD_VENDOR_IMAGES").iterdir() if path.is_file()]
+    n_converted = 0
+    for path in images:
+        result, after = repack(path, "--image-only", "-b", "128K", "-c", "xz")
+        assert after["testfile1"]["sha256"] == digest(sqfsctl("cat", path, "testfile1").stdout)
+        if "converted" in warnings(result):
+            n_converted += 1
+            assert "--image-only" in refusal(path, "--remove", "testfile1")
+            assert repack(path, "--image-only")[1] == after
+    assert n_converted > 0
+
+
+# Random edits against the same edits on a directory.
+
+
+def random_content(rng):
+    size = rng.choice([0, 1, rng.randrange(4096), rng.randrange(4096), 4096, rng.randrange(30000)])
+    return rng.choice([text(rng.random(), size), text(size % 3, size), bytes(size) + b"x", rng.randbytes(size)])
+
+
+def random_edits(rng, tree):
+    """Makes the edits in the directory, in repack's order, and gives the options that say the same."""
+    options = []
+    for path in rng.sample(sorted(tree.rglob("*")), rng.randrange(4)):
+        options += ["--remove", path.relative_to(tree)]
+    for name in options[1::2]:
+        run("rm", "-rf", tree / name)
+
+    for n in range(rng.randrange(1, 5)):
+        host = write(Path(f"host{n}"), random_content(rng), 0o751, rng.randrange(10**9))
+        files = sorted(path for path in tree.rglob("*") if path.is_file())
+        path = rng.choice([*files[:: max(len(files) // 3, 1)], tree / f"d{n}/e/new{rng.random()}"])
+        mode = path.stat().st_mode if path.exists() else 0o751
+        path.unlink(missing_ok=True)
+        write(path, host.read_bytes(), mode, host.stat().st_mtime)
+        options += ["--put", f"{host}:{path.relative_to(tree)}"]
+    return options
+
+
+def without_directory_times(entries):
+    return {name: entry | {"mtime": 0} if stat.S_ISDIR(entry["mode"]) else entry for name, entry in entries.items()}
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("seed", range(8))
+def test_random_edits_agree_with_unpacking_editing_and_packing(seed):
+    rng, tree = random.Random(seed), Path("tree")
+    for n in range(80):
+        path = write(Path(f"source/d{rng.randrange(8)}/{rng.choice(['', 'e', 'f'])}/{n}"), random_content(rng))
+        if rng.random() < 0.15:
+            os.link(path, f"source/link{n}")
+    if seed % 2:
+        mksquashfs("source", "image", "-b", "4K", *rng.choice([[], ["-always-use-fragments"], ["-noF", "-noI"]]))
+    else:
+        sqfsctl("pack", "source", "image", "-b", "4K", "-c", rng.choice(["gzip", "zstd", "lz4", "lzo"]))
+    run("unsquashfs", "-d", tree, "image")
+
+    for _ in range(3):
+        edits = random_edits(rng, tree)
+        serial = sqfsctl("repack", "image", "-", "-j", "0", "--io", "sync", *edits).stdout
+        sqfsctl("repack", "image", "image", "--force", "-j", "4", *edits)
+        assert Path("image").read_bytes() == serial
+
+        mksquashfs(tree, "expected")
+        expected = without_directory_times(kernel_snapshot("expected"))
+        assert without_directory_times(kernel_snapshot("image")) == expected
+    assert without_directory_times(unsquashfs_snapshot("image")) == expected
+
+
+@pytest.mark.unsanitized
+def test_one_change_to_a_debian_root(debian_root):
+    mksquashfs(debian_root.directory, "old.sqfs", "-comp", "lz4")
+    result, after = repack("old.sqfs", "--put", f"{write(Path('host'), text(13, 3000))}:/etc/passwd")
+    assert differences(kernel_snapshot("old.sqfs"), after) == {"etc/passwd"}
+    assert bytes_used(Path("new.sqfs")) <= bytes_used(Path("old.sqfs")) + 3000
+    assert (result["rewritten_fragments"], result["content_bytes"]) == (1, 3000)
+
+
+# Failures.
+
+
+def test_a_full_disk_leaves_the_input_whole(image):
+    with mounted("tmpfs", "tmpfs", f"size={image.stat().st_size * 3 // 2}") as small:
+        copy = shutil.copy(image, small / "image")
+        assert "No space left" in sqfsctl_error("repack", copy, copy, "--force", "--remove", "etc/passwd")
+        assert os.listdir(small) == ["image"]
+        assert copy.read_bytes() == image.read_bytes()
+
+
+@contextlib.contextmanager
+def stalled_repack(image, output):
+    """A job that has read the image's tree, and waits for the end of a layer that comes through a pipe."""
+    layer = Path(layer_tar("layer.tar", {"new": bytes(1 << 21)})).read_bytes()
+    command = [SQFSCTL, "repack", image, output, "--force", "--overlay", "/dev/stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as job:
+        try:
+            job.stdin.write(layer[: 1 << 21])
+            yield job, layer[1 << 21 :]
+        finally:
+            job.kill()
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("victim", ["client", "daemon"])
+def test_kill_9_leaves_the_input_whole(image, victim):
+    Path("folder").mkdir()
+    copy = shutil.copy(image, Path("folder/image"))
+    with stalled_repack(copy, copy) as (job, _):
+        daemon = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+        os.kill(job.pid if victim == "client" else daemon, 9)
+        assert job.wait(60) != 0
+        deadline = time.monotonic() + 60
+        while not has_ended(daemon):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    assert os.listdir("folder") == ["image"]
+    assert copy.read_bytes() == image.read_bytes()
+
+
+@pytest.mark.parametrize("output", ["old.sqfs", "new.sqfs"])
+@pytest.mark.parametrize("change", ["overwrite", "truncate"])
+def test_an_input_that_changes_fails_the_job(image, output, change):
+    with stalled_repack(image, output) as (job, rest), open(image, "r+b", buffering=0) as file:
+        file.seek(200)
+        file.write(b"changed") if change == "overwrite" else file.truncate()
+        changed = image.read_bytes()
+        assert b"old.sqfs changed while it was read" in job.communicate(rest, 60)[1]
+        assert job.returncode == 1
+    assert image.read_bytes() == changed
+    assert not Path("new.sqfs").exists()
+
+
+def test_a_damaged_fragment_block_that_must_be_rewritten_is_an_error():
+    write(Path("tree/a"), text(1, 999))
+    write(Path("tree/b"), text(2, 999))
+    data = bytearray(mksquashfs("tree", Path("old.sqfs")).read_bytes())
+    data[300] ^= 0xFF
+    write(Path("old.sqfs"), data)
+    assert "old.sqfs: " in refusal("old.sqfs", "--remove", "a")
