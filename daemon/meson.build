@@ -1,8 +1,4 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-if not import('fs').exists('../libsqfsd/job/job-source.c')
-        subdir_done()
-endif
-
 sqfsd = executable(
         'sqfsd',
         files(

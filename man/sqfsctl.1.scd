@@ -161,6 +161,11 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 	Leave out what matches, with all below it. _FILE_ has a pattern on each line, and "#" starts a comment
 	line. A pattern that matches nothing gives a warning.
 
+*--sort* _FILE_
+	Store files from the highest priority down, to keep together what is read together. Each line has a path
+	in the image and a priority from -32768 to 32767. What is not listed has its directory's, or 0. Only for
+	packing a directory.
+
 *--one-file-system*
 	Keep mount points as empty directories.
 
@@ -191,7 +196,9 @@ These apply in this order, so a manifest wins over *--all-root*.
 	Leave out all extended attributes, or those whose names match. Also for *unpack*.
 
 *--selinux* _FILE_CONTEXTS_
-	Label the entries from a file_contexts file. This needs neither root nor SELinux on the host.
+	Label the entries from a file_contexts file. This needs neither root nor SELinux on the host. The
+	.homedirs, .local, .subs and .subs_dist files beside it count too. An entry that no rule matches keeps its
+	label, or gets unlabeled_t.
 
 *--manifest* _FILE_
 	Add and change entries, such as devices and owners, without privilege. See *sqfsd.manifest*(5).

@@ -9,10 +9,13 @@
 #include "base/glob.h"
 #include "base/hashmap.h"
 
+#define LITERAL (-1) /* in place of flags */
+
 typedef struct Pattern {
         const char *typed;
         const char *path;
         const char **names; /* `path` cut at its slashes, then NULL; only if it has wildcards */
+        int flags;          /* for fnmatch() */
         atomic_bool matched;
 } Pattern;
 
@@ -82,7 +85,7 @@ static Pattern *find_spelled(const GlobSet *set, const char *path, size_t length
         return pattern;
 }
 
-static int add(GlobSet **set_pointer, const char *typed, bool literal, Error *error) {
+static int add(GlobSet **set_pointer, const char *typed, int flags, Error *error) {
         GlobSet *set = *set_pointer = *set_pointer ?: calloc(1, sizeof(*set));
         if (!set)
                 return error_oom(error);
@@ -106,17 +109,23 @@ static int add(GlobSet **set_pointer, const char *typed, bool literal, Error *er
                 if (!pattern->typed || index_pattern(set, pattern) < 0)
                         return error_oom(error);
         }
-        if (literal || pattern->names || !strpbrk(path, "*?[\\"))
+        if (flags == LITERAL || pattern->names || !strpbrk(path, "*?[(\\"))
                 return 0;
+
+        pattern->flags = flags;
         return split_names(set, pattern) < 0 ? error_oom(error) : 0;
 }
 
 int glob_set_add(GlobSet **set, const char *pattern, Error *error) {
-        return add(set, pattern, false, error);
+        return add(set, pattern, 0, error);
+}
+
+int glob_set_add_shell(GlobSet **set, const char *pattern, Error *error) {
+        return add(set, pattern, FNM_PERIOD | FNM_EXTMATCH, error);
 }
 
 int glob_set_add_literal(GlobSet **set, const char *path, Error *error) {
-        return add(set, path, true, error);
+        return add(set, path, LITERAL, error);
 }
 
 GlobSet *glob_set_free(GlobSet *set) {
@@ -141,19 +150,19 @@ static const char *next_name(const char *name) {
         return strchrnul(name, '/') + 1;
 }
 
-static bool name_matches(const char *pattern, const char *name) {
+static bool name_matches(const char *pattern, const char *name, int flags) {
         size_t length = strcspn(name, "/");
         char copy[PATH_MAX];
 
         if (length >= sizeof(copy))
                 return false;
         *(char *) mempcpy(copy, name, length) = 0;
-        return fnmatch(pattern, copy, 0) == 0;
+        return fnmatch(pattern, copy, flags) == 0;
 }
 
 /* Only the latest "**" is ever tried again, which keeps the cost to names times names. */
-static bool names_match(const char **names, const char *path, const char *end) {
-        const char **retry_names = NULL, *retry_path = NULL;
+static bool names_match(const Pattern *pattern, const char *path, const char *end) {
+        const char **names = pattern->names, **retry_names = NULL, *retry_path = NULL;
 
         while (path < end) {
                 if (is_any_depth(*names)) {
@@ -161,7 +170,7 @@ static bool names_match(const char **names, const char *path, const char *end) {
                                 return true;
                         retry_names = ++names;
                         retry_path = path;
-                } else if (*names && name_matches(*names, path)) {
+                } else if (*names && name_matches(*names, path, pattern->flags)) {
                         names++;
                         path = next_name(path);
                 } else if (retry_names) {
@@ -185,7 +194,7 @@ static bool span_matches(GlobSet *set, const char *path, size_t length) {
 
         for (size_t i = 0; i < set->with_wildcards.n; i++) {
                 Pattern *pattern = set->with_wildcards.items[i];
-                if (!(found && pattern->matched) && names_match(pattern->names, path, path + length))
+                if (!(found && pattern->matched) && names_match(pattern, path, path + length))
                         found = mark(pattern);
         }
         return found;
@@ -212,9 +221,11 @@ bool glob_set_covers(GlobSet *set, const char *path) {
         return span_matches(set, path, strlen(path)) || covered;
 }
 
-static bool names_lead_below(const char **names, const char *path, const char *end) {
+static bool names_lead_below(const Pattern *pattern, const char *path, const char *end) {
+        const char **names = pattern->names;
+
         for (; path < end && *names && !is_any_depth(*names); names++, path = next_name(path))
-                if (!name_matches(*names, path))
+                if (!name_matches(*names, path, pattern->flags))
                         return false;
         return *names;
 }
@@ -229,7 +240,7 @@ bool glob_set_may_match_below(const GlobSet *set, const char *path) {
                 return true;
 
         for (size_t i = 0; i < set->with_wildcards.n; i++)
-                if (names_lead_below(set->with_wildcards.items[i]->names, path, path + length))
+                if (names_lead_below(set->with_wildcards.items[i], path, path + length))
                         return true;
         return false;
 }
@@ -243,7 +254,7 @@ static bool is_shadowed(const GlobSet *set, const char *path) {
 
                 for (size_t i = 0; i < set->with_wildcards.n; i++) {
                         above = set->with_wildcards.items[i];
-                        if (above->matched && names_match(above->names, path, slash))
+                        if (above->matched && names_match(above, path, slash))
                                 return true;
                 }
         }

@@ -12,9 +12,15 @@
 typedef struct GlobSet GlobSet;
 
 /* NULL is the empty set: adding makes one, and every other function accepts it. Patterns with ".." are
- * refused. A `literal` has no wildcards. */
+ * refused. */
 int glob_set_add(GlobSet **set, const char *pattern, Error *error);
+
+/* The same for a path that has no wildcards, whatever it is spelled like. */
 int glob_set_add_literal(GlobSet **set, const char *path, Error *error);
+
+/* The same for mksquashfs's -wildcards: no wildcard matches a leading dot, and "!(a|b)" and its kin work. */
+int glob_set_add_shell(GlobSet **set, const char *pattern, Error *error);
+
 GlobSet *glob_set_free(GlobSet *set);
 DEFINE_CLEANUP(GlobSet *, glob_set_free);
 

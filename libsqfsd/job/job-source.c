@@ -27,9 +27,17 @@ static int read_manifests(const OptionFiles *files, Report *report, TreeEdits *e
 }
 
 static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
-        const OptionFile *contexts = &run->options->selinux.items[0];
+        const OptionFiles *companions = &run->options->selinux_companions;
 
-        return labeler_new(&(ContextsFile){ contexts->fd, contexts->name }, 1, run->report, ret, error);
+        _cleanup_free_ ContextsFile *files = calloc(1 + companions->n, sizeof(*files));
+        if (!files)
+                return error_oom(error);
+
+        for (size_t i = 0; i <= companions->n; i++) {
+                const OptionFile *file = i == 0 ? run->options->selinux.items : &companions->items[i - 1];
+                files[i] = (ContextsFile){ file->fd, file->name };
+        }
+        return labeler_new(files, 1 + companions->n, run->report, ret, error);
 }
 
 int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error) {
@@ -43,6 +51,7 @@ int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error) {
                 .mtime = options->mtime,
                 .latest_mtime = options->source_date_epoch,
                 .xattrs = { options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n },
+                .manifests_yield = options->manifest_yields,
         };
 
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
@@ -85,6 +94,8 @@ static int read_excludes(const JobRun *run, GlobSet **exclude, Error *error) {
 
         for (size_t i = 0; r >= 0 && i < options->exclude.n; i++)
                 r = add_exclude(exclude, options->exclude.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_shell.n; i++)
+                r = glob_set_add_shell(exclude, options->exclude_shell.items[i], error);
         for (size_t i = 0; r >= 0 && i < options->exclude_from.n; i++)
                 r = read_exclude_file(&options->exclude_from.items[i], run->report, exclude, error);
         return r;
@@ -107,6 +118,8 @@ int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source *
                 .ignore_zeros = options->ignore_zeros,
                 .refuse_empty = options->refuse_empty,
                 .n_threads = lane_width(run->lane),
+                .members = options->members.items,
+                .n_members = options->members.n,
                 .output = output,
         };
 
@@ -114,6 +127,9 @@ int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source *
         add_own_file(&settings, run->cache_fd, S_IFDIR);
 
         int r = read_excludes(run, &settings.exclude, error);
+        if (r >= 0 && options->sort.n > 0)
+                r = sort_list_read(options->sort.items->fd, options->sort.items->name, run->report,
+                                   &settings.sort, error);
         if (r >= 0)
                 r = job_tree_edits(run, &settings.edits, error);
         return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
@@ -126,6 +142,11 @@ int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source 
 
         if (fstat(request->input_fd, &status) < 0)
                 return error_set_errno(error, -errno, "cannot read %s", request->input_name);
+
+        if (!S_ISDIR(status.st_mode) && (run->options->sort.n > 0 || run->options->members.n > 0))
+                return error_set(error, -EINVAL,
+                                 "%s is not a directory, and a tar is stored whole and in its own order",
+                                 request->input_name);
 
         int r = job_source_new(run, output, tree, &source, error);
         if (r < 0)

@@ -2,6 +2,7 @@
 /* Every value passes the same checks, whether it came as text or over the bus. */
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -140,6 +141,25 @@ static int parse_file(const OptionInfo *option, Options *options, const char *te
         return option_store_file(option, options, fd, path, image_path, error);
 }
 
+/* A policy's file_contexts is not complete without the files that may lie beside it. */
+static int open_selinux_companions(Options *options, const char *contexts, Error *error) {
+        static const char *const suffixes[] = { ".homedirs", ".local", ".subs", ".subs_dist" };
+        const OptionInfo *option = option_find("selinux-companions");
+
+        option_reset(option, options);
+        for (size_t i = 0; i < ELEMENTSOF(suffixes); i++) {
+                _cleanup_free_ char *path = NULL;
+
+                if (asprintf(&path, "%s%s", contexts, suffixes[i]) < 0)
+                        return path = NULL, error_oom(error);
+
+                int r = access(path, F_OK) == 0 ? parse_file(option, options, path, error) : 0;
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
 int option_parse(const OptionInfo *option, Options *options, const char *text, Error *error) {
         int64_t number;
         int r;
@@ -162,6 +182,9 @@ int option_parse(const OptionInfo *option, Options *options, const char *text, E
         case OPTION_NAMES:
                 return option_store_string(option, options, text, error);
         default:
-                return parse_file(option, options, text, error);
+                r = parse_file(option, options, text, error);
+                if (r >= 0 && option->offset == offsetof(Options, selinux))
+                        r = open_selinux_companions(options, text, error);
+                return r;
         }
 }

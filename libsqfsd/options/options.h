@@ -44,8 +44,8 @@ typedef struct Options {
         OptionFiles cache_dir;
         int64_t cache_size;
 
-        OptionStrings exclude;
-        OptionFiles exclude_from;
+        OptionStrings members, exclude, exclude_shell;
+        OptionFiles exclude_from, sort;
         bool one_file_system, read_holes, ignore_zeros;
 
         char *prefix;
@@ -54,7 +54,8 @@ typedef struct Options {
         int64_t mtime, source_date_epoch;
         bool no_xattrs;
         OptionStrings xattrs_exclude;
-        OptionFiles selinux, manifest;
+        OptionFiles selinux, selinux_companions, manifest;
+        bool manifest_yields;
 
         /* What recipes ask for. */
         bool keep_unchanged, refuse_empty;

@@ -3,8 +3,10 @@ engine_sources += files(
         'origin.c',
         'scan-entry.c',
         'scan-list.c',
+        'scan-members.c',
         'scan-xattrs.c',
         'scan.c',
+        'sort-list.c',
         'source.c',
 )
 

@@ -4,27 +4,27 @@
 
 #include "source/origin.h"
 
-static size_t measure_step(const Origin *step, bool relative) {
+static size_t measure_step(const Origin *step) {
         size_t length = strlen(step->name);
 
         if (step->parent)
                 return length + 1;
-        return relative ? 0 : length + (length == 0 || step->name[length - 1] != '/');
+        return length + (length == 0 || step->name[length - 1] != '/');
 }
 
-char *origin_path(const Origin *directory, const char *name, bool relative) {
+char *origin_path(const Origin *directory, const char *name) {
         const Origin *last = name ? &(Origin){ directory, name } : directory;
         size_t size = 0;
 
         if (!last->parent)
-                return strdup(relative ? "" : last->name);
+                return strdup(last->name);
 
         for (const Origin *step = last; step; step = step->parent)
-                size += measure_step(step, relative);
+                size += measure_step(step);
 
         char *path = malloc(size), *end = path + size;
-        for (const Origin *step = last; path && step && end > path; step = step->parent) {
-                size_t length = measure_step(step, relative) - 1;
+        for (const Origin *step = last; path && step; step = step->parent) {
+                size_t length = measure_step(step) - 1;
 
                 *--end = step == last ? 0 : '/';
                 end = memcpy(end - length, step->name, length);
@@ -33,7 +33,7 @@ char *origin_path(const Origin *directory, const char *name, bool relative) {
 }
 
 int origin_error(const Origin *directory, const char *name, int code, Error *error) {
-        _cleanup_free_ char *path = origin_path(directory, name, false);
+        _cleanup_free_ char *path = origin_path(directory, name);
 
         /* It was there, and of its type, a moment ago. */
         if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR)
@@ -68,7 +68,8 @@ int cursor_move(Cursor *cursor, const Origin *directory, Error *error) {
                 return parent_fd;
 
         const char *name = directory->parent ? directory->name : ".";
-        int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        int fd = openat(parent_fd, name,
+                        (directory->only_passed ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (fd < 0)
                 return origin_error(directory, NULL, -errno, error);
 

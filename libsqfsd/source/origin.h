@@ -13,15 +13,16 @@ typedef struct Origin {
         union {
                 Stamp stamp; /* of a file */
                 struct {
-                        uint32_t depth; /* of a directory */
                         int top_fd;
+                        uint16_t depth;   /* of a directory */
+                        bool only_passed; /* on the way to a member, so it need not be readable */
                 };
         };
 } Origin;
 
-/* "top/directory/name", for messages, or "directory/name" if `relative`. `name` may be NULL. The caller
- * frees the result, which is NULL when memory runs out. */
-char *origin_path(const Origin *directory, const char *name, bool relative);
+/* "top/directory/name", for messages. `name` may be NULL. The caller frees the result, which is NULL when
+ * memory runs out. */
+char *origin_path(const Origin *directory, const char *name);
 
 /* host_file_error() with an entry's path. */
 int origin_error(const Origin *directory, const char *name, int code, Error *error);

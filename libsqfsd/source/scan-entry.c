@@ -20,9 +20,10 @@ typedef struct LinkedFile {
 } LinkedFile;
 
 typedef struct Entry {
-        const Origin *directory;
+        const Batch *batch;
         int directory_fd;
         Node *node;
+        const char *name;
         struct stat status;
 } Entry;
 
@@ -58,7 +59,7 @@ static Origin *new_origin(Scanner *scanner, const Entry *entry) {
         Origin *origin = arena_alloc(&scanner->arena, sizeof(*origin));
 
         if (origin)
-                *origin = (Origin){ entry->directory, entry->node->name };
+                *origin = (Origin){ entry->batch->origin, entry->name };
         return origin;
 }
 
@@ -84,27 +85,30 @@ static int fill_file(Scanner *scanner, const Entry *entry, Error *error) {
 }
 
 static int fill_directory(Scanner *scanner, const Entry *entry, Error *error) {
+        dev_t device = entry->batch->host_name ? entry->status.st_dev : entry->batch->device;
+
         /* Only directories are compared: on overlayfs, files report the device of their layer. */
-        if (scanner->scan->source->settings.one_file_system && entry->status.st_dev != scanner->scan->device)
+        if (scanner->scan->source->settings.one_file_system && entry->status.st_dev != device)
                 return 0;
 
         Origin *origin = new_origin(scanner, entry);
-        if (!origin || array_append(&scanner->found, (Batch){ entry->node, origin }) < 0)
+        if (!origin || array_append(&scanner->found,
+                                    (Batch){ entry->node, origin, entry->batch->depth + 1, device }) < 0)
                 return error_oom(error);
 
-        origin->depth = entry->directory->depth + 1;
+        origin->depth = entry->batch->origin->depth + 1;
         return 0;
 }
 
 static int fill_symlink(Scanner *scanner, const Entry *entry, Error *error) {
         char target[LIMIT_SYMLINK + 1];
 
-        ssize_t length = readlinkat(entry->directory_fd, entry->node->name, target, sizeof(target));
+        ssize_t length = readlinkat(entry->directory_fd, entry->name, target, sizeof(target));
         if (length < 0)
-                return origin_error(entry->directory, entry->node->name, errno == EINVAL ? -ESTALE : -errno,
+                return origin_error(entry->batch->origin, entry->name, errno == EINVAL ? -ESTALE : -errno,
                                     error);
         if (length == 0 || length > LIMIT_SYMLINK)
-                return origin_error(entry->directory, entry->node->name, length ? -ENAMETOOLONG : -EBADMSG,
+                return origin_error(entry->batch->origin, entry->name, length ? -ENAMETOOLONG : -EBADMSG,
                                     error);
 
         entry->node->inode->target = arena_copy(&scanner->arena, target, length);
@@ -141,7 +145,7 @@ static int fill_inode(Scanner *scanner, const Entry *entry, Error *error) {
         case S_IFSOCK:
                 return 0;
         default:
-                return origin_error(entry->directory, entry->node->name, -EBADMSG, error);
+                return origin_error(entry->batch->origin, entry->name, -EBADMSG, error);
         }
 }
 
@@ -156,8 +160,8 @@ static bool is_own_file(const SourceSettings *settings, const struct stat *statu
 static int scan_entry(Scanner *scanner, Entry *entry, Error *error) {
         Node *node = entry->node;
 
-        if (fstatat(entry->directory_fd, node->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
-                return origin_error(entry->directory, node->name, -errno, error);
+        if (fstatat(entry->directory_fd, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
+                return origin_error(entry->batch->origin, entry->name, -errno, error);
         if (is_own_file(&scanner->scan->source->settings, &entry->status))
                 return 0;
 
@@ -166,7 +170,7 @@ static int scan_entry(Scanner *scanner, Entry *entry, Error *error) {
                 return r < 0 ? error_oom(error) : 0;
 
         r = fill_inode(scanner, entry, error);
-        return r < 0 ? r : xattr_reader_read(&scanner->xattrs, node->name, node->inode, error);
+        return r < 0 ? r : xattr_reader_read(&scanner->xattrs, entry->name, node->inode, error);
 }
 
 int scan_entries(Scanner *scanner, const Batch *batch, Error *error) {
@@ -176,13 +180,15 @@ int scan_entries(Scanner *scanner, const Batch *batch, Error *error) {
 
         int r = xattr_reader_enter(&scanner->xattrs, batch->origin, fd, error);
         for (uint32_t i = batch->start; r >= 0 && i < batch->end; i++) {
-                Entry entry = { batch->origin, fd, batch->directory->inode->directory.children[i] };
+                Node *node = batch->directory->inode->directory.children[i];
+                Entry entry = { batch, fd, node, batch->host_name ?: node->name };
+
                 r = scan_entry(scanner, &entry, error);
         }
         return r;
 }
 
-int scan_top(Scanner *scanner, const Batch *batch, Error *error) {
+int scan_top(Scanner *scanner, Batch *batch, Error *error) {
         Inode *inode = batch->directory->inode;
         struct stat status;
 
@@ -192,7 +198,7 @@ int scan_top(Scanner *scanner, const Batch *batch, Error *error) {
         if (fstat(fd, &status) < 0)
                 return origin_error(batch->origin, NULL, -errno, error);
 
-        scanner->scan->device = status.st_dev;
+        batch->device = status.st_dev;
         inode_from_status(inode, &status);
 
         int r = xattr_reader_enter(&scanner->xattrs, batch->origin, fd, error);

@@ -20,7 +20,7 @@ static int prepare_excludes(Lister *lister) {
         if (!exclude)
                 return 0;
 
-        _cleanup_free_ char *path = origin_path(lister->batch->origin, NULL, true);
+        _cleanup_free_ char *path = node_path(lister->batch->directory);
         if (!path)
                 return -ENOMEM;
         if (!glob_set_may_match_below(exclude, path))
@@ -30,7 +30,7 @@ static int prepare_excludes(Lister *lister) {
         if (!lister->path)
                 return -ENOMEM;
 
-        lister->path_name = stpcpy(stpcpy(lister->path, path), "/");
+        lister->path_name = stpcpy(stpcpy(lister->path, path), path[1] ? "/" : "");
         return 0;
 }
 
@@ -55,9 +55,9 @@ static int add_name(Lister *lister, const char *name, Error *error) {
         if (is_left_out(lister, name, length))
                 return 0;
 
-        int r = tree_check_name(length, error) ?: tree_check_depth(origin->depth + 1, error);
+        int r = tree_check_name(length, error) ?: tree_check_depth(lister->batch->depth + 1, error);
         if (r < 0) {
-                _cleanup_free_ char *path = origin_path(origin, name, false);
+                _cleanup_free_ char *path = origin_path(origin, name);
                 return error_prefix(error, r, "%s", path ?: name);
         }
 
@@ -102,10 +102,11 @@ static int install_listing(Scanner *scanner, const Batch *batch, Error *error) {
                 if (strcmp(children[i - 1]->name, children[i]->name) == 0)
                         return origin_error(batch->origin, NULL, -ESTALE, error);
 
-        for (uint32_t i = 0; i < n; i += BATCH_SIZE)
-                if (array_append(&scanner->found,
-                                 (Batch){ batch->directory, batch->origin, i, MIN(n, i + BATCH_SIZE) }) < 0)
+        for (Batch part = *batch; part.end < n; part.start = part.end) {
+                part.end = MIN(n, part.start + BATCH_SIZE);
+                if (array_append(&scanner->found, part) < 0)
                         return error_oom(error);
+        }
         return 0;
 }
 

@@ -66,7 +66,7 @@ static int fail(const XattrReader *reader, const char *name, int code, Error *er
         if (code == -ENOENT || code == -ENODATA)
                 return origin_error(reader->directory, name, -ESTALE, error);
 
-        _cleanup_free_ char *path = origin_path(reader->directory, name, false);
+        _cleanup_free_ char *path = origin_path(reader->directory, name);
         return path ? error_set_errno(error, code, "cannot read the xattrs of %s", path) : error_oom(error);
 }
 
@@ -74,8 +74,9 @@ static int read_value(XattrReader *reader, const Subject *subject, const char *k
         if (source_drops_xattr(reader->source, reader->top, key))
                 return 0;
         if (!xattr_is_storable(key)) {
-                _cleanup_free_ char *path = origin_path(reader->directory, subject->name, false);
-                return path ? xattr_warn_unstorable(key, path, reader->source->report, error)
+                _cleanup_free_ char *path = origin_path(reader->directory, subject->name);
+                return path ? xattr_warn_unstorable(key, path, &reader->warned, reader->source->report,
+                                                    error)
                             : error_oom(error);
         }
         if (array_reserve(&reader->values, LIMIT_XATTR_VALUE) < 0)
@@ -96,7 +97,7 @@ static int read_all(XattrReader *reader, const Subject *subject, Inode *inode, E
         if (size < 0)
                 return fail(reader, subject->name, size, error);
 
-        reader->values.n = reader->xattrs.n = 0;
+        reader->values.n = reader->xattrs.n = reader->warned = 0;
         for (const char *key = reader->names; key < reader->names + size; key += strlen(key) + 1) {
                 int r = read_value(reader, subject, key, error);
                 if (r < 0)
@@ -112,7 +113,7 @@ static int read_all(XattrReader *reader, const Subject *subject, Inode *inode, E
 
 static int read_by_opening(XattrReader *reader, const char *name, Inode *inode, Error *error) {
         if (!S_ISREG(inode->mode) && !S_ISDIR(inode->mode)) {
-                _cleanup_free_ char *path = origin_path(reader->directory, name, false);
+                _cleanup_free_ char *path = origin_path(reader->directory, name);
                 const char *summary =
                         "without /proc or unshare(), the xattrs of symlinks and special files cannot be read";
                 return path ? report_warn(reader->source->report, "xattrs-unread", summary, path, error)

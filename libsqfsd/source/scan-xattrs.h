@@ -21,6 +21,7 @@ typedef struct XattrReader {
         const Origin *directory;
         int directory_fd;
 
+        unsigned warned;
         char *names;
         Buffer values;
         ARRAY(Xattr) xattrs;

@@ -55,7 +55,7 @@ static bool end_batch(Scanner *scanner, Batch *ret, Error *error) {
         return true;
 }
 
-static int run_batch(Scanner *scanner, const Batch *batch, Error *error) {
+static int run_batch(Scanner *scanner, Batch *batch, Error *error) {
         int r = report_check_canceled(scanner->scan->source->report, error);
         if (r < 0)
                 return r;
@@ -144,10 +144,12 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                 .changed = PTHREAD_COND_INITIALIZER,
         };
-        if (array_append(&scan.pending, (Batch){ top, &directory->top }) < 0)
-                return error_oom(error);
-
-        r = run_scanners(&scan, error);
+        if (source->settings.n_members > 0)
+                r = scan_plan_members(&scan, &directory->top, error);
+        else if (array_append(&scan.pending, (Batch){ top, &directory->top }) < 0)
+                r = error_oom(error);
+        if (r >= 0)
+                r = run_scanners(&scan, error);
         array_done(&scan.pending);
         hashmap_done(&scan.linked_files);
         return r;

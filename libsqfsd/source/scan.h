@@ -12,7 +12,10 @@
 typedef struct Batch {
         Node *directory;
         const Origin *origin;
+        uint32_t depth;
+        dev_t device; /* of the top, or of the member that this is in */
         uint32_t start, end;
+        const char *host_name; /* only for a member, whose name in the tree may be another */
 } Batch;
 
 typedef ARRAY(Batch) Batches;
@@ -20,7 +23,6 @@ typedef ARRAY(Batch) Batches;
 typedef struct Scan {
         Source *source;
         Node *top;
-        dev_t device;
         ContentProvider *provider;
 
         pthread_mutex_t mutex; /* guards the rest */
@@ -48,5 +50,8 @@ int scan_list(Scanner *scanner, const Batch *batch, Error *error);
 /* Gives the batch's nodes their inodes, and adds the directories among them to `found`. */
 int scan_entries(Scanner *scanner, const Batch *batch, Error *error);
 
-/* Fills in the inode of the top directory, before it is listed. */
-int scan_top(Scanner *scanner, const Batch *batch, Error *error);
+/* Fills in the inode of the top directory and the batch's device, before it is listed. */
+int scan_top(Scanner *scanner, Batch *batch, Error *error);
+
+/* In place of listing the top: makes a node and a pending batch for each of the source's members. */
+int scan_plan_members(Scan *scan, const Origin *top, Error *error);

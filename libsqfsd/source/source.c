@@ -6,6 +6,7 @@
 
 void source_settings_done(SourceSettings *settings) {
         settings->exclude = glob_set_free(settings->exclude);
+        settings->sort = sort_list_free(settings->sort);
         tree_edits_done(&settings->edits);
 }
 
@@ -83,6 +84,9 @@ static int line_up_file(Node *node, void *userdata, Error *error) {
 
 static int line_up_files(Source *source, Error *error) {
         int r = tree_walk(tree_root(source->tree), line_up_file, source, error);
+        if (r >= 0 && source->settings.sort)
+                r = sort_list_apply(source->settings.sort, source->tree, source->files.items,
+                                    source->files.n, source->report, error);
 
         source->report->bytes_total = source->bytes_served;
         return r;

@@ -4,6 +4,7 @@
 /* A source fills a tree and hands out its regular files in the order in which they are to be stored. */
 
 #include "base/glob.h"
+#include "source/sort-list.h"
 #include "tree/edits.h"
 
 typedef struct Source Source;
@@ -11,8 +12,13 @@ typedef struct Source Source;
 typedef struct SourceSettings {
         GlobSet *exclude; /* owned */
         TreeEdits edits;  /* owned; its xattr filter also applies while reading */
+        SortList *sort;   /* owned; not for a stream */
         bool one_file_system, read_holes, ignore_zeros, refuse_empty;
         unsigned n_threads; /* for a scan */
+
+        /* If any: the entries that a scan puts into the root, in place of all that the directory holds. */
+        char *const *members;
+        size_t n_members;
 
         /* What a scan leaves out. */
         const struct Output *output;

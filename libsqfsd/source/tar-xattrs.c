@@ -116,6 +116,7 @@ static int collect_acls(const TarEntry *entry, Names *names) {
 
 int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error) {
         _cleanup_(names_done) Names names = {};
+        unsigned warned = 0;
         size_t n = 0;
 
         if (collect(entry, &names) < 0 || collect_acls(entry, &names) < 0)
@@ -131,7 +132,8 @@ int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error) {
                         continue;
                 }
 
-                int r = xattr_warn_unstorable(xattr.name, entry->name, entry->source->report, error);
+                int r = xattr_warn_unstorable(xattr.name, entry->name, &warned, entry->source->report,
+                                              error);
                 if (r < 0)
                         return r;
         }

@@ -24,6 +24,27 @@ static int edit_inode(Node *node, void *userdata, Error *error) {
         return tree_filter_xattrs(editor->tree, inode, &edits->xattrs, error);
 }
 
+static int apply_manifests(const TreeEdits *edits, Tree *tree, Error *error) {
+        const ManifestRules rules = {
+                .mtime = edits->mtime >= 0 ? edits->mtime : MAX(edits->latest_mtime, 0),
+                .yields = edits->manifests_yield,
+        };
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < edits->manifests.n; i++)
+                r = manifest_apply(edits->manifests.items[i], tree, &rules, error);
+
+        if (r >= 0 && edits->manifests_yield) {
+                TreeEdits again = *edits;
+
+                again.xattrs = (XattrFilter){};
+                r = tree_walk(tree_root(tree), edit_inode, &(Editor){ &again, tree }, error);
+        }
+
+        /* What a manifest has made needs a label too, unless the manifest gave it one. */
+        return r >= 0 && edits->labeler ? labeler_apply(edits->labeler, tree, false, error) : r;
+}
+
 int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error) {
         int r = edits->prefix ? tree_push_down(tree, edits->prefix, error) : 0;
         if (r < 0)
@@ -32,15 +53,7 @@ int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error) {
         r = tree_walk(tree_root(tree), edit_inode, &(Editor){ edits, tree }, error);
         if (r >= 0 && edits->labeler)
                 r = labeler_apply(edits->labeler, tree, true, error);
-
-        int64_t mtime = edits->mtime >= 0 ? edits->mtime : MAX(edits->latest_mtime, 0);
-        for (size_t i = 0; r >= 0 && i < edits->manifests.n; i++)
-                r = manifest_apply(edits->manifests.items[i], tree, mtime, error);
-
-        /* What a manifest has made needs a label too, unless the manifest gave it one. */
-        if (r >= 0 && edits->labeler && edits->manifests.n > 0)
-                r = labeler_apply(edits->labeler, tree, false, error);
-        return r;
+        return r >= 0 && edits->manifests.n > 0 ? apply_manifests(edits, tree, error) : r;
 }
 
 void tree_edits_done(TreeEdits *edits) {

@@ -13,6 +13,7 @@
 
 struct Manifest {
         const char *name;
+        Report *report;
         Arena text;
         ARRAY(ManifestLine) lines;
 
@@ -107,6 +108,7 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
         if (!manifest)
                 return error_oom(error);
         manifest->name = name;
+        manifest->report = report;
 
         while ((r = text_file_next(&file, &line, error)) > 0) {
                 unsigned number = file.line;
@@ -196,7 +198,8 @@ static void date_new_parents(Node *directory, int64_t mtime) {
                         directory->inode->mtime = mtime;
 }
 
-static int create(Manifest *manifest, Tree *tree, const ManifestLine *line, int64_t mtime, Error *error) {
+static int
+create(Manifest *manifest, Tree *tree, const ManifestLine *line, const ManifestRules *rules, Error *error) {
         PathFlags flags = PATH_FOLLOW | PATH_MAKE_PARENTS | (S_ISDIR(line->mode) ? PATH_FOLLOW_LAST : 0);
         Inode *inode;
         Place place;
@@ -204,7 +207,14 @@ static int create(Manifest *manifest, Tree *tree, const ManifestLine *line, int6
         int r = tree_locate(tree, tree_root(tree), line->path, flags, &place, error);
         if (r < 0)
                 return r;
-        date_new_parents(place.directory, mtime);
+        date_new_parents(place.directory, rules->mtime);
+
+        if (rules->yields && place.node && !place.node->inode->implicit) {
+                report_note(manifest->report, "manifest-yields",
+                            "a pseudo file is ignored, since the source has an entry of that name",
+                            line->path);
+                return 0;
+        }
 
         if (place.node && S_ISDIR(place.node->inode->mode)) {
                 if (!S_ISDIR(line->mode))
@@ -214,7 +224,7 @@ static int create(Manifest *manifest, Tree *tree, const ManifestLine *line, int6
         }
 
         r = line->action == MANIFEST_LINK ? find_link_target(tree, line->target, &inode, error)
-                                          : make_inode(manifest, tree, line, mtime, &inode, error);
+                                          : make_inode(manifest, tree, line, rules->mtime, &inode, error);
         return r < 0 ? r : tree_put(tree, &place, inode, error);
 }
 
@@ -231,23 +241,24 @@ static int modify(Tree *tree, const ManifestLine *line, Error *error) {
         return 0;
 }
 
-static int apply_lines(Manifest *manifest, Tree *tree, bool creating, int64_t mtime, Error *error) {
+static int
+apply_lines(Manifest *manifest, Tree *tree, bool creating, const ManifestRules *rules, Error *error) {
         for (size_t i = 0; i < manifest->lines.n; i++) {
                 const ManifestLine *line = &manifest->lines.items[i];
 
                 if (creating != (line->action == MANIFEST_CREATE || line->action == MANIFEST_LINK))
                         continue;
 
-                int r = creating ? create(manifest, tree, line, mtime, error) : modify(tree, line, error);
+                int r = creating ? create(manifest, tree, line, rules, error) : modify(tree, line, error);
                 if (r < 0)
                         return error_prefix(error, r, "%s:%u: %s", manifest->name, line->number, line->path);
         }
         return 0;
 }
 
-int manifest_apply(Manifest *manifest, Tree *tree, int64_t mtime, Error *error) {
+int manifest_apply(Manifest *manifest, Tree *tree, const ManifestRules *rules, Error *error) {
         /* As in mksquashfs, a line may change an entry that a later line makes. */
-        int r = apply_lines(manifest, tree, true, mtime, error);
+        int r = apply_lines(manifest, tree, true, rules, error);
 
-        return r < 0 ? r : apply_lines(manifest, tree, false, mtime, error);
+        return r < 0 ? r : apply_lines(manifest, tree, false, rules, error);
 }

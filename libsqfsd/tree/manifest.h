@@ -13,5 +13,9 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
 Manifest *manifest_free(Manifest *manifest);
 DEFINE_CLEANUP(Manifest *, manifest_free);
 
-/* `mtime` is for new entries whose line gives no time. */
-int manifest_apply(Manifest *manifest, Tree *tree, int64_t mtime, Error *error);
+typedef struct ManifestRules {
+        int64_t mtime; /* for new entries whose line gives none */
+        bool yields;   /* a line that would make an entry that exists is skipped, with a note */
+} ManifestRules;
+
+int manifest_apply(Manifest *manifest, Tree *tree, const ManifestRules *rules, Error *error);

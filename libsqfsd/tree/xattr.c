@@ -37,8 +37,15 @@ int xattr_check(const char *name, size_t size, Error *error) {
         return 0;
 }
 
-int xattr_warn_unstorable(const char *name, const char *path, Report *report, Error *error) {
-        if (extends(name, "system.posix_acl_"))
+int xattr_warn_unstorable(
+        const char *name, const char *path, unsigned *warned, Report *report, Error *error) {
+        bool is_acl = extends(name, "system.posix_acl_");
+
+        if (*warned & 1U << is_acl)
+                return 0;
+        *warned |= 1U << is_acl;
+
+        if (is_acl)
                 return report_warn(report, "posix-acl", "POSIX ACLs cannot be stored", path, error);
 
         return report_warn(report, "xattr-namespace",

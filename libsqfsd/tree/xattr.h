@@ -20,8 +20,10 @@ bool xattr_is_storable(const char *name);
 /* Checks that an attribute is storable and within the limits. */
 int xattr_check(const char *name, size_t size, Error *error);
 
-/* Warns that an attribute, perhaps a POSIX ACL, of the entry at `path` is not storable. */
-_must_check_ int xattr_warn_unstorable(const char *name, const char *path, Report *report, Error *error);
+/* Warns that an attribute, perhaps a POSIX ACL, of the entry at `path` is not storable. `warned` starts
+ * at 0 for each entry, so that one is counted once. */
+_must_check_ int
+xattr_warn_unstorable(const char *name, const char *path, unsigned *warned, Report *report, Error *error);
 
 /* The set of these attributes, or NULL for none. It checks and copies them. Of two
  * with one name, the later counts. Thread-safe. */

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A sort file, as mksquashfs reads them: a path and a priority on each line. Files are stored from the
+ * highest priority down. An entry that is not listed has its directory's, and the root's is 0. */
+
+#include "tree/tree.h"
+
+typedef struct SortList SortList;
+
+int sort_list_read(int fd, const char *name, Report *report, SortList **ret, Error *error);
+SortList *sort_list_free(SortList *list);
+DEFINE_CLEANUP(SortList *, sort_list_free);
+
+/* Reorders files of a finished tree. Those of equal priority keep their order. */
+int sort_list_apply(
+        const SortList *list, Tree *tree, Inode **files, size_t n_files, Report *report, Error *error);
