@@ -169,7 +169,17 @@ def test_a_folder_that_cannot_be_made_is_a_warning(build):
 def test_a_daemon_killed_while_it_writes_an_entry(build):
     """strace kills it at its third write to the cache, when the entry exists but is empty."""
     injection = ["strace", "-f", "-o", "/dev/null", "-e", "inject=writev:signal=KILL:when=3"]
-    command = [SQFSCTL, "pack", build.tree, build.image, *OPTIONS, "--cache-dir", build.cache, "--io", "uring"]
+    command = [
+        SQFSCTL,
+        "pack",
+        build.tree,
+        build.image,
+        *OPTIONS,
+        "--cache-dir",
+        build.cache,
+        "--io",
+        "uring",
+    ]
     run(*injection, *command, status=1)
 
     assert sorted(path.stat().st_size == 0 for path in build.entries()) == [False, False, True]

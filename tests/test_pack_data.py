@@ -107,7 +107,17 @@ def test_only_equal_data_is_shared(tmp_path, tree, workers):
 @pytest.mark.parametrize("last_byte, copies", [(b"a", 1), (b"b", 2)])
 def test_two_large_files_on_a_pipe_fit_a_small_address_space(tmp_path, last_byte, copies):
     chunk = b"".join(random.Random(number).randbytes(64) * 256 for number in range(64))
-    command = ["prlimit", f"--data={256 << 20}", SQFSCTL, "pack", "-q", "-j2", "-clz4", "-", tmp_path / "image"]
+    command = [
+        "prlimit",
+        f"--data={256 << 20}",
+        SQFSCTL,
+        "pack",
+        "-q",
+        "-j2",
+        "-clz4",
+        "-",
+        tmp_path / "image",
+    ]
 
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         for name, last in (("first", b"a"), ("second", last_byte)):
@@ -128,7 +138,9 @@ def test_two_large_files_on_a_pipe_fit_a_small_address_space(tmp_path, last_byte
     (tmp_path / "chunk").mkdir()
     (tmp_path / "chunk/chunk").write_bytes(chunk * 16)
     sample = sqfsctl_json("pack", "-clz4", "--no-pad", tmp_path / "chunk", tmp_path / "sample")
-    assert (tmp_path / "image").stat().st_size == pytest.approx(copies * 64 * sample["image_bytes"], rel=0.05)
+    assert (tmp_path / "image").stat().st_size == pytest.approx(
+        copies * 64 * sample["image_bytes"], rel=0.05
+    )
 
 
 def test_shuffled_small_duplicates_read_each_block_back_twice_at_most(tmp_path):

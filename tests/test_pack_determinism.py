@@ -63,7 +63,9 @@ def test_colliding_hashes_and_late_completions_change_nothing(tmp_path, codec):
         (tree / f"{number:03}").write_bytes(data)
 
     reference, expected = pack(tree, tmp_path / "image", "-j", 0, "-c", codec)
-    packed, result = pack(tree, tmp_path / "image", "-j", 4, "--io", "uring", "-c", codec, env=HOSTILE_TIMING)
+    packed, result = pack(
+        tree, tmp_path / "image", "-j", 4, "--io", "uring", "-c", codec, env=HOSTILE_TIMING
+    )
 
     assert packed == reference
     assert result["duplicate_files"] == expected["duplicate_files"] == 35

@@ -124,6 +124,11 @@ static int open_request(Command *command,
         if (output && is_standard_output(output))
                 command_yield_stdout(command);
 
+        if (command->options.cache_dir_error.code < 0) {
+                command_warn(command, "cache", "the cache cannot be used",
+                             sqfsd_error_message(&command->options.cache_dir_error), 1);
+                command->options.cache = false;
+        }
         command->options.detach = command_flag(command, "no-wait");
 
         int r = options_inherit(&command->options, kind, error);

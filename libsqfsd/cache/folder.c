@@ -175,9 +175,11 @@ static Ledger ledger_read(int fd) {
 
 static int ledger_write(int fd, const Ledger *ledger) {
         Ledger stored = { htole64(ledger->limit), htole64(ledger->used) };
+        int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
-        _cleanup_close_ int file =
-                openat(fd, LEDGER_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        _cleanup_close_ int file = openat(fd, LEDGER_NAME, flags, 0600);
+        if (file < 0 && (errno == ELOOP || errno == ENXIO) && unlinkat(fd, LEDGER_NAME, 0) == 0)
+                file = openat(fd, LEDGER_NAME, flags, 0600);
         if (file < 0)
                 return -errno;
 

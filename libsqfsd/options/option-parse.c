@@ -134,8 +134,17 @@ static int parse_file(const OptionInfo *option, Options *options, const char *te
         if (!*path)
                 return error_set(error, -EINVAL, "the file name is empty");
 
+        if (option->type == OPTION_DIRECTORY) {
+                option_reset(option, options);
+                sqfsd_error_done(&options->cache_dir_error);
+        }
+
         int fd = option->type == OPTION_DIRECTORY ? open_directory(path)
                                                   : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0 && option->type == OPTION_DIRECTORY) {
+                (void) error_set_errno(&options->cache_dir_error, -errno, "%s", path);
+                return 0;
+        }
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", path);
         return option_store_file(option, options, fd, path, image_path, error);

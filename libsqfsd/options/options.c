@@ -73,6 +73,7 @@ void options_init(Options *options) {
 void options_done(Options *options) {
         for (const OptionInfo *option = option_table; option->name; option++)
                 option_reset(option, options);
+        sqfsd_error_done(&options->cache_dir_error);
 }
 
 int options_set(Options *options, const char *name, const char *value, Error *error) {
@@ -81,6 +82,8 @@ int options_set(Options *options, const char *name, const char *value, Error *er
                 return error_set(error, -EINVAL, "there is no option named '%s'", name);
 
         int r = option_parse(option, options, value, error);
+        if (r >= 0 && option->type == OPTION_DIRECTORY)
+                r = error_move(error, &options->cache_dir_error);
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 

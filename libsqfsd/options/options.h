@@ -43,6 +43,7 @@ typedef struct Options {
         bool cache;
         OptionFiles cache_dir;
         int64_t cache_size;
+        Error cache_dir_error; /* why it did not open; no reason to give up the job */
 
         OptionStrings members, exclude, exclude_shell;
         OptionFiles exclude_from, sort;
