@@ -123,6 +123,9 @@ int image_xattrs_next(Image *image, XattrCursor *cursor, ImageXattr *ret, Error 
 int64_t
 image_read(Image *image, const ImageInode *file, uint64_t offset, void *buffer, size_t size, Error *error);
 
+/* Brings a fragment block into that cache ahead of need. Damage is left for a real read to report. */
+void image_cache_fragment(Image *image, uint32_t index);
+
 /* File content in steps, so that one thread can read and another expand. */
 
 typedef struct ImageBlock {

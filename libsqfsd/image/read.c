@@ -136,3 +136,11 @@ image_read(Image *image, const ImageInode *file, uint64_t offset, void *buffer, 
                               size - in_blocks, error);
         return r < 0 ? r : (int64_t) size;
 }
+
+void image_cache_fragment(Image *image, uint32_t index) {
+        _cleanup_(lru_releasep) LruItem *item = NULL;
+        ImageBlock block;
+
+        if (image_fragment(image, index, &block, NULL) >= 0 && !(block.word & WORD_UNCOMPRESSED))
+                (void) get_cached(image, &block, &item, NULL);
+}

@@ -3,6 +3,7 @@
 
 #include "job/run.h"
 #include "pack/pack.h"
+#include "unpack/unpack.h"
 
 static unsigned worker_limit(const Options *options, const Engine *engine) {
         unsigned n = pool_size(engine->pool);
@@ -16,6 +17,11 @@ void job_memory_range(const JobRequest *request,
                       uint64_t *ret_best) {
         unsigned n_workers = worker_limit(&request->options, engine);
         PackSettings settings;
+
+        if (request->kind == JOB_UNPACK) {
+                unpack_memory_range(n_workers, ret_least, ret_best);
+                return;
+        }
 
         /* Before it has read its image, a job knows neither the block size nor the codec. */
         bool is_known =
@@ -93,7 +99,8 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                 return job_verify(&run, error);
         case JOB_REPACK:
                 return job_repack(&run, error);
-        default:
-                return error_set(error, -EINVAL, "there is no such kind of job");
+        case JOB_UNPACK:
+                return job_unpack(&run, error);
         }
+        return error_set(error, -EINVAL, "there is no such kind of job");
 }

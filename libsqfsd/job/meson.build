@@ -7,4 +7,5 @@ engine_sources += files(
         'job-repack.c',
         'repack-build.c',
         'repack-plan.c',
+        'job-unpack.c',
 )

@@ -3,4 +3,13 @@ engine_sources += files(
         'verify.c',
         'verify-blocks.c',
         'verify-portability.c',
+        'attributes.c',
+        'batch.c',
+        'create.c',
+        'directory.c',
+        'extract.c',
+        'place.c',
+        'plan.c',
+        'tar-header.c',
+        'tar.c',
 )

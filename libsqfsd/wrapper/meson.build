@@ -5,6 +5,7 @@ core_sources += files(
         'fwx0.c',
         'gap.c',
         'locate.c',
+        'open.c',
         'partitions.c',
         'sealed.c',
         'tar.c',

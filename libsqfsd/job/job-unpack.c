@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "job/run.h"
+#include "unpack/unpack.h"
+#include "wrapper/open.h"
+
+static void report_tar(const JobRun *run, const TarProgress *written) {
+        report_add_figure(run->report, "entries", written->n_entries);
+        report_add_figure(run->report, "tar_bytes", written->size);
+}
+
+static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *output, Error *error) {
+        _cleanup_(stream_freep) Stream *stream = NULL;
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+        const char *name = run->request->output_name;
+        TarProgress written;
+
+        int r = stream_new(output_file(output)->fd, name, run->report, &stream, error);
+        if (r < 0)
+                return r;
+
+        r = unpack_to_tar(unpack, stream, &written, &cause);
+        if (r < 0)
+                return error_set(error, r, "%s; nothing was written to %s", sqfsd_error_message(&cause),
+                                 name);
+
+        report_tar(run, &written);
+        r = output_publish(output, written.size, error);
+        return r < 0 ? r : 0;
+}
+
+/* Unlike an image, a tar is written front to back, so its reader need not wait for all of it. */
+static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *error) {
+        _cleanup_(stream_freep) Stream *stream = NULL;
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+        const char *name = run->request->output_name;
+        TarProgress written;
+
+        int r = stream_new(run->request->output_fd, name, run->report, &stream, error);
+        if (r < 0)
+                return r;
+
+        r = unpack_to_tar(unpack, stream, &written, &cause);
+        report_tar(run, &written);
+        if (r < 0)
+                return error_set(error, r, "%s; the tar on %s is cut short after %" PRIu64 " of %zu entries",
+                                 sqfsd_error_message(&cause), name, written.n_entries,
+                                 unpack->plan->entries.n);
+        return 0;
+}
+
+int job_unpack(const JobRun *run, Error *error) {
+        _cleanup_(output_freep) Output *output = NULL;
+        _cleanup_(image_freep) Image *image = NULL;
+        _cleanup_(plan_done) Plan plan = {};
+        const JobRequest *request = run->request;
+        const Options *options = run->options;
+
+        int r = options->tar && request->output_entry
+                        ? output_open(&run->output, NULL, run->report, &output, error)
+                        : 0;
+        if (r >= 0)
+                r = image_open_within(request->input_fd, request->input_name, options->offset, &image,
+                                      error);
+        if (r < 0)
+                return r;
+
+        const PlanSettings settings = {
+                .image = image,
+                .image_name = request->input_name,
+                .paths = options->paths.items,
+                .n_paths = options->paths.n,
+                .no_xattrs = options->no_xattrs,
+                .xattrs_exclude = options->xattrs_exclude.items,
+                .n_xattrs_exclude = options->xattrs_exclude.n,
+        };
+        r = plan_build(&plan, &settings, run->report, error);
+        if (r < 0)
+                return r;
+
+        const Unpack unpack = { &plan, run->lane, run->report, request->memory };
+        if (output)
+                return write_tar_file(run, &unpack, output, error);
+        if (options->tar)
+                return write_tar_stream(run, &unpack, error);
+        return unpack_to_directory(&unpack, request->output_fd, request->output_name, options->force, error);
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+#include "unpack/attributes.h"
+
+#define MODE_PRIVATE 0600
+
+static bool is_open(const Target *target) {
+        return target->entry->inode.type == INODE_FILE || target->entry->inode.type == INODE_DIRECTORY;
+}
+
+/* A directory that we made stays closed to others until the end, so nobody can open a file in it before the
+ * file has its owner. */
+mode_t attributes_initial_mode(const PlanEntry *entry) {
+        mode_t mode = entry->inode.permissions;
+
+        return entry->parent->merged ? MODE_PRIVATE : (mode & 0777) | MODE_PRIVATE;
+}
+
+mode_t attributes_learn_mode(Place *place, const PlanEntry *entry, int fd) {
+        Birthright *birthright = &place->birthright;
+        mode_t asked = attributes_initial_mode(entry);
+        struct stat status;
+
+        if (birthright->origin == entry->parent->origin && (asked & ~birthright->bits_tried) == 0)
+                return asked & birthright->bits_granted;
+
+        /* A file system that makes modes up, as vfat does, teaches nothing. */
+        if (fstat(fd, &status) < 0 || (status.st_mode & 07777 & ~asked) != 0)
+                return MODE_UNKNOWN;
+
+        if (birthright->origin != entry->parent->origin)
+                *birthright = (Birthright){ entry->parent->origin, status.st_uid, status.st_gid };
+        birthright->bits_tried |= asked;
+        birthright->bits_granted |= status.st_mode & 0777;
+        return status.st_mode & 0777;
+}
+
+/* Returns 1, or 0 after a warning. */
+static int restore_owner(Place *place, const Target *target, Error *error) {
+        const Birthright *birthright = &place->birthright;
+        const PlanEntry *entry = target->entry;
+        uint32_t uid = entry->inode.uid, gid = entry->inode.gid;
+        int r;
+
+        if (!entry->merged && birthright->origin == entry->parent->origin && birthright->uid == uid &&
+            birthright->gid == gid)
+                return 1;
+
+        /* To chown(), this id means "leave it as it is". */
+        if (uid == UINT32_MAX || gid == UINT32_MAX)
+                r = -EINVAL;
+        else if (is_open(target))
+                r = fchown(target->fd, uid, gid) < 0 ? -errno : 0;
+        else
+                r = fchownat(target->fd, entry->name, uid, gid, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+
+        if (r == 0)
+                return 1;
+        if (!is_refusal(r))
+                return place_error(place, entry, r, "set the owner of", error);
+        return plan_warn(place->destination->report, entry, "owner",
+                         "owners could not be restored, which takes root (ls --manifest keeps them)", error);
+}
+
+static int set_xattr(const Target *target, const ImageXattr *xattr) {
+        char path[sizeof("/proc/self/fd/2147483647/") + LIMIT_NAME];
+        const char *name = target->entry->name;
+
+        if (is_open(target))
+                return fsetxattr(target->fd, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
+
+        (void) snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", target->fd, name);
+        if (lsetxattr(path, xattr->name, xattr->value, xattr->size, 0) == 0)
+                return 0;
+        if (errno != ENOENT)
+                return -errno;
+
+        /* Without /proc. The thread is the job's own, so it may have a working directory of its own too. */
+        if (unshare(CLONE_FS) < 0 || fchdir(target->fd) < 0)
+                return -errno;
+        return lsetxattr(name, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
+}
+
+/* ext4 says ENOSPC both when it is full and when an inode's attributes outgrow one block. */
+static bool is_too_large(int code, int fd) {
+        struct statvfs space;
+
+        if (code == -ENOSPC)
+                return fstatvfs(fd, &space) == 0 && space.f_bavail > MIB(1) / MAX(space.f_frsize, 1);
+        return code == -E2BIG || code == -ERANGE;
+}
+
+static int restore_xattrs(Place *place, const Target *target, Error *error) {
+        const Destination *destination = place->destination;
+        const PlanEntry *entry = target->entry;
+        XattrCursor cursor;
+
+        if (entry->inode.xattrs == NO_XATTRS)
+                return 0;
+        if (!place->xattr && !(place->xattr = malloc(sizeof(ImageXattr))))
+                return error_oom(error);
+
+        int r = plan_xattrs_begin(destination->plan, entry, &cursor, error);
+        while (r >= 0 &&
+               (r = plan_xattrs_next(destination->plan, entry, &cursor, place->xattr, error)) > 0) {
+                r = set_xattr(target, place->xattr);
+                if (r == 0)
+                        continue;
+                if (!is_refusal(r) && !is_too_large(r, target->fd))
+                        return place_error(place, entry, r, "set an extended attribute of", error);
+
+                _cleanup_free_ char *path = plan_entry_path(entry), *example = NULL;
+                if (!path || asprintf(&example, "%s (%s)", path, place->xattr->name) < 0)
+                        return example = NULL, error_oom(error);
+                r = report_warn(destination->report, "xattr", "extended attributes could not be restored",
+                                example, error);
+        }
+        return r;
+}
+
+static int set_mode(const Target *target, mode_t mode) {
+        struct stat parent;
+
+        if (is_open(target))
+                return fchmod(target->fd, mode) < 0 ? -errno : 0;
+
+        /* Not following a link takes /proc. Where nobody else can plant one, there is no need. */
+        bool ours = fstat(target->fd, &parent) == 0 && parent.st_uid == geteuid() && !(parent.st_mode & 022);
+        return fchmodat(target->fd, target->entry->name, mode, ours ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ? -errno
+                                                                                                   : 0;
+}
+
+static int set_time(const Target *target) {
+        const struct timespec times[2] = { { target->entry->inode.mtime }, { target->entry->inode.mtime } };
+
+        if (is_open(target))
+                return futimens(target->fd, times) < 0 ? -errno : 0;
+        return utimensat(target->fd, target->entry->name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+}
+
+/* The order matters: chown clears set-id bits and capabilities, and a mode may forbid setting attributes. */
+int attributes_restore(Place *place, const Target *target, Error *error) {
+        Report *report = place->destination->report;
+        const PlanEntry *entry = target->entry;
+        mode_t mode = entry->inode.permissions;
+
+        int r = restore_owner(place, target, error);
+        if (r < 0)
+                return r;
+
+        /* A stranger's program must not come to run as whoever unpacked it. */
+        if (r == 0 && entry->inode.type == INODE_FILE && (mode & (S_ISUID | S_ISGID))) {
+                mode &= ~(S_ISUID | S_ISGID);
+                r = plan_warn(report, entry, "set-id", "set-id bits were left off files without their owner",
+                              error);
+        }
+        if (r >= 0)
+                r = restore_xattrs(place, target, error);
+        if (r < 0)
+                return r;
+
+        r = entry->inode.type == INODE_SYMLINK || mode == target->mode ? 0 : set_mode(target, mode);
+        if (r < 0 && !is_refusal(r))
+                return place_error(place, entry, r, "set the mode of", error);
+        if (r < 0 && (r = plan_warn(report, entry, "mode", "modes could not be restored", error)) < 0)
+                return r;
+
+        r = set_time(target);
+        if (r < 0 && !is_refusal(r))
+                return place_error(place, entry, r, "set the time of", error);
+        return r < 0 ? plan_warn(report, entry, "time", "times could not be restored", error) : 0;
+}

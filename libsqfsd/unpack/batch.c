@@ -1,0 +1,355 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "unpack/batch.h"
+
+/* Holes take no room, so without this a sparse file could keep a cancel waiting. */
+#define BATCH_HOLES_MAX 65536
+
+typedef struct Expansion {
+        Task task;
+        Batch *batch;
+        const PlanEntry *entry; /* the one to name if the block is damaged */
+        ImageBlock block;
+        uint8_t *stored;
+        uint8_t *output;    /* NULL for a raw block, which is used where it was read */
+        Fragment *fragment; /* if it is one */
+        Error error;
+} Expansion;
+
+void backlog_done(Backlog *backlog) {
+        for (size_t i = 0; i < backlog->fragments.n; i++)
+                free(backlog->fragments.items[i]);
+        array_done(&backlog->fragments);
+        hashmap_done(&backlog->fragment_by_index);
+}
+
+static Fragment *backlog_idle_fragment(const Backlog *backlog) {
+        Fragment *oldest = NULL;
+
+        if (backlog->fragments.n < backlog->n_fragments_kept)
+                return NULL;
+
+        for (size_t i = 0; i < backlog->fragments.n; i++) {
+                Fragment *fragment = backlog->fragments.items[i];
+                if (fragment->n_users == 0 && (!oldest || fragment->last_use < oldest->last_use))
+                        oldest = fragment;
+        }
+        return oldest;
+}
+
+static Fragment *backlog_add_fragment(Backlog *backlog, uint32_t index, uint32_t block_size) {
+        Fragment *fragment = backlog_idle_fragment(backlog);
+
+        if (fragment) {
+                hashmap_remove(&backlog->fragment_by_index, fragment->index, PTR_TO_VALUE(fragment));
+        } else {
+                fragment = malloc(sizeof(*fragment) + block_size);
+                if (!fragment || array_append(&backlog->fragments, fragment) < 0) {
+                        free(fragment);
+                        return NULL;
+                }
+        }
+
+        *fragment = (Fragment){ .index = index };
+        backlog->n_fragments_expanded++;
+        return hashmap_add(&backlog->fragment_by_index, index, PTR_TO_VALUE(fragment)) < 0 ? NULL : fragment;
+}
+
+int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, Batch **ret) {
+        uint32_t block_size = image_info(unpack->plan->settings.image)->super.block_size;
+
+        _cleanup_(batch_freep) Batch *batch = malloc(sizeof(*batch));
+        if (!batch)
+                return -ENOMEM;
+
+        *batch = (Batch){
+                .unpack = unpack,
+                .decoders = decoders,
+                .block_size = block_size,
+                .max_blocks = max_blocks,
+                .extents = calloc(max_blocks + BATCH_PARTS_MAX, sizeof(Extent)),
+                .expansions = calloc(max_blocks, sizeof(Expansion)),
+                .fragments = calloc(max_blocks + 1, sizeof(Fragment *)),
+                .stored = malloc(max_blocks * block_size),
+                .expanded = malloc(max_blocks * block_size),
+        };
+        (void) sem_init(&batch->finished, 0, 0);
+        if (!batch->extents || !batch->expansions || !batch->fragments || !batch->stored || !batch->expanded)
+                return -ENOMEM;
+
+        *ret = TAKE_PTR(batch);
+        return 0;
+}
+
+Batch *batch_free(Batch *batch) {
+        if (!batch)
+                return NULL;
+
+        for (size_t i = 0; i < batch->n_expansions; i++)
+                sqfsd_error_done(&batch->expansions[i].error);
+        (void) sem_destroy(&batch->finished);
+        free(batch->extents);
+        free(batch->expansions);
+        free(batch->fragments);
+        free(batch->stored);
+        free(batch->expanded);
+        free(batch);
+        return NULL;
+}
+
+static void expansion_run(Task *task, unsigned slot) {
+        Expansion *expansion = CONTAINER_OF(task, Expansion, task);
+        Batch *batch = expansion->batch;
+        const Image *image = batch->unpack->plan->settings.image;
+        Decoder **decoder = &batch->decoders[slot];
+
+        int r = *decoder ? 0 : image_decoder_new(image, decoder, &expansion->error);
+        if (r >= 0)
+                r = image_expand(image, *decoder, &expansion->block, expansion->stored, expansion->output,
+                                 &expansion->error);
+        if (r < 0)
+                expansion->error.code = r;
+        else if (expansion->fragment)
+                expansion->fragment->size = r;
+
+        if (atomic_fetch_sub(&batch->n_running, 1) == 1)
+                (void) sem_post(&batch->finished);
+}
+
+static Expansion *add_expansion(Batch *batch, const PlanEntry *entry, const ImageBlock *block) {
+        Expansion *expansion = &batch->expansions[batch->n_expansions++];
+
+        *expansion = (Expansion){
+                .task.run = expansion_run,
+                .batch = batch,
+                .entry = entry,
+                .block = *block,
+                .stored = batch->stored + batch->stored_size,
+        };
+        batch->stored_size += WORD_SIZE(block->word);
+        return expansion;
+}
+
+/* Adds what follows the part's end. */
+static void add_extent(Batch *batch, Part *part, const uint8_t *bytes, size_t size) {
+        Extent *last = part->n_extents > 0 ? &batch->extents[batch->n_extents - 1] : NULL;
+
+        if (last && last->offset + last->size == part->end && last->bytes + last->size == bytes) {
+                last->size += size;
+        } else {
+                batch->extents[batch->n_extents++] = (Extent){ part->end, bytes, size };
+                part->n_extents++;
+        }
+        part->end += size;
+}
+
+static void add_block(Batch *batch, Part *part, const ImageBlock *block) {
+        Expansion *expansion = add_expansion(batch, part->entry, block);
+
+        if (block->word != (block->size | WORD_UNCOMPRESSED)) {
+                expansion->output = batch->expanded + batch->expanded_size;
+                batch->expanded_size += block->size;
+        }
+        add_extent(batch, part, expansion->output ?: expansion->stored, block->size);
+}
+
+/* Returns 1 if the file's blocks are all in, or 0 if the batch is full. */
+static int add_blocks(Batch *batch, Backlog *backlog, Part *part, Error *error) {
+        Image *image = backlog->plan->settings.image;
+        ImageBlock blocks[64];
+
+        for (size_t n_holes = 0; backlog->blocks.bytes_left > 0;) {
+                size_t room = MIN(batch->max_blocks - batch->n_expansions, ELEMENTSOF(blocks));
+                if (room == 0 || n_holes >= BATCH_HOLES_MAX)
+                        return 0;
+
+                int n = image_blocks_next(image, &backlog->blocks, blocks, room, error);
+                if (n < 0)
+                        return n;
+
+                for (int i = 0; i < n; i++)
+                        if (blocks[i].word != 0) {
+                                add_block(batch, part, &blocks[i]);
+                        } else {
+                                part->end += blocks[i].size;
+                                n_holes++;
+                        }
+        }
+        return 1;
+}
+
+/* Returns 1, or 0 if the batch is full. */
+static int
+use_fragment(Batch *batch, Backlog *backlog, const PlanEntry *entry, Fragment **ret, Error *error) {
+        uint32_t index = entry->inode.fragment;
+
+        for (size_t i = batch->n_fragments; i > 0; i--)
+                if (batch->fragments[i - 1]->index == index) {
+                        *ret = batch->fragments[i - 1];
+                        return 1;
+                }
+
+        Fragment *fragment = VALUE_TO_PTR(hashmap_get(&backlog->fragment_by_index, index));
+        if (batch->n_fragments > batch->max_blocks ||
+            (!fragment && batch->n_expansions == batch->max_blocks))
+                return 0;
+
+        if (!fragment) {
+                ImageBlock block;
+                int r = image_fragment(backlog->plan->settings.image, index, &block, error);
+                if (r < 0)
+                        return r;
+
+                fragment = backlog_add_fragment(backlog, index, batch->block_size);
+                if (!fragment)
+                        return error_oom(error);
+
+                Expansion *expansion = add_expansion(batch, entry, &block);
+                expansion->output = fragment->bytes;
+                expansion->fragment = fragment;
+        }
+
+        fragment->n_users++;
+        fragment->last_use = ++backlog->clock;
+        *ret = batch->fragments[batch->n_fragments++] = fragment;
+        return 1;
+}
+
+/* Returns 1 if the rest of the file is in, or 0 if the batch is full. */
+static int add_content(Batch *batch, Backlog *backlog, Part *part, Error *error) {
+        Image *image = backlog->plan->settings.image;
+        const ImageInode *inode = &part->entry->inode;
+        int r;
+
+        if (inode->n_blocks > 0) {
+                r = part->start == 0 ? image_blocks_begin(image, inode, 0, &backlog->blocks, error) : 0;
+                if (r >= 0)
+                        r = add_blocks(batch, backlog, part, error);
+                if (r <= 0)
+                        return r;
+        }
+
+        uint32_t tail_size = image_tail_size(image, inode);
+        if (tail_size == 0)
+                return 1;
+
+        r = image_check_tail(image, inode, batch->block_size, error);
+        if (r < 0)
+                return r;
+
+        Fragment **fragment = &batch->tails[batch->n_parts];
+        r = use_fragment(batch, backlog, part->entry, fragment, error);
+        if (r > 0)
+                add_extent(batch, part, (*fragment)->bytes + inode->fragment_offset, tail_size);
+        return r;
+}
+
+int batch_fill(Batch *batch, Backlog *backlog, Error *error) {
+        for (size_t i = 0; i < batch->n_fragments; i++)
+                batch->fragments[i]->n_users--;
+        batch->n_parts = batch->n_extents = batch->n_expansions = batch->n_fragments = 0;
+        batch->stored_size = batch->expanded_size = 0;
+
+        for (; backlog->next < backlog->entries->n && batch->n_parts < BATCH_PARTS_MAX; backlog->next++) {
+                Part *part = &batch->parts[batch->n_parts];
+
+                *part = (Part){
+                        .entry = backlog->entries->items[backlog->next],
+                        .start = backlog->offset,
+                        .end = backlog->offset,
+                        .extents = batch->extents + batch->n_extents,
+                };
+                batch->tails[batch->n_parts] = NULL;
+
+                int r = plan_entry_size(part->entry) > 0 ? add_content(batch, backlog, part, error) : 1;
+                if (r < 0)
+                        return plan_blame(backlog->plan, part->entry, r, error);
+
+                batch->n_parts += r > 0 || part->end > part->start;
+                backlog->offset = r > 0 ? 0 : part->end;
+                if (r == 0)
+                        break;
+        }
+        return 0;
+}
+
+/* Blocks that follow each other in the image take one read. */
+static int read_blocks(const Batch *batch, Error *error) {
+        const Plan *plan = batch->unpack->plan;
+
+        for (size_t i = 0; i < batch->n_expansions;) {
+                const Expansion *first = &batch->expansions[i];
+                size_t size = 0;
+
+                while (i < batch->n_expansions &&
+                       batch->expansions[i].block.start == first->block.start + size)
+                        size += WORD_SIZE(batch->expansions[i++].block.word);
+
+                int r = image_read_stored(plan->settings.image, first->block.start, first->stored, size,
+                                          error);
+                if (r < 0)
+                        return plan_blame(plan, first->entry, r, error);
+        }
+        return 0;
+}
+
+int batch_expand(Batch *batch, Error *error) {
+        Task *tasks = NULL;
+        size_t n_tasks = 0;
+
+        int r = read_blocks(batch, error);
+        if (r < 0)
+                return r;
+
+        for (size_t i = batch->n_expansions; i > 0; i--) {
+                Expansion *expansion = &batch->expansions[i - 1];
+                if (expansion->output) {
+                        expansion->task.next = tasks;
+                        tasks = &expansion->task;
+                        n_tasks++;
+                }
+        }
+        if (!tasks)
+                return 0;
+
+        batch->n_running = n_tasks;
+        lane_submit(batch->unpack->lane, tasks);
+        while (sem_wait(&batch->finished) < 0)
+                assert(errno == EINTR);
+
+        for (size_t i = 0; i < batch->n_expansions; i++) {
+                Expansion *expansion = &batch->expansions[i];
+
+                r = error_move(error, &expansion->error);
+                if (r < 0)
+                        return plan_blame(batch->unpack->plan, expansion->entry, r, error);
+        }
+        return 0;
+}
+
+void batch_share_fragments(Batch *batch) {
+        for (size_t i = 0; i < batch->n_expansions; i++)
+                if (batch->expansions[i].fragment)
+                        batch->expansions[i].fragment->ready = true;
+}
+
+bool batch_has_fragments(const Batch *batch) {
+        for (size_t i = 0; i < batch->n_fragments; i++)
+                if (!batch->fragments[i]->ready)
+                        return false;
+        return true;
+}
+
+int batch_check_tails(const Batch *batch, Error *error) {
+        const Plan *plan = batch->unpack->plan;
+
+        for (size_t i = 0; i < batch->n_parts; i++) {
+                const PlanEntry *entry = batch->parts[i].entry;
+                if (!batch->tails[i])
+                        continue;
+
+                int r = image_check_tail(plan->settings.image, &entry->inode, batch->tails[i]->size, error);
+                if (r < 0)
+                        return plan_blame(plan, entry, r, error);
+        }
+        return 0;
+}

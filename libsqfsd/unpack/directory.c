@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Directories come first, closed to others; then everything with an inode of its own, side by side; then
+ * hard links; and last the directories' attributes, children before parents. */
+
+#include <fcntl.h>
+
+#include "unpack/create.h"
+#include "unpack/extract.h"
+
+/* A file whose parts are in several batches. Whichever comes first creates it, and the last completes it. */
+typedef struct SharedFile {
+        Target target;
+        uint64_t bytes_left;
+} SharedFile;
+
+typedef struct DirectorySink {
+        Sink sink;
+        Destination destination;
+        Place places[EXTRACT_THREADS_MAX];
+
+        pthread_mutex_t mutex; /* guards the rest */
+        ARRAY(SharedFile) shared;
+} DirectorySink;
+
+static int write_extent(int fd, Extent extent) {
+        while (extent.size > 0) {
+                ssize_t n = pwrite(fd, extent.bytes, extent.size, extent.offset);
+                if (n < 0 && errno == EINTR)
+                        continue;
+                if (n <= 0)
+                        return n < 0 ? -errno : -EIO;
+
+                extent = (Extent){ extent.offset + n, extent.bytes + n, extent.size - n };
+        }
+        return 0;
+}
+
+static int write_content(const Place *place, const Part *part, int fd, Error *error) {
+        uint64_t end = part->start;
+        int r = 0;
+
+        for (size_t i = 0; i < part->n_extents && r == 0; i++) {
+                r = write_extent(fd, part->extents[i]);
+                end = part->extents[i].offset + part->extents[i].size;
+        }
+        if (r == 0 && end < part->end && part->end == part->entry->inode.size &&
+            ftruncate(fd, part->end) < 0)
+                r = -errno;
+        return r < 0 ? place_error(place, part->entry, r, "write", error) : 0;
+}
+
+/* A file that lacks some of its content must not pass for a whole one. */
+static void discard_file(Place *place, const Target *file) {
+        if (file->entry->skipped)
+                return;
+
+        safe_close(file->fd);
+        int parent_fd = place_open_directory(place, file->entry->parent, NULL);
+        if (parent_fd >= 0)
+                (void) unlinkat(parent_fd, file->entry->name, 0);
+}
+
+static int complete_file(Place *place, Target *file, Error *error) {
+        if (file->fd < 0)
+                return 0;
+
+        /* Network file systems report a failed write only on closing. */
+        int r = attributes_restore(place, file, error);
+        if (r >= 0 && close(TAKE_FD(file->fd)) < 0)
+                r = place_error(place, file->entry, -errno, "write", error);
+        if (r < 0) {
+                discard_file(place, file);
+                return r;
+        }
+
+        place->destination->n_written++;
+        return 0;
+}
+
+static int write_whole_file(Place *place, const Part *part, Error *error) {
+        Target file;
+
+        int r = create_file(place, part->entry, &file, error);
+        if (r < 0 || file.fd < 0)
+                return r;
+
+        r = write_content(place, part, file.fd, error);
+        if (r < 0) {
+                discard_file(place, &file);
+                return r;
+        }
+        return complete_file(place, &file, error);
+}
+
+static SharedFile *find_shared(DirectorySink *sink, const PlanEntry *entry) {
+        for (size_t i = 0; i < sink->shared.n; i++)
+                if (sink->shared.items[i].target.entry == entry)
+                        return &sink->shared.items[i];
+        return NULL;
+}
+
+static int join_shared(DirectorySink *sink, Place *place, PlanEntry *entry, Target *ret, Error *error) {
+        LOCK_SCOPE(&sink->mutex);
+
+        const SharedFile *file = find_shared(sink, entry);
+        if (file) {
+                *ret = file->target;
+                return 0;
+        }
+        if (array_reserve(&sink->shared, 1) < 0)
+                return error_oom(error);
+
+        int r = create_file(place, entry, ret, error);
+        if (r >= 0)
+                sink->shared.items[sink->shared.n++] = (SharedFile){ *ret, entry->inode.size };
+        return r;
+}
+
+/* Returns whether that was the last part, which makes the file the caller's. */
+static bool leave_shared(DirectorySink *sink, const Part *part) {
+        LOCK_SCOPE(&sink->mutex);
+
+        SharedFile *file = find_shared(sink, part->entry);
+        file->bytes_left -= part->end - part->start;
+        if (file->bytes_left > 0)
+                return false;
+
+        *file = sink->shared.items[--sink->shared.n];
+        return true;
+}
+
+static int write_part(DirectorySink *sink, Place *place, const Part *part, Error *error) {
+        Target file;
+        int r;
+
+        if (part->entry->inode.type != INODE_FILE) {
+                r = create_special(place, part->entry, error);
+                sink->destination.n_written += r >= 0 && !part->entry->skipped;
+                return r;
+        }
+        if (part->end - part->start == part->entry->inode.size)
+                return write_whole_file(place, part, error);
+
+        r = join_shared(sink, place, part->entry, &file, error);
+        if (r >= 0 && file.fd >= 0)
+                r = write_content(place, part, file.fd, error);
+        if (r < 0)
+                return r;
+        return leave_shared(sink, part) ? complete_file(place, &file, error) : 0;
+}
+
+static int write_parts(Sink *base, unsigned thread, const Part *parts, size_t n_parts, Error *error) {
+        DirectorySink *sink = CONTAINER_OF(base, DirectorySink, sink);
+        int r = 0;
+
+        for (size_t i = 0; i < n_parts && r >= 0; i++)
+                r = write_part(sink, &sink->places[thread], &parts[i], error);
+        return r;
+}
+
+/* Also collects what is to be extracted. */
+static int make_directories(Place *place, PlanEntries *ret_others, Error *error) {
+        Destination *destination = place->destination;
+        const PlanEntries *entries = &destination->plan->entries;
+        int r = 0;
+
+        for (size_t i = 1; i < entries->n && r >= 0; i++) {
+                PlanEntry *entry = entries->items[i];
+
+                entry->skipped = entry->parent->skipped;
+                if (entry->skipped || entry->original)
+                        continue;
+
+                if (entry->inode.type != INODE_DIRECTORY) {
+                        r = array_append(ret_others, entry) < 0 ? error_oom(error) : 0;
+                } else if ((r = report_check_canceled(destination->report, error)) >= 0) {
+                        r = create_directory(place, entry, error);
+                        destination->n_written += r >= 0 && !entry->skipped;
+                }
+        }
+        return r;
+}
+
+static int make_hard_links(Place *place, PlanEntries *ret_copies, Error *error) {
+        Destination *destination = place->destination;
+        const PlanEntries *entries = &destination->plan->entries;
+
+        for (size_t i = 1; i < entries->n; i++) {
+                PlanEntry *entry = entries->items[i];
+                if (entry->skipped || !entry->original)
+                        continue;
+
+                int r = report_check_canceled(destination->report, error);
+                if (r >= 0)
+                        r = create_hard_link(place, entry, error);
+                if (r < 0)
+                        return r;
+
+                if (r == 0) {
+                        destination->n_written += !entry->skipped;
+                        continue;
+                }
+                entry->original = NULL;
+                if (array_append(ret_copies, entry) < 0)
+                        return error_oom(error);
+        }
+        return 0;
+}
+
+static int complete_directories(Place *place, Error *error) {
+        const PlanEntries *entries = &place->destination->plan->entries;
+
+        for (size_t i = entries->n; i > 0; i--) {
+                const PlanEntry *entry = entries->items[i - 1];
+
+                /* Asking for one file is no reason to change the directories that were there above it. */
+                if (entry->inode.type != INODE_DIRECTORY || entry->skipped ||
+                    (entry->implied && entry->merged))
+                        continue;
+
+                int r = report_check_canceled(place->destination->report, error);
+                if (r >= 0)
+                        r = place_open_directory(place, entry, error);
+                if (r >= 0)
+                        r = attributes_restore(place, &(Target){ entry, r, MODE_UNKNOWN }, error);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static int write_tree(const Unpack *unpack, DirectorySink *sink, Error *error) {
+        _cleanup_array_ PlanEntries others = {}, copies = {};
+        Place *place = &sink->places[0];
+
+        int r = make_directories(place, &others, error);
+        if (r >= 0)
+                r = extract(unpack, &others, &sink->sink, error);
+        if (r >= 0)
+                r = make_hard_links(place, &copies, error);
+        if (r >= 0)
+                r = extract(unpack, &copies, &sink->sink, error);
+        return r < 0 ? r : complete_directories(place, error);
+}
+
+static void directory_sink_done(DirectorySink *sink) {
+        for (size_t i = 0; i < sink->shared.n; i++)
+                discard_file(&sink->places[0], &sink->shared.items[i].target);
+        array_done(&sink->shared);
+        for (size_t i = 0; i < ELEMENTSOF(sink->places); i++)
+                place_done(&sink->places[i]);
+}
+
+int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error) {
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+        PlanEntry *root = unpack->plan->entries.items[0];
+
+        _cleanup_close_ int root_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (root_fd < 0)
+                return error_set_errno(error, -errno, "cannot open %s", name);
+
+        _cleanup_(directory_sink_done) DirectorySink sink = {
+                .sink.write = write_parts,
+                .destination = { unpack->plan, unpack->report, root_fd, name },
+                .mutex = PTHREAD_MUTEX_INITIALIZER,
+        };
+        for (size_t i = 0; i < ELEMENTSOF(sink.places); i++)
+                sink.places[i].destination = &sink.destination;
+
+        root->merged = true;
+        root->origin = root;
+        int r = create_survey(&sink.places[0], root, error);
+        if (r < 0)
+                return r;
+        if (r > 0 && !force)
+                return error_set(error, -ENOTEMPTY, "%s is not empty; use --force to unpack into it", name);
+
+        r = write_tree(unpack, &sink, &cause);
+        report_add_figure(unpack->report, "entries", sink.destination.n_written + (r >= 0));
+        if (r < 0)
+                return error_set(error, r,
+                                 "%s; %" PRIu64 " of %zu entries had been written to %s, and stay there",
+                                 sqfsd_error_message(&cause), sink.destination.n_written,
+                                 unpack->plan->entries.n - 1, name);
+        return 0;
+}

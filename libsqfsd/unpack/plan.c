@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/hashmap.h"
+#include "image/walk.h"
+#include "unpack/plan.h"
+
+typedef struct Planner {
+        Plan *plan;
+        ImageWalk *walk;
+        GlobSet *chosen;
+        Hashmap originals;    /* by the inode's reference */
+        PlanEntry *directory; /* the one that the walk is in */
+} Planner;
+
+static void planner_done(Planner *planner) {
+        image_walk_free(planner->walk);
+        glob_set_free(planner->chosen);
+        hashmap_done(&planner->originals);
+}
+
+/* A plain path may lead through links, as /bin/sh does where /bin is one. */
+static int choose_path(Planner *planner, const char *path, Error *error) {
+        _cleanup_free_ char *resolved = NULL;
+        ImageInode inode;
+
+        if (!strpbrk(path, "*?[\\") &&
+            image_lookup(planner->plan->settings.image, path, false, &inode, &resolved, NULL) >= 0)
+                return glob_set_add_literal(&planner->chosen, resolved, error);
+        return glob_set_add(&planner->chosen, path, error);
+}
+
+static int enter(Planner *planner, const WalkEntry *found, Error *error) {
+        bool is_directory = found->inode.type == INODE_DIRECTORY;
+        bool chosen = !planner->chosen || (planner->directory && !planner->directory->implied) ||
+                      glob_set_matches(planner->chosen, found->path);
+
+        if (!chosen && found->depth > 0 &&
+            !(is_directory && glob_set_may_match_below(planner->chosen, found->path))) {
+                if (is_directory)
+                        image_walk_skip(planner->walk);
+                return 0;
+        }
+
+        size_t name_size = strlen(found->name) + 1;
+        PlanEntry *entry = arena_alloc(&planner->plan->arena, sizeof(*entry) + name_size);
+        if (!entry || array_append(&planner->plan->entries, entry) < 0)
+                return error_oom(error);
+
+        *entry = (PlanEntry){ .parent = planner->directory, .inode = found->inode, .implied = !chosen };
+        memcpy(entry->name, found->name, name_size);
+        if (is_directory) {
+                planner->directory = entry;
+                return 0;
+        }
+
+        /* The link count is no guide: the basic form of a file's inode has none. */
+        entry->original = VALUE_TO_PTR(hashmap_get(&planner->originals, entry->inode.reference));
+        if (!entry->original &&
+            hashmap_add(&planner->originals, entry->inode.reference, PTR_TO_VALUE(entry)) < 0)
+                return error_oom(error);
+        return 0;
+}
+
+static void leave(Planner *planner) {
+        PlanEntries *entries = &planner->plan->entries;
+        const PlanEntry *directory = planner->directory;
+
+        assert(directory);
+        if (directory->implied && directory->parent && entries->items[entries->n - 1] == directory)
+                entries->n--;
+        planner->directory = directory->parent;
+}
+
+static int walk_image(Planner *planner, Report *report, Error *error) {
+        Image *image = planner->plan->settings.image;
+        const WalkEntry *found;
+
+        int r = image_walk_new(image, image_root(image), "", &planner->walk, error);
+        while (r >= 0 && (r = image_walk_next(planner->walk, &found, error)) > 0) {
+                if (found->leaving)
+                        leave(planner);
+                else
+                        r = enter(planner, found, error);
+                if (r >= 0)
+                        r = report_check_canceled(report, error);
+        }
+        return r;
+}
+
+int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *error) {
+        _cleanup_(planner_done) Planner planner = { .plan = plan };
+        int r = 0;
+
+        plan->settings = *settings;
+        for (size_t i = 0; i < settings->n_paths && r >= 0; i++)
+                r = choose_path(&planner, settings->paths[i], error);
+        if (r < 0)
+                return r;
+
+        r = walk_image(&planner, report, error);
+        if (r < 0)
+                return r == -ECANCELED ? r : error_prefix(error, r, "%s", settings->image_name);
+
+        const char *unmatched = glob_set_next_unmatched(planner.chosen, &(size_t){ 0 });
+        if (unmatched)
+                return error_set(error, -ENOENT,
+                                 "%s: nothing matches '%s'; paths count from the image's root",
+                                 settings->image_name, unmatched);
+
+        for (size_t i = plan->entries.n; i > 1; i--) {
+                PlanEntry *entry = plan->entries.items[i - 1];
+
+                entry->next_sibling = entry->parent->first_child;
+                entry->parent->first_child = entry;
+        }
+        return 0;
+}
+
+void plan_done(Plan *plan) {
+        array_done(&plan->entries);
+        arena_done(&plan->arena);
+}
+
+char *plan_entry_path(const PlanEntry *entry) {
+        size_t size = 0;
+
+        if (!entry->parent)
+                return strdup("/");
+
+        for (const PlanEntry *step = entry; step->parent; step = step->parent)
+                size += 1 + strlen(step->name);
+
+        char *path = malloc(size + 1);
+        if (!path)
+                return NULL;
+
+        path[size] = '\0';
+        for (const PlanEntry *step = entry; step->parent; step = step->parent) {
+                size_t length = strlen(step->name);
+
+                size -= length + 1;
+                path[size] = '/';
+                mempcpy(path + size + 1, step->name, length);
+        }
+        return path;
+}
+
+int plan_blame(const Plan *plan, const PlanEntry *entry, int code, Error *error) {
+        _cleanup_free_ char *path = plan_entry_path(entry);
+
+        return error_prefix(error, code, "%s: %s", plan->settings.image_name, path ?: entry->name);
+}
+
+int plan_warn(Report *report, const PlanEntry *entry, const char *kind, const char *summary, Error *error) {
+        _cleanup_free_ char *path = plan_entry_path(entry);
+
+        return path ? report_warn(report, kind, summary, path, error) : error_oom(error);
+}
+
+int plan_xattrs_begin(const Plan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error) {
+        if (plan->settings.no_xattrs) {
+                *ret = (XattrCursor){};
+                return 0;
+        }
+
+        int r = image_xattrs_begin(plan->settings.image, &entry->inode, ret, error);
+        return r < 0 ? plan_blame(plan, entry, r, error) : 0;
+}
+
+static bool is_excluded(const PlanSettings *settings, const char *name) {
+        for (size_t i = 0; i < settings->n_xattrs_exclude; i++)
+                if (fnmatch(settings->xattrs_exclude[i], name, 0) == 0)
+                        return true;
+        return false;
+}
+
+int plan_xattrs_next(
+        const Plan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error) {
+        int r;
+
+        do
+                r = image_xattrs_next(plan->settings.image, cursor, ret, error);
+        while (r > 0 && is_excluded(&plan->settings, ret->name));
+        return r < 0 ? plan_blame(plan, entry, r, error) : r;
+}

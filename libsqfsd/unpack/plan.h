@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The entries that an unpack is to write, read and checked before anything is written. */
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/report.h"
+#include "image/image.h"
+
+typedef struct PlanEntry {
+        struct PlanEntry *parent; /* NULL for the root */
+        struct PlanEntry *first_child, *next_sibling;
+        struct PlanEntry *original; /* of a hard link: the inode's first name in the plan */
+        ImageInode inode;
+        bool implied; /* a directory that was not chosen, on the way to something that was */
+
+        /* What an unpack to a directory finds out. */
+        bool name_taken;                /* the destination held exactly this name before */
+        bool merged;                    /* and both are directories */
+        bool skipped;                   /* it could not be created, and a warning has said so */
+        const struct PlanEntry *origin; /* of a directory: the nearest merged one, at or above it */
+
+        char name[];
+} PlanEntry;
+
+typedef ARRAY(PlanEntry *) PlanEntries;
+
+/* All borrowed. */
+typedef struct PlanSettings {
+        Image *image;
+        const char *image_name; /* for messages */
+        char *const *paths;     /* names or patterns; none for the whole image */
+        size_t n_paths;
+        bool no_xattrs;
+        char *const *xattrs_exclude;
+        size_t n_xattrs_exclude;
+} PlanSettings;
+
+typedef struct Plan {
+        PlanSettings settings;
+        PlanEntries entries; /* the root first, and each directory before its children */
+        Arena arena;
+} Plan;
+
+/* Fills in a zeroed plan. A path that matches nothing is an error. */
+int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *error);
+void plan_done(Plan *plan);
+
+/* Such as "/etc/passwd". The caller frees it; NULL when memory runs out. */
+char *plan_entry_path(const PlanEntry *entry);
+
+/* The bytes of content that are to be written under this name. */
+static inline uint64_t plan_entry_size(const PlanEntry *entry) {
+        return entry->inode.type == INODE_FILE && !entry->original ? entry->inode.size : 0;
+}
+
+/* Puts the image's name and the entry's path before an error from the reader. */
+int plan_blame(const Plan *plan, const PlanEntry *entry, int code, Error *error);
+
+/* report_warn(), with the entry as the example. */
+_must_check_ int
+plan_warn(Report *report, const PlanEntry *entry, const char *kind, const char *summary, Error *error);
+
+/* Like the reader's own, without the attributes that the settings leave out. */
+int plan_xattrs_begin(const Plan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error);
+int plan_xattrs_next(
+        const Plan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error);

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Content goes from the buffers that it was expanded into straight to the stream, with the headers in
+ * between as further pieces of the same write. */
+
+#include <stdio.h>
+#include <string.h>
+
+#include "unpack/extract.h"
+#include "unpack/tar-header.h"
+
+#define TEXT_FLUSH_SIZE KIB(256)
+
+typedef struct TarSink {
+        Sink sink;
+        const Plan *plan;
+        Report *report;
+        Stream *stream;
+
+        /* What is still to be written. A piece without an address is the next stretch of `text`, which may
+         * yet move. */
+        ARRAY(struct iovec) pieces;
+        Buffer text;
+        size_t text_queued;
+
+        uint64_t size;
+        uint64_t n_entries, n_entries_written;
+        uint64_t bytes_owed; /* of content, which the last header has promised */
+        bool broken;         /* a write has failed */
+
+        Buffer records;
+        ImageXattr *xattr;
+} TarSink;
+
+static void tar_sink_done(TarSink *tar) {
+        array_done(&tar->pieces);
+        array_done(&tar->text);
+        array_done(&tar->records);
+        free(tar->xattr);
+}
+
+static int queue_text(TarSink *tar) {
+        size_t size = tar->text.n - TAKE_VALUE(tar->text_queued, tar->text.n);
+
+        return size > 0 ? array_append(&tar->pieces, (struct iovec){ NULL, size }) : 0;
+}
+
+static int queue_extent(TarSink *tar, const Extent *extent) {
+        if (queue_text(tar) < 0)
+                return -ENOMEM;
+
+        tar->bytes_owed -= extent->size;
+        return array_append(&tar->pieces, (struct iovec){ (void *) extent->bytes, extent->size });
+}
+
+static int add_zeros(TarSink *tar, size_t size) {
+        static const uint8_t zeros[2 * TAR_BLOCK];
+
+        return buffer_append(&tar->text, zeros, size);
+}
+
+static int flush(TarSink *tar, Error *error) {
+        size_t size = 0, text_used = 0;
+
+        int r = queue_text(tar) < 0 ? error_oom(error) : 0;
+        for (size_t i = 0; i < tar->pieces.n; i++) {
+                struct iovec *piece = &tar->pieces.items[i];
+
+                if (!piece->iov_base) {
+                        piece->iov_base = tar->text.items + text_used;
+                        text_used += piece->iov_len;
+                }
+                size += piece->iov_len;
+        }
+
+        if (r >= 0)
+                r = stream_write_vector(tar->stream, tar->pieces.items, tar->pieces.n, error);
+        tar->pieces.n = tar->text.n = tar->text_queued = 0;
+        if (r < 0) {
+                tar->broken = true;
+                return r;
+        }
+
+        tar->size += size;
+        tar->n_entries_written = tar->n_entries;
+        return 0;
+}
+
+static int flush_if_long(TarSink *tar, Error *error) {
+        return tar->text.n < TEXT_FLUSH_SIZE ? 0 : flush(tar, error);
+}
+
+/* The map of a sparse file lists each run of data as two decimal lines, after a line with their number. */
+typedef struct SparseMap {
+        bool write; /* or only measure */
+        uint64_t n_runs, text_size, data_size;
+} SparseMap;
+
+static int map_number(TarSink *tar, SparseMap *map, uint64_t number, Error *error) {
+        char line[24];
+        int n = snprintf(line, sizeof(line), "%" PRIu64 "\n", number);
+
+        map->text_size += n;
+        if (!map->write)
+                return 0;
+        return buffer_append(&tar->text, line, n) < 0 ? error_oom(error) : flush_if_long(tar, error);
+}
+
+static int map_run(TarSink *tar, SparseMap *map, uint64_t start, uint64_t end, Error *error) {
+        map->n_runs++;
+        map->data_size += end - start;
+        return map_number(tar, map, start, error) ?: map_number(tar, map, end - start, error);
+}
+
+/* The last run ends where the file does, even if that leaves it empty. */
+static int map_file(TarSink *tar, const PlanEntry *entry, SparseMap *map, Error *error) {
+        Image *image = tar->plan->settings.image;
+        uint64_t start = 0, offset = 0;
+        ImageBlock blocks[256];
+        BlockCursor cursor;
+
+        int n = image_blocks_begin(image, &entry->inode, 0, &cursor, error);
+        while (n >= 0 && (n = image_blocks_next(image, &cursor, blocks, ELEMENTSOF(blocks), error)) > 0)
+                for (int i = 0; i < n; offset += blocks[i++].size) {
+                        if (blocks[i].word != 0)
+                                continue;
+
+                        int r = start < offset ? map_run(tar, map, start, offset, error)
+                                               : report_check_canceled(tar->report, error);
+                        if (r < 0)
+                                return r;
+                        start = offset + blocks[i].size;
+                }
+        if (n < 0)
+                return plan_blame(tar->plan, entry, n, error);
+        return map_run(tar, map, start, entry->inode.size, error);
+}
+
+static int add_sparse_map(TarSink *tar, const PlanEntry *entry, uint64_t n_runs, Error *error) {
+        SparseMap map = { .write = true };
+
+        int r = map_number(tar, &map, n_runs, error) ?: map_file(tar, entry, &map, error);
+        if (r < 0)
+                return r;
+        return add_zeros(tar, tar_padding(map.text_size)) < 0 ? error_oom(error) : 0;
+}
+
+static int collect_xattrs(TarSink *tar, const PlanEntry *entry, Error *error) {
+        XattrCursor cursor;
+
+        int r = plan_xattrs_begin(tar->plan, entry, &cursor, error);
+        while (r >= 0 && (r = plan_xattrs_next(tar->plan, entry, &cursor, tar->xattr, error)) > 0)
+                if (tar_add_xattr_record(&tar->records, tar->xattr) < 0)
+                        return error_oom(error);
+        return r;
+}
+
+/* As `tar -C DIR .` names it. With the dot, tar knows to set the top's time after its children's. */
+static char *member_path(const PlanEntry *entry) {
+        _cleanup_free_ char *path = plan_entry_path(entry);
+        char *name = path ? malloc(strlen(path) + sizeof("./")) : NULL;
+
+        if (name)
+                stpcpy(stpcpy(stpcpy(name, "."), path),
+                       entry->parent && entry->inode.type == INODE_DIRECTORY ? "/" : "");
+        return name;
+}
+
+static int begin_member(TarSink *tar, const Part *part, Error *error) {
+        const PlanEntry *entry = part->entry;
+        _cleanup_free_ char *path = member_path(entry);
+        _cleanup_free_ char *original = entry->original ? member_path(entry->original) : NULL;
+        TarMember member = { &entry->inode, path, original, entry->original,
+                             .size = plan_entry_size(entry) };
+        char target[LIMIT_SYMLINK + 1];
+        SparseMap map = {};
+
+        if (!path || (entry->original && !original))
+                return error_oom(error);
+
+        tar->records.n = 0;
+        int r = original ? 0 : collect_xattrs(tar, entry, error);
+        if (r >= 0 && !original && entry->inode.type == INODE_SYMLINK) {
+                r = image_read_link(tar->plan->settings.image, &entry->inode, target, error);
+                if (r < 0)
+                        return plan_blame(tar->plan, entry, r, error);
+                member.target = target;
+        }
+
+        if (r >= 0 && member.size > 0 && entry->inode.n_blocks > 0) {
+                r = map_file(tar, entry, &map, error) ?: map_number(tar, &map, map.n_runs, error);
+                member.sparse = map.data_size < member.size;
+                if (member.sparse)
+                        member.size = ROUND_UP(map.text_size, TAR_BLOCK) + map.data_size;
+        }
+        if (r < 0)
+                return r;
+
+        tar->bytes_owed = member.sparse ? map.data_size : member.size;
+        if (tar_add_headers(&tar->text, &member, &tar->records) < 0)
+                return error_oom(error);
+        return member.sparse ? add_sparse_map(tar, entry, map.n_runs, error) : 0;
+}
+
+static int add_part(TarSink *tar, const Part *part, Error *error) {
+        const PlanEntry *entry = part->entry;
+
+        if (entry->inode.type == INODE_SOCKET)
+                return plan_warn(tar->report, entry, "socket", "sockets cannot be stored in a tar", error);
+
+        int r = part->start == 0 ? begin_member(tar, part, error) : 0;
+        if (r < 0)
+                return r;
+
+        for (size_t i = 0; i < part->n_extents; i++)
+                if (queue_extent(tar, &part->extents[i]) < 0)
+                        return error_oom(error);
+
+        /* Only a file's last extent can end off a block boundary. */
+        if (part->n_extents > 0 && add_zeros(tar, tar_padding(part->extents[part->n_extents - 1].size)) < 0)
+                return error_oom(error);
+
+        tar->n_entries += part->end == plan_entry_size(entry);
+        return flush_if_long(tar, error);
+}
+
+static int
+write_parts(Sink *sink, _unused_ unsigned thread, const Part *parts, size_t n_parts, Error *error) {
+        TarSink *tar = CONTAINER_OF(sink, TarSink, sink);
+        int r = 0;
+
+        for (size_t i = 0; i < n_parts && r >= 0; i++)
+                r = add_part(tar, &parts[i], error);
+
+        /* After an error too: the extents are about to go away. */
+        int k = tar->broken ? r : flush(tar, error);
+        return r < 0 ? r : k;
+}
+
+int unpack_to_tar(const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error) {
+        _cleanup_(tar_sink_done) TarSink tar = {
+                .sink = { .ordered = true, .write = write_parts },
+                .plan = unpack->plan,
+                .report = unpack->report,
+                .stream = stream,
+                .xattr = malloc(sizeof(ImageXattr)),
+        };
+
+        int r = tar.xattr ? extract(unpack, &unpack->plan->entries, &tar.sink, error) : error_oom(error);
+        if (r >= 0)
+                r = add_zeros(&tar, 2 * TAR_BLOCK) < 0 ? error_oom(error) : flush(&tar, error);
+        else if (!tar.broken && tar.bytes_owed == 0 && tar_add_cut_mark(&tar.text) >= 0)
+                (void) flush(&tar, NULL);
+
+        *ret = (TarProgress){ tar.size, tar.n_entries_written };
+        return r;
+}

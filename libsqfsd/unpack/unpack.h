@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Writes a plan's entries to a directory or as a tar. */
+
+#include "io/stream.h"
+#include "pool/pool.h"
+#include "unpack/plan.h"
+
+typedef struct Unpack {
+        Plan *plan;
+        Lane *lane;
+        Report *report;
+        uint64_t memory; /* for buffers, within unpack_memory_range() */
+} Unpack;
+
+void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best);
+
+/* Refuses a directory that is not empty, unless `force` lets it replace entries there. A failure leaves no
+ * file with only part of its content, and says how many entries it does leave. */
+int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error);
+
+typedef struct TarProgress {
+        uint64_t size, n_entries;
+} TarProgress;
+
+/* After a failure the stream ends in the middle of an entry. `*ret` is what was written, even then. */
+int unpack_to_tar(const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error);
