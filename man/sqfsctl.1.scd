@@ -45,7 +45,35 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 
 ## Looking inside
 
-These read the image in their own process.
+These read the image in their own process. Paths count from the image's root, and symbolic links are followed
+inside the image.
+
+*ls* [*-l*] [*-R*] [*--manifest*] _IMAGE_ [_PATH_]
+	List a directory, or one other entry. *-l* (*--long*) adds the mode, link count, user and group id, size,
+	local time and link target. *-R* (*--recursive*) lists all that is below, by path. *--manifest* prints
+	_PATH_ and all below it as *pack --manifest* reads it; see *EXAMPLES*.
+
+*cat* _IMAGE_ _PATH_
+	Write a file's content to standard output.
+
+*info* _IMAGE_
+	Show the format, the compressor and its options, the flags, the bytes that each part takes, and the
+	number of entries of each type.
+
+*diff* [*--times*] _OLD_ _NEW_
+	Print a line for each path that was added (+), removed (-) or changed (~). A change names what differs:
+	type, mode, owner, size, content, target, device, xattrs, hard-link (the earlier name of the same inode)
+	and, with *--times*, mtime. How the images are compressed does not count. Version 2.0, whose names are
+	not sorted, is refused.
+
+*mount* [*--foreground*] [*--allow-other*] _IMAGE_ _DIR_
+	Mount the image read-only, nosuid and nodev through FUSE, and return once it is mounted. Users other
+	than root need *fusermount3*(1); *fusermount3 -u* _DIR_ ends the mount and its process. Reading a damaged
+	block fails with EIO, and other files stay readable. *--foreground* stays until the mount ends or a
+	signal ends it, and names such damage on standard error.
+
+	Only the user who mounted can enter, and can read everything. *--allow-other* lets all users in, and
+	applies the image's owners and modes to all of them.
 
 *scan* _FILE_
 	List every image in a file, at any offset, with its size, format, codec and wrapper, and the room that it
@@ -254,6 +282,37 @@ Results go to standard output, and warnings and errors to standard error. So doe
 a terminal. When standard output carries an image or a tar, the summary goes to standard error too. Control
 characters and invalid UTF-8 in file names are shown as \\xNN.
 
+# UNPACKING
+
+Nothing is written outside _DIR_, whatever the image or _DIR_ holds: no symbolic link is followed, and no
+existing file is opened. _DIR_ takes the owner, mode and time of the image's root, unless only chosen paths are
+unpacked; directories that were already there above those paths keep theirs. A _PATH_ that matches nothing is an
+error. *--force* does not replace a directory that holds something with an entry of another type.
+
+After a failure the error says how many entries were written. They stay, and each of their files is whole;
+new directories are left with mode 0700. A tar file appears only when it is complete. A tar on a pipe stops in
+the middle of an entry, so that its reader fails too.
+
+The tar is POSIX pax with numeric owners, SCHILY.xattr attributes, and GNU's long names and sparse files. Extract
+it with *tar --xattrs --xattrs-include='\*' -xpf*.
+
+What the host refuses gives these kinds of warning:
+
+[[ *Kind*
+:[ *Meaning*
+|  owner, mode, time, xattr
+:  The entry is there without it.
+|  set-id
+:  A file that did not get its owner was left without its set-user-id and set-group-id bits.
+|  device, file-type
+:  A device node, or a type that the file system lacks, was left out.
+|  name, name-clash
+:  The file system does not allow the name, or takes it for another's, as FAT does with A and a. The entry and all below it were left out.
+|  hard-link
+:  The name is a copy, as happens across mounts.
+|  socket
+:  A tar cannot hold it.
+
 # WHICH DAEMON
 
 Root's jobs go to the daemon on the system bus and other users' to the one on their own bus, if it runs or can
@@ -319,6 +378,9 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 
 *build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
 
+An unpack gives *entries* and *content_bytes* for what it wrote, *fragment_blocks_read*, and with *--tar*
+*tar_bytes*.
+
 ## scan
 
 *scan* gives *file*, *file_size* and the array *images*. Each object has:
@@ -340,6 +402,28 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 
 *refusal*
 	Why *repack* cannot update the wrapper, or null.
+
+## ls, cat, info, diff and mount
+
+An _entry_ is an object with *type* ("directory", "file", "symlink", "block-device", "char-device", "fifo" or
+"socket"), *mode* (the permission bits as a number), *uid*, *gid*, *mtime*, *size*, *inode*, *links* and *xattrs* (an array
+of objects with *name* and *value*). A link adds *target*, and a device *major* and *minor*.
+
+*ls* gives the array *entries*, each also with *name* and *path*. It does not take *--manifest* with *--json*.
+
+*cat* gives *path*, *size* and *content*, for a file of up to 64 MiB.
+
+*info* gives *version_major*, *version_minor*, *magic*, *big_endian*, *vendor_lzma*, *compressor*, *compressor_options*
+(text, or null), *block_size*, *mtime*, *offset*, *image_bytes*, *file_bytes*, *content_bytes*, the array *flags*, and two
+objects. *bytes* has *superblock*, *data_blocks*, *fragment_blocks*, *inode_table*, *directory_table*, *fragment_table*,
+*export_table*, *id_table* and *xattr_table*, which add up to *image_bytes*. *counts* has *inodes*, *directories*,
+*files*, *symlinks*, *devices*, *fifos*, *sockets*, *hard_links* (names beyond an inode's first), *fragment_blocks*,
+*ids* and *xattr_sets*.
+
+*diff* gives *same* and the array *differences*. Each has *path*, *change* ("added", "removed" or "changed"),
+*aspects* (an array of what differs), and *old* and *new*, which are entries or null.
+
+*mount* gives *mount_point* and, without *--foreground*, the *pid* of the process that serves it.
 
 ## status and jobs
 
@@ -414,6 +498,13 @@ Pack a container's files from a pipe:
 Extract the configuration files alone:
 
 	sqfsctl unpack root.sqfs out 'etc/\*\*/\*.conf'
+
+Edit an image without root, and keep its owners, devices and extended attributes:
+
+	sqfsctl ls --manifest root.sqfs >root.manifest++
+	sqfsctl unpack root.sqfs tree++
+	$EDITOR tree/etc/motd++
+	sqfsctl pack tree new.sqfs --all-root --manifest root.manifest
 
 Change one file in a router's firmware:
 

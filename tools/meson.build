@@ -4,7 +4,9 @@
 tools_sources = files(
         'arguments.c',
         'command.c',
+        'compare.c',
         'help.c',
+        'inspect.c',
         'json.c',
         'print.c',
         'progress.c',
@@ -17,8 +19,13 @@ verb_sources = files(
         'verb-build.c',
         'verb-cache.c',
         'verb-cancel.c',
+        'verb-cat.c',
         'verb-completion.c',
+        'verb-diff.c',
+        'verb-info.c',
         'verb-jobs.c',
+        'verb-ls.c',
+        'verb-mount.c',
         'verb-pack.c',
         'verb-repack.c',
         'verb-scan.c',
@@ -27,6 +34,10 @@ verb_sources = files(
         'verb-verify.c',
         'verb-wait.c',
 )
+
+if config.get('HAVE_FUSE') == 1
+        verb_sources += files('filesystem.c')
+endif
 
 libtools = static_library('tools', tools_sources + verb_sources, dependencies: core_dep)
 tools_dep = declare_dependency(link_with: libtools, include_directories: '.', dependencies: core_dep)

@@ -12,6 +12,11 @@
         X(repack) \
         X(build) \
         /* Looking inside */ \
+        X(ls) \
+        X(cat) \
+        X(info) \
+        X(diff) \
+        X(mount) \
         X(verify) \
         X(scan) \
         /* The daemon */ \
