@@ -1,0 +1,370 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Unpacking to a directory."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import stat
+
+import pytest
+from image_builder import Directory, File, Symlink, write_image
+from support import (
+    SQFSCTL,
+    kernel_snapshot,
+    mounted,
+    needs_root,
+    run,
+    snapshot,
+    sqfsctl,
+    sqfsctl_error,
+    sqfsctl_json,
+)
+from unpacking import CAP_NET_RAW, NOBODY, ordinary_user, text, varied_tree, warnings_of, write_damaged_image
+
+pytestmark = needs_root
+
+
+@pytest.fixture(scope="module")
+def varied(tmp_path_factory):
+    return write_image(tmp_path_factory.mktemp("image") / "varied.sqfs", varied_tree())
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def names_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("jobs", [0, 1, 16])
+def test_tree_equals_the_kernels_view(varied, out, jobs):
+    result = sqfsctl_json("unpack", varied, out, "-j", jobs, "--strict")
+    expected = kernel_snapshot(varied)
+    assert snapshot(out) == expected
+    assert result["entries"] == len(expected)
+
+
+def test_capabilities_and_set_id_bits_survive_the_chown(varied, out):
+    sqfsctl("unpack", varied, out)
+    assert os.getxattr(out / "bin/ping", "security.capability") == CAP_NET_RAW
+    status = (out / "bin/su").stat()
+    assert (stat.S_IMODE(status.st_mode), status.st_uid) == (0o6755, 1000)
+
+
+def test_holes_stay_holes(varied, out):
+    sqfsctl("unpack", varied, out)
+    assert (out / "data/only-hole").stat().st_blocks == 0
+    assert (out / "data/holes").stat().st_blocks * 512 <= 8192
+
+
+@pytest.mark.parametrize("surroundings", ["umask", "set-group-id", "default ACL"])
+def test_what_new_files_inherit_does_not_show(varied, out, surroundings):
+    out.mkdir()
+    if surroundings == "set-group-id":
+        os.chown(out, 0, 77)
+        out.chmod(0o2775)
+    elif surroundings == "default ACL":
+        run("setfacl", "-d", "-m", "u::rwx,g::-,o::-", out)
+    sqfsctl("unpack", varied, out, umask=0o077 if surroundings == "umask" else 0)
+    assert snapshot(out, ["xattrs"]) == kernel_snapshot(varied, ["xattrs"])
+
+
+@pytest.mark.threads
+def test_each_fragment_block_is_read_once_in_any_order(tmp_path, out):
+    source, image = tmp_path / "source", tmp_path / "image"
+    source.mkdir()
+    choose = random.Random(1)
+    for i in range(1500):
+        (source / f"{i:04}").write_bytes(text(choose.randrange(700), 3000))
+    run("mksquashfs", source, image, "-comp", "lz4", "-b", "8K", "-no-progress")
+
+    result = sqfsctl_json("unpack", image, out, "-j", 4)
+    assert result["fragment_blocks_read"] == sqfsctl_json("info", image)["counts"]["fragment_blocks"] > 300
+    assert snapshot(out) == snapshot(source)
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (["/etc/"], ["etc", "etc/a.conf", "etc/sub", "etc/sub/b.conf", "etc/sub/c"]),
+        (["**/*.conf"], ["etc", "etc/a.conf", "etc/sub", "etc/sub/b.conf"]),
+        (["bin/sh", "./etc/a.*"], ["etc", "etc/a.conf", "usr", "usr/bin", "usr/bin/sh"]),
+        (["bin"], ["bin"]),
+        (["usr/bin/["], ["usr", "usr/bin", "usr/bin/["]),
+    ],
+)
+def test_chosen_paths(tmp_path, out, paths, expected):
+    shell = File(b"shell")
+    tree = {
+        "bin": Symlink("usr/bin"),
+        "etc": {"a.conf": b"a", "sub": {"b.conf": b"b", "c": b"c"}},
+        "usr": {"bin": {"[": b"test", "dash": shell, "sh": shell}},
+    }
+    sqfsctl("unpack", write_image(tmp_path / "image", tree), out, *paths)
+    assert names_in(out) == expected
+    if "usr/bin/sh" in expected:
+        assert (out / "usr/bin/sh").read_bytes() == b"shell"
+
+
+def test_a_path_that_matches_nothing_writes_nothing(varied, out):
+    assert "nothing matches 'nope*'" in sqfsctl_error("unpack", varied, out, "etc", "nope*")
+    assert not list(out.glob("*"))
+
+
+def test_chosen_paths_leave_existing_directories_above_them_alone(varied, out):
+    (out / "etc").mkdir(parents=True, mode=0o711)
+    sqfsctl("unpack", varied, out, "etc/motd", "--force")
+    assert [(path.stat().st_mode & 0o7777, path.stat().st_gid) for path in (out, out / "etc")] == [
+        (0o755, 0),
+        (0o711, 0),
+    ]
+    assert (out / "etc/motd").read_bytes() == b"hello\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "kept"), [(["--no-xattrs"], []), (["--xattrs-exclude", "*.a"], ["user.b"])]
+)
+def test_xattrs_can_be_left_out(varied, out, flags, kept):
+    sqfsctl("unpack", varied, out, "etc", *flags)
+    assert os.listxattr(out / "etc/motd") == kept
+
+
+def test_force_is_needed_and_merges(varied, out, tmp_path):
+    (out / "data/large").mkdir(parents=True)
+    (out / "data/mine").write_text("mine")
+    (out / "bin").write_text("a file where a directory goes")
+    (tmp_path / "elsewhere").write_text("old")
+    os.link(tmp_path / "elsewhere", out / "z-link")
+    os.link(tmp_path / "elsewhere", out / "data/exact")
+    assert "--force" in sqfsctl_error("unpack", varied, out)
+
+    for _ in range(2):
+        sqfsctl("unpack", varied, out, "--force", "--strict")
+        result = snapshot(out)
+        assert result.pop("data/mine")
+        assert result == kernel_snapshot(varied)
+    assert (tmp_path / "elsewhere").read_text() == "old"
+
+
+def test_force_does_not_delete_a_directory_with_content(tmp_path, out):
+    (out / "a/precious").mkdir(parents=True)
+    message = sqfsctl_error("unpack", write_image(tmp_path / "image", {"a": b"x"}), out, "-f")
+    assert f"cannot replace {out}/a: Directory not empty" in message
+    assert (out / "a/precious").is_dir()
+
+
+def test_links_in_the_destination_lead_nowhere(varied, out, tmp_path):
+    outside = tmp_path / "outside"
+    (outside / "folder").mkdir(parents=True)
+    (outside / "file").write_text("mine")
+    (out / "dev").mkdir(parents=True)
+    (out / "etc").symlink_to(outside / "folder")
+    (out / "z-link").symlink_to(outside / "file")
+    (out / "dev/null").symlink_to(outside / "file")
+    (out / "socket").symlink_to(outside / "missing")
+    before = snapshot(outside)
+
+    sqfsctl("unpack", varied, out, "--force")
+    assert snapshot(outside) == before
+    assert snapshot(out) == kernel_snapshot(varied)
+
+
+def loop():
+    directory = Directory()
+    directory.children["again"] = directory
+    return {"a": directory}
+
+
+HOSTILE = {
+    "dot-dot-slash": lambda: {"../x": b"x"},
+    "dot-dot": lambda: {"..": {"x": b"x"}},
+    "link-then-directory": lambda: [("a", Symlink("..")), ("a", {"x": b"x"})],
+    "link-then-file": lambda: [("a", Symlink("../x")), ("b", b""), ("a", b"x")],
+    "loop": loop,
+    "directory-under-two-names": lambda: dict.fromkeys("ab", Directory({"x": b"x"})),
+    "huge-count": lambda: Directory({"x": b"x"}, header_fields={"count": 2**32 - 2}),
+    "huge-file": lambda: {"x": File(text(0, 5000), fields={"size": 2**37 + 5})},
+    "tail-past-the-block-size": lambda: {"x": File(b"tail", fields={"offset": 4094})},
+    "tail-past-its-fragment": lambda: {"x": File(b"tail", fields={"offset": 2000})},
+    "short-block": lambda: {"x": File(text(0, 4096), words=[100 | 1 << 24])},
+}
+
+
+@pytest.mark.parametrize("kind", HOSTILE)
+@pytest.mark.parametrize("flags", [[], ["--tar"]], ids=["directory", "tar"])
+def test_hostile_images_get_an_error_and_nothing_else(tmp_path, out, kind, flags):
+    image = write_image(tmp_path / "image", HOSTILE[kind]())
+    error = sqfsctl_json("unpack", *flags, image, out, status=1, timeout=30)["error"]
+    assert (error["code"], error["message"].startswith(f"{image}: ")) == ("EBADMSG", True), error
+    assert set(names_in(tmp_path)) <= {"image", "out"}
+
+
+def test_the_id_that_chown_ignores_gives_no_set_id_file_to_root(tmp_path, out):
+    image = write_image(tmp_path / "image", {"x": File(b"x", mode=0o4755, uid=2**32 - 1)})
+    assert set(warnings_of(sqfsctl_json("unpack", image, out))) == {"owner", "set-id"}
+    assert stat.S_IMODE((out / "x").stat().st_mode) == 0o755
+
+
+def test_a_name_too_long_for_the_host_is_reported(tmp_path, out):
+    linked = File(b"x")
+    image = write_image(
+        tmp_path / "image", {"a" * 256: {"child": linked}, "b" * 256: text(0, 2**21), "c": linked}
+    )
+    assert warnings_of(sqfsctl_json("unpack", image, out))["name"]["count"] == 2
+    assert (names_in(out), (out / "c").read_bytes()) == (["c"], b"x")
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("jobs", [0, 4])
+def test_damage_names_the_file_and_leaves_only_whole_ones(tmp_path, out, jobs):
+    contents = write_damaged_image(tmp_path / "image")
+    message = sqfsctl_error("unpack", tmp_path / "image", out, "-j", jobs)
+    left = {path.name: path.read_bytes() for path in out.iterdir()}
+    assert "image: /b: " in message
+    assert f"{len(left)} of 3 entries had been written to {out}" in message
+    assert "b" not in left and left.items() <= contents.items()
+
+
+def test_a_full_disk_fails(varied):
+    with mounted("tmpfs", "tmpfs", "size=1m") as point:
+        message = sqfsctl_error("unpack", varied, point / "out")
+        assert "No space left on device" in message and "had been written" in message
+        assert not (point / "out/data/large").exists()
+
+
+def test_a_block_device_is_read(varied, out):
+    device = run("losetup", "--find", "--show", "--read-only", varied).stdout.decode().strip()
+    try:
+        sqfsctl("unpack", device, out)
+    finally:
+        run("losetup", "--detach", device)
+    assert snapshot(out) == kernel_snapshot(varied)
+
+
+@pytest.mark.parametrize("flags", [[], ["--offset", 1001]])
+def test_an_image_inside_a_file(varied, tmp_path, out, flags):
+    (tmp_path / "firmware").write_bytes(bytes(1001) + varied.read_bytes())
+    sqfsctl("unpack", tmp_path / "firmware", out, "etc", *flags)
+    assert (out / "etc/motd").read_bytes() == b"hello\n"
+
+
+def test_a_hard_link_across_mounts_becomes_a_copy(tmp_path):
+    linked = File(text(0, 9000), mode=0o640, uid=4)
+    image = write_image(tmp_path / "image", {"a": linked, "mount": {"b": linked}, "z": linked})
+    with mounted("tmpfs", "tmpfs", "size=1m") as out:
+        (out / "mount").mkdir()
+        run("mount", "-t", "tmpfs", "tmpfs", out / "mount")
+        warning = warnings_of(sqfsctl_json("unpack", image, out, "--force"))["hard-link"]
+        assert (warning["example"], warning["count"]) == ("/mount/b", 1)
+        assert snapshot(out, ["first_name"]) == kernel_snapshot(image, ["first_name"])
+        assert (out / "a").samefile(out / "z")
+
+
+@pytest.fixture
+def case_blind(tmp_path):
+    """exFAT through FUSE, which is there even where the kernel has no FAT."""
+    if not shutil.which("mount.exfat-fuse") or not os.path.exists("/dev/fuse"):
+        pytest.skip("needs exfat-fuse")
+    disk, point = tmp_path / "disk", tmp_path / "exfat"
+    point.mkdir()
+    run("truncate", "-s", "8M", disk)
+    run("mkfs.exfat", disk)
+    run("mount", "-t", "exfat-fuse", "-o", "loop", disk, point)
+    yield point
+    run("umount", "--lazy", point)
+
+
+def test_names_that_differ_only_in_case(tmp_path, case_blind):
+    tree = {"DIR": {"x": b"1"}, "README": b"upper", "dir": {"y": b"2"}, "readme": b"lower"}
+    image = write_image(tmp_path / "image", tree)
+    for _ in range(2):
+        clash = warnings_of(sqfsctl_json("unpack", image, case_blind, "--force"))["name-clash"]
+        assert (clash["example"], clash["count"]) == ("/dir", 2)
+        assert names_in(case_blind) == ["DIR", "DIR/x", "README"]
+        assert (case_blind / "README").read_bytes() == b"upper"
+
+
+def test_without_privilege_the_rest_is_unpacked(varied):
+    with ordinary_user() as user:
+        image = shutil.copy(varied, user.home)
+        for _ in range(2):
+            warnings = warnings_of(json.loads(user.sqfsctl("unpack", image, "out", "-f", "--json").stdout))
+            assert set(warnings) == {"device", "owner", "set-id", "xattr"}
+            assert (warnings["device"]["example"], warnings["device"]["count"]) == ("/dev/big", 2)
+            assert warnings["xattr"]["example"] == "/bin/ping (security.capability)"
+
+        expected = kernel_snapshot(varied, ["uid", "gid"])
+        del expected["dev/big"], expected["dev/null"]
+        expected["bin/su"]["mode"] &= ~0o6000
+        expected["bin/ping"]["xattrs"] = expected["bin/sh"]["xattrs"] = {}
+        assert snapshot(user.home / "out", ["uid", "gid"]) == expected
+        assert (user.home / "out/read-only/child").stat().st_uid == NOBODY
+        assert b"--strict" in user.sqfsctl("unpack", image, "strict", "--strict", status=1).stderr
+
+
+def test_an_ordinary_user_can_unpack_edit_and_pack_again(varied):
+    with ordinary_user() as user:
+        image = shutil.copy(varied, user.home)
+        (user.home / "manifest").write_bytes(user.sqfsctl("ls", "--manifest", image).stdout)
+        user.sqfsctl("unpack", image, "tree")
+        (user.home / "tree/etc/motd").write_bytes(b"edited\n")
+        user.sqfsctl("pack", "tree", "new", "--manifest", "manifest", "-c", "lz4", "--strict")
+
+        old, new = kernel_snapshot(varied), kernel_snapshot(user.home / "new")
+        assert old["etc/motd"].pop("sha256") != new["etc/motd"].pop("sha256")
+        assert new == old
+
+
+def test_a_deep_and_wide_tree_with_256_descriptors(tmp_path, out):
+    deep = {"bottom": b"x"}
+    for _ in range(300):
+        deep = {"d": deep, "f": b"y"}
+    image = write_image(
+        tmp_path / "image", deep | {f"w{i}": {n: text(i, 5000) for n in "abcd"} for i in range(260)}
+    )
+    sqfsctl(
+        "unpack",
+        image,
+        out,
+        "-j",
+        64,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+    )
+    assert snapshot(out) == kernel_snapshot(image)
+    run("rm", "-r", out)
+
+
+@pytest.mark.unsanitized
+def test_without_proc(varied, out):
+    run(
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'umount -l /proc && exec "$@"',
+        "sh",
+        SQFSCTL,
+        "unpack",
+        varied,
+        out,
+        "--strict",
+    )
+    assert snapshot(out) == kernel_snapshot(varied)
+
+
+@pytest.mark.unsanitized
+def test_a_small_file_costs_four_system_calls(tmp_path, out):
+    def count(n_files):
+        image = write_image(
+            tmp_path / "image", {"d": {f"{i}": b"x" for i in range(n_files)}}, block_size=2**17
+        )
+        run("strace", "-f", "-o", tmp_path / "trace", SQFSCTL, "unpack", "-j0", image, out / str(n_files))
+        return sum("resumed>" not in line for line in (tmp_path / "trace").read_text().splitlines())
+
+    out.mkdir()
+    assert 4000 <= count(1100) - count(10) < 4.5 * 1090
