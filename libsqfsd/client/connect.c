@@ -5,6 +5,9 @@
 
 #include "client/internal.h"
 
+/* The bus does not say when a unit that it asked for has failed to start. */
+#define PROBE_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
 static sqfsd_daemon own_shared_daemon(void) {
         return geteuid() == 0 ? SQFSD_DAEMON_SYSTEM : SQFSD_DAEMON_USER;
 }
@@ -33,8 +36,12 @@ static int open_equivalent(sqfsd_client *client, Error *error) {
                 return error_set(error, -EXDEV, "a shared daemon cannot see what fakeroot or pseudo shows");
 
         r = open_bus(client, own_shared_daemon(), error);
-        if (r >= 0)
-                r = client_get_status(client, &status, error);
+        if (r < 0)
+                return r;
+
+        (void) sd_bus_set_method_call_timeout(client->bus, PROBE_TIMEOUT_USEC);
+        r = client_get_status(client, &status, error);
+        (void) sd_bus_set_method_call_timeout(client->bus, 0);
         if (r < 0)
                 return r;
 
