@@ -4,10 +4,12 @@
 import fcntl
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from buses import running_bus
 from support import ROOT, SQFSD, run
 
 
@@ -55,3 +57,17 @@ def make_debian_root(root, unfinished):
     unfinished.mkdir()
     run("tar", "-C", unfinished, "--xattrs", "--xattrs-include=*", "--numeric-owner", "-xpf", root.tar)
     unfinished.rename(root.directory)
+
+
+@pytest.fixture
+def public():
+    """A folder that every user can write, with a path short enough for a socket."""
+    with tempfile.TemporaryDirectory(prefix="sqfsd-") as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
+@pytest.fixture
+def bus(public, monkeypatch):
+    with running_bus(public, monkeypatch) as bus:
+        yield bus

@@ -18,3 +18,5 @@ endif
 if cmocka.found() or get_option('fuzz')
         subdir('fuzz')
 endif
+
+executable('pack-client', 'pack-client.c', dependencies: core_dep)
