@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/parse.h"
@@ -11,25 +12,14 @@
 /* A generous guess at what a running job opens for itself. */
 #define OPEN_FILES_PER_JOB 64
 
+#define AT(member) offsetof(Settings, member)
+
 typedef struct Setting {
         const char *key;
         size_t offset;
-        uint64_t min, max;
-        bool is_size;
+        int (*parse)(const char *text, int64_t *ret, Error *error);
+        int64_t min, max;
 } Setting;
-
-static const Setting table[] = {
-        { "Workers", offsetof(Settings, workers), 0, WORKERS_MAX },
-        { "MemoryBudget", offsetof(Settings, limit.memory), MIB(1), INT64_MAX, .is_size = true },
-        { "MemoryBudgetPerUser", offsetof(Settings, user_limit.memory), MIB(1), INT64_MAX, .is_size = true },
-        { "MaxJobs", offsetof(Settings, limit.jobs), 1, 16384 },
-        { "MaxJobsPerUser", offsetof(Settings, user_limit.jobs), 1, 16384 },
-        { "MaxRunningJobs", offsetof(Settings, limit.running), 1, 4096 },
-        { "MaxRunningJobsPerUser", offsetof(Settings, user_limit.running), 1, 4096 },
-        { "MaxDescriptors", offsetof(Settings, limit.descriptors), 2, 1 << 20 },
-        { "MaxDescriptorsPerUser", offsetof(Settings, user_limit.descriptors), 2, 1 << 20 },
-        { "IdleExitSec", offsetof(Settings, idle_exit_sec), 0, INT32_MAX },
-};
 
 void settings_init(Settings *settings) {
         *settings = (Settings){
@@ -41,20 +31,50 @@ void settings_init(Settings *settings) {
         settings->limit.memory = host_memory_limit() / 2;
 }
 
+static int parse_seconds(const char *text, int64_t *ret, Error *error) {
+        static const struct {
+                const char *name;
+                int64_t seconds;
+        } units[] = { { "", 1 }, { "s", 1 }, { "min", 60 }, { "h", 3600 } };
+        size_t n_digits = strspn(text, "0123456789");
+        const char *unit = text + n_digits + strspn(text + n_digits, " ");
+
+        for (size_t i = 0; i < ELEMENTSOF(units) && n_digits > 0 && n_digits < 10; i++)
+                if (strcmp(unit, units[i].name) == 0) {
+                        *ret = strtoll(text, NULL, 10) * units[i].seconds;
+                        return 0;
+                }
+        return error_set(error, -EINVAL, "'%s' is not a time such as 90, 90s, 5min or 2h", text);
+}
+
+static const Setting table[] = {
+        { "Workers", AT(workers), parse_integer, 0, WORKERS_MAX },
+        { "MemoryBudget", AT(limit.memory), parse_size, MIB(1), INT64_MAX },
+        { "MemoryBudgetPerUser", AT(user_limit.memory), parse_size, MIB(1), INT64_MAX },
+        { "MaxJobs", AT(limit.jobs), parse_integer, 1, 16384 },
+        { "MaxJobsPerUser", AT(user_limit.jobs), parse_integer, 1, 16384 },
+        { "MaxRunningJobs", AT(limit.running), parse_integer, 1, 4096 },
+        { "MaxRunningJobsPerUser", AT(user_limit.running), parse_integer, 1, 4096 },
+        { "MaxDescriptors", AT(limit.descriptors), parse_integer, 2, 1 << 20 },
+        { "MaxDescriptorsPerUser", AT(user_limit.descriptors), parse_integer, 2, 1 << 20 },
+        { "IdleExitSec", AT(idle_exit_sec), parse_seconds, 0, INT32_MAX },
+};
+
 static int assign(size_t key, const char *value, void *userdata, Error *error) {
         const Setting *setting = &table[key];
         int64_t number;
 
+        /* As in a unit, an empty value means the default. */
         if (!*value)
                 return 0;
 
-        int r = setting->is_size ? parse_size(value, &number, NULL) : parse_integer(value, &number, NULL);
-        if (r < 0 || number < (int64_t) setting->min || number > (int64_t) setting->max)
-                return setting->is_size
-                               ? error_set(error, -EINVAL, "'%s' is not a size of at least 1M", value)
-                               : error_set(error, -EINVAL,
-                                           "'%s' is not a number from %" PRIu64 " to %" PRIu64, value,
-                                           setting->min, setting->max);
+        int r = setting->parse(value, &number, error);
+        if (r < 0)
+                return r;
+        if (setting->parse == parse_size && number < setting->min)
+                return error_set(error, -EINVAL, "'%s' must be at least 1M", value);
+        if (number < setting->min || number > setting->max)
+                return error_set(error, -EINVAL, "'%s' must be from %" PRIi64 " to %" PRIi64, value, setting->min, setting->max);
 
         *(uint64_t *) ((char *) userdata + setting->offset) = number;
         return 0;

@@ -5,7 +5,10 @@ pages = [
         'libsqfsd.3',
         'sqfsd-design.7',
         'sqfsd-cache.7',
+        'io.sqfsd1.5',
         'sqfsctl.1',
+        'sqfsd.8',
+        'sqfsd.conf.5',
         'sqfsd.recipe.5',
         'sqfsd-firmware.7',
 ]

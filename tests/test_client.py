@@ -66,7 +66,7 @@ def test_an_ordinary_user_is_served_by_their_own_daemon(bus, installed, tree):
         assert (installed / "out.sqfs").stat().st_uid == 65534
         assert pack(*NOBODY, "--groups=4242", installed / "bin/sqfsctl", tree=tree) == "private"
 
-        stranger = ["setpriv", "--reuid=4242", "--regid=4242", "--clear-groups", installed / "bin/sqfsctl"]
+        stranger = ["setpriv", "--reuid=1", "--regid=1", "--clear-groups", installed / "bin/sqfsctl"]
         assert b"it is another user's" in run(*stranger, "pack", "--user", tree, installed / "x", status=1).stderr
 
 

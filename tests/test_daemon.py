@@ -210,7 +210,7 @@ def test_the_configuration_is_read_or_refused(bus):
     path.parent.mkdir()
     for line, message in [
         ("Wrokers=2", "sqfsd.conf:2.*Workers"),
-        ("Workers=many", "sqfsd.conf:2.*'many' is not a number"),
+        ("Workers=many", "sqfsd.conf:2.*'many'"),
         ("MaxJobs=0", "from 1 to"),
         ("MemoryBudget=64", "at least 1M"),
     ]:

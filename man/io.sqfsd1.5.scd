@@ -1,0 +1,283 @@
+io.sqfsd1(5)
+
+# NAME
+
+io.sqfsd1 - the D-Bus interface of sqfsd
+
+# DESCRIPTION
+
+*sqfsd*(8) has the name *io.sqfsd1* on the system bus or a user's bus. A client opens its files itself,
+passes the descriptors to the manager, gets a job object back at once, and waits on that. The interfaces are
+also in /usr/share/dbus-1/interfaces/io.sqfsd1.xml, and C programs can use <sqfsd-client.h>.
+
+File names are *ay*, with or without a closing NUL. Every *s* that the daemon sends is safe to print. Later
+versions may add members, options, figures and errors. No property signals its changes.
+
+# EXAMPLE
+
+Packs the directory or tar in its first argument into the image in its second, with the jeepney library:
+
+```
+import os, sys
+from jeepney import DBusAddress, new_method_call
+from jeepney.io.blocking import open_dbus_connection
+from jeepney.wrappers import unwrap_msg
+
+bus = open_dbus_connection("SYSTEM" if os.geteuid() == 0 else "SESSION", enable_fds=True)
+
+def call(path, interface, method, signature, *body):
+    address = DBusAddress(path, "io.sqfsd1", "io.sqfsd1." + interface)
+    return unwrap_msg(bus.send_and_get_reply(new_method_call(address, method, signature, body)))
+
+folder, name = os.path.split(os.path.abspath(sys.argv[2]))
+_, job = call("/io/sqfsd1", "Manager", "Pack", "hhaya{sv}",
+              os.open(sys.argv[1], os.O_RDONLY), os.open(folder, os.O_RDONLY),
+              os.fsencode(name), {"compressor": ("s", "xz")})
+
+status = {"State": "queued"}
+while status["State"] in ("queued", "running"):
+    (variants,) = call(job, "Job", "Wait", "t", 200_000)
+    status = {key: value for key, (_, value) in variants.items()}
+    print(status["BytesDone"], "of", status["BytesTotal"])
+
+if status["State"] != "done":
+    sys.exit(status["ErrorMessage"])
+print(status["Figures"]["image_bytes"], "bytes")
+```
+
+# THE MANAGER
+
+The object /io/sqfsd1 has the interface *io.sqfsd1.Manager*.
+
+## Starting a job
+
+*Pack*(h input, h output, ay name, a{sv} options) → (t id, o job)++
+*Unpack*(h input, h output, ay name, a{sv} options) → (t id, o job)++
+*Repack*(h input, h output, ay name, a{sv} options) → (t id, o job)++
+*Verify*(h input, a{sv} options) → (t id, o job)
+
+_input_ is open for reading, and not O_PATH. For *Pack* it is a directory, or a tar in a file, pipe or socket.
+For the others it is an image in a regular file or on a block device.
+
+_output_ and _name_ are one of these:
+
+A directory, and one name in it
+	The file appears under that name when it is complete and synced.
+
+A pipe, socket, character device or regular file open for writing, and an empty name
+	It gets the finished image, or the tar, as a stream at its own position.
+
+A block device open for reading and writing, and an empty name
+	It is written in place.
+
+A directory, and an empty name
+	What *Unpack* without the option *tar* fills.
+
+A job is canceled when its client leaves the bus, unless it has the option *detach*. A message on the system
+bus holds at most 16 descriptors. *sqfsd*(8) says who may start a job; set the flag
+ALLOW_INTERACTIVE_AUTHORIZATION to let polkit ask for a password.
+
+## Finding a job
+
+*GetJob*(t id) → (o job)++
+*ListJobs*() → (aa{sv} jobs)
+
+*ListJobs* gives all properties of each job, by rising id. A caller sees only the jobs of its own user id,
+and root sees all.
+
+## Properties
+
+*Version* (s), *PID* (u), *Workers* (u)
+	The daemon's version and process, and the size of its pool.
+
+*IO* (s), *IOError* (s)
+	"uring"; or "sync", and why io_uring cannot be used.
+
+*MemoryBudget* (t), *MemoryGranted* (t)
+	The bytes that running jobs may have for buffers, and that they have.
+
+*JobsQueued* (u), *JobsRunning* (u), *JobsDone* (t), *JobsFailed* (t), *JobsCanceled* (t)
+	Counts over all users, since the process started.
+
+*UID* (u), *GID* (u), *Groups* (au), *Capabilities* (t), *UserNamespace* (t), *RootDevice* (t), *RootInode* (t)
+	The daemon's effective ids, the mask of its capabilities that bear on files, the inode of its user
+	namespace (0 if unknown), and its root directory. Jobs work with these, so a client with others may want
+	a private daemon.
+
+# A JOB
+
+The object /io/sqfsd1/job/_ID_ has the interface *io.sqfsd1.Job*. For other users it does not exist.
+
+*Wait*(t timeout_usec) → (a{sv} properties)
+	Returns all properties when the job has ended or the time is up. 0 returns at once, and 2^64 - 1 has no
+	limit. Keep it below your D-Bus library's own timeout, which is often 25 seconds.
+
+*Cancel*()
+	Asks the job to stop, and returns at once. It does nothing to a job that has ended.
+
+signal *Finished*(s state, s error_name, s error_message)
+	Goes to the connection that started the job, and to no other. It never comes before the reply that
+	names the job.
+
+The daemon remembers the last 1024 detached jobs until the next boot (a user's daemon: logout), across its own
+exits. Another job stays until its client has had the result from *Wait* or has left, for up to 1024 such
+jobs. After that it stays while it is among the last 64, or until the daemon exits.
+
+## Properties
+
+*Id* (t), *Kind* (s), *UID* (u), *Detached* (b)
+	The number, which is not used again until the next boot or login; "pack", "unpack", "repack" or
+	"verify"; the owner; and whether it outlives its client.
+
+*Input* (ay), *Output* (ay)
+	What messages call the two.
+
+*State* (s)
+	"queued", "running", and at the end "done", "failed" or "canceled".
+
+*BytesDone* (t), *BytesTotal* (t), *ElapsedUSec* (t)
+	Progress. The total is 0 while it is unknown, as for a pipe.
+
+The rest are set when the job ends.
+
+*ErrorName* (s), *ErrorMessage* (s), *Errno* (i)
+	Empty and 0 if it is done.
+
+*Warnings* (a(ssst))
+	For each kind of warning: a stable name, a text, an example and a count.
+
+*Figures* (a{st})
+	Numbers by name; see *FIGURES*.
+
+# OPTIONS
+
+A key is the long name of an option in *sqfsctl*(1), without the dashes, and goes with the same kinds of job.
+A file is a descriptor open for reading, and a name for messages.
+
+b
+	*strict*, *force*, *idle*, *no-fragments*, *no-tail-packing*, *no-dedup*, *exportable*, *no-pad*, *cache*,
+	*one-file-system*, *read-holes*, *ignore-zeros*, *refuse-empty*, *all-root*, *no-xattrs*, *keep-unchanged*,
+	*tar*, *image-only*
+
+x
+	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *max-size*
+
+s
+	*io*, *compressor*, *preset*, *bcj*
+
+(uu)
+	*owner*
+
+ay
+	*prefix*
+
+aay
+	*exclude*, *xattrs-exclude*, *remove*
+
+(hay)
+	*cache-dir*, *selinux*, *replace-image*
+
+a(hay)
+	*exclude-from*, *manifest*, *overlay*
+
+a(hayay)
+	*put*, whose last member is the path in the image
+
+These have no flag:
+
+*detach* (b)
+	The job outlives its client. A private daemon refuses it.
+
+*input-name* (ay), *output-name* (ay)
+	What messages call the input and the output.
+
+*umask* (x)
+	Mode bits that a new output lacks. The default is 022.
+
+*source-date-epoch* (x)
+	The client's *$SOURCE_DATE_EPOCH*; the daemon does not look at its own.
+
+*paths* (aay)
+	For *Unpack*: only what matches these patterns.
+
+# FIGURES
+
+One that does not apply is left out. Every job has *workers*, the number that it could use. One that writes
+an image or a tar has *ring*, 1 if it used io_uring, and *unchanged*, 1 if it left the output untouched.
+
+Pack
+	*entries*, *inodes*, *files*, *directories*, *content_bytes*, *image_bytes*, *duplicate_files*,
+	*duplicate_bytes*, *hole_bytes*, *fragment_blocks*, *fragment_read_backs*, *data_read_backs*, *cache_hits*
+	and *cache_misses*, as under JSON in *sqfsctl*(1).
+
+Repack
+	*input_bytes* and *output_bytes*, with any wrapper; *image_bytes*; *copied_bytes*, stored data that was
+	taken over as it was; and *rewritten_fragments*. Unless it only copied, also those of a pack, which then
+	count new data only.
+
+Unpack
+	*entries*, *content_bytes*, *fragment_blocks_read*, and for a tar *tar_bytes*.
+
+Verify
+	*entries*, *inodes*, *image_bytes*; *blocks* and *raw_bytes*, the data blocks checked and the bytes stored
+	without compression; *damaged_files* and *damaged_blocks*.
+
+# ERRORS
+
+Each name starts with "io.sqfsd1.Error.". A call is refused with:
+
+*UnknownOption*
+	A key that this method does not take.
+
+*InvalidOption*
+	A value of the wrong type or out of range, or a key given twice.
+
+*BadDescriptor*
+	A descriptor of the wrong kind, or not open in the right mode.
+
+*InvalidName*
+	The name is ".", "..", longer than 255 bytes, holds a slash or a NUL, or must be empty.
+
+*LimitExceeded*
+	A limit of *sqfsd.conf*(5); more than 256 calls of *Wait* on one job; or more than 128 calls, or 64 of one
+	user, that wait for polkit.
+
+*NoSuchJob*
+	*GetJob* finds none that the caller may see.
+
+*ShuttingDown*
+	The daemon is leaving. Call again: the bus starts another.
+
+The standard errors *InvalidArgs*, *AccessDenied*, *InteractiveAuthorizationRequired* and *UnknownObject* of
+org.freedesktop.DBus.Error have their usual meanings.
+
+A job ends with:
+
+[[ *Name*
+:[ *Cause*
+|  *Canceled*
+:  *Cancel*, its client left, or the daemon was stopped
+|  *Exists*
+:  The output is there, and *force* is not set
+|  *NotFound*
+:  A file or an entry is missing
+|  *NotPermitted*
+:  No permission, or a read-only file system
+|  *NoSpace*
+:  A full disk, a quota or a size limit
+|  *NoMemory*
+:  Out of memory
+|  *BadInput*
+:  A damaged image or tar
+|  *Invalid*
+:  Options that do not go together, or bad text in a file
+|  *NotSupported*
+:  A missing feature, or a warning under *strict*
+|  *DaemonDied*
+:  The daemon of a detached job was killed
+|  *Failed*
+:  Anything else; see *Errno*
+
+# SEE ALSO
+
+*sqfsd*(8), *sqfsd.conf*(5), *sqfsctl*(1), *busctl*(1)

@@ -1,0 +1,137 @@
+sqfsd(8)
+
+# NAME
+
+sqfsd - the daemon that packs, unpacks and edits SquashFS images
+
+# SYNOPSIS
+
+sqfsd.service
+
+*sqfsd* [*--system*|*--user*|*--private*] [_OPTION_...]
+
+# DESCRIPTION
+
+sqfsd runs the jobs that *sqfsctl*(1) and other clients hand it over D-Bus. All jobs share one pool of
+workers in equal parts, so a small job does not wait for a large one, and a client that stops reading or
+writing stalls only its own job. A job that asks for *--idle* gets the workers only when no other wants them.
+
+It needs no set-up. There are three kinds of daemon:
+
+*System*
+	Runs as root on the system bus. The first call starts it.
+
+*User*
+	Runs as one user on that user's bus. The first call starts it.
+
+*Private*
+	A child of one client, on a socket pair. It ignores SIGINT, ends with its client, and runs under the
+	client's limits and priority. A shared daemon runs under its own.
+
+A daemon that the bus started leaves after a minute without work. After *systemctl enable sqfsd* it starts at
+boot and stays. On SIGTERM it cancels its jobs, which leaves every earlier output as it was, and tells their
+clients. It gives up on a job that hangs in a file system after 20 seconds.
+
+# WHICH DAEMON A CLIENT USES
+
+Root uses the system's daemon and everyone else their own. The client starts a private one instead if there is
+none, if it does not answer in 10 seconds, or if it might give another result:
+
+- under fakeroot, fakechroot or pseudo;
+- in a chroot or another user namespace, or without /proc to tell;
+- with another user id, primary group or set of file capabilities, or with groups that the daemon lacks;
+- if the daemon is another version;
+- if the job names more than 16 files, which is all that a bus carries. A private daemon takes 253.
+
+*sqfsctl status* shows the choice, and *--no-wait* fails with the reason for a private one. *--system*,
+*--user* and *--private* override it.
+
+The client looks for the program in *$SQFSD_DAEMON*; then at ../daemon/sqfsd, ../libexec/sqfsd and sqfsd from
+its own directory, if that file belongs to root or to the owner of the client program; then where it was
+installed.
+
+# OPTIONS
+
+*--system*, *--user*
+	Serve that bus. The default is the system bus for root and the user bus for others.
+
+*--private*
+	Serve the one client on descriptor 3.
+
+*--exit-idle*
+	Leave after *IdleExitSec=* without work, unless the daemon's systemd unit is enabled.
+
+*--config* _FILE_
+	Read _FILE_ in place of *sqfsd.conf*(5).
+
+*--workers* _N_
+	Override *Workers=*.
+
+*-h*, *--help*, *--version*
+	Print and exit.
+
+# SECURITY
+
+A daemon serves its own user and root. On the system bus, anyone else needs the polkit action
+*io.sqfsd1.run-job*, which asks for an administrator's password. *A grant amounts to root*: a directory
+descriptor carries no rights, so the job reads and writes below it as root, and its outputs belong to root.
+A rule finds the method's name with action.lookup("method").
+
+Only a job's owner and root can see or cancel it. The job of a user whom polkit let in runs without the block
+cache. Anyone can read the daemon's settings and counts of jobs.
+
+The system unit has no network, a filter on system calls, and only the capabilities that reading any file and
+restoring owners, devices, setuid bits and xattrs take. It sees the host read-only. That does not confine a
+job, because a descriptor keeps the mounts of the client that opened it.
+
+# JOURNAL
+
+Each job of a shared daemon leaves one entry, with *MESSAGE_ID=*8d1c6f5e0b7a4e39a2c4d5f17e9b3a60. Without a
+journal, it is one line on standard error.
+
+*SQFSD_JOB*, *SQFSD_KIND*, *SQFSD_STATE*, *SQFSD_UID*
+	The job's id, kind, last state and owner.
+
+*SQFSD_INPUT*, *SQFSD_OUTPUT*
+	The names that the client gave.
+
+*SQFSD_BYTES*, *SQFSD_ELAPSED_USEC*
+	How far it got, and how long it ran.
+
+*SQFSD_ERROR*, *ERRNO*
+	If it is not done: the error's D-Bus name, and its number.
+
+*SQFSD_WARNING*
+	Once for each kind of warning: the kind, the count and an example.
+
+*SQFSD_FIGURE_*_NAME_
+	Each figure of *io.sqfsd1*(5), in capitals.
+
+```
+journalctl -u sqfsd SQFSD_STATE=failed
+```
+
+# FILES
+
+/etc/sqfsd/sqfsd.conf, ~/.config/sqfsd/sqfsd.conf
+	See *sqfsd.conf*(5).
+
+/run/sqfsd, $XDG_RUNTIME_DIR/sqfsd
+	The last job id and the results of detached jobs. *$RUNTIME_DIRECTORY* overrides it.
+
+/var/cache/sqfsd, ~/.cache/sqfsd
+	The block cache. *$CACHE_DIRECTORY* overrides it.
+
+# ENVIRONMENT
+
+These serve the test suite, and change no image.
+
+*SQFSD_TEST_HASH_BITS*
+	Cuts the hash that finds duplicates to this many bits.
+
+*SQFSD_TEST_IO_DELAY_USEC*
+	Holds each io_uring request back for a random time up to this.
+
+# SEE ALSO
+
+*sqfsctl*(1), *sqfsd.conf*(5), *sqfsd.recipe*(5), *io.sqfsd1*(5), *sqfsd-design*(7)
