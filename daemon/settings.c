@@ -74,7 +74,8 @@ static int assign(size_t key, const char *value, void *userdata, Error *error) {
         if (setting->parse == parse_size && number < setting->min)
                 return error_set(error, -EINVAL, "'%s' must be at least 1M", value);
         if (number < setting->min || number > setting->max)
-                return error_set(error, -EINVAL, "'%s' must be from %" PRIi64 " to %" PRIi64, value, setting->min, setting->max);
+                return error_set(error, -EINVAL, "'%s' must be from %" PRIi64 " to %" PRIi64, value,
+                                 setting->min, setting->max);
 
         *(uint64_t *) ((char *) userdata + setting->offset) = number;
         return 0;

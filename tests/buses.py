@@ -84,7 +84,9 @@ class Client:
         return [plain(job) for job in self.manager("ListJobs")[0]]
 
     def status(self):
-        return plain(self.call("/io/sqfsd1", "org.freedesktop.DBus.Properties.GetAll", "s", "io.sqfsd1.Manager")[0])
+        return plain(
+            self.call("/io/sqfsd1", "org.freedesktop.DBus.Properties.GetAll", "s", "io.sqfsd1.Manager")[0]
+        )
 
     def daemon_is_there(self):
         bus = "org.freedesktop.DBus"
@@ -115,7 +117,11 @@ class Bus:
         """Runs sqfsd with these settings of sqfsd.conf, and checks that it ends well."""
         log = self.folder / "sqfsd.log"
         command = [*wrapper, program, "--config", self.configure(**settings), *flags]
-        with open(log, "w") as errors, background(*command, stderr=errors) as process, self.client() as client:
+        with (
+            open(log, "w") as errors,
+            background(*command, stderr=errors) as process,
+            self.client() as client,
+        ):
             eventually(lambda: client.daemon_is_there() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
             yield process
@@ -132,7 +138,13 @@ def running_bus(folder, monkeypatch):
     for kind in ("SYSTEM", "SESSION"):
         monkeypatch.setenv(f"DBUS_{kind}_BUS_ADDRESS", bus.address)
 
-    command = ["dbus-daemon", "--nofork", "--nosyslog", "--print-address", f"--config-file={folder}/bus.conf"]
+    command = [
+        "dbus-daemon",
+        "--nofork",
+        "--nosyslog",
+        "--print-address",
+        f"--config-file={folder}/bus.conf",
+    ]
     with background(*command, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline()
         bus.process = process

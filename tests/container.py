@@ -135,7 +135,12 @@ def find_init(nspawn, log):
 @contextlib.contextmanager
 def running(root, groups, log):
     join = "".join(f"echo $$ >{group}/cgroup.procs; " for group in groups)
-    nspawn = ["systemd-nspawn", "--quiet", f"--directory={root}", f"--machine={groups[0].name.replace('_', '0')}"]
+    nspawn = [
+        "systemd-nspawn",
+        "--quiet",
+        f"--directory={root}",
+        f"--machine={groups[0].name.replace('_', '0')}",
+    ]
     nspawn += ["--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
     nspawn += ["--capability=CAP_MKNOD", "--boot", "systemd.unit=multi-user.target"]
 

@@ -67,14 +67,20 @@ def test_an_ordinary_user_is_served_by_their_own_daemon(bus, installed, tree):
         assert pack(*NOBODY, "--groups=4242", installed / "bin/sqfsctl", tree=tree) == "private"
 
         stranger = ["setpriv", "--reuid=1", "--regid=1", "--clear-groups", installed / "bin/sqfsctl"]
-        assert b"it is another user's" in run(*stranger, "pack", "--user", tree, installed / "x", status=1).stderr
+        assert (
+            b"it is another user's"
+            in run(*stranger, "pack", "--user", tree, installed / "x", status=1).stderr
+        )
 
 
 @needs_root
 def test_without_polkit_the_system_daemon_refuses_others(bus, installed, tree):
     with bus.daemon("--system"):
         user = [*NOBODY, "--clear-groups", installed / "bin/sqfsctl"]
-        assert b"polkit gave no answer" in run(*user, "pack", "--system", tree, installed / "x", status=1).stderr
+        assert (
+            b"polkit gave no answer"
+            in run(*user, "pack", "--system", tree, installed / "x", status=1).stderr
+        )
         assert not (installed / "x").exists()
 
 

@@ -50,7 +50,9 @@ def test_64_clients_get_the_bytes_they_would_get_alone(bus, tmp_path):
     assert len(set(alone)) == len(cases)
 
     with bus.daemon(Workers=3), contextlib.ExitStack() as stack:
-        commands = [[SQFSCTL, "pack", "-q", "--user", *cases[i % 8], tmp_path / f"{i}.sqfs"] for i in range(64)]
+        commands = [
+            [SQFSCTL, "pack", "-q", "--user", *cases[i % 8], tmp_path / f"{i}.sqfs"] for i in range(64)
+        ]
         clients = [stack.enter_context(background(*command)) for command in commands]
         assert [client.wait(600) for client in clients] == [0] * 64
     assert [(tmp_path / f"{i}.sqfs").read_bytes() for i in range(64)] == alone * 8
@@ -136,7 +138,9 @@ def test_wait_has_its_answer_after_an_idle_exit(bus, tree, tmp_path):
         f"[D-BUS Service]\nName=io.sqfsd1\nExec={SQFSD} --exit-idle --config {bus.configure(IdleExitSec=1)}\n"
     )
     with bus.client() as client:
-        client.call("/org/freedesktop/DBus", "org.freedesktop.DBus.ReloadConfig", name="org.freedesktop.DBus")
+        client.call(
+            "/org/freedesktop/DBus", "org.freedesktop.DBus.ReloadConfig", name="org.freedesktop.DBus"
+        )
         good = int(sqfsctl("pack", "--no-wait", "--exclude=nothing", tree, tmp_path / "x").stdout)
         bad = int(sqfsctl("pack", "--no-wait", tree, tree / "sub/file0").stdout)
         before = sqfsctl_json("wait", good), sqfsctl_json("wait", bad, status=1)
@@ -218,7 +222,9 @@ def test_the_configuration_is_read_or_refused(bus):
         with pytest.raises(AssertionError, match=message):
             run(SQFSD, "--user")
 
-    path.write_bytes(b"\xef\xbb\xbf[Daemon]\r\n# few\r\nWorkers = 5\r\nIdleExitSec=5min\r\nMemoryBudget=1.5G")
+    path.write_bytes(
+        b"\xef\xbb\xbf[Daemon]\r\n# few\r\nWorkers = 5\r\nIdleExitSec=5min\r\nMemoryBudget=1.5G"
+    )
     with bus.daemon("--config", path), bus.client() as client:
         assert (client.status()["Workers"], client.status()["MemoryBudget"]) == (5, 3 << 29)
 

@@ -80,7 +80,9 @@ def test_progress_can_be_followed(client, fds, tmp_path):
     assert (result["State"], result["ErrorName"]) == ("done", "")
     assert halfway["BytesDone"] < result["BytesDone"]
     assert result["Figures"]["image_bytes"] == (tmp_path / "out").stat().st_size
-    assert plain(client.call(job, "org.freedesktop.DBus.Properties.GetAll", "s", "io.sqfsd1.Job")[0]) == result
+    assert (
+        plain(client.call(job, "org.freedesktop.DBus.Properties.GetAll", "s", "io.sqfsd1.Job")[0]) == result
+    )
     assert client.manager("GetJob", "t", result["Id"]) == (job,)
 
 
@@ -112,7 +114,11 @@ def test_bad_calls_get_named_errors(client, fds):
         ("InvalidName", "Unpack", "file", "folder", b"x"),
         *(("InvalidName", "Pack", "tree", "folder", bad) for bad in (b"..", b"\xff/b", b"a\0b", b"x" * 256)),
     ]:
-        assert refusal(client.submit, method, fds[source], fds[output], name) == error, (source, output, name)
+        assert refusal(client.submit, method, fds[source], fds[output], name) == error, (
+            source,
+            output,
+            name,
+        )
 
     assert refusal(client.manager, "Verify", "ha{sv}", fds["tree"], {}) == "BadDescriptor"
     assert refusal(client.manager, "Pack", "ss", "a", "b") == "org.freedesktop.DBus.Error.InvalidArgs"

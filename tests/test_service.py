@@ -28,19 +28,27 @@ def booted_machine(debian_root, tmp_path_factory):
 @pytest.fixture
 def machine(booted_machine):
     yield booted_machine
-    booted_machine.shell("systemctl disable --now sqfsd; systemctl reset-failed; rm -rf /etc/sqfsd/sqfsd.conf /tmp/*")
+    booted_machine.shell(
+        "systemctl disable --now sqfsd; systemctl reset-failed; rm -rf /etc/sqfsd/sqfsd.conf /tmp/*"
+    )
 
 
 def test_the_first_call_starts_the_daemon(machine):
     assert machine.unit("sqfsd", "ActiveState") == "inactive"
     result = machine.sqfsctl_json("pack", "/srv/tree", "/tmp/first.sqfs")
     assert (result["daemon"], machine.unit("sqfsd", "ActiveState")) == ("system", "active")
-    assert result["ring"] == machine.sqfsctl_json("pack", "--private", "/srv/tree", "/tmp/second.sqfs")["ring"]
+    assert (
+        result["ring"] == machine.sqfsctl_json("pack", "--private", "/srv/tree", "/tmp/second.sqfs")["ring"]
+    )
     eventually(lambda: machine.unit("sqfsd", "StatusText") == "0 running, 0 queued, 1 done, 0 failed")
 
     entry = json.loads(eventually(lambda: machine.shell(f"journalctl -q -o json SQFSD_JOB={result['id']}")))
     assert entry["MESSAGE"] == f"job {result['id']} (pack /srv/tree to /tmp/first.sqfs) done"
-    assert (entry["SQFSD_STATE"], entry["SQFSD_UID"], entry["_SYSTEMD_UNIT"]) == ("done", "0", "sqfsd.service")
+    assert (entry["SQFSD_STATE"], entry["SQFSD_UID"], entry["_SYSTEMD_UNIT"]) == (
+        "done",
+        "0",
+        "sqfsd.service",
+    )
     assert int(entry["SQFSD_FIGURE_IMAGE_BYTES"]) == machine.path("/tmp/first.sqfs").stat().st_size
 
 
@@ -118,7 +126,9 @@ def test_nobody_sees_or_cancels_anothers_job(machine):
 
         for user in ("alice", "bob"):
             for verb in ("cancel", "wait"):
-                assert b"no job" in machine.run("sqfsctl", verb, "--system", ids[0], user=user, status=1).stderr
+                assert (
+                    b"no job" in machine.run("sqfsctl", verb, "--system", ids[0], user=user, status=1).stderr
+                )
             job = ["io.sqfsd1", f"/io/sqfsd1/job/{ids[0]}", "io.sqfsd1.Job"]
             for call in (["call", *job, "Cancel"], ["get-property", *job, "Output"]):
                 assert b"Unknown object" in machine.run("busctl", *call, user=user, status=1).stderr
@@ -131,7 +141,9 @@ def test_nobody_sees_or_cancels_anothers_job(machine):
 
 def test_a_user_is_served_by_their_own_daemon(machine):
     machine.log_in("alice")
-    assert machine.sqfsctl_json("pack", "/srv/tree", "/home/alice/own.sqfs", user="alice")["daemon"] == "user"
+    assert (
+        machine.sqfsctl_json("pack", "/srv/tree", "/home/alice/own.sqfs", user="alice")["daemon"] == "user"
+    )
     assert machine.shell("systemctl --user is-active sqfsd", user="alice") == "active"
     assert machine.path("/home/alice/own.sqfs").stat().st_uid == 1000
     assert machine.unit("sqfsd", "ActiveState") == "inactive"
