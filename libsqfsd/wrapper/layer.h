@@ -46,6 +46,7 @@ struct Layer {
         uint64_t rest;
         uint64_t unit;        /* a power of two */
         uint64_t inner_limit; /* how far the inner part may reach */
+        uint64_t growth_max;  /* before a size overflows its field */
         bool never_shrinks;
 
         bool sized;    /* it records the inner part's size, so padding there marks no limit */
@@ -62,15 +63,8 @@ struct Layer {
 /* Tools differ on whether a CRC is inverted at the end, so either counts, and the new one is made alike. */
 static inline void layer_check_crc(Layer *layer, uint32_t stored, uint32_t computed, const char *refusal) {
         layer->crc_inversion = stored ^ computed;
-        if (layer->crc_inversion != 0 && layer->crc_inversion != UINT32_MAX)
+        if (stored != computed && stored != ~computed)
                 layer->refusal = refusal;
-}
-
-/* For a layer whose size is a 32-bit field. */
-static inline uint64_t layer_limit_32(const Layer *layer) {
-        uint64_t limit = layer->span.start + UINT32_MAX - (layer->span.end - layer->rest);
-
-        return MAX(limit - MIN(limit, layer->unit), layer->inner.end);
 }
 
 extern const LayerType layer_appimage, layer_fit, layer_fwx0, layer_partitions, layer_tar, layer_trx,

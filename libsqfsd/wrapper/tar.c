@@ -82,7 +82,7 @@ static int tar_detect(const Surroundings *at, Layer *layer, Error *error) {
                 layer->inner = member;
                 layer->rest = position;
                 layer->unit = BLOCK;
-                layer->inner_limit = member.start + MEMBER_SIZE_MAX;
+                layer->growth_max = MEMBER_SIZE_MAX - MIN(position - member.start, MEMBER_SIZE_MAX);
                 layer->sized = true;
                 return 1;
         }

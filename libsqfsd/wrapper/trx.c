@@ -92,10 +92,10 @@ static int trx_detect(const Surroundings *at, Layer *layer, Error *error) {
 
         layer->inner = find_partition(header, layer->span, at->image.start);
         layer->rest = layer->inner.end;
+        layer->growth_max = UINT32_MAX - span_size(layer->span);
         layer->sized = layer->opaque = true;
 
         r = plan_next_partition(at, layer, error);
-        layer->inner_limit = layer_limit_32(layer);
         return r < 0 ? r : 1;
 }
 

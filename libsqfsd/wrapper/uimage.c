@@ -84,10 +84,10 @@ static int uimage_detect(const Surroundings *at, Layer *layer, Error *error) {
 
         layer->inner = data;
         layer->rest = data.end;
+        layer->growth_max = UINT32_MAX - span_size(data);
         layer->sized = layer->opaque = true;
 
         r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(at, layer, error) : 0;
-        layer->inner_limit = layer_limit_32(layer);
         return r < 0 ? r : 1;
 }
 

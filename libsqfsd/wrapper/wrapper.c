@@ -62,7 +62,11 @@ static bool holds_image(const Layer *layer) {
 }
 
 static int detect(const LayerType *type, const Surroundings *at, Layer *ret, Error *error) {
-        *ret = (Layer){ .type = type, .name = type->name, .unit = 1, .inner_limit = UINT64_MAX };
+        *ret = (Layer){ .type = type,
+                        .name = type->name,
+                        .unit = 1,
+                        .inner_limit = UINT64_MAX,
+                        .growth_max = SIZE_UNLIMITED };
         return type->detect(at, ret, error);
 }
 
@@ -304,6 +308,29 @@ int wrapper_check(const Wrapper *wrapper, bool in_place, Report *report, Error *
         return r;
 }
 
+static int plan_or_refuse(const Wrapper *wrapper, uint64_t image_size, Plan *ret, Error *error) {
+        if (!make_plan(wrapper, image_size, ret)) {
+                uint64_t capacity = wrapper_capacity(wrapper);
+                return error_set(error, -EFBIG,
+                                 "the new image does not fit into %s: it is %" PRIu64
+                                 " bytes over the %" PRIu64
+                                 " that there is room for; remove files, or try --preset small",
+                                 wrapper->source.name, image_size - capacity, capacity);
+        }
+
+        for (size_t i = 0; i < wrapper->n_layers; i++) {
+                const Layer *layer = &wrapper->layers[i];
+                uint64_t limit = layer->span.end + layer->growth_max;
+
+                if (ret->layers[i].end > limit)
+                        return error_set(error, -EFBIG,
+                                         "the new image does not fit into %s: it is %" PRIu64
+                                         " bytes over what a %s header can describe",
+                                         wrapper->source.name, ret->layers[i].end - limit, layer->name);
+        }
+        return 0;
+}
+
 static int rebuild_layer(const Layer *layer,
                          const LayerPlan *plan,
                          const WrapperFile *input,
@@ -326,17 +353,10 @@ int wrapper_rebuild(const Wrapper *wrapper,
         Plan plan;
 
         int r = check_refusal(wrapper, error);
+        if (r >= 0)
+                r = plan_or_refuse(wrapper, image_size, &plan, error);
         if (r < 0)
                 return r;
-
-        if (!make_plan(wrapper, image_size, &plan)) {
-                uint64_t capacity = wrapper_capacity(wrapper);
-                return error_set(error, -EFBIG,
-                                 "the new image does not fit into %s: it is %" PRIu64
-                                 " bytes over the %" PRIu64
-                                 " that there is room for; remove files, or try --preset small",
-                                 wrapper->source.name, image_size - capacity, capacity);
-        }
 
         r = file_copy(input, (Span){ 0, wrapper->source.image_offset }, output, 0, error);
         for (size_t i = wrapper->n_layers + 1; r >= 0 && i-- > 0;) {
