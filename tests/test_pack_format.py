@@ -38,8 +38,9 @@ def write_tar(path, entries):
     """Each entry is a name, its content, and any other fields of a TarInfo."""
     with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as tar:
         for name, content, fields in entries:
-            info = tarfile.TarInfo(name).replace(**fields)
-            info.size = len(content)
+            info = tarfile.TarInfo(name)
+            for field, value in (fields | {"size": len(content)}).items():
+                setattr(info, field, value)
             tar.addfile(info, io.BytesIO(content))
     return path
 
@@ -145,6 +146,7 @@ def test_a_tree_without_content(source, image, names, codec):
         (source / name).touch()
     sqfsctl("pack", source, image, "-c", codec)
     assert_all_read(image, snapshot(source))
+    sqfsctl("verify", image)
 
 
 def test_shared_and_large_xattrs(source, image):
@@ -266,8 +268,11 @@ def test_replaced_tar_entries_leave_no_surplus_fragments(tmp_path, image):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("codec", ["gzip", "lz4"])
 def test_tables_are_no_larger_than_those_of_mksquashfs(debian_root, tmp_path, image, codec):
+    """Repacking keeps the peer's data, so both sets of tables describe the same blocks."""
     peer = tmp_path / "peer.sqfs"
-    sqfsctl("pack", debian_root.directory / "usr/share", image, "-c", codec, "--no-tail-packing")
-    run("mksquashfs", debian_root.directory / "usr/share", peer, "-comp", codec, "-no-exports", "-quiet")
+    run("mksquashfs", debian_root.directory, peer, "-comp", codec, "-noD", "-noF", "-no-exports", "-quiet")
+    sqfsctl("repack", peer, image, "--remove", "dev/null")
     ours, theirs = (head["bytes_used"] - head["inode_table"] for head in map(superblock, (image, peer)))
+    peer.unlink()
+    image.unlink()
     assert ours <= theirs

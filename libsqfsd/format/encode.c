@@ -112,9 +112,8 @@ static void put_file(Record *record, const InodeFields *inode, bool extended) {
 static void put_special(Record *record, const InodeFields *inode, bool extended) {
         put32(record, inode->n_links);
         if (inode->type == INODE_BLOCK_DEVICE || inode->type == INODE_CHAR_DEVICE)
-                put32(record,
-                      (inode->device.minor & 0xff) | inode->device.major << 8 |
-                              (inode->device.minor >> 8) << 20);
+                put32(record, (inode->device.minor & 0xff) | inode->device.major << 8 |
+                                      (inode->device.minor >> 8) << 20);
         if (extended)
                 put32(record, inode->xattrs);
 }
@@ -147,16 +146,17 @@ Record inode_encode(const InodeFields *inode) {
         return record;
 }
 
-Record directory_header_encode(uint32_t n_entries, uint32_t inode_block, uint32_t first_number) {
+Record directory_header_encode(uint32_t n_entries, uint32_t inode_block, uint32_t base_number) {
         Record record = {};
 
         put32(&record, n_entries - 1);
         put32(&record, inode_block);
-        put32(&record, first_number);
+        put32(&record, base_number);
         return record;
 }
 
-Record directory_entry_encode(uint16_t inode_offset, int16_t number_delta, InodeType type, size_t name_size) {
+Record
+directory_entry_encode(uint16_t inode_offset, int16_t number_delta, InodeType type, size_t name_size) {
         Record record = {};
 
         put16(&record, inode_offset);

@@ -41,7 +41,7 @@ typedef struct InodeFields {
  * because it follows the target. */
 Record inode_encode(const InodeFields *inode);
 
-Record directory_header_encode(uint32_t n_entries, uint32_t inode_block, uint32_t first_number);
+Record directory_header_encode(uint32_t n_entries, uint32_t inode_block, uint32_t base_number);
 Record directory_entry_encode(uint16_t inode_offset, int16_t number_delta, InodeType type, size_t name_size);
 Record directory_index_encode(uint32_t listing_offset, uint32_t block, size_t name_size);
 Record fragment_entry_encode(const FragmentEntry *fragment);

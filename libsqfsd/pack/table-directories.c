@@ -44,11 +44,14 @@ static void add_run(TableWriter *writer, Node *const *children, uint32_t n) {
         const Inode *first = children[0]->inode;
         uint32_t block = metadata_block_start(&writer->inodes, first->reference);
 
-        metadata_put(&writer->directories, directory_header_encode(n, block, first->number));
+        /* Any number nearby will do as the base. A round one makes headers repeat, which compresses. */
+        uint32_t base = (first->number & ~UINT32_C(0xff)) + 1;
+
+        metadata_put(&writer->directories, directory_header_encode(n, block, base));
         for (uint32_t i = 0; i < n; i++) {
                 const Inode *inode = children[i]->inode;
                 size_t name_size = strlen(children[i]->name);
-                int16_t delta = (int64_t) inode->number - first->number;
+                int16_t delta = (int64_t) inode->number - base;
 
                 metadata_put(&writer->directories,
                              directory_entry_encode(inode->reference % METADATA_SIZE, delta,

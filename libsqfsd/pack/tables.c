@@ -122,6 +122,10 @@ static int add_inodes(TableWriter *writer, Error *error) {
                         return r;
         }
 
+        /* 7-Zip looks for the root's listing even if it is empty, and needs a block to find it in. */
+        if (writer->directories.position == 0)
+                metadata_put(&writer->directories, u32_encode(0));
+
         table_add_xattr_ids(writer);
         metadata_close(&writer->inodes);
         metadata_close(&writer->directories);
