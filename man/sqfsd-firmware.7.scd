@@ -45,7 +45,8 @@ and mode of a file that was just put, and make symlinks and devices; see *sqfsd.
 - Directories on the way keep their owner, mode, time and extended attributes. Missing ones are made with
   mode 0755 and time 0, and belong to root.
 - A new file belongs to root, and has the host file's mode and time. A replaced file keeps its owner, mode and
-  extended attributes, and takes the host file's time.
+  extended attributes, and takes the host file's time. A pipe, such as _/dev/stdin_, counts as a file with
+  mode 0644 and time 0.
 - A file never replaces a directory by *--put*. An image path that ends in a slash gets the host file's name
   added. A host directory is merged into the image path, each file by the rules above.
 - Of several hard links, only the one that is named changes.

@@ -167,6 +167,13 @@ def test_putting_over_a_symlink_spares_its_target(root, image):
     assert after["usr/bin/sh"]["mode"] == 0o100755
 
 
+def test_putting_what_comes_through_a_pipe(root, image):
+    sqfsctl("repack", image, "new.sqfs", "--put", "/dev/stdin:/etc/shadow", input=text(8, 300000))
+    expected = snapshot(root)
+    expected["etc/shadow"] |= {"sha256": digest(text(8, 300000)), "mtime": 0}
+    assert kernel_snapshot("new.sqfs") == expected
+
+
 def test_putting_a_directory_merges_it(root, image):
     write(Path("host/shadow"), b"new")
     write(Path("host/sub/.wh.file"), b"no whiteout here")
@@ -178,7 +185,9 @@ def test_putting_a_directory_merges_it(root, image):
 
 def test_only_the_named_hard_link_changes(root, image):
     result, after = repack(image, "--put", f"{write(Path('host'), b'vim')}:/bin/vi")
-    assert differences(snapshot(root), after) == {"usr/bin/vi"}
+    assert differences(snapshot(root), after) <= {"usr/bin/vi", "usr/bin/busybox"}
+    assert after["usr/bin/busybox"] == snapshot(root)["usr/bin/busybox"] | {"first_name": "usr/bin/busybox"}
+    assert (after["usr/bin/vi"]["sha256"], after["usr/bin/vi"]["mode"]) == (digest(b"vim"), 0o104755)
     assert warnings(result) == {"content-kept": "/usr/bin/vi, as /usr/bin/busybox"}
 
 
@@ -206,7 +215,7 @@ def test_removing_takes_a_whole_directory_but_only_a_symlink(root, image):
         ("--put", "root/etc/passwd:/lib", "a directory is there"),
         ("--put", "root/etc/passwd:/etc/passwd/x", "/etc/passwd is not a directory"),
         ("--put", "root/etc:/etc/passwd", "no directory"),
-        ("--put", "/dev/null:/x", "neither a regular file nor a directory"),
+        ("--put", "/dev/null:/x", "no regular file, directory or pipe"),
         ("--overlay", "root/etc/passwd", "root/etc/passwd"),
     ],
 )
@@ -334,13 +343,19 @@ def test_a_layer_that_deletes_its_own_directory_is_refused(root):
 
 
 def test_new_data_is_encoded_as_the_images_own(root):
-    old = mksquashfs(root, Path("old.sqfs"), "-comp", "xz", "-b", "64K", "-Xdict-size", "8K", "-no-fragments")
+    old = mksquashfs(
+        root, Path("old.sqfs"), "-comp", "xz", "-b", "64K", "-Xdict-size", "8K", "-no-fragments"
+    )
     result, after = repack(old, "--put", f"{write(Path('host'), text(11, 100000))}:new")
     assert after["new"]["sha256"] == digest(text(11, 100000))
 
     def summary(image):
         lines = run("unsquashfs", "-s", image).stdout.decode().splitlines()[1:]
-        return [line for line in lines if not line.startswith(("Creation", "Filesystem size", "Number of inodes"))]
+        return [
+            line
+            for line in lines
+            if not line.startswith(("Creation", "Filesystem size", "Number of inodes"))
+        ]
 
     assert summary("new.sqfs") == summary(old)
     data_end = struct.unpack_from("<Q", old.read_bytes(), 64)[0]
@@ -348,7 +363,9 @@ def test_new_data_is_encoded_as_the_images_own(root):
     assert result["content_bytes"] == 100000
 
 
-@pytest.mark.parametrize("options", [["-c", "zstd"], ["-b", "4K"], ["-c", "xz", "-b", "1M"], ["--level", "1"]])
+@pytest.mark.parametrize(
+    "options", [["-c", "zstd"], ["-b", "4K"], ["-c", "xz", "-b", "1M"], ["--level", "1"]]
+)
 def test_recompressing_gives_what_packing_gives(root, image, options):
     packed = sqfsctl("pack", root, "-", *([] if "-c" in options else ["-c", "gzip"]), *options).stdout
     assert sqfsctl("repack", image, "-", *options).stdout == packed
@@ -382,7 +399,7 @@ def test_old_formats_are_converted_only_when_asked():
     n_converted = 0
     for path in images:
         result, after = repack(path, "--image-only", "-b", "128K", "-c", "xz")
-        assert after["testfile1"]["sha256"] == digest(sqfsctl("cat", path, "testfile1").stdout)
+        assert after["testfile1"]["sha256"].startswith("d558c9339cb967341d701e3184f863d3")
         if "converted" in warnings(result):
             n_converted += 1
             assert "--image-only" in refusal(path, "--remove", "testfile1")
@@ -395,7 +412,9 @@ def test_old_formats_are_converted_only_when_asked():
 
 def random_content(rng):
     size = rng.choice([0, 1, rng.randrange(4096), rng.randrange(4096), 4096, rng.randrange(30000)])
-    return rng.choice([text(rng.random(), size), text(size % 3, size), bytes(size) + b"x", rng.randbytes(size)])
+    return rng.choice(
+        [text(rng.random(), size), text(size % 3, size), bytes(size) + b"x", rng.randbytes(size)]
+    )
 
 
 def random_edits(rng, tree):
@@ -418,7 +437,10 @@ def random_edits(rng, tree):
 
 
 def without_directory_times(entries):
-    return {name: entry | {"mtime": 0} if stat.S_ISDIR(entry["mode"]) else entry for name, entry in entries.items()}
+    return {
+        name: entry | {"mtime": 0} if stat.S_ISDIR(entry["mode"]) else entry
+        for name, entry in entries.items()
+    }
 
 
 @pytest.mark.threads
@@ -426,11 +448,15 @@ def without_directory_times(entries):
 def test_random_edits_agree_with_unpacking_editing_and_packing(seed):
     rng, tree = random.Random(seed), Path("tree")
     for n in range(80):
-        path = write(Path(f"source/d{rng.randrange(8)}/{rng.choice(['', 'e', 'f'])}/{n}"), random_content(rng))
+        path = write(
+            Path(f"source/d{rng.randrange(8)}/{rng.choice(['', 'e', 'f'])}/{n}"), random_content(rng)
+        )
         if rng.random() < 0.15:
             os.link(path, f"source/link{n}")
     if seed % 2:
-        mksquashfs("source", "image", "-b", "4K", *rng.choice([[], ["-always-use-fragments"], ["-noF", "-noI"]]))
+        mksquashfs(
+            "source", "image", "-b", "4K", *rng.choice([[], ["-always-use-fragments"], ["-noF", "-noI"]])
+        )
     else:
         sqfsctl("pack", "source", "image", "-b", "4K", "-c", rng.choice(["gzip", "zstd", "lz4", "lzo"]))
     run("unsquashfs", "-d", tree, "image")
@@ -510,10 +536,26 @@ def test_an_input_that_changes_fails_the_job(image, output, change):
         file.seek(200)
         file.write(b"changed") if change == "overwrite" else file.truncate()
         changed = image.read_bytes()
-        assert b"old.sqfs changed while it was read" in job.communicate(rest, 60)[1]
+        assert b"old.sqfs changed while it was being read" in job.communicate(rest, 60)[1]
         assert job.returncode == 1
     assert image.read_bytes() == changed
     assert not Path("new.sqfs").exists()
+
+
+def test_of_two_edits_in_place_the_later_fails(image):
+    with stalled_repack(image, image) as (job, rest):
+        sqfsctl("repack", image, image, "--force", "--remove", "etc")
+        winner = image.read_bytes()
+        assert b"changed by another writer" in job.communicate(rest, 60)[1]
+    assert image.read_bytes() == winner
+
+
+def test_an_input_that_was_replaced_before_the_job_began_fails_it(image):
+    with open(image, "rb") as stale:
+        sqfsctl("repack", image, image, "--force", "--remove", "etc")
+        Path("stale").mkdir()
+        Path("stale/old.sqfs").symlink_to(f"/proc/{os.getpid()}/fd/{stale.fileno()}")
+        assert "changed" in sqfsctl_error("repack", "stale/old.sqfs", image, "--force", "--remove", "lib")
 
 
 def test_a_damaged_fragment_block_that_must_be_rewritten_is_an_error():

@@ -4,9 +4,10 @@
  * whole, so repacking a file onto itself is as safe as writing another. */
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "job/repack.h"
-#include "source/overlay-file.h"
+#include "tree/host-file.h"
 #include "wrapper/locate.h"
 #include "wrapper/wrapper.h"
 
@@ -71,7 +72,9 @@ static int input_open(Input *input, int fd, const char *name, int64_t offset, Re
 static int input_check_unchanged(const Input *input, Error *error) {
         if (!input->image || !S_ISREG(input->status.st_mode))
                 return 0;
-        return open_file_check_unchanged(input->file.io.fd, input->file.io.name, &input->status, error);
+
+        int r = host_file_check(input->file.io.fd, stamp_of(&input->status));
+        return r < 0 ? host_file_error(r, input->file.io.name, error) : 0;
 }
 
 static int copy_input(Input *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
@@ -101,6 +104,16 @@ static bool is_in_place(const Repack *repack) {
         if (S_ISBLK(status.st_mode) && S_ISBLK(input->st_mode))
                 return status.st_rdev == input->st_rdev;
         return status.st_dev == input->st_dev && status.st_ino == input->st_ino;
+}
+
+/* A job may wait its turn while another replaces the file that both were to edit. Going on from the old
+ * file would undo the other's edit. */
+static int check_not_superseded(const Repack *repack, Error *error) {
+        const char *name = repack->input.file.io.name, *entry = repack->output_settings.name;
+
+        if (repack->input.status.st_nlink == 0 && entry && strcmp(basename(name), entry) == 0)
+                return host_file_error(-ESTALE, name, error);
+        return 0;
 }
 
 static int open_wrapper(Repack *repack, Error *error) {
@@ -166,6 +179,8 @@ static int prepare(Repack *repack, Error *error) {
         if (r >= 0)
                 r = input_open(&repack->input, run->request->input_fd, run->request->input_name,
                                options->offset, run->report, error);
+        if (r >= 0)
+                r = check_not_superseded(repack, error);
         if (r >= 0 && options->replace_image.n > 0) {
                 const OptionFile *file = &options->replace_image.items[0];
 

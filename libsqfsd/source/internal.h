@@ -37,3 +37,6 @@ int source_adopt(Source *source, Input *input, const char *name, Error *error);
 
 /* Whether to leave an xattr out while reading into `top`. A layer keeps those that mark whiteouts. */
 bool source_drops_xattr(const Source *source, const Node *top, const char *name);
+
+/* Whether to ask the file system where a host file's holes are. */
+bool source_trusts_holes(const Source *source, const struct stat *status);

@@ -1,64 +1,87 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "source/overlay-file.h"
+#include <poll.h>
+
+#include "base/temporary.h"
 #include "io/io.h"
+#include "source/internal.h"
+#include "source/overlay-file.h"
+#include "tree/host-file.h"
 
-typedef struct OpenFile {
-        ContentProvider provider;
-        IoFile file;
-        struct stat status;
-} OpenFile;
+#define PIPE_READ_SIZE KIB(64)
 
-static bool times_equal(struct timespec a, struct timespec b) {
-        return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+typedef struct SingleFile {
+        Input input;
+        Container container;
+        int spool_fd;
+} SingleFile;
+
+static void single_file_free(Input *input) {
+        SingleFile *file = CONTAINER_OF(input, SingleFile, input);
+
+        safe_close(file->spool_fd);
+        free(file);
 }
 
-int open_file_check_unchanged(int fd, const char *name, const struct stat *before, Error *error) {
-        struct stat now;
+static int
+spool_pipe(SingleFile *file, int fd, const char *name, Report *report, uint64_t *size, Error *error) {
+        uint8_t bytes[PIPE_READ_SIZE];
 
-        if (fstat(fd, &now) < 0)
-                return error_set_errno(error, -errno, "cannot read %s", name);
-        if (now.st_size != before->st_size || !times_equal(now.st_mtim, before->st_mtim) ||
-            !times_equal(now.st_ctim, before->st_ctim))
-                return error_set(error, -ESTALE, "%s changed while it was read; run the job again", name);
-        return 0;
+        file->spool_fd = temporary_open_scratch(NULL);
+        if (file->spool_fd < 0)
+                return error_set_errno(error, file->spool_fd,
+                                       "cannot make a temporary copy ($TMPDIR says where)");
+        file->container = container_make(file->spool_fd, name, NULL);
+
+        IoFile spool = { .fd = file->spool_fd, .name = "a temporary copy ($TMPDIR says where)" };
+        for (;;) {
+                int r = report_poll(report, fd, POLLIN, error);
+                if (r < 0)
+                        return r;
+
+                ssize_t n = read(fd, bytes, sizeof(bytes));
+                if (n == 0)
+                        return 0;
+                if (n < 0 && (errno == EINTR || errno == EAGAIN))
+                        continue;
+
+                r = n < 0 ? host_file_error(-errno, name, error) : io_write(&spool, *size, bytes, n, error);
+                if (r < 0)
+                        return r;
+                *size += n;
+        }
 }
 
-static int file_close(ContentProvider *provider, _unused_ ContentHandle *handle, Error *error) {
-        const OpenFile *open = CONTAINER_OF(provider, OpenFile, provider);
+int source_add_file(
+        Source *source, int fd, const char *name, const struct stat *status, Inode **ret, Error *error) {
+        int r;
 
-        return open_file_check_unchanged(open->file.fd, open->file.name, &open->status, error);
-}
+        if (!S_ISREG(status->st_mode) && !S_ISFIFO(status->st_mode))
+                return error_set(error, -EINVAL,
+                                 "it is no regular file, directory or pipe; --manifest makes other entries");
 
-static int file_read(ContentProvider *provider,
-                     _unused_ ContentHandle *handle,
-                     uint64_t offset,
-                     void *bytes,
-                     size_t size,
-                     Error *error) {
-        return io_read(&CONTAINER_OF(provider, OpenFile, provider)->file, offset, bytes, size, error);
-}
-
-int open_file_inode(Tree *tree, int fd, const char *name, Inode **ret, Error *error) {
-        OpenFile *open = arena_alloc(tree_arena(tree), sizeof(*open));
-        Inode *inode = tree_new_inode(tree, S_IFREG);
-
-        if (!open || !inode)
+        Inode *inode = tree_new_inode(source->tree, S_IFREG | 0644);
+        SingleFile *file = inode ? malloc(sizeof(*file)) : NULL;
+        if (!file)
                 return error_oom(error);
 
-        open->provider = (ContentProvider){ .read = file_read, .close = file_close };
-        open->file = (IoFile){ .fd = fd, .name = name };
-        if (fstat(fd, &open->status) < 0)
-                return error_set_errno(error, -errno, "cannot read %s", name);
-        if (!S_ISREG(open->status.st_mode))
-                return error_set(
-                        error, -EINVAL,
-                        "it is neither a regular file nor a directory; --manifest makes other entries");
+        *file = (SingleFile){ { .free = single_file_free }, container_make(fd, name, status), -EBADF };
+        r = source_adopt(source, &file->input, name, error);
+        if (r < 0)
+                return r;
 
-        inode->mode = open->status.st_mode;
-        inode->mtime = open->status.st_mtime;
-        inode->file.size = open->status.st_size;
-        inode->file.content.provider = inode->file.size > 0 ? &open->provider : NULL;
+        if (S_ISFIFO(status->st_mode))
+                r = spool_pipe(file, fd, name, source->report, &inode->file.size, error);
+        else {
+                inode->mode = status->st_mode;
+                inode->mtime = status->st_mtime;
+                inode->file.size = status->st_size;
+                inode->file.content.has_holes = source_trusts_holes(source, status);
+        }
+        if (r < 0)
+                return r;
+
+        inode->file.content.provider = inode->file.size > 0 ? &file->container.provider : NULL;
         *ret = inode;
         return 0;
 }

@@ -92,14 +92,20 @@ static int locate_file(Tree *tree, const char *name, const char *path, Place *re
         return tree_locate(tree, tree_root(tree), path, flags, ret, error);
 }
 
-static int put_host_file(Tree *tree, int fd, const char *name, const char *path, Error *error) {
+static int put_host_file(Source *source,
+                         Tree *tree,
+                         int fd,
+                         const char *name,
+                         const struct stat *status,
+                         const char *path,
+                         Error *error) {
         Inode *inode;
         Place place;
         int r;
 
-        r = open_file_inode(tree, fd, name, &inode, error);
+        r = locate_file(tree, name, path, &place, error);
         if (r >= 0)
-                r = locate_file(tree, name, path, &place, error);
+                r = source_add_file(source, fd, name, status, &inode, error);
         return r < 0 ? r : put_leaf(tree, &place, inode, error);
 }
 
@@ -111,6 +117,6 @@ int overlay_put(Source *source, Tree *tree, int fd, const char *name, const char
                 return error_set_errno(error, -errno, "cannot read %s", name);
 
         r = S_ISDIR(status.st_mode) ? put_host_directory(source, tree, fd, name, path, error)
-                                    : put_host_file(tree, fd, name, path, error);
+                                    : put_host_file(source, tree, fd, name, &status, path, error);
         return r < 0 ? error_prefix(error, r, "cannot put %s at %s", name, path) : 0;
 }

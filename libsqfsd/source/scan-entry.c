@@ -8,9 +8,6 @@
 #include "base/limits.h"
 #include "source/scan.h"
 
-/* Some file systems report holes where data has yet to be written out. Smaller files cost little to read. */
-#define TRUST_HOLES_FROM MIB(1)
-
 /* The stamp keeps two files apart on a file system whose inode numbers are not unique. */
 typedef struct LinkedFile {
         struct LinkKey {
@@ -78,8 +75,7 @@ static int fill_file(Scanner *scanner, const Entry *entry, Error *error) {
         inode->file.content = (Content){
                 .provider = scanner->scan->provider,
                 .cookie = origin,
-                .has_holes = !scanner->scan->source->settings.read_holes && size >= TRUST_HOLES_FROM &&
-                             (uint64_t) entry->status.st_blocks < size / 512,
+                .has_holes = source_trusts_holes(scanner->scan->source, &entry->status),
         };
         return 0;
 }

@@ -4,6 +4,9 @@
 
 #include "source/internal.h"
 
+/* Some file systems report holes where data has yet to be written out. Smaller files cost little to read. */
+#define TRUST_HOLES_FROM MIB(1)
+
 void source_settings_done(SourceSettings *settings) {
         settings->exclude = glob_set_free(settings->exclude);
         settings->sort = sort_list_free(settings->sort);
@@ -59,6 +62,13 @@ bool source_drops_xattr(const Source *source, const Node *top, const char *name)
         if (top != tree_root(source->tree) && dot && strncmp(dot, ".overlay.", strlen(".overlay.")) == 0)
                 return false;
         return xattr_filter_drops(&source->settings.edits.xattrs, name);
+}
+
+bool source_trusts_holes(const Source *source, const struct stat *status) {
+        uint64_t size = status->st_size;
+
+        return !source->settings.read_holes && size >= TRUST_HOLES_FROM &&
+               (uint64_t) status->st_blocks < size / 512;
 }
 
 void source_interrupt(Source *source) {
