@@ -313,6 +313,32 @@ What the host refuses gives these kinds of warning:
 |  socket
 :  A tar cannot hold it.
 
+# VERIFYING
+
+*verify* stops at the first fault in a table, and gives the path at which it found it. It tries every data block
+before it fails, and then names the files of the damaged ones: up to 16 KiB of paths, and a count of the rest.
+
+What it can see in a block depends on the codec. gzip and xz blocks carry a checksum. In zstd, lz4, lzo and lzma
+blocks a changed byte often still decodes, and in blocks that are stored raw it always does. To be sure of every
+byte, compare a checksum of the whole image.
+
+A sound image can give these kinds of warning. With *--strict*, each is an error.
+
+[[ *Kind*
+:[ *Meaning*
+|  old-format, vendor-format, legacy-lzma
+:  Mainline Linux cannot mount it.
+|  small-blocks
+:  Blocks are below 64 KiB, and Linux needs them to be at least a page.
+|  no-padding
+:  The file ends before the next multiple of 4 KiB, so a loop device loses the last tables.
+|  compressor-options, unmountable-block
+:  Linux refuses the options block, or an xz block's checksum, filter or dictionary.
+|  unsquashfs-refuses, grown-metadata, short-metadata
+:  Linux reads it, but other readers may not.
+|  link-count, unreachable-inodes, unused-metadata
+:  The tables hold a wrong count, or something that nothing refers to.
+
 # WHICH DAEMON
 
 Root's jobs go to the daemon on the system bus and other users' to the one on their own bus, if it runs or can
@@ -380,6 +406,9 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 
 An unpack gives *entries* and *content_bytes* for what it wrote, *fragment_blocks_read*, and with *--tar*
 *tar_bytes*.
+
+A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data and fragment blocks) and *raw_bytes*
+(what those hold without compression). If blocks are damaged, it adds *damaged_blocks* and *damaged_files*.
 
 ## scan
 
@@ -462,6 +491,10 @@ Input past one of these is refused with an error that names it.
 :  67108864
 |  Images that a search of one file finds
 :  256
+|  Bytes of extended attributes read from one inode
+:  16 MiB
+|  Symbolic links followed in one path
+:  40
 
 SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes in the user, trusted and
 security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.

@@ -139,6 +139,22 @@ Versions 2 and 3, big-endian images and the vendors' LZMA variants can be read, 
 converts one to standard 4.0, with any edits; LZMA becomes xz. The kernel that the old image was made for will
 not mount the result.
 
+Every command recognises these by itself, in any combination:
+
+[[ *What*
+:[ *Variants*
+|  Version
+:  2.x, 3.x and 4.0. Version 1 is named and refused.
+|  Byte order
+:  Little-endian, big-endian, and AVM's big-endian 4.0 with little-endian block lengths.
+|  Magic
+:  hsqs and sqsh; Broadcom's shsq and qshs; DD-WRT's hsqt and tqsh; zlqs and sqlz.
+|  LZMA, where the superblock says gzip or lzma
+:  A header of 13, 5 or 4 bytes or none, with or without a "7zip" prefix, and mixed with zlib blocks.
+
+Versions 2 and 3 have no extended attributes. Version 2 has no link counts either, and stores times only for files
+and directories; its other entries get the image's time.
+
 # SEE ALSO
 
 *sqfsctl*(1), *sqfsd.manifest*(5)

@@ -13,6 +13,14 @@ if cmocka.found()
                 program = executable('test-' + name, 'unit/test-' + name + '.c', dependencies: [engine_dep, cmocka])
                 test(name, program, timeout: 300)
         endforeach
+
+        executable(
+                'compare-image',
+                'compare-image.c',
+                include_directories: includes,
+                link_with: libsqfsd,
+                dependencies: dependency('threads'),
+        )
 endif
 
 if cmocka.found() or get_option('fuzz')

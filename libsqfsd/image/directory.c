@@ -162,7 +162,8 @@ directory_index_target(const Image *image, const ImageInode *directory, const Li
         };
 }
 
-/* Starts at the last indexed header that is not past `name`, or without a name not past `position`. */
+/* Starts at the last indexed header that is not past `name`, or without a name not past `position`.
+ * Returns the number of index entries that it passed. */
 static int begin_near(Image *image,
                       const ImageInode *directory,
                       const char *name,
@@ -178,14 +179,14 @@ static int begin_near(Image *image,
 
         while ((r = directory_index_next(image, &index, error)) > 0) {
                 if (name ? strcmp(index.name, name) > 0 : index.entry.position > position)
-                        return 0;
+                        break;
                 if (index.entry.position >= ret->size)
                         return error_damaged(error, "the directory's index points past its entries");
 
                 ret->position = index.entry.position;
                 ret->at = directory_index_target(image, directory, &index.entry);
         }
-        return r;
+        return r < 0 ? r : (int) (directory->n_index - index.left);
 }
 
 int image_directory_seek(
@@ -198,7 +199,12 @@ int image_directory_seek(
         return MIN(r, 0);
 }
 
-int image_find(Image *image, const ImageInode *directory, const char *name, ImageInode *ret, Error *error) {
+int directory_find(Image *image,
+                   const ImageInode *directory,
+                   const char *name,
+                   uint64_t *n_passed,
+                   ImageInode *ret,
+                   Error *error) {
         DirectoryCursor cursor;
         int r;
 
@@ -206,7 +212,7 @@ int image_find(Image *image, const ImageInode *directory, const char *name, Imag
         if (r < 0)
                 return r;
 
-        while ((r = image_directory_next(image, &cursor, error)) > 0) {
+        for (*n_passed += r; (r = image_directory_next(image, &cursor, error)) > 0; ++*n_passed) {
                 int order = strcmp(cursor.entry.name, name);
                 if (order == 0)
                         return image_entry_inode(image, &cursor.entry, ret, error) ?: 1;
@@ -214,4 +220,8 @@ int image_find(Image *image, const ImageInode *directory, const char *name, Imag
                         return 0;
         }
         return r;
+}
+
+int image_find(Image *image, const ImageInode *directory, const char *name, ImageInode *ret, Error *error) {
+        return directory_find(image, directory, name, &(uint64_t){ 0 }, ret, error);
 }

@@ -76,6 +76,14 @@ int metadata_read_record(Image *image, TableKind kind, uint32_t index, void *buf
 /* The place that a reference (block << 16 | offset) names. Reading from it checks it. */
 MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t reference);
 
+/* image_find(), which also adds to a count of the entries that it had to pass. */
+int directory_find(Image *image,
+                   const ImageInode *directory,
+                   const char *name,
+                   uint64_t *n_passed,
+                   ImageInode *ret,
+                   Error *error);
+
 /* A directory's index. */
 typedef struct IndexCursor {
         ListingIndex entry;

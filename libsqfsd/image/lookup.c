@@ -8,6 +8,9 @@
 
 #define LINKS_FOLLOWED_MAX 40
 
+/* Links can send a short path through one huge directory without an index some 30,000 times. */
+#define ENTRIES_PASSED_MAX (1 << 23)
+
 typedef struct Resolver {
         Image *image;
         ImageInode inode;
@@ -16,6 +19,7 @@ typedef struct Resolver {
         const char *rest;
         char *spliced; /* owns `rest` after a link */
         unsigned n_links;
+        uint64_t n_passed;
 } Resolver;
 
 static void resolver_done(Resolver *resolver) {
@@ -86,7 +90,10 @@ static int step(Resolver *resolver, bool follow, Error *error) {
         if (strcmp(name, "..") == 0)
                 return go_up(resolver, error);
 
-        r = image_find(resolver->image, &resolver->inode, name, &child, error);
+        if (resolver->n_links > 0 && resolver->n_passed > ENTRIES_PASSED_MAX)
+                return error_set(error, -ELOOP, "its symbolic links lead past too many directory entries");
+
+        r = directory_find(resolver->image, &resolver->inode, name, &resolver->n_passed, &child, error);
         if (r < 0)
                 return r;
         if (r == 0 && resolver->n_links > 0)
