@@ -5,6 +5,10 @@
 
 #include "manager.h"
 
+/* Entries of a vtable, served by the get_property() of the file that holds it. */
+#define FIXED(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, SD_BUS_VTABLE_PROPERTY_CONST)
+#define CHANGING(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, 0)
+
 int manager_bus_publish(Manager *manager);
 int job_bus_publish(Manager *manager);
 

@@ -103,9 +103,6 @@ static int get_property(_unused_ sd_bus *bus,
         return job_status_append_property(reply, name, &((Job *) userdata)->status);
 }
 
-#define FIXED(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, SD_BUS_VTABLE_PROPERTY_CONST)
-#define CHANGING(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, 0)
-
 static const sd_bus_vtable job_vtable[] = {
         SD_BUS_VTABLE_START(0),
         SD_BUS_METHOD_WITH_ARGS("Wait",

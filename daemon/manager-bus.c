@@ -83,8 +83,6 @@ static int get_property(_unused_ sd_bus *bus,
         return daemon_status_append_property(reply, name, &manager->status);
 }
 
-#define FIXED(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, SD_BUS_VTABLE_PROPERTY_CONST)
-#define CHANGING(name, type) SD_BUS_PROPERTY(name, type, get_property, 0, 0)
 #define WRITING_JOB(method)                                                                                 \
         SD_BUS_METHOD_WITH_ARGS(method, SD_BUS_ARGS("h", input, "h", output, "ay", name, "a{sv}", options), \
                                 SD_BUS_RESULT("t", id, "o", job), method_submit,                            \

@@ -175,7 +175,7 @@ aay
 	*exclude*, *xattrs-exclude*, *remove*
 
 (hay)
-	*cache-dir*, *selinux*, *replace-image*
+	*cache-dir*, *selinux*, *sort*, *replace-image*
 
 a(hay)
 	*exclude-from*, *manifest*, *overlay*
@@ -199,6 +199,20 @@ These have no flag:
 
 *paths* (aay)
 	For *Unpack*: only what matches these patterns.
+
+*selinux-companions* (a(hay))
+	The .homedirs, .local, .subs and .subs_dist files that go with *selinux*, told apart by their names.
+
+The front ends of *sqfsd-compat*(7) use these:
+
+*members* (aay)
+	Pack only these paths below the input, each into the root under its last name.
+
+*exclude-shell* (aay)
+	Like *exclude*, by the rules of *mksquashfs -wildcards*.
+
+*manifest-yields* (b)
+	The source and the other options win over manifests.
 
 # FIGURES
 

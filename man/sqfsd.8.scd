@@ -26,10 +26,10 @@ It needs no set-up. There are three kinds of daemon:
 
 *Private*
 	A child of one client, on a socket pair. It ignores SIGINT, ends with its client, and runs under the
-	client's limits and priority. A shared daemon runs under its own.
+	client's limits, priority and *$TMPDIR*. A shared daemon has its own.
 
-A daemon that the bus started leaves after a minute without work. After *systemctl enable sqfsd* it starts at
-boot and stays. On SIGTERM it cancels its jobs, which leaves every earlier output as it was, and tells their
+A shared daemon leaves after a minute without work, unless its unit is enabled: after *systemctl enable sqfsd*
+it starts at boot and stays. On SIGTERM it cancels its jobs, which leaves every earlier output as it was, and tells their
 clients. It gives up on a job that hangs in a file system after 20 seconds.
 
 # WHICH DAEMON A CLIENT USES
@@ -75,7 +75,8 @@ installed.
 A daemon serves its own user and root. On the system bus, anyone else needs the polkit action
 *io.sqfsd1.run-job*, which asks for an administrator's password. *A grant amounts to root*: a directory
 descriptor carries no rights, so the job reads and writes below it as root, and its outputs belong to root.
-A rule finds the method's name with action.lookup("method").
+A rule finds the method's name with action.lookup("method"). The password is asked for by the session's polkit
+agent; on a bare terminal, start *pkttyagent*(1).
 
 Only a job's owner and root can see or cancel it. The job of a user whom polkit let in runs without the block
 cache. Anyone can read the daemon's settings and counts of jobs.

@@ -134,8 +134,9 @@ def test_no_wait_jobs_cancel_and_wait(bus, tree, tmp_path, silent):
 
 
 def test_wait_has_its_answer_after_an_idle_exit(bus, tree, tmp_path):
+    command = f"{SQFSD} --exit-idle --config {bus.configure(IdleExitSec=1)}"
     (bus.folder / "services/io.sqfsd1.service").write_text(
-        f"[D-BUS Service]\nName=io.sqfsd1\nExec={SQFSD} --exit-idle --config {bus.configure(IdleExitSec=1)}\n"
+        f"[D-BUS Service]\nName=io.sqfsd1\nExec={command}\n"
     )
     with bus.client() as client:
         client.call(
