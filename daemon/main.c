@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -124,8 +125,12 @@ static int serve(const Arguments *arguments, Error *error) {
                 settings.workers = arguments->workers;
 
         uint64_t open_files = raise_open_files();
-        if (arguments->scope != SCOPE_PRIVATE)
+        if (arguments->scope != SCOPE_PRIVATE) {
                 settings_fit_open_files(&settings, open_files);
+
+                /* Left alone, glibc raises its thresholds until each thread's heap keeps a job's buffers. */
+                (void) mallopt(M_TRIM_THRESHOLD, KIB(128));
+        }
 
         r = manager_new(arguments->scope, &settings, arguments->exit_idle, &manager, error);
         if (r < 0)

@@ -286,12 +286,14 @@ def test_2000_mixed_jobs_leave_nothing_behind(bus, tree, tmp_path, folder, silen
             observer.status()
             return resources(daemon.pid)
 
-        # Sanitizers start threads of their own with the first job.
-        if SANITIZED:
-            run_mixed_jobs(bus, 10, rng, fds)
-        held, memory = settled()
-        run_mixed_jobs(bus, 100 if SANITIZED else 2000, rng, fds)
-        eventually(lambda: settled()[0] == held, 30)
-        assert SANITIZED or eventually(lambda: settled()[1] < memory + (2 << 20), 30)
+        held_at_start, memory_at_start = settled()
+        run_mixed_jobs(bus, 20 if SANITIZED else 200, rng, fds)
+        _, memory_warm = settled()
+        run_mixed_jobs(bus, 80 if SANITIZED else 1800, rng, fds)
+
+        # The allocator keeps a little for each thread that ran, and the sanitizers a lot.
+        eventually(lambda: settled()[0] == held_at_start, 30)
+        if not SANITIZED:
+            eventually(lambda: settled()[1] < min(memory_warm + (2 << 20), memory_at_start + (8 << 20)), 30)
         assert len(observer.jobs()) <= 64
     assert sorted(os.listdir(folder)) == ["a", "image"]

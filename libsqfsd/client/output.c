@@ -44,7 +44,7 @@ static int step(Destination *destination, char *path) {
         if (fd < 0 && errno == EACCES)
                 fd = openat(from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (fd < 0)
-                return -errno;
+                return errno > 0 ? -errno : -EIO;
 
         destination_done(destination);
         *destination = (Destination){ .fd = fd, .entry = strdup(name) };
