@@ -9,6 +9,7 @@ pages = [
         'sqfsctl.1',
         'sqfsd.8',
         'sqfsd.conf.5',
+        'sqfsd.manifest.5',
         'sqfsd.recipe.5',
         'sqfsd-firmware.7',
 ]

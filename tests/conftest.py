@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from buses import running_bus
+from sources import Packer
 from support import ROOT, SQFSD, run
 
 
@@ -71,3 +72,8 @@ def public():
 def bus(public, monkeypatch):
     with running_bus(public, monkeypatch) as bus:
         yield bus
+
+
+@pytest.fixture
+def packer(tmp_path):
+    return Packer(tmp_path)

@@ -6,6 +6,7 @@ unit_tests = [
         'host',
         'io',
         'pool',
+        'tree',
 ]
 
 if cmocka.found()

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/hashmap.h"
 #include "source/origin.h"
 
 static size_t measure_step(const Origin *step) {
@@ -36,49 +37,83 @@ int origin_error(const Origin *directory, const char *name, int code, Error *err
         _cleanup_free_ char *path = origin_path(directory, name);
 
         /* It was there, and of its type, a moment ago. */
-        if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR)
+        if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR || code == -ESPIPE)
                 code = -ESTALE;
         return path ? host_file_error(code, path, error) : error_oom(error);
 }
 
-static int *slot_of(Cursor *cursor, const Origin *directory) {
-        return &cursor->fds[directory->depth % CURSOR_FDS];
-}
-
-static void cursor_leave(Cursor *cursor) {
-        safe_close(*slot_of(cursor, cursor->directory));
-        cursor->directory = --cursor->n_open > 0 ? cursor->directory->parent : NULL;
+uint32_t directory_identity(const struct stat *status) {
+        return hash_bytes(&status->st_ino, sizeof(status->st_ino), status->st_dev);
 }
 
 void cursor_done(Cursor *cursor) {
-        while (cursor->directory)
-                cursor_leave(cursor);
+        if (cursor->directory)
+                safe_close(cursor->fd);
+        cursor->directory = NULL;
+}
+
+static int cursor_step(Cursor *cursor, const char *name, const Origin *directory) {
+        int flags = (directory->only_passed ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+
+        int fd = openat(cursor->directory ? cursor->fd : directory->top_fd, name, flags);
+        if (fd < 0)
+                return -errno;
+
+        cursor_done(cursor);
+        *cursor = (Cursor){ directory, fd };
+        return fd;
+}
+
+static const Origin *common_ancestor(const Origin *a, const Origin *b) {
+        while (a && b && a != b)
+                if (a->depth > b->depth)
+                        a = a->parent;
+                else
+                        b = b->parent;
+        return a == b ? a : NULL;
+}
+
+/* ".." leads elsewhere if a directory has been moved, so where it ends is checked. */
+static bool cursor_climb(Cursor *cursor, const Origin *ancestor) {
+        struct stat status;
+
+        if (cursor->directory == ancestor)
+                return true;
+        if (!ancestor || cursor->directory->depth - ancestor->depth > ancestor->depth)
+                return false;
+
+        while (cursor->directory != ancestor)
+                if (cursor_step(cursor, "..", cursor->directory->parent) < 0)
+                        return false;
+        return fstat(cursor->fd, &status) == 0 && directory_identity(&status) == ancestor->identity;
+}
+
+static int cursor_descend(Cursor *cursor, const Origin *directory, Error *error) {
+        if (cursor->directory == directory)
+                return cursor->fd;
+
+        int r = directory->parent ? cursor_descend(cursor, directory->parent, error) : 0;
+        if (r < 0)
+                return r;
+
+        r = cursor_step(cursor, directory->parent ? directory->name : ".", directory);
+        return r < 0 ? origin_error(directory, NULL, r, error) : r;
 }
 
 int cursor_move(Cursor *cursor, const Origin *directory, Error *error) {
-        while (cursor->directory && cursor->directory != directory &&
-               cursor->directory->depth >= directory->depth)
-                cursor_leave(cursor);
-        if (cursor->directory == directory)
-                return *slot_of(cursor, directory);
+        if (!cursor_climb(cursor, common_ancestor(cursor->directory, directory)))
+                cursor_done(cursor);
+        return cursor_descend(cursor, directory, error);
+}
 
-        int parent_fd =
-                directory->parent ? cursor_move(cursor, directory->parent, error) : directory->top_fd;
-        if (parent_fd < 0)
-                return parent_fd;
+int open_entry(int directory_fd, const char *name) {
+        const int flags = O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
 
-        const char *name = directory->parent ? directory->name : ".";
-        int fd = openat(parent_fd, name,
-                        (directory->only_passed ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (fd < 0)
-                return origin_error(directory, NULL, -errno, error);
-
-        if (cursor->n_open == CURSOR_FDS)
-                safe_close(*slot_of(cursor, directory));
-        else
-                cursor->n_open++;
-        cursor->directory = directory;
-        return *slot_of(cursor, directory) = fd;
+        /* A FIFO that has taken its place must not block. But a file server's lease is worth waiting for. */
+        int fd = openat(directory_fd, name, flags | O_NONBLOCK);
+        if (fd < 0 && errno == EWOULDBLOCK)
+                fd = openat(directory_fd, name, flags);
+        return fd < 0 ? -errno : fd;
 }
 
 static void free_cursor(void *cursor) {
@@ -110,10 +145,8 @@ static int file_open(_unused_ ContentProvider *provider, ContentHandle *handle, 
         if (directory_fd < 0)
                 return directory_fd;
 
-        /* O_NONBLOCK, in case a FIFO has taken its place. */
-        handle->fd =
-                openat(directory_fd, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        return handle->fd < 0 ? file_error(handle, -errno, error) : 0;
+        handle->fd = open_entry(directory_fd, file->name);
+        return handle->fd < 0 ? file_error(handle, handle->fd, error) : 0;
 }
 
 static int file_read(_unused_ ContentProvider *provider,

@@ -13,8 +13,11 @@ typedef struct Origin {
         union {
                 Stamp stamp; /* of a file */
                 struct {
-                        int top_fd;
-                        uint16_t depth;   /* of a directory */
+                        union {
+                                int top_fd;
+                                uint32_t identity; /* of any other directory */
+                        };
+                        uint16_t depth;
                         bool only_passed; /* on the way to a member, so it need not be readable */
                 };
         };
@@ -27,18 +30,21 @@ char *origin_path(const Origin *directory, const char *name);
 /* host_file_error() with an entry's path. */
 int origin_error(const Origin *directory, const char *name, int code, Error *error);
 
-#define CURSOR_FDS 4
+uint32_t directory_identity(const struct stat *status);
 
-/* One thread's open directory and the nearest few above it. A zeroed cursor is nowhere. */
+/* One thread's open directory. It moves by the shortest way, so a walk of any depth takes one descriptor and
+ * linear time. A zeroed cursor is nowhere. */
 typedef struct Cursor {
         const Origin *directory;
-        unsigned n_open;
-        int fds[CURSOR_FDS]; /* by depth, around and around */
+        int fd;
 } Cursor;
 
 /* Returns a descriptor that the cursor owns, valid until it moves again. */
 int cursor_move(Cursor *cursor, const Origin *directory, Error *error);
 void cursor_done(Cursor *cursor);
+
+/* Opens a file or directory for reading. */
+int open_entry(int directory_fd, const char *name);
 
 /* For files whose content's cookie is their Origin. */
 ContentProvider origin_provider(void);

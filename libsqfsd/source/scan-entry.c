@@ -92,6 +92,7 @@ static int fill_directory(Scanner *scanner, const Entry *entry, Error *error) {
                                     (Batch){ entry->node, origin, entry->batch->depth + 1, device }) < 0)
                 return error_oom(error);
 
+        origin->identity = directory_identity(&entry->status);
         origin->depth = entry->batch->origin->depth + 1;
         return 0;
 }

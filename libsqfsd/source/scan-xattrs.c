@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fcntl.h>
 #include <linux/limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -120,10 +119,9 @@ static int read_by_opening(XattrReader *reader, const char *name, Inode *inode, 
                             : error_oom(error);
         }
 
-        _cleanup_close_ int fd = openat(reader->directory_fd, name,
-                                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        _cleanup_close_ int fd = open_entry(reader->directory_fd, name);
         if (fd < 0)
-                return origin_error(reader->directory, name, -errno, error);
+                return origin_error(reader->directory, name, fd, error);
         return read_all(reader, &(Subject){ .name = name, .fd = fd }, inode, error);
 }
 

@@ -86,12 +86,12 @@ static void *scanner_main(void *argument) {
         return NULL;
 }
 
-/* The threads' descriptors stay within a quarter of the limit. */
+/* A thread has two descriptors at most. Together they stay within a quarter of the limit. */
 static unsigned count_threads(unsigned wanted) {
         struct rlimit limit;
 
         if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-                wanted = MIN(wanted, limit.rlim_cur / 4 / (CURSOR_FDS + 1));
+                wanted = MIN(wanted, limit.rlim_cur / 8);
         return CLAMP(wanted, 1, THREADS_MAX);
 }
 

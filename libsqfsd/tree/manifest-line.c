@@ -42,8 +42,8 @@ static int take_until(char **text, const char *ends, const char *what, char **re
                 return error_set(error, -EINVAL, "the %s lacks its closing quote", what);
         if (out == word)
                 return error_set(error, -EINVAL, "the %s is missing", what);
-        if (*in == 0 && *ends == '=')
-                return error_set(error, -EINVAL, "'=' is missing after the %s", what);
+        if (*ends == '=' && *in != '=')
+                return error_set(error, -EINVAL, "'=' must follow the %s, with no space", what);
 
         *text = in + (*in != 0);
         *out = 0;
@@ -200,11 +200,9 @@ static ssize_t decode_value(char *value) {
 static int parse_xattr(char *text, Xattr *ret, Error *error) {
         char *name;
 
-        int r = take_until(&text, "=", "xattr's name", &name, error);
+        int r = take_until(&text, "=" BLANKS, "xattr's name", &name, error);
         if (r < 0)
                 return r;
-        if (strchr(BLANKS, name[strlen(name) - 1]))
-                return error_set(error, -EINVAL, "there is a space before '='; write NAME=VALUE");
 
         const char *encoding = *text && tolower((uint8_t) text[1]) == 'x' ? "hexadecimal" : "base64";
         ssize_t size = decode_value(text);
