@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
         'base',
+        'codec',
         'host',
         'io',
         'pool',

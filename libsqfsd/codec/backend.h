@@ -30,6 +30,10 @@ typedef struct DecoderBackend {
 
 extern const EncoderBackend libdeflate_encoder, zlib_encoder, legacy_lzma_encoder, lzo_encoder, xz_encoder,
         lz4_encoder, zstd_encoder;
+
+/* Our own parsers, which serve the presets; see optimal/arrival.h. They have no levels. */
+extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
+
 extern const DecoderBackend libdeflate_decoder, zlib_decoder, legacy_lzma_decoder, lzo_decoder, xz_decoder,
         lz4_decoder, zstd_decoder, vendor_lzma_decoder;
 
@@ -39,6 +43,9 @@ extern const DecoderBackend libdeflate_decoder, zlib_decoder, legacy_lzma_decode
 #define LZ4_LEVEL_MAX 12
 #define ZSTD_LEVEL_MIN (-(1 << 17))
 #define ZSTD_LEVEL_MAX 22
+
+/* Turns the result of compressing `size` bytes with libzstd into that of encoder_compress(). */
+int zstd_outcome(size_t result, size_t size);
 
 static inline bool has_level(const CodecSettings *settings) {
         return settings->level != CODEC_UNSET;

@@ -7,11 +7,14 @@
 #include "format/format.h"
 
 /* Part of every fingerprint. Raise it with any change that makes a block come out differently. */
-#define TUNING_REVISION 1
+#define TUNING_REVISION 2
+
+#define DECODER_MEMORY KIB(160) /* beside a dictionary */
 
 typedef struct Codec {
         const char *name;
         const EncoderBackend *encoder; /* NULL for "none", and for a codec that is not built in */
+        const EncoderBackend *optimal;
         const DecoderBackend *decoder;
 } Codec;
 
@@ -32,12 +35,15 @@ static const Codec codecs[_CODEC_MAX] = {
 #endif
 #if HAVE_XZ
         [CODEC_LZMA].encoder = &legacy_lzma_encoder,
+        [CODEC_LZMA].optimal = &optimal_lzma_encoder,
         [CODEC_LZMA].decoder = &legacy_lzma_decoder,
         [CODEC_XZ].encoder = &xz_encoder,
+        [CODEC_XZ].optimal = &optimal_lzma_encoder,
         [CODEC_XZ].decoder = &xz_decoder,
 #endif
 #if HAVE_LZO
         [CODEC_LZO].encoder = &lzo_encoder,
+        [CODEC_LZO].optimal = &optimal_lzo_encoder,
         [CODEC_LZO].decoder = &lzo_decoder,
 #endif
 #if HAVE_LZ4
@@ -46,14 +52,19 @@ static const Codec codecs[_CODEC_MAX] = {
 #endif
 #if HAVE_ZSTD
         [CODEC_ZSTD].encoder = &zstd_encoder,
+        [CODEC_ZSTD].optimal = &optimal_zstd_encoder,
         [CODEC_ZSTD].decoder = &zstd_decoder,
 #endif
 };
 
 struct Encoder {
         CodecSettings settings;
-        const EncoderBackend *backend;
-        void *state;
+        const EncoderBackend *library, *optimal;
+        void *library_state, *optimal_state;
+
+        /* For checking what our own parsers wrote. */
+        Decoder *decoder;
+        uint8_t *scratch;
 };
 
 struct Decoder {
@@ -88,7 +99,7 @@ static int check_built_in(CodecId id, Error *error) {
         return 0;
 }
 
-static const EncoderBackend *encoder_backend(const CodecSettings *settings) {
+static const EncoderBackend *library_backend(const CodecSettings *settings) {
 #if HAVE_GZIP
         /* libdeflate knows one window size. */
         if (settings->id == CODEC_GZIP && settings->window_bits != 0 &&
@@ -98,8 +109,15 @@ static const EncoderBackend *encoder_backend(const CodecSettings *settings) {
         return codec_name(settings->id) ? codecs[settings->id].encoder : NULL;
 }
 
+static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
+        if (has_level(settings) || settings->extreme || settings->preset == PRESET_FAST ||
+            !codec_name(settings->id))
+                return NULL;
+        return codecs[settings->id].optimal;
+}
+
 static int check_level(const CodecSettings *settings, Error *error) {
-        const EncoderBackend *backend = encoder_backend(settings);
+        const EncoderBackend *backend = library_backend(settings);
 
         if (!has_level(settings))
                 return 0;
@@ -179,7 +197,7 @@ int codec_check_settings(const CodecSettings *settings, Error *error) {
 }
 
 size_t codec_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity) {
-        const EncoderBackend *backend = encoder_backend(settings);
+        const EncoderBackend *backend = library_backend(settings);
 
         return snprintf(buffer, capacity,
                         "%s library=%s%s tuning=%d block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
@@ -191,15 +209,20 @@ size_t codec_fingerprint(const CodecSettings *settings, char *buffer, size_t cap
 }
 
 bool codec_is_slow(const CodecSettings *settings) {
-        const EncoderBackend *backend = encoder_backend(settings);
+        const EncoderBackend *backend = library_backend(settings);
 
         return backend && (!backend->is_slow || backend->is_slow(settings));
 }
 
 uint64_t encoder_memory(const CodecSettings *settings) {
-        const EncoderBackend *backend = encoder_backend(settings);
+        const EncoderBackend *library = library_backend(settings), *optimal = optimal_backend(settings);
+        uint64_t total = sizeof(Encoder);
 
-        return sizeof(Encoder) + (backend ? backend->memory(settings) : 0);
+        if (optimal)
+                total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
+        if (library && (!optimal || settings->preset == PRESET_SMALL))
+                total += library->memory(settings);
+        return total;
 }
 
 int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error) {
@@ -213,12 +236,19 @@ int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error) {
         encoder = malloc(sizeof(*encoder));
         if (!encoder)
                 return error_oom(error);
-        *encoder = (Encoder){ .settings = *settings, .backend = encoder_backend(settings) };
+        *encoder = (Encoder){ .settings = *settings,
+                              .library = library_backend(settings),
+                              .optimal = optimal_backend(settings) };
 
-        if (encoder->backend) {
-                encoder->state = encoder->backend->create(&encoder->settings);
-                if (!encoder->state)
+        if (encoder->optimal) {
+                encoder->optimal_state = encoder->optimal->create(&encoder->settings);
+                encoder->scratch = malloc(largest_input(settings));
+                if (!encoder->optimal_state || !encoder->scratch)
                         return error_oom(error);
+
+                r = decoder_new(settings->id, &encoder->decoder, error);
+                if (r < 0)
+                        return r;
         }
 
         *ret = TAKE_PTR(encoder);
@@ -226,18 +256,62 @@ int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error) {
 }
 
 Encoder *encoder_free(Encoder *encoder) {
-        if (encoder && encoder->state)
-                encoder->backend->destroy(encoder->state);
+        if (!encoder)
+                return NULL;
+
+        if (encoder->library_state)
+                encoder->library->destroy(encoder->library_state);
+        if (encoder->optimal_state)
+                encoder->optimal->destroy(encoder->optimal_state);
+        decoder_free(encoder->decoder);
+        free(encoder->scratch);
         free(encoder);
         return NULL;
+}
+
+static int
+compress_by_library(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
+        if (!encoder->library_state)
+                encoder->library_state = encoder->library->create(&encoder->settings);
+        if (!encoder->library_state)
+                return -ENOMEM;
+        return encoder->library->compress(encoder->library_state, kind, input, size, output);
+}
+
+/* A parser of ours has not had the libraries' decades of use, so the library expands each of its blocks. */
+static int
+compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
+        int length = encoder->optimal->compress(encoder->optimal_state, kind, input, size, output);
+        if (length <= 0)
+                return length;
+
+        int r = decoder_expand(encoder->decoder, output, length, encoder->scratch, size);
+        if (r < 0)
+                return r;
+        return (size_t) r == size && memcmp(encoder->scratch, input, size) == 0 ? length : -EBADMSG;
 }
 
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
         assert(size <= largest_input(&encoder->settings));
 
-        if (!encoder->backend || size < 2)
+        if (!encoder->library || size < 2)
                 return 0;
-        return encoder->backend->compress(encoder->state, kind, input, size, output);
+        if (!encoder->optimal)
+                return compress_by_library(encoder, kind, input, size, output);
+
+        int length = compress_and_check(encoder, kind, input, size, output);
+        if (length < 0 && length != -ENOMEM)
+                return compress_by_library(encoder, kind, input, size, output);
+        if (length < 0 || encoder->settings.preset != PRESET_SMALL)
+                return length;
+
+        /* Now and then the library's highest level still wins. */
+        int other = compress_by_library(encoder, kind, input, size, encoder->scratch);
+        if (other == 0 || (length > 0 && other >= length))
+                return length;
+        if (other > 0)
+                memcpy(output, encoder->scratch, other);
+        return other;
 }
 
 static int decoder_new_with(const DecoderBackend *backend, Decoder **ret, Error *error) {

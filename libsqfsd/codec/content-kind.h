@@ -14,5 +14,5 @@ typedef enum ContentKind {
         _CONTENT_KIND_MAX,
 } ContentKind;
 
-/* Takes a small file or the tail of a large one, and looks at a few hundred of its bytes. */
+/* Takes a small file, the tail of a large one or a block, and looks at a few hundred of its bytes. */
 ContentKind content_kind(const void *bytes, size_t size);

@@ -5,9 +5,18 @@
 #include <libdeflate.h>
 
 #include "codec/backend.h"
+#include "codec/content-kind.h"
 
-static int level_of(const CodecSettings *settings) {
-        return choose_level(settings, 1, 6, 12);
+#define LEVEL_MAX 12
+
+typedef struct GzipEncoder {
+        const CodecSettings *settings;
+        struct libdeflate_compressor *by_level[LEVEL_MAX + 1]; /* each made on first use */
+} GzipEncoder;
+
+/* By default, the lowest level that matches zlib's highest on that kind of data. */
+static int level_of(const CodecSettings *settings, ContentKind kind) {
+        return choose_level(settings, 1, kind == CONTENT_TEXT ? 6 : 5, LEVEL_MAX);
 }
 
 /* The library has no call for this. */
@@ -16,25 +25,40 @@ static const char *library_version(void) {
 }
 
 static uint64_t memory(const CodecSettings *settings) {
-        return level_of(settings) >= 10 ? MIB(9) : KIB(700);
+        return level_of(settings, CONTENT_TEXT) >= 10 ? MIB(9) : 2 * KIB(700);
 }
 
 static void *create_encoder(const CodecSettings *settings) {
-        return libdeflate_alloc_compressor(level_of(settings));
+        GzipEncoder *encoder = calloc(1, sizeof(*encoder));
+
+        if (encoder)
+                encoder->settings = settings;
+        return encoder;
 }
 
 static void destroy_encoder(void *state) {
-        libdeflate_free_compressor(state);
+        GzipEncoder *encoder = state;
+
+        for (size_t i = 0; i < ELEMENTSOF(encoder->by_level); i++)
+                libdeflate_free_compressor(encoder->by_level[i]);
+        free(encoder);
 }
 
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        return libdeflate_zlib_compress(state, input, size, output, size - 1);
+        GzipEncoder *encoder = state;
+        int level = level_of(encoder->settings, content_kind(input, size));
+
+        if (!encoder->by_level[level])
+                encoder->by_level[level] = libdeflate_alloc_compressor(level);
+        if (!encoder->by_level[level])
+                return -ENOMEM;
+        return libdeflate_zlib_compress(encoder->by_level[level], input, size, output, size - 1);
 }
 
 const EncoderBackend libdeflate_encoder = {
         .level_min = 1,
-        .level_max = 12,
+        .level_max = LEVEL_MAX,
         .library = "libdeflate",
         .library_version = library_version,
         .memory = memory,

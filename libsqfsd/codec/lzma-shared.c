@@ -9,12 +9,13 @@ typedef struct LzmaEncoder {
         lzma_stream streams[2];
 } LzmaEncoder;
 
-static lzma_options_lzma base_options(const CodecSettings *settings, BlockKind kind) {
+lzma_options_lzma liblzma_options(const CodecSettings *settings, BlockKind kind) {
         lzma_options_lzma options = {};
+        bool extreme = settings->extreme || (settings->preset == PRESET_SMALL && !has_level(settings));
         uint32_t dictionary_size = settings->dictionary_size ?: settings->block_size;
 
-        (void) lzma_lzma_preset(&options, choose_level(settings, 1, 6, 9) |
-                                                  (settings->extreme ? LZMA_PRESET_EXTREME : 0));
+        (void) lzma_lzma_preset(&options,
+                                choose_level(settings, 1, 6, 9) | (extreme ? LZMA_PRESET_EXTREME : 0));
         options.dict_size = kind == BLOCK_METADATA
                                     ? MIN(settings->dictionary_size ?: METADATA_SIZE, METADATA_SIZE)
                                     : dictionary_size;
@@ -34,7 +35,7 @@ uint64_t liblzma_encoder_memory(const CodecSettings *settings) {
         uint64_t total = largest_input(settings);
 
         for (BlockKind kind = BLOCK_DATA; kind <= BLOCK_METADATA; kind++) {
-                lzma_options_lzma options = base_options(settings, kind);
+                lzma_options_lzma options = liblzma_options(settings, kind);
                 total += lzma_raw_encoder_memusage(
                         (lzma_filter[]){ { LZMA_FILTER_LZMA2, &options }, { LZMA_VLI_UNKNOWN } });
         }
@@ -61,7 +62,7 @@ int liblzma_encoder_compress(
         void *state, LzmaStart start, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         LzmaEncoder *encoder = state;
         lzma_stream *stream = &encoder->streams[kind];
-        lzma_options_lzma options = base_options(encoder->settings, kind);
+        lzma_options_lzma options = liblzma_options(encoder->settings, kind);
         Bcj filter = kind == BLOCK_DATA ? bcj_choose(encoder->settings->bcj, input, size) : BCJ_NONE;
 
         lzma_ret r = start(stream, &options, filter);

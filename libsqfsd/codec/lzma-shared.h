@@ -11,6 +11,8 @@
 /* Starts the stream with one format's framing. */
 typedef lzma_ret (*LzmaStart)(lzma_stream *stream, lzma_options_lzma *options, Bcj filter);
 
+lzma_options_lzma liblzma_options(const CodecSettings *settings, BlockKind kind);
+
 uint64_t liblzma_encoder_memory(const CodecSettings *settings);
 void *liblzma_encoder_create(const CodecSettings *settings);
 void liblzma_encoder_destroy(void *state);

@@ -18,6 +18,10 @@ static inline bool lzma_model_equal(LzmaModel a, LzmaModel b) {
         return a.lc == b.lc && a.lp == b.lp && a.pb == b.pb;
 }
 
+static inline uint8_t lzma_model_to_byte(LzmaModel model) {
+        return (model.pb * 5 + model.lp) * 9 + model.lc;
+}
+
 typedef struct StreamInfo {
         uint32_t dictionary_size;
         bool has_model; /* an xz stream may start with a stored chunk, which has none */

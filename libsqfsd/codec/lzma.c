@@ -19,10 +19,8 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         int r = liblzma_encoder_compress(state, start, kind, input, size, output);
 
         /* liblzma writes "unknown", but readers of SquashFS want the length. */
-        if (r > 0) {
-                poke_le32(output + LZMA_HEADER_LENGTH_OFFSET, size);
-                poke_le32(output + LZMA_HEADER_LENGTH_OFFSET + 4, 0);
-        }
+        if (r > 0)
+                poke_le64(output + LZMA_HEADER_LENGTH_OFFSET, size);
         return r;
 }
 

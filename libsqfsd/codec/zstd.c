@@ -42,12 +42,7 @@ static void destroy_encoder(void *state) {
         free(encoder);
 }
 
-static int
-compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        ZstdEncoder *encoder = state;
-        size_t result =
-                ZSTD_compressCCtx(encoder->context, output, size, input, size, level_of(encoder->settings));
-
+int zstd_outcome(size_t result, size_t size) {
         switch (ZSTD_getErrorCode(result)) {
         case ZSTD_error_no_error:
                 return result < size ? (int) result : 0;
@@ -58,6 +53,15 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
         default:
                 return -EIO;
         }
+}
+
+static int
+compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        ZstdEncoder *encoder = state;
+        size_t result =
+                ZSTD_compressCCtx(encoder->context, output, size, input, size, level_of(encoder->settings));
+
+        return zstd_outcome(result, size);
 }
 
 const EncoderBackend zstd_encoder = {

@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* The block is taken in segments. After each, its best path goes to the coder, whose probabilities then
+ * price the next. */
+
+#include "codec/optimal/lzma-parse.h"
+
+#define SEGMENT_MIN 128
+#define LENGTH_TAKEN 128     /* a match this long is taken without asking */
+#define PAIR_WINDOW 256      /* further off, two literals are cheaper */
+#define WAY_MARGIN (6 * BIT) /* the dearer way to a position is followed if it is this close */
+#define RENEWAL_BYTES 96
+
+/* Prices say nothing of how a symbol dulls the probabilities for those to come. These do, for the least of
+ * them. */
+#define SHORT_MATCH_PENALTY (BIT / 2)
+#define REPEAT_PENALTY (BIT / 4)
+
+/* Marks an arrival whose match follows a literal. */
+#define AFTER_LITERAL ARRIVAL(0, ARRIVAL_LENGTH_MAX + 1, 0)
+
+/* Marks one whose distance will serve again after one literal. Only one arrival at a position survives, so
+ * such a one competes with a discount, which is taken back when it has won. */
+#define PROMISING ARRIVAL(0, 2 * (ARRIVAL_LENGTH_MAX + 1), 0)
+#define PROMISING_DISCOUNT (3 * BIT)
+
+typedef struct Spot {
+        const uint8_t *here;
+        uint32_t position, limit, phase;
+        Arrival *arrivals;
+        const LzmaWay *ways;
+} Spot;
+
+static inline int32_t true_cost(Arrival arrival) {
+        return arrival_cost(arrival) + (arrival & PROMISING ? PROMISING_DISCOUNT : 0);
+}
+
+static inline Arrival departure(const Spot *spot, unsigned way, int32_t price, uint32_t distance) {
+        return ARRIVAL(spot->ways[way].cost + price, 0, distance) | (way == WAY_LITERAL ? AFTER_LITERAL : 0);
+}
+
+static inline const LzmaWay *way_before(const LzmaParser *parser, int32_t at) {
+        Arrival arrival = parser->arrivals[at];
+
+        return &parser->ways[at - arrival_match(arrival).length]
+                            [arrival & AFTER_LITERAL ? WAY_LITERAL : WAY_MATCH];
+}
+
+static inline void favour_if_promising(const Spot *spot, Arrival arrival, Match match) {
+        const uint8_t *next = spot->here + match.length + 1;
+        bool promising = peek_le16(next) == peek_le16(next - match.distance);
+
+        arrival += promising ? PROMISING - ARRIVAL(PROMISING_DISCOUNT, 0, 0) : 0;
+        spot->arrivals[match.length] = MIN(spot->arrivals[match.length], arrival);
+}
+
+static inline Match offer_repeats(const LzmaParser *parser, const Spot *spot, unsigned way) {
+        const Probabilities *probabilities = &parser->coder.probabilities;
+        const LzmaContext *context = &spot->ways[way].context;
+        const LzmaPrices *prices = &parser->prices;
+        const uint8_t *here = spot->here;
+        const Arrival *lengths = prices->repeat_lengths[spot->phase];
+        Probability is_long = probabilities->is_long_repeat[context->state][spot->phase];
+        Match longest = { .length = 1 };
+
+        if (spot->position == 0)
+                return longest;
+
+        if (*here == *(here - context->recent[0])) {
+                int32_t price = match_price(prices, probabilities, context->state, spot->phase, 0) +
+                                bit_price(prices, is_long, 0) + SHORT_MATCH_PENALTY;
+                Arrival arrival = departure(spot, way, price, context->recent[0]) + ARRIVAL(0, 1, 0);
+
+                spot->arrivals[1] = MIN(spot->arrivals[1], arrival);
+        }
+
+#pragma GCC unroll 4
+        for (unsigned i = 0; i < LZMA_REPEATS; i++) {
+                uint32_t distance = context->recent[i];
+
+                if (peek_le16(here) != peek_le16(here - distance))
+                        continue;
+
+                uint32_t length = common_length(here, here - distance, spot->limit);
+                if (length <= longest.length)
+                        continue;
+
+                int32_t price = match_price(prices, probabilities, context->state, spot->phase, i) +
+                                (i == 0 ? bit_price(prices, is_long, 1) : 0) + REPEAT_PENALTY;
+                Arrival base = departure(spot, way, price, distance);
+
+                arrivals_offer(spot->arrivals, lengths, base, longest.length + 1, length);
+                longest = (Match){ length, distance };
+                favour_if_promising(spot, base + lengths[length], longest);
+        }
+        return longest;
+}
+
+static inline void
+offer_match(const LzmaPrices *prices, const Spot *spot, Arrival base, uint32_t shortest, Match match) {
+        const Arrival *lengths = prices->match_lengths[spot->phase];
+        unsigned slot = lzma_slot(match.distance - 1);
+        Arrival arrival = 0;
+
+        base += ARRIVAL(footer_price(prices, match.distance - 1), 0, match.distance);
+        for (uint32_t length = shortest; length <= match.length; length++) {
+                arrival = base + lengths[length] +
+                          ARRIVAL(prices->slots[lzma_slot_context(length)][slot], 0, 0);
+                spot->arrivals[length] = MIN(spot->arrivals[length], arrival);
+        }
+        favour_if_promising(spot, arrival, match);
+}
+
+/* Offers the matches that outdo the longest repeat, and returns the longest of all. */
+static inline Match offer_new_distances(const LzmaParser *parser, const Spot *spot, Match longest) {
+        Arrival base = UINT64_MAX;
+        Match matches[MATCHES_MAX + 1];
+        size_t n = 0;
+
+        if (longest.length < LZMA_LENGTH_MIN && spot->limit >= LZMA_LENGTH_MIN) {
+                matches[0] = (Match){ LZMA_LENGTH_MIN,
+                                      match_finder_pair(&parser->finder, spot->position, PAIR_WINDOW) };
+                n = matches[0].distance != 0;
+        }
+        n += match_finder_search(&parser->finder, spot->position, longest.length, spot->limit,
+                                 parser->effort.depth, matches + n);
+        if (n == 0)
+                return longest;
+
+        for (unsigned way = 0; way < _WAY_MAX; way++) {
+                int32_t price = match_price(&parser->prices, &parser->coder.probabilities,
+                                            spot->ways[way].context.state, spot->phase, LZMA_REPEATS);
+                base = MIN(base, departure(spot, way, price, 0));
+        }
+
+        for (size_t i = 0; i < n; i++) {
+                offer_match(&parser->prices, spot,
+                            base + (matches[i].length == LZMA_LENGTH_MIN ? ARRIVAL(SHORT_MATCH_PENALTY, 0, 0)
+                                                                         : 0),
+                            longest.length + 1, matches[i]);
+                longest = matches[i];
+        }
+        return longest;
+}
+
+static inline void
+offer_literal(const LzmaParser *parser, const LzmaWay *from, uint32_t position, LzmaWay *to) {
+        int32_t cost = from->cost + literal_price(&parser->prices, &parser->coder, &from->context, position);
+
+        if (cost < to->cost) {
+                *to = *from;
+                to->cost = cost;
+                to->context.state = lzma_state_after_literal(from->context.state);
+        }
+}
+
+/* Tries all that may start at a position, and returns the longest match. */
+static inline Match visit(LzmaParser *parser, const Spot *spot, int32_t at, int32_t cost) {
+        LzmaWay *ways = parser->ways[at];
+        Match longest = { .length = 1 };
+
+        for (unsigned way = 0; way < _WAY_MAX; way++) {
+                if (ways[way].cost > cost + WAY_MARGIN)
+                        continue;
+
+                offer_literal(parser, &ways[way], spot->position, &parser->ways[at + 1][WAY_LITERAL]);
+                Match repeat = offer_repeats(parser, spot, way);
+                if (repeat.length > longest.length && ways[way].cost == cost)
+                        longest = repeat;
+        }
+        return offer_new_distances(parser, spot, longest);
+}
+
+static inline void settle_arrival(LzmaParser *parser, int32_t at) {
+        LzmaWay *way = &parser->ways[at][WAY_MATCH];
+
+        way->cost = true_cost(parser->arrivals[at]);
+        way->last_match = at;
+        if (way->cost < COST_UNREACHED)
+                way->context = lzma_context_after_match(&way_before(parser, at)->context,
+                                                        arrival_match(parser->arrivals[at]));
+}
+
+static void write_path(LzmaParser *parser, int32_t end) {
+        const LzmaWay *ways = parser->ways[end];
+        uint16_t ends[LZMA_SEGMENT_MAX];
+        int32_t written = 0;
+        size_t n = 0;
+
+        for (int32_t at = ways[ways[WAY_MATCH].cost <= ways[WAY_LITERAL].cost ? WAY_MATCH : WAY_LITERAL]
+                                  .last_match;
+             at > 0; at = way_before(parser, at)->last_match)
+                ends[n++] = at;
+
+        while (n-- > 0) {
+                Match match = arrival_match(parser->arrivals[ends[n]]);
+
+                for (; written + match.length < ends[n]; written++)
+                        lzma_coder_put_literal(&parser->coder);
+                lzma_coder_put_match(&parser->coder, match);
+                written = ends[n];
+        }
+        for (; written < end; written++)
+                lzma_coder_put_literal(&parser->coder);
+}
+
+static void parse_segment(LzmaParser *parser, uint32_t size) {
+        uint32_t base = parser->coder.position;
+        int32_t last = MIN(size - base, LZMA_SEGMENT_MAX), reach = 0, at;
+        Arrival *arrivals = parser->arrivals;
+        Match longest = {};
+
+        parser->ways[0][WAY_MATCH] = (LzmaWay){ .cost = COST_UNREACHED };
+        parser->ways[0][WAY_LITERAL] =
+                (LzmaWay){ .context = parser->coder.context, .cost = PROMISING_DISCOUNT };
+
+        for (at = 0; at < last && (at < SEGMENT_MIN || at < reach); at++) {
+                int32_t cost = MIN(true_cost(arrivals[at]), parser->ways[at][WAY_LITERAL].cost);
+                int32_t next = true_cost(arrivals[at + 1]);
+
+                parser->ways[at + 1][WAY_LITERAL].cost = COST_UNREACHED;
+                if (next <= cost + parser->effort.skip_margin)
+                        continue;
+
+                Spot spot = {
+                        .here = parser->finder.data + base + at,
+                        .position = base + at,
+                        .limit = MIN(size - base - at, LZMA_LENGTH_MAX),
+                        .phase = lzma_phase(&parser->coder, base + at),
+                        .arrivals = arrivals + at,
+                        .ways = parser->ways[at],
+                };
+                settle_arrival(parser, at);
+                longest = visit(parser, &spot, at, cost);
+                if (longest.length >= LENGTH_TAKEN)
+                        break;
+                reach = MAX(reach, at + (int32_t) longest.length);
+        }
+
+        settle_arrival(parser, at);
+        write_path(parser, at);
+        if (longest.length >= LENGTH_TAKEN)
+                lzma_coder_put_match(&parser->coder, longest);
+        arrivals_clear(arrivals, at + LZMA_LENGTH_MAX + 1);
+}
+
+void lzma_parse(LzmaParser *parser, uint32_t size, Effort effort) {
+        LzmaCoder *coder = &parser->coder;
+        const uint8_t *due = NULL;
+
+        parser->effort = effort;
+        arrivals_clear(parser->arrivals, ELEMENTSOF(parser->arrivals));
+        while (coder->position < size && !coder->overflowed) {
+                /* The probabilities move with the symbols written, not with the bytes that they stand for.
+                 */
+                if (!due || coder->range.next >= due) {
+                        lzma_prices_renew(&parser->prices, coder);
+                        due = coder->range.next + RENEWAL_BYTES;
+                }
+                parse_segment(parser, size);
+        }
+}

@@ -1,0 +1,482 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "codec/backend.h"
+#include "codec/bcj.h"
+#include "codec/bytes.h"
+#include "codec/content-kind.h"
+#include "codec/lzma-stream.h"
+#include "format/format.h"
+#include "test.h"
+
+#define FOR_EACH_CODEC(id)                                       \
+        for (CodecId id = CODEC_GZIP; (id) < _CODEC_MAX; (id)++) \
+                if (codec_is_built_in(id))
+
+static uint8_t input[BLOCK_SIZE_MAX], packed[BLOCK_SIZE_MAX], expanded[BLOCK_SIZE_MAX];
+
+static void fill_noise(uint8_t *bytes, size_t size, uint64_t *seed) {
+        for (size_t i = 0; i < size; i++)
+                bytes[i] = test_random(seed);
+}
+
+/* Small numbers are as likely as large ones. */
+static uint32_t random_scale(uint64_t *seed, unsigned bits) {
+        uint32_t range = 1U << test_random(seed) % (bits + 1);
+
+        return 1 + test_random(seed) % range;
+}
+
+/* Noise and copies of all lengths and distances, in proportions that depend on the seed. */
+static void fill_mixture(size_t size, uint64_t *seed) {
+        unsigned noise_bits = test_random(seed) % 18, copy_bits = 2 + test_random(seed) % 11;
+        uint8_t alphabet = test_random(seed) % 2 ? 0xff : test_random(seed);
+        size_t distance = 1;
+
+        for (size_t at = 0; at < size;) {
+                for (size_t n = random_scale(seed, noise_bits) - (at > 0); n > 0 && at < size; n--)
+                        input[at++] = test_random(seed) & alphabet;
+                if (test_random(seed) % 4 != 0)
+                        distance = 1 + (random_scale(seed, 20) - 1) % at;
+                for (size_t n = random_scale(seed, copy_bits); n > 0 && at < size; n--, at++)
+                        input[at] = input[at - distance];
+        }
+}
+
+static void fill_words(size_t size) {
+        uint64_t seed = 1;
+
+        for (size_t at = 0; at < size;) {
+                uint64_t word = random_scale(&seed, 11);
+
+                for (size_t n = 2 + test_random(&word) % 9; n-- > 0 && at < size;)
+                        input[at++] = n == 0 ? ' ' : 'a' + test_random(&word) % 26;
+        }
+}
+
+static void assert_expands(CodecId id, int length, size_t size) {
+        _cleanup_(decoder_freep) Decoder *decoder = NULL;
+
+        assert_in_range(length, 0, MAX(size, 1U) - 1);
+        if (length == 0)
+                return;
+
+        assert_int_equal(decoder_new(id, &decoder, NULL), 0);
+        assert_int_equal(decoder_expand(decoder, packed, length, expanded, size), size);
+        assert_memory_equal(expanded, input, size);
+}
+
+static int round_trip(const CodecSettings *settings, BlockKind kind, size_t size) {
+        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+
+        assert_int_equal(encoder_new(settings, &encoder, NULL), 0);
+
+        int length = encoder_compress(encoder, kind, input, size, packed);
+        assert_expands(settings->id, length, size);
+        return length;
+}
+
+static int size_with(CodecId id, CodecPreset preset, int level) {
+        CodecSettings settings = CODEC_SETTINGS(id, KIB(64));
+
+        settings.preset = preset;
+        settings.level = level;
+
+        int length = round_trip(&settings, BLOCK_DATA, settings.block_size);
+        assert_true(length > 0);
+        return length;
+}
+
+TEST(presets_and_levels_order_the_sizes) {
+        static const int levels[_CODEC_MAX][2] = {
+                [CODEC_GZIP] = { 1, 9 }, [CODEC_LZMA] = { 0, 6 },  [CODEC_LZO] = { 1, 8 },
+                [CODEC_XZ] = { 0, 6 },   [CODEC_LZ4] = { -20, 9 }, [CODEC_ZSTD] = { -5, 15 },
+        };
+
+        fill_words(KIB(64));
+        FOR_EACH_CODEC (id) {
+                int usual = size_with(id, PRESET_DEFAULT, CODEC_UNSET),
+                    high = size_with(id, PRESET_FAST, levels[id][1]);
+
+                assert_true(size_with(id, PRESET_FAST, CODEC_UNSET) > usual);
+                assert_true(size_with(id, PRESET_SMALL, CODEC_UNSET) <= MIN(usual, high));
+                assert_true(size_with(id, PRESET_SMALL, levels[id][0]) > high);
+                if (id != CODEC_LZ4)
+                        assert_true(usual <= high * 1.03);
+        }
+}
+
+TEST(what_does_not_shrink_is_stored) {
+        uint64_t seed = 2;
+
+        fill_noise(input, KIB(128), &seed);
+        FOR_EACH_CODEC (id)
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++) {
+                        CodecSettings settings = CODEC_SETTINGS(id, KIB(128));
+
+                        settings.preset = preset;
+                        for (size_t size = 0; size < 20000; size = 3 * size + 1)
+                                assert_int_equal(round_trip(&settings, BLOCK_DATA, size), 0);
+                }
+
+        memset(input, 0, 4096);
+        assert_int_equal(round_trip(&CODEC_SETTINGS(CODEC_NONE, 4096), BLOCK_DATA, 4096), 0);
+}
+
+TEST(earlier_blocks_leave_no_trace) {
+        FOR_EACH_CODEC (id)
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++) {
+                        _cleanup_(encoder_freep) Encoder *used = NULL;
+                        CodecSettings settings = CODEC_SETTINGS(id, KIB(16));
+                        static uint8_t again[KIB(16)];
+                        uint64_t seed = 3;
+
+                        settings.preset = preset;
+                        assert_int_equal(encoder_new(&settings, &used, NULL), 0);
+                        for (int i = 0; i < 12; i++) {
+                                BlockKind kind = i % 3 == 0 ? BLOCK_METADATA : BLOCK_DATA;
+                                size_t size = 1 + test_random(&seed) %
+                                                          (kind == BLOCK_DATA ? KIB(16) : METADATA_SIZE);
+
+                                fill_mixture(size, &seed);
+                                int length = round_trip(&settings, kind, size);
+                                assert_int_equal(encoder_compress(used, kind, input, size, again), length);
+                                assert_memory_equal(again, packed, length);
+                        }
+                }
+}
+
+/* Straight through the back end, since an encoder would hide a wrong block by asking the library. */
+_unused_ static void check_parser(CodecId id, const EncoderBackend *backend) {
+        uint64_t seed = id;
+        int n_shrunk = 0;
+
+        for (int i = 0; i < 200; i++) {
+                CodecSettings settings = CODEC_SETTINGS(id, i < 3    ? BLOCK_SIZE_MAX
+                                                            : i < 24 ? KIB(256)
+                                                                     : 4096);
+                size_t size =
+                        i % 2 ? settings.block_size : 2 + test_random(&seed) % (settings.block_size - 1);
+
+                settings.preset = i >= 24 && i % 5 == 0 ? PRESET_SMALL : PRESET_DEFAULT;
+                if (i % 50 == 4)
+                        memset(input, i, size);
+                else
+                        fill_mixture(size, &seed);
+
+                void *parser = backend->create(&settings);
+                int length = backend->compress(parser, BLOCK_DATA, input, size, packed);
+                backend->destroy(parser);
+
+                assert_expands(id, length, size);
+                n_shrunk += length > 0;
+        }
+        assert_true(n_shrunk > 100);
+}
+
+TEST(our_parsers_against_the_libraries_decoders) {
+#if HAVE_ZSTD
+        check_parser(CODEC_ZSTD, &optimal_zstd_encoder);
+#endif
+#if HAVE_XZ
+        check_parser(CODEC_XZ, &optimal_lzma_encoder);
+        check_parser(CODEC_LZMA, &optimal_lzma_encoder);
+#endif
+#if HAVE_LZO
+        check_parser(CODEC_LZO, &optimal_lzo_encoder);
+#endif
+}
+
+TEST(damage_is_refused_or_stays_in_bounds) {
+        uint64_t seed = 4;
+
+        fill_words(4096);
+        FOR_EACH_CODEC (id) {
+                _cleanup_(decoder_freep) Decoder *decoder = NULL;
+                _cleanup_free_ uint8_t *output = malloc(4096);
+                int length = round_trip(&CODEC_SETTINGS(id, 4096), BLOCK_DATA, 4096);
+
+                assert_int_equal(decoder_new(id, &decoder, NULL), 0);
+                assert_int_equal(decoder_expand(decoder, packed, length, output, 4095), -EBADMSG);
+                assert_int_equal(decoder_expand(decoder, packed, 0, output, 4096), -EBADMSG);
+                assert_true(decoder_expand(decoder, packed, length / 2, output, 4096) < 4096);
+
+                for (int i = 0; i < 300; i++) {
+                        size_t at = random_scale(&seed, 12) % length;
+
+                        packed[at] ^= 1 << i % 8;
+                        int r = decoder_expand(decoder, packed, length, output, 4096);
+                        assert_true(r == -EBADMSG || (r >= 0 && r <= 4096));
+                        packed[at] ^= 1 << i % 8;
+                }
+                assert_int_equal(decoder_expand(decoder, packed, length, output, 4096), 4096);
+        }
+}
+
+static void need(CodecId id) {
+        if (!codec_is_built_in(id))
+                skip();
+}
+
+static void assert_refused(CodecSettings settings, const char *words) {
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
+
+        need(settings.id);
+        assert_int_equal(codec_check_settings(&settings, &error), -EINVAL);
+        assert_non_null(strstr(sqfsd_error_message(&error), words));
+}
+
+#define SETTINGS_WITH(codec, field, value)                                \
+        ({                                                                \
+                CodecSettings settings_ = CODEC_SETTINGS(codec, KIB(64)); \
+                settings_.field = (value);                                \
+                settings_;                                                \
+        })
+
+TEST(bad_settings_are_named) {
+        uint32_t filters;
+        CodecId id;
+
+        assert_int_equal(codec_from_name("zst", &id, NULL), -EINVAL);
+        assert_int_equal(codec_parse_bcj("arm,armthumb", &filters, NULL), 0);
+        assert_int_equal(filters, 0x18);
+        assert_int_equal(codec_parse_bcj("arm,", &filters, NULL), -EINVAL);
+        assert_int_equal(codec_parse_bcj("", &filters, NULL), -EINVAL);
+
+        assert_refused(SETTINGS_WITH(CODEC_NONE, level, 1), "no levels");
+        assert_refused(SETTINGS_WITH(CODEC_NONE, block_size, 5000), "power of two");
+        assert_refused(SETTINGS_WITH(CODEC_ZSTD, level, 23), "to 22");
+        assert_refused(SETTINGS_WITH(CODEC_ZSTD, bcj, 1), "--compressor xz");
+        assert_refused(SETTINGS_WITH(CODEC_LZO, lc, 0), "xz and lzma");
+        assert_refused(SETTINGS_WITH(CODEC_GZIP, window_bits, 16), "9 to 15");
+        assert_refused(SETTINGS_WITH(CODEC_XZ, dictionary_size, KIB(128)), "block size");
+        assert_refused(SETTINGS_WITH(CODEC_XZ, dictionary_size, KIB(20)), "2^n");
+        assert_refused(SETTINGS_WITH(CODEC_XZ, pb, 5), "0 to 4");
+}
+
+TEST(fingerprints_tell_settings_apart) {
+        const CodecSettings all[] = {
+                CODEC_SETTINGS(CODEC_XZ, KIB(64)),
+                CODEC_SETTINGS(CODEC_XZ, KIB(32)),
+                CODEC_SETTINGS(CODEC_LZMA, KIB(64)),
+                SETTINGS_WITH(CODEC_XZ, preset, PRESET_SMALL),
+                SETTINGS_WITH(CODEC_XZ, level, 0),
+                SETTINGS_WITH(CODEC_XZ, bcj, 1),
+                SETTINGS_WITH(CODEC_XZ, dictionary_size, 8192),
+                SETTINGS_WITH(CODEC_XZ, lc, 0),
+                SETTINGS_WITH(CODEC_XZ, lp, 0),
+                SETTINGS_WITH(CODEC_XZ, pb, 0),
+                SETTINGS_WITH(CODEC_XZ, extreme, true),
+                CODEC_SETTINGS(CODEC_GZIP, KIB(64)),
+                SETTINGS_WITH(CODEC_GZIP, window_bits, 12),
+        };
+        char texts[ELEMENTSOF(all)][CODEC_TEXT_MAX];
+
+        for (size_t i = 0; i < ELEMENTSOF(all); i++) {
+                assert_in_range(codec_fingerprint(&all[i], texts[i], CODEC_TEXT_MAX), 1, CODEC_TEXT_MAX - 1);
+                for (size_t j = 0; j < i; j++)
+                        assert_string_not_equal(texts[i], texts[j]);
+        }
+        assert_int_equal(codec_is_slow(&all[0]), codec_is_built_in(CODEC_XZ));
+        assert_false(codec_is_slow(&CODEC_SETTINGS(CODEC_LZ4, 4096)));
+}
+
+static void assert_described(CodecId id, const void *body, size_t size, const char *expected) {
+        char text[CODEC_TEXT_MAX];
+        CodecOptions options;
+
+        assert_int_equal(codec_parse_options(id, body, size, &options, NULL), 0);
+        codec_describe_options(&options, text);
+        assert_string_equal(text, expected);
+}
+
+static void assert_recorded(CodecSettings settings, const char *expected) {
+        uint8_t body[CODEC_OPTIONS_MAX];
+
+        assert_described(settings.id, body, codec_write_options(&settings, body), expected);
+}
+
+TEST(options_blocks) {
+        const char *openwrt =
+                "level 9, dictionary 262144, bcj arm,armthumb, lc 0, lp 2, pb 2, nice length 64 (OpenWrt)";
+        CodecOptions options;
+
+        assert_recorded(CODEC_SETTINGS(CODEC_XZ, 4096), "");
+        assert_recorded(SETTINGS_WITH(CODEC_XZ, bcj, 0x41), "dictionary 65536, bcj x86");
+        assert_recorded(SETTINGS_WITH(CODEC_ZSTD, level, 3), "level 3");
+        assert_recorded(SETTINGS_WITH(CODEC_ZSTD, level, -3), "");
+        assert_recorded(SETTINGS_WITH(CODEC_GZIP, level, 12), "");
+        assert_recorded(SETTINGS_WITH(CODEC_GZIP, window_bits, 12), "level 9, window 12");
+        assert_recorded(SETTINGS_WITH(CODEC_LZ4, level, 9), "high compression");
+        assert_recorded(SETTINGS_WITH(CODEC_LZO, preset, PRESET_FAST), "lzo1x_1");
+        assert_recorded(SETTINGS_WITH(CODEC_LZO, level, 3), "lzo1x_999, level 3");
+
+        assert_described(CODEC_XZ, "\x18\0\x09\0\x90\0\x40\0\0\0\x04\0", 12, openwrt);
+        assert_described(CODEC_XZ, "\0\0\x04\0\x18\0\x09\0\x90\0\x40\0", 12, openwrt);
+        assert_described(CODEC_LZ4, "\1\0\0\0\2\0\0\0\4\0\0\0", 12, "");
+
+        assert_int_equal(codec_parse_options(CODEC_LZ4, NULL, 0, &options, NULL), -EBADMSG);
+        assert_int_equal(codec_parse_options(CODEC_XZ, "\1\0\4\0\0\0\0\0", 8, &options, NULL), -EBADMSG);
+        assert_int_equal(codec_parse_options(CODEC_LZO, "\5\0\0\0\0\0\0\0", 8, &options, NULL), -EBADMSG);
+}
+
+TEST(any_options_block_gives_usable_settings) {
+        uint64_t seed = 5;
+
+        FOR_EACH_CODEC (id)
+                for (int i = 0; i < 3000; i++) {
+                        uint8_t body[12];
+
+                        for (size_t at = 0; at < sizeof(body); at++)
+                                body[at] = test_random(&seed) % 2 ? 0 : random_scale(&seed, 8);
+
+                        CodecSettings settings = codec_settings_from_image(
+                                id, KIB(64), (struct iovec){ body, i % 4 * 4 }, NULL, 0);
+                        if (!(settings.bcj & BCJ_BIT(BCJ_RISCV)))
+                                assert_int_equal(codec_check_settings(&settings, NULL), 0);
+                }
+}
+
+/* Calls to a few functions, among filler. */
+static void fill_calls(Bcj filter, size_t size) {
+        uint64_t seed = 6;
+
+        memset(input, 0, size);
+        for (uint32_t at = 0; at < size; at += 16) {
+                uint32_t offset = test_random(&seed) % 8 * 0x1230 - at, words = offset >> 2;
+                uint32_t instructions[_BCJ_MAX] = {
+                        [BCJ_X86] = offset,
+                        [BCJ_POWERPC] = __builtin_bswap32(0x48000001 | (offset & 0x3fffffc)),
+                        [BCJ_ARM] = 0xeb000000 | (words & 0xffffff),
+                        [BCJ_ARMTHUMB] = 0xf800f000 | (offset >> 12 & 0x7ff) | (offset >> 1 & 0x7ff) << 16,
+                        [BCJ_SPARC] = __builtin_bswap32(0x40000000 | words),
+                        [BCJ_ARM64] = 0x94000000 | (words & 0x3ffffff),
+                };
+
+                input[at + 3] = filter == BCJ_X86 ? 0xe8 : 0;
+                poke_le32(input + at + 4, instructions[filter]);
+                if (filter == BCJ_IA64) {
+                        input[at] = 0x11;
+                        poke_le64(input + at + 8,
+                                  (UINT64_C(5) << 37 | (uint64_t) (offset >> 4 & 0xfffff) << 13) << 23);
+                }
+        }
+}
+
+TEST(each_block_gets_its_filter) {
+        CodecSettings plain = CODEC_SETTINGS(CODEC_XZ, KIB(16)), filtered = plain;
+        StreamInfo info;
+
+        need(CODEC_XZ);
+        filtered.bcj = BCJ_BIT(BCJ_RISCV) - 1;
+        for (Bcj filter = 0; filter < BCJ_RISCV; filter++) {
+                fill_calls(filter, KIB(16));
+                filtered.preset = filter % 2 ? PRESET_FAST : PRESET_DEFAULT;
+
+                int length = round_trip(&filtered, BLOCK_DATA, KIB(16));
+                assert_true(xz_inspect_stream(packed, length, &info));
+                assert_int_equal(info.filter, filter);
+                assert_true(length < round_trip(&plain, BLOCK_DATA, KIB(16)) * 2 / 3);
+        }
+
+        fill_words(KIB(16));
+        assert_int_equal(bcj_choose(BCJ_ALL, input, KIB(16)), BCJ_NONE);
+}
+
+TEST(settings_are_read_from_streams) {
+        struct iovec sample = { packed, CODEC_SAMPLE_SIZE };
+
+        need(CODEC_XZ);
+        fill_calls(BCJ_ARM, KIB(64));
+        for (int i = 0; i < 4; i++) {
+                CodecSettings written =
+                        SETTINGS_WITH(i % 2 ? CODEC_XZ : CODEC_LZMA, dictionary_size, KIB(24));
+
+                written.bcj = i % 2 ? BCJ_BIT(BCJ_ARM) : 0;
+                written.lc = 0;
+                written.lp = written.pb = 2;
+                written.extreme = i >= 2;
+                round_trip(&written, BLOCK_DATA, KIB(64));
+
+                CodecSettings read =
+                        codec_settings_from_image(written.id, KIB(64), (struct iovec){}, &sample, 1);
+                assert_true(read.lc == 0 && read.lp == 2 && read.pb == 2 && read.extreme);
+                assert_int_equal(read.dictionary_size, KIB(24));
+                assert_int_equal(read.bcj, written.bcj);
+        }
+
+        CodecOptions options = { .id = CODEC_XZ };
+        assert_null(codec_kernel_objection(&options, KIB(32), sample));
+        assert_non_null(codec_kernel_objection(&options, KIB(16), sample));
+        packed[7] = 4; /* CRC64 */
+        assert_non_null(codec_kernel_objection(&options, KIB(32), sample));
+}
+
+TEST(a_small_gzip_window_is_kept) {
+        need(CODEC_GZIP);
+        fill_words(KIB(64));
+
+        CodecSettings settings = codec_settings_from_image(
+                CODEC_GZIP, KIB(64), (struct iovec){ (uint8_t[8]){ 9, [4] = 10 }, 8 }, NULL, 0);
+        assert_true(round_trip(&settings, BLOCK_DATA, KIB(64)) > 0);
+        assert_int_equal(packed[0] >> 4, 10 - 8);
+}
+
+static void assert_vendor_reads(const void *header, size_t header_size, const uint8_t *stream, size_t size) {
+        _cleanup_(decoder_freep) Decoder *decoder = NULL;
+        uint8_t block[4096];
+
+        memcpy(mempcpy(block, header, header_size), stream, size);
+        assert_int_equal(decoder_new_vendor_lzma(&decoder, NULL), 0);
+        assert_int_equal(decoder_expand(decoder, block, header_size + size, expanded, METADATA_SIZE), 4096);
+        assert_memory_equal(expanded, input, 4096);
+        assert_int_equal(decoder_expand(decoder, block, header_size + size, expanded, 4000), -EBADMSG);
+}
+
+TEST(vendor_framings) {
+        need(CODEC_LZMA);
+        need(CODEC_GZIP);
+        fill_words(4096);
+        memset(input, 0, 40); /* makes a bare stream look like a header */
+
+        CodecSettings settings = SETTINGS_WITH(CODEC_LZMA, level, 6);
+        size_t size = round_trip(&settings, BLOCK_DATA, 4096) - LZMA_HEADER_SIZE;
+        const uint8_t *stream = packed + LZMA_HEADER_SIZE;
+
+        assert_vendor_reads(packed, LZMA_HEADER_SIZE, stream, size);
+        assert_vendor_reads(packed, 5, stream, size);
+        assert_vendor_reads("", 0, stream, size);
+        assert_vendor_reads("7zip", 4, stream, size);
+        assert_vendor_reads("\2\3\0\x20", 4, stream, size);
+        assert_vendor_reads("", 0, packed, round_trip(&CODEC_SETTINGS(CODEC_GZIP, 4096), BLOCK_DATA, 4096));
+}
+
+TEST(content_kinds) {
+        uint64_t seed = 7;
+
+        assert_int_equal(content_kind("", 0), CONTENT_TEXT);
+        assert_int_equal(content_kind("caf\303\251\r\n", 7), CONTENT_TEXT);
+        assert_int_equal(content_kind("\177ELF\2\1", 6), CONTENT_EXECUTABLE);
+        assert_int_equal(content_kind("\037\213\010", 3), CONTENT_COMPRESSED);
+        assert_int_equal(content_kind("\037\213", 2), CONTENT_OTHER);
+
+        fill_noise(input, 4096, &seed);
+        assert_int_equal(content_kind(input, 4096), CONTENT_COMPRESSED);
+        fill_calls(BCJ_X86, 4096);
+        assert_int_equal(content_kind(input, 4096), CONTENT_OTHER);
+}
+
+TEST_MAIN(cmocka_unit_test(presets_and_levels_order_the_sizes),
+          cmocka_unit_test(what_does_not_shrink_is_stored),
+          cmocka_unit_test(earlier_blocks_leave_no_trace),
+          cmocka_unit_test(our_parsers_against_the_libraries_decoders),
+          cmocka_unit_test(damage_is_refused_or_stays_in_bounds),
+          cmocka_unit_test(bad_settings_are_named),
+          cmocka_unit_test(fingerprints_tell_settings_apart),
+          cmocka_unit_test(options_blocks),
+          cmocka_unit_test(any_options_block_gives_usable_settings),
+          cmocka_unit_test(each_block_gets_its_filter),
+          cmocka_unit_test(settings_are_read_from_streams),
+          cmocka_unit_test(a_small_gzip_window_is_kept),
+          cmocka_unit_test(vendor_framings),
+          cmocka_unit_test(content_kinds))
