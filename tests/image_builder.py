@@ -22,8 +22,8 @@ XATTR_PREFIXES = ["user.", "trusted.", "security."]
 
 OLD_SUPERBLOCK = (
     "n_inodes:32 {0}bytes_used:32 {0}id_table:32 {0}gid_table:32 {0}inode_table:32 {0}directory_table:32 "
-    "major:16 minor:16 unused:16 block_log:16 flags:8 n_uids:8 n_gids:8 mtime:32 root_inode:64 block_size:32 "
-    "n_fragments:32 {0}fragment_table:32"
+    "major:16 minor:16 unused:16 block_log:16 flags:8 n_uids:8 n_gids:8 mtime:32 root_inode:64 "
+    "block_size:32 n_fragments:32 {0}fragment_table:32"
 )
 
 # Each record's fields and their widths in bits. A number is an inode type, and follows "inode".

@@ -134,11 +134,12 @@ def test_version_2_0_has_unsorted_directories(tmp_path):
 
 
 def test_real_vendor_images_unpack(tmp_path):
-    sums = {
-        "testfile1": "d558c9339cb967341d701e3184f863d3928973fccdc1d96042583730b5c7b76a",
-        "testfile2": "faa11db49f32a90b51dfc3f0254f9fd7a7b46d0b570abd47e1943b86d554447a",
-        "generic folder/test file 3_.txt": "289b5a050a83837f192d7129e4c4e02570b94b4924e50159fad5ed1067cfbfeb",
-    }
+    digests = [
+        "d558c9339cb967341d701e3184f863d3928973fccdc1d96042583730b5c7b76a",
+        "faa11db49f32a90b51dfc3f0254f9fd7a7b46d0b570abd47e1943b86d554447a",
+        "289b5a050a83837f192d7129e4c4e02570b94b4924e50159fad5ed1067cfbfeb",
+    ]
+    sums = dict(zip(["testfile1", "testfile2", "generic folder/test file 3_.txt"], digests, strict=True))
     images = sorted(data_folder("SQFSD_VENDOR_IMAGES").glob("*.sqfs*"))
     assert len(images) == 14
     for image in images:
