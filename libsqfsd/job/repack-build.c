@@ -40,6 +40,7 @@ int repack_build(const JobRun *run,
         _cleanup_(original_done) Original original = {};
         _cleanup_(data_area_done) DataArea area;
         PackContext context = job_pack_context(run, target, cache);
+        _cleanup_(copier_freep) Copier *copier = NULL;
         int r;
 
         data_area_init(&area, &plan->settings);
@@ -60,10 +61,11 @@ int repack_build(const JobRun *run,
         if (r >= 0 && carries)
                 r = carry_files(
                         &(Carry){ plan->image, plan->name, &original, &plan->settings, &context, &area },
-                        tree, error);
+                        tree, &copier, error);
         if (r < 0)
                 return r;
 
         original_done(&original);
-        return pack_image(source, tree, &area, &plan->settings, &context, ret_size, error);
+        r = pack_image(source, tree, &area, &plan->settings, &context, ret_size, error);
+        return r >= 0 && copier ? copier_finish(copier, error) : r;
 }

@@ -6,8 +6,6 @@
 
 #include "pack/carry-fragments.h"
 
-#define COPY_SIZE MIB(1)
-
 typedef struct Extent {
         uint64_t *start; /* in a location or a fragment entry, to be updated */
         uint64_t size;
@@ -19,7 +17,6 @@ typedef struct Plan {
         ARRAY(Inode *) tails;
         ARRAY(FragmentUse) uses;
         ARRAY(Extent) extents;
-        uint8_t *buffer;
 } Plan;
 
 static void plan_done(Plan *plan) {
@@ -27,7 +24,6 @@ static void plan_done(Plan *plan) {
         array_done(&plan->tails);
         array_done(&plan->uses);
         array_done(&plan->extents);
-        free(plan->buffer);
 }
 
 static int plan_file(Node *node, void *userdata, Error *error) {
@@ -121,35 +117,13 @@ static int plan_fragments(Plan *plan, Error *error) {
         return 0;
 }
 
-static int copy_stretch(const Plan *plan, uint64_t start, uint64_t end, Error *error) {
-        const Carry *carry = plan->carry;
-        int r;
-
-        report_add_figure(carry->context->report, "copied_bytes", end - start);
-        for (size_t n; start < end; start += n) {
-                n = MIN(end - start, COPY_SIZE);
-
-                r = image_read_stored(carry->image, start, plan->buffer, n, error);
-                if (r < 0)
-                        return error_prefix(error, r, "%s", carry->name);
-                r = io_write(carry->context->image, carry->area->end, plan->buffer, n, error);
-                if (r < 0)
-                        return r;
-                r = report_check_canceled(carry->context->report, error);
-                if (r < 0)
-                        return r;
-                carry->area->end += n;
-        }
-        return 0;
-}
-
 static int compare_extents(const void *a, const void *b) {
         return CMP(*((const Extent *) a)->start, *((const Extent *) b)->start);
 }
 
-static int copy_extents(Plan *plan, Error *error) {
+static int place_extents(Plan *plan, Copier *copier) {
         Extent *extents = plan->extents.items;
-        int r;
+        DataArea *area = plan->carry->area;
 
         if (plan->extents.n > 0)
                 qsort(extents, plan->extents.n, sizeof(*extents), compare_extents);
@@ -159,21 +133,19 @@ static int copy_extents(Plan *plan, Error *error) {
 
                 for (; i < plan->extents.n && *extents[i].start <= end; i++) {
                         end = MAX(end, *extents[i].start + extents[i].size);
-                        *extents[i].start = plan->carry->area->end + (*extents[i].start - start);
+                        *extents[i].start = area->end + (*extents[i].start - start);
                 }
-                r = copy_stretch(plan, start, end, error);
-                if (r < 0)
-                        return r;
+                if (copier_add(copier, start, area->end, end - start) < 0)
+                        return -ENOMEM;
+                area->end += end - start;
         }
         return 0;
 }
 
-int carry_files(const Carry *carry, Tree *tree, Error *error) {
-        _cleanup_(plan_done) Plan plan = { .carry = carry, .buffer = malloc(COPY_SIZE) };
+int carry_files(const Carry *carry, Tree *tree, Copier **ret, Error *error) {
+        _cleanup_(copier_freep) Copier *copier = NULL;
+        _cleanup_(plan_done) Plan plan = { .carry = carry };
         int r;
-
-        if (!plan.buffer)
-                return error_oom(error);
 
         r = tree_walk(tree_root(tree), plan_file, &plan, error);
         if (r < 0)
@@ -181,8 +153,15 @@ int carry_files(const Carry *carry, Tree *tree, Error *error) {
         r = plan_fragments(&plan, error);
         if (r < 0)
                 return r;
-        r = copy_extents(&plan, error);
+        if (copier_new(carry->image, carry->name, carry->context, &copier) < 0 ||
+            place_extents(&plan, copier) < 0)
+                return error_oom(error);
+
+        copier_start(copier);
+        r = carry_rewrite_fragments(carry, plan.uses.items, plan.uses.n, error);
         if (r < 0)
                 return r;
-        return carry_rewrite_fragments(carry, plan.uses.items, plan.uses.n, error);
+
+        *ret = TAKE_PTR(copier);
+        return 0;
 }

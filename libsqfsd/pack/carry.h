@@ -3,6 +3,7 @@
 
 /* Carries stored data from one image into the next without expanding it. */
 
+#include "pack/carry-copy.h"
 #include "pack/pack.h"
 #include "source/image-tree.h"
 
@@ -16,5 +17,6 @@ typedef struct Carry {
 } Carry;
 
 /* Appends to the area the data of every file that has a location but no provider, and updates those
- * locations. What no such file refers to is left behind, inside fragment blocks too. */
-int carry_files(const Carry *carry, Tree *tree, Error *error);
+ * locations. What no such file refers to is left behind, inside fragment blocks too. Most of the data is
+ * still on its way when this returns, and is there after copier_finish(). */
+int carry_files(const Carry *carry, Tree *tree, Copier **ret, Error *error);

@@ -2,6 +2,7 @@
 engine_sources += files(
         'area.c',
         'carry.c',
+        'carry-copy.c',
         'carry-fragments.c',
         'commit.c',
         'compress.c',
