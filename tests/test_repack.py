@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 from support import (
     CODECS,
+    ROOT,
     SQFSCTL,
     data_folder,
     kernel_snapshot,
@@ -371,6 +372,29 @@ def test_recompressing_gives_what_packing_gives(root, image, options):
     assert sqfsctl("repack", image, "-", *options).stdout == packed
 
 
+def test_a_filter_that_the_image_uses_is_used_for_new_code(root):
+    code = shutil.copy(shutil.which("bash"), root / "usr/bin/bash")
+    old = mksquashfs(root, Path("old.sqfs"), "-comp", "xz", "-Xbcj", "x86")
+    if b"\x04\x00\x21\x01" not in old.read_bytes():
+        pytest.skip("the x86 filter does not help this host's programs")
+
+    _, after = repack(old, "--put", f"{code}:/usr/bin/bash")
+    assert differences(snapshot(root), after) == set()
+    assert bytes_used(Path("new.sqfs")) < bytes_used(old) * 1.01
+
+
+def test_recompressing_skips_holes():
+    with open(write(Path("tree/sparse")), "wb") as file:
+        file.seek(50 << 30)
+        file.write(b"in the middle")
+        file.truncate(100 << 30)
+    sqfsctl("pack", "tree", "old.sqfs", "-b", "1M")
+    assert (
+        sqfsctl("repack", "old.sqfs", "-", "-b", "512K").stdout
+        == sqfsctl("pack", "tree", "-", "-b", "512K").stdout
+    )
+
+
 def test_max_size_says_how_much_is_over(image):
     edit = ["--put", f"{write(Path('host'), text(12, 50000))}:new"]
     size = len(sqfsctl("repack", image, "-", *edit).stdout)
@@ -480,6 +504,36 @@ def test_one_change_to_a_debian_root(debian_root):
     assert differences(kernel_snapshot("old.sqfs"), after) == {"etc/passwd"}
     assert bytes_used(Path("new.sqfs")) <= bytes_used(Path("old.sqfs")) + 3000
     assert (result["rewritten_fragments"], result["content_bytes"]) == (1, 3000)
+
+
+@pytest.mark.unsanitized
+def test_the_examples_of_the_how_to(root):
+    page = (ROOT / "man/sqfsd-firmware.7.scd").read_text().replace("\\\\", "\\")
+    write(root / "etc/banner")
+    write(root / "etc/ssh/sshd_config", b"PermitRootLogin yes\n")
+    write(root / "usr/sbin/telnetd", text(14, 30000))
+    image = sqfsctl("pack", root, "-", "-c", "xz").stdout
+    environment = os.environ | {"PATH": f"{SQFSCTL.parent}:{os.environ['PATH']}"}
+
+    changes = []
+    for n, example in enumerate(page.split("```\n")[1::2]):
+        folder = Path(f"example{n}")
+        for name, content in (("firmware.bin", image), ("authorized_keys", b"key"), ("big", b"big")):
+            write(folder / name, content)
+        # diff(1) says with status 1 that it found the edit.
+        script = example.replace("diff firmware.bin new.bin", "diff firmware.bin new.bin || [ $? = 1 ]")
+        run("unshare", "--mount", "sh", "-ec", script, cwd=folder, env=environment)
+        if (folder / "new.bin").exists():
+            changes.append(
+                differences(snapshot(root, ["mtime"]), kernel_snapshot(folder / "new.bin", ["mtime"]))
+            )
+
+    assert changes == [
+        {"etc/dropbear", "etc/dropbear/authorized_keys", "usr/sbin/telnetd"},
+        {"etc/ssh/sshd_config"},
+        {"usr/sbin/telnetd"},
+        {"usr/bin/big"},
+    ]
 
 
 # Failures.

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 #include "pack/carry-copy.h"
+#include "base/thread.h"
 
 #define COPY_SIZE MIB(1)
 
@@ -78,7 +79,7 @@ static void *copy_all(void *userdata) {
 
 void copier_start(Copier *copier) {
         copier->running = !lane_is_serial(copier->context->lane) &&
-                          pthread_create(&copier->thread, NULL, copy_all, copier) == 0;
+                          thread_start(&copier->thread, copy_all, copier) == 0;
 }
 
 int copier_finish(Copier *copier, Error *error) {
