@@ -539,6 +539,9 @@ Edit an image without root, and keep its owners, devices and extended attributes
 	$EDITOR tree/etc/motd++
 	sqfsctl pack tree new.sqfs --all-root --manifest root.manifest
 
+The manifest restores each mode and time too, so files can be made readable or writable for the edit. To remove
+an entry, delete its lines as well.
+
 Change one file in a router's firmware:
 
 	sqfsctl repack firmware.bin new.bin --put banner:/etc/banner

@@ -9,7 +9,7 @@ import shutil
 import stat
 
 import pytest
-from image_builder import Directory, File, Symlink, write_image
+from image_builder import Device, Directory, File, Symlink, write_image
 from support import (
     SQFSCTL,
     kernel_snapshot,
@@ -318,6 +318,22 @@ def test_an_ordinary_user_can_unpack_edit_and_pack_again(varied):
         old, new = kernel_snapshot(varied), kernel_snapshot(user.home / "new")
         assert old["etc/motd"].pop("sha256") != new["etc/motd"].pop("sha256")
         assert new == old
+
+
+@pytest.mark.unsanitized
+def test_under_fakeroot_nothing_is_lost():
+    tree = {
+        "d": {"su": File(b"x", mode=0o4711, uid=5), "root": File(b"y", mode=0)},
+        "null": Device("c", 1, 3),
+    }
+    script = "./sqfsctl unpack -q --strict image out && cd out && stat -c '%n %A %u %t:%T' d/* null"
+    with ordinary_user() as user:
+        write_image(user.home / "image", tree)
+        assert user.run("fakeroot", "sh", "-c", script).stdout.decode().splitlines() == [
+            "d/root ---------- 0 0:0",
+            "d/su -rws--x--x 5 0:0",
+            "null crw-r--r-- 0 1:3",
+        ]
 
 
 def test_a_deep_and_wide_tree_with_256_descriptors(tmp_path, out):

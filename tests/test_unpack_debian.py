@@ -50,7 +50,7 @@ def keeps_xattrs(folder):
 
 @pytest.fixture(scope="module")
 def sample(debian_root, tmp_path_factory):
-    """Some of each kind of entry. mksquashfs alone would need over a minute for all of it with xz and lzma."""
+    """Some of each kind of entry. $SQFSD_WHOLE_ROOT asks for all of it, which takes minutes."""
     if os.environ.get("SQFSD_WHOLE_ROOT"):
         return debian_root.directory, debian_root.tar
     folder = tmp_path_factory.mktemp("sample")

@@ -2,6 +2,7 @@
 """What the tests of unpack, mount and the verbs that look inside an image share."""
 
 import contextlib
+import functools
 import os
 import random
 import shutil
@@ -89,9 +90,5 @@ def ordinary_user():
         os.chown(home, NOBODY, NOBODY)
         program, daemon = shutil.copy(SQFSCTL, home), shutil.copy(SQFSD, home)
         identity = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home}
-        environment = os.environ | {"SQFSD_DAEMON": daemon}
-
-        def sqfsctl(*arguments, **options):
-            return run(program, *arguments, env=environment, **identity, **options)
-
-        yield SimpleNamespace(home=home, sqfsctl=sqfsctl)
+        as_user = functools.partial(run, env=os.environ | {"SQFSD_DAEMON": daemon}, **identity)
+        yield SimpleNamespace(home=home, run=as_user, sqfsctl=functools.partial(as_user, program))

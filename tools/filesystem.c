@@ -74,8 +74,9 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
         ImageInode directory, inode;
 
-        int r = node_inode(parent, &directory, &error)
-                        ?: image_find(filesystem.image, &directory, name, &inode, &error);
+        int r = node_inode(parent, &directory, &error);
+        if (r >= 0)
+                r = image_find(filesystem.image, &directory, name, &inode, &error);
         if (r < 0)
                 return reply_failure(request, r, &error);
 

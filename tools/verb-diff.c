@@ -97,11 +97,13 @@ static bool texts_differ(const char *a, const char *b) {
 
 /* Gives the next attribute that was added ('+'), removed ('-') or changed ('~'), or returns 0. */
 static char next_xattr_change(const Details *old, const Details *new, size_t at[2], const char **ret_name) {
-        while (at[0] < old->xattrs.n || at[1] < new->xattrs.n) {
+        for (;;) {
                 const Xattr *a = at[0] < old->xattrs.n ? &old->xattrs.items[at[0]] : NULL;
                 const Xattr *b = at[1] < new->xattrs.n ? &new->xattrs.items[at[1]] : NULL;
-                int order = !a ? 1 : !b ? -1 : strcmp(a->name, b->name);
+                if (!a && !b)
+                        return 0;
 
+                int order = !a ? 1 : !b ? -1 : strcmp(a->name, b->name);
                 at[0] += order <= 0;
                 at[1] += order >= 0;
                 *ret_name = order <= 0 ? a->name : b->name;
@@ -110,7 +112,6 @@ static char next_xattr_change(const Details *old, const Details *new, size_t at[
                 if (a->size != b->size || memcmp(a->value, b->value, a->size) != 0)
                         return '~';
         }
-        return 0;
 }
 
 /* Returns a bit for each aspect that differs. */

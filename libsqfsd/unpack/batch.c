@@ -131,9 +131,10 @@ static Expansion *add_expansion(Batch *batch, const PlanEntry *entry, const Imag
 
 /* Adds what follows the part's end. */
 static void add_extent(Batch *batch, Part *part, const uint8_t *bytes, size_t size) {
-        Extent *last = part->n_extents > 0 ? &batch->extents[batch->n_extents - 1] : NULL;
+        Extent *last = &batch->extents[batch->n_extents - (part->n_extents > 0)];
 
-        if (last && last->offset + last->size == part->end && last->bytes + last->size == bytes) {
+        if (part->n_extents > 0 && last->offset + last->size == part->end &&
+            last->bytes + last->size == bytes) {
                 last->size += size;
         } else {
                 batch->extents[batch->n_extents++] = (Extent){ part->end, bytes, size };

@@ -35,7 +35,7 @@ typedef struct Extraction {
 typedef struct Extractor Extractor;
 
 static unsigned threads_for(unsigned n_workers) {
-        return n_workers == 0 ? 1 : MIN(n_workers + 2, EXTRACT_THREADS_MAX);
+        return n_workers == 0 ? 1 : MIN(n_workers, EXTRACT_THREADS_MAX - 2) + 2;
 }
 
 void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best) {
