@@ -124,11 +124,15 @@ first use, as linking them would triple a process's start-up time.
 
 Workers are pinned only when the pool covers every allowed CPU; otherwise
 several small daemons would all sit on the first one. Each job has its own
-queue, and workers serve the queue that has had the least CPU time.
+queue, and workers serve the queue that has had the least CPU time. Tasks under
+8 ms never run on more workers than there are CPUs, which would only add context
+switches. Before a worker takes a longer one, it waits up to 2 ms for the next
+task of a job that is behind, or that job would queue at each of its steps.
 
 Sources are read through libc and not through the ring: fakeroot does not see
 the ring, and the kernel hands most of its file system calls to threads anyway.
-Where io_uring is forbidden, the job's own thread makes plain calls.
+Where io_uring is forbidden, the job's own thread makes plain calls. Write-back
+starts while the job runs, so the final sync has little left to do.
 
 # PACKING
 

@@ -126,12 +126,27 @@ it lies and can be updated. *--image-only* writes the image alone.
 :  Brings sizes, offsets and checksums up to date
 |  AppImage
 :  Keeps the runtime
+|  MBR or GPT partition table
+:  Keeps the image within its partition, and otherwise treats the disk as unknown
 |  FIT, UBI, dm-verity
 :  Refuses, with the reason
 |  Unknown
 :  Warns that a checksum or signature may now be wrong, and never overwrites the input
 
-No signature is made anew. Keep the original file, and know how to recover the device, before flashing.
+Wrappers may nest, and a TRX or uImage header is also found behind a vendor's own. One whose checksum is
+already wrong is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
+extracted. dm-verity is recognised by its superblock right after the image.
+
+No file records how it was padded, so that is inferred:
+
+- Padding keeps its byte, 0 or 0xFF, and its alignment, up to 256K. A file with more padding than that explains
+  is taken for a flash partition, and keeps its size.
+- Overlay markers move to the first boundary of each erase block size that explains the old ones. A single
+  marker stands for 64K blocks if it can. A device with larger blocks may then find no marker.
+- Data after the padding may itself begin with zeros, so the room ends at the last 4K boundary before it.
+
+No signature is made anew: one in an FWx0 trailer or an AppImage is kept, with the warning *stale-signature*.
+Keep the original file, and know how to recover the device, before flashing.
 
 # OLD AND VENDOR FORMATS
 

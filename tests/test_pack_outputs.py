@@ -3,6 +3,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import random
 import re
@@ -157,6 +158,10 @@ def test_the_longest_name_can_be_replaced(tar, tmp_path, expected, host):
 def test_an_output_inside_the_source_is_left_out(image, host):
     (image.parent / "kept").write_text("kept")
     sqfsctl("pack", image.parent, image, "--force", preexec_fn=host)
+    assert run("unsquashfs", "-l", "-d", "", image).stdout.split() == [b"/kept"]
+
+    with open(image, "wb") as redirected:
+        sqfsctl("pack", image.parent, "-", stdout=redirected, preexec_fn=host)
     assert run("unsquashfs", "-l", "-d", "", image).stdout.split() == [b"/kept"]
 
 
@@ -374,6 +379,15 @@ def test_a_file_size_limit(tar, image, back_end):
     assert_only(image, OLD)
 
 
+def test_a_shared_daemon_outlives_a_file_size_limit(bus, tar, tmp_path, image):
+    (tmp_path / "empty").mkdir()
+    with bus.daemon(wrapper=["prlimit", "--fsize=1500000"]):
+        shared = ["--force", "--system" if os.geteuid() == 0 else "--user", "--io", "sync", *LZ4]
+        assert "file-size limit" in sqfsctl_error("pack", tar, image, *shared)
+        assert_only(image, OLD)
+        assert sqfsctl_json("pack", tmp_path / "empty", image, *shared)["daemon"] != "private"
+
+
 @pytest.mark.parametrize("call", ["io_uring_setup", "io_uring_enter"])
 @pytest.mark.parametrize("code", [errno.EPERM, errno.ENOSYS])
 def test_a_host_that_forbids_io_uring(tar, image, expected, call, code):
@@ -421,9 +435,8 @@ def test_defaults_follow_the_cgroup():
     """The limits are files in a mount namespace of the test's own, so no real cgroup is touched."""
     script = """mount -t tmpfs tmpfs /sys/fs/cgroup && cd /sys/fs/cgroup &&
         echo 50000 100000 >cpu.max && echo 100000000 >memory.max && exec "$0" status --json"""
-    status = run("unshare", "--mount", "sh", "-c", script, SQFSCTL).stdout.decode()
-    assert re.search(r'"workers": ?1\b', status)
-    assert 0 < int(re.search(r'"memory_budget": ?(\d+)', status)[1]) < 100_000_000
+    status = json.loads(run("unshare", "--mount", "sh", "-c", script, SQFSCTL).stdout)
+    assert status["workers"] == 1 and 0 < status["memory_budget"] < 100_000_000
 
 
 def traced_calls(tmp_path, *arguments):

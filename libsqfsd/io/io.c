@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+
 #include "base/thread.h"
 #include "io/transfer.h"
+
+#define WRITE_BEHIND_STEP MIB(4)
 
 void vector_advance(struct iovec **vector, size_t *n_vector, size_t size) {
         for (; *n_vector > 0; ++*vector, --*n_vector) {
@@ -41,10 +45,26 @@ int request_run_plainly(IoRequest *request) {
         return r;
 }
 
+/* Otherwise the disk would idle during the job, and the job during the final sync. This stays one step
+ * behind, clear of the writes that are still in flight. */
+static void start_write_back(const IoRequest *request) {
+        uint64_t end = request->position;
+
+        for (size_t i = 0; i < request->n_vector; i++)
+                end += request->vector[i].iov_len;
+
+        uint64_t first = MAX(request->position / WRITE_BEHIND_STEP, 1), last = end / WRITE_BEHIND_STEP;
+        if (last > first)
+                (void) sync_file_range(request->fd, (first - 1) * WRITE_BEHIND_STEP,
+                                       (last - first) * WRITE_BEHIND_STEP, SYNC_FILE_RANGE_WRITE);
+}
+
 void io_submit(const IoFile *file, IoRequest *request) {
         request->fd = file->fd;
         request->position = file->base + request->offset;
         vector_advance(&request->vector, &request->n_vector, 0);
+        if (file->write_behind && request->operation == IO_WRITE)
+                start_write_back(request);
 
         /* The ring would take an offset of all ones for the descriptor's own position. */
         if (request->position < file->base || request->position > INT64_MAX)

@@ -23,9 +23,9 @@ typedef struct IoFile {
         Ring *ring; /* NULL for plain calls */
         int fd;
         uint64_t base;
-        const char *name; /* for messages */
-        bool in_place; /* others can see it, so a write at offset 0, the superblock's, syncs the rest first
-                        */
+        const char *name;  /* for messages */
+        bool in_place;     /* a write at offset 0, the superblock's, then syncs all earlier ones first */
+        bool write_behind; /* it will be synced, so the disk may as well start early */
 } IoFile;
 
 typedef enum IoOperation {

@@ -34,6 +34,7 @@ struct Output {
         int dirfd;
         struct stat directory;
         char name[NAME_MAX + 1];
+        bool has_entry;
 
         Replacement replacement;
 
@@ -119,7 +120,9 @@ static int open_spool(Output *output, Error *error) {
 }
 
 static IoFile device_file(const Output *output) {
-        return (IoFile){ output->file.ring, output->target_fd, 0, output->settings->display_name, true };
+        return (IoFile){
+                output->file.ring, output->target_fd, 0, output->settings->display_name, true, true
+        };
 }
 
 /* The old superblock must not be left to describe data that is half overwritten. */
@@ -144,6 +147,21 @@ static int set_up_device(Output *output, Error *error) {
         return wipe_device_head(output, error);
 }
 
+/* A shell may have redirected the stream to a file inside the source, which a scan must then leave out. */
+static void find_stream_entry(Output *output, const struct stat *status) {
+        _cleanup_free_ char *path = realpath(proc_path(output->target_fd).text, NULL);
+        struct stat named;
+
+        if (!path || stat(path, &named) < 0 || named.st_dev != status->st_dev ||
+            named.st_ino != status->st_ino)
+                return;
+
+        char *name = strrchr(path, '/') + 1;
+        int r = set_name(output, name);
+        *name = '\0';
+        output->has_entry = r >= 0 && stat(path, &output->directory) >= 0;
+}
+
 static int set_up_target(Output *output, Error *error) {
         struct stat status;
 
@@ -154,6 +172,9 @@ static int set_up_target(Output *output, Error *error) {
         /* A device that a shell has opened for ">" cannot be read back, so it is a stream like any other. */
         if (S_ISBLK(status.st_mode) && (flags & O_ACCMODE) == O_RDWR)
                 return set_up_device(output, error);
+
+        if (S_ISREG(status.st_mode))
+                find_stream_entry(output, &status);
 
         output->kind = OUTPUT_STREAM;
         int r = stream_new(output->target_fd, output->settings->display_name, output->report,
@@ -195,6 +216,8 @@ static int open_by_name(Output *output, Error *error) {
                 (Replacement){ output->settings, output->dirfd, output->name, exists, status, -EBADF };
         int r = replacement_create(&output->replacement, error);
         output->file.fd = output->replacement.fd;
+        output->file.write_behind = true;
+        output->has_entry = true;
         return r;
 }
 
@@ -247,7 +270,7 @@ const IoFile *output_file(const Output *output) {
 bool output_is_entry(const Output *output, const struct stat *directory, const char *name) {
         char temporary[NAME_MAX + 1];
 
-        if (output->kind != OUTPUT_FILE || directory->st_ino != output->directory.st_ino ||
+        if (!output->has_entry || directory->st_ino != output->directory.st_ino ||
             directory->st_dev != output->directory.st_dev)
                 return false;
         if (strcmp(name, output->name) == 0)

@@ -11,17 +11,6 @@
 #define COMPARE_CHUNK KIB(256)
 #define ACL_XATTR "system.posix_acl_access"
 
-typedef struct ProcPath {
-        char text[sizeof("/proc/self/fd/") + 11];
-} ProcPath;
-
-static ProcPath proc_path(int fd) {
-        ProcPath path;
-
-        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-        return path;
-}
-
 static int fail(const Replacement *replacement, int code, const char *action, Error *error) {
         return error_set_errno(error, code, "cannot %s %s", action, replacement->settings->display_name);
 }

@@ -4,7 +4,20 @@
 /* A regular file in the making, which takes its name, or the place of the file that has it, in one step.
  * Private to this folder. */
 
+#include <stdio.h>
+
 #include "io/output.h"
+
+typedef struct ProcPath {
+        char text[sizeof("/proc/self/fd/") + 11];
+} ProcPath;
+
+static inline ProcPath proc_path(int fd) {
+        ProcPath path;
+
+        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+        return path;
+}
 
 typedef struct Replacement {
         const OutputSettings *settings;

@@ -65,6 +65,7 @@ static void rebuild(const Wrapper *wrapper, const WrapperSource *source, uint64_
 
         extend(&output.bytes, output.image_end);
         extend(&output.written, output.image_end);
+        fuzz_require(output.bytes.items && output.written.items);
         memset(output.bytes.items + output.image_start, IMAGE_BYTE, image_size);
         memset(output.written.items + output.image_start, 1, image_size);
 
