@@ -8,6 +8,7 @@
 
 typedef struct Filesystem {
         Fuse fuse;
+        struct fuse_session *session;
         Image *image;
         const char *name; /* for messages */
 

@@ -39,15 +39,15 @@ static char *mount_options(const char *image_name, bool allow_other) {
         return options;
 }
 
-static void session_free(struct fuse_session *session) {
-        filesystem.fuse.fuse_remove_signal_handlers(session);
-        filesystem.fuse.fuse_session_destroy(session);
+static void end_session(void) {
+        const Fuse *fuse = &filesystem.fuse;
+
+        fuse->fuse_session_unmount(filesystem.session);
+        fuse->fuse_remove_signal_handlers(filesystem.session);
+        fuse->fuse_session_destroy(TAKE_PTR(filesystem.session));
 }
 
-DEFINE_CLEANUP(struct fuse_session *, session_free);
-
-static int
-mount_session(const Command *command, const char *point, struct fuse_session **ret, Error *error) {
+static int mount_session(const Command *command, const char *point, Error *error) {
         const Fuse *fuse = &filesystem.fuse;
 
         _cleanup_free_ char *options = mount_options(filesystem.name, command_flag(command, "allow-other"));
@@ -65,21 +65,21 @@ mount_session(const Command *command, const char *point, struct fuse_session **r
 
         /* The handlers come first, so that no signal leaves a mount behind that nobody serves. */
         if (fuse->fuse_set_signal_handlers(session) != 0 || fuse->fuse_session_mount(session, point) != 0) {
-                int r = error_set(error, -EPERM, "cannot mount on %s: %s", point, complaint());
-                session_free(session);
-                return r;
+                fuse->fuse_remove_signal_handlers(session);
+                fuse->fuse_session_destroy(session);
+                return error_set(error, -EPERM, "cannot mount on %s: %s", point, complaint());
         }
 
-        *ret = session;
+        filesystem.session = session;
         return 0;
 }
 
-static int serve(struct fuse_session *session, Error *error) {
+static int serve(Error *error) {
         struct fuse_loop_config config = { .max_idle_threads = 10 };
 
         /* A positive result is the signal that asked for the end. */
-        int r = filesystem.fuse.fuse_session_loop_mt_32(session, &config);
-        filesystem.fuse.fuse_session_unmount(session);
+        int r = filesystem.fuse.fuse_session_loop_mt_32(filesystem.session, &config);
+        end_session();
         return r < 0 ? error_set_errno(error, r, "cannot serve %s", filesystem.name) : 0;
 }
 
@@ -95,19 +95,20 @@ static int detach(void) {
 }
 
 /* The file system is mounted already, and a request that comes before the child is ready just waits. */
-static int serve_in_background(struct fuse_session *session, Json *json, Error *error) {
+static int serve_in_background(Json *json, Error *error) {
         pid_t pid = fork();
 
         if (pid < 0) {
                 int r = error_set_errno(error, -errno, "cannot start a process for the mount");
-                filesystem.fuse.fuse_session_unmount(session);
+                end_session();
                 return r;
         }
         if (pid == 0) {
                 (void) detach();
-                _exit(serve(session, NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+                _exit(serve(NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
         }
 
+        /* The session is the child's now, and ending it here would end the mount. */
         if (json)
                 json_unsigned(json, "pid", pid);
         return 0;
@@ -116,7 +117,6 @@ static int serve_in_background(struct fuse_session *session, Json *json, Error *
 static int run(Command *command, Error *error) {
         const char *directory = command_operand(command, 1);
         _cleanup_(image_freep) Image *image = NULL;
-        _cleanup_(session_freep) struct fuse_session *session = NULL;
         struct stat status;
 
         filesystem.name = command_operand(command, 0);
@@ -132,12 +132,11 @@ static int run(Command *command, Error *error) {
         if (!S_ISDIR(status.st_mode))
                 return error_set_errno(error, -ENOTDIR, "cannot mount on %s", directory);
 
-        r = mount_session(command, point, &session, error);
+        r = mount_session(command, point, error);
         if (r < 0)
                 return r;
 
-        r = command_flag(command, "foreground") ? serve(session, error)
-                                                : serve_in_background(session, command->json, error);
+        r = command_flag(command, "foreground") ? serve(error) : serve_in_background(command->json, error);
         if (r >= 0 && command->json)
                 json_string(command->json, "mount_point", point);
         return r;
