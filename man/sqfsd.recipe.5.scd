@@ -93,9 +93,9 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 |  The job
 :  *Strict=*, *Jobs=*, *IO=*, *Idle=*
 |  Encoding
-:  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *CacheDir=*
+:  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *CacheDir=*, *CacheSize=*
 |  The source
-:  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*
+:  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*
 |  The tree
 :  *Prefix=*, *AllRoot=*, *Owner=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *SELinux=*, *Manifest=* (list)
 
