@@ -94,6 +94,9 @@ inside the image.
 *cancel* _ID_
 	Stop a job, and wait until it has cleaned up. It is an error if the job has already ended otherwise.
 
+*cache* [*clear*]
+	Show the block cache, or empty it. It takes *--cache-dir* and *--cache-size*. See *sqfsd-cache*(7).
+
 ## The shell
 
 *completion* _SHELL_
@@ -182,6 +185,9 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 *--cache*, *--cache-dir* _DIR_
 	Reuse the blocks that earlier builds compressed, from the default cache or from _DIR_, which is created.
 	The image is the same with and without.
+
+*--cache-size* _SIZE_
+	Set the cache's limit, which then stays. A new cache has 4G.
 
 ## The source
 

@@ -40,7 +40,8 @@ static void print_sizes(FILE *stream, const JobStatus *status) {
                         fprintf(stream, " (%.1f%%)", 100.0 * image / content);
                 break;
         case JOB_REPACK:
-                fprintf(stream, "repacked into %s", FORMAT_SIZE(image));
+                fprintf(stream, "%s repacked into %s", FORMAT_SIZE(summary_figure(status, "input_bytes")),
+                        FORMAT_SIZE(summary_figure(status, "output_bytes")));
                 break;
         case JOB_UNPACK:
                 fprintf(stream, "%s unpacked", FORMAT_SIZE(content));
