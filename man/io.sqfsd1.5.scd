@@ -214,6 +214,19 @@ The front ends of *sqfsd-compat*(7) use these:
 *manifest-yields* (b)
 	The source and the other options win over manifests.
 
+*dictionary-size*, *lc*, *lp*, *pb* (x), *extreme* (b), *window-bits* (x)
+	For *Pack*: liblzma's settings of these names, and zlib's window.
+
+*uncompressed* (s)
+	For *Pack*: the parts to store raw, with commas between them: inodes, ids, data, fragments, xattrs.
+
+*uid*, *gid*, *image-time* (x)
+	For *Pack*: one half of *owner*, and the superblock's time.
+
+*tar-root* (ay), *tar-strip* (x)
+	For *Unpack* to a tar: what to call the root in place of ".", where "/" leaves its entry out; and how many
+	names to drop from the front of each path.
+
 # FIGURES
 
 One that does not apply is left out. Every job has *workers*, the number that it could use. One that writes

@@ -11,6 +11,7 @@ pages = [
         'sqfsd.conf.5',
         'sqfsd.manifest.5',
         'sqfsd.recipe.5',
+        'sqfsd-compat.7',
         'sqfsd-firmware.7',
 ]
 

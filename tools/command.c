@@ -1,9 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "command.h"
+
+/* A file that we open must not take the place of a closed standard stream and receive our messages. The
+ * stand-ins are opened the wrong way round, so using them still fails. */
+static void occupy_standard_descriptors(void) {
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+                if (fcntl(fd, F_GETFD) < 0)
+                        (void) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+void command_init(Command *command) {
+        occupy_standard_descriptors();
+
+        *command = (Command){ .out = stdout };
+        options_init(&command->options);
+}
 
 static void warning_done(CommandWarning *warning) {
         free(warning->kind);

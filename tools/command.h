@@ -60,6 +60,7 @@ struct Command {
         Options options;
 
         bool quiet; /* no progress and no summary; results and warnings stay */
+        bool no_progress;
         FILE *out;  /* where results go: standard output, unless an image does */
         Json *json; /* NULL without --json */
 
@@ -68,6 +69,8 @@ struct Command {
         int signal; /* that canceled the job */
 };
 
+/* Also readies the process's standard descriptors. */
+void command_init(Command *command);
 void command_done(Command *command);
 
 /* The flag's last value, "" for a switch, or NULL if it was not given. */

@@ -29,6 +29,19 @@ const char *inode_type_name(InodeType type) {
         return names[type];
 }
 
+void print_inode_mode(FILE *stream, const ImageInode *inode) {
+        char text[] = "?rwxrwxrwx";
+
+        text[0] = "?d-lbcps"[inode->type];
+        for (int i = 0; i < 9; i++)
+                if (!(inode->permissions & (S_IRUSR >> i)))
+                        text[1 + i] = '-';
+        for (int i = 0; i < 3; i++)
+                if (inode->permissions & (S_ISUID >> i))
+                        text[3 + 3 * i] = (text[3 + 3 * i] == 'x' ? "sst" : "SST")[i];
+        fputs(text, stream);
+}
+
 const char *format_time(char buffer[TIME_TEXT_MAX], uint32_t seconds) {
         struct tm parts;
 

@@ -15,6 +15,9 @@ int inspect_open(const Command *command, const char *name, Image **ret, Error *e
 /* Such as "file" or "char-device". */
 const char *inode_type_name(InodeType type);
 
+/* Such as "drwxr-xr-x". */
+void print_inode_mode(FILE *stream, const ImageInode *inode);
+
 #define TIME_TEXT_MAX sizeof("2106-02-07 06:28:15")
 
 /* In local time. */

@@ -59,3 +59,5 @@ foreach shell, place : meson.can_run_host_binaries() ? completions : {}
                 install_dir: get_option('datadir') / place[1],
         )
 endforeach
+
+subdir('compat')

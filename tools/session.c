@@ -10,6 +10,7 @@
 static volatile sig_atomic_t caught_signal;
 
 void session_done(Session *session) {
+        session->request = sqfsd_request_free(session->request);
         session->job = sqfsd_job_free(session->job);
         session->client = sqfsd_client_free(session->client);
 }
@@ -29,14 +30,12 @@ int command_daemon(Command *command, sqfsd_daemon *ret, Error *error) {
 }
 
 int session_connect(Session *session, Command *command, Error *error) {
-        sqfsd_daemon daemon;
-
-        int r = command_daemon(command, &daemon, error);
+        int r = command_daemon(command, &session->daemon, error);
         if (r < 0)
                 return r;
-        if (daemon == SQFSD_DAEMON_PRIVATE)
+        if (session->daemon == SQFSD_DAEMON_PRIVATE)
                 return command_misuse(command, error, "a private daemon has no jobs but its own command's");
-        return client_new_shared(daemon, &session->client, error);
+        return client_new_shared(session->daemon, &session->client, error);
 }
 
 int session_find_job(Session *session, Command *command, Error *error) {
@@ -68,7 +67,9 @@ static void catch_signals(void) {
 int session_wait(Session *session, Command *command, Error *error) {
         Progress progress = {};
         FollowSettings follow = {
-                .progress = !command->quiet && progress_is_possible() ? progress_draw : NULL,
+                .progress = !command->quiet && !command->no_progress && progress_is_possible()
+                                    ? progress_draw
+                                    : NULL,
                 .userdata = &progress,
                 .cancel = &caught_signal,
         };
@@ -109,20 +110,11 @@ static bool is_standard_output(const char *path) {
                 named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
 }
 
-static int open_request(Command *command,
-                        JobKind kind,
-                        const char *input,
-                        const char *output,
-                        sqfsd_request **request,
-                        Error *error) {
+int session_begin_request(
+        Session *session, Command *command, JobKind kind, const char *input, Error *error) {
         if (strcmp(input, "-") == 0 && isatty(STDIN_FILENO))
                 return command_misuse(command, error,
                                       "standard input is a terminal; redirect it or name a file");
-        if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
-                return command_misuse(command, error,
-                                      "standard output is a terminal; redirect it or name a file");
-        if (output && is_standard_output(output))
-                command_yield_stdout(command);
 
         if (command->options.cache_dir_error.code < 0) {
                 command_warn(command, "cache", "the cache cannot be used",
@@ -131,37 +123,23 @@ static int open_request(Command *command,
         }
         command->options.detach = command_flag(command, "no-wait");
 
-        int r = options_inherit(&command->options, kind, error);
+        int r = command_daemon(command, &session->daemon, error);
         if (r >= 0)
-                r = request_new(kind, &command->options, request, error);
+                r = options_inherit(&command->options, kind, error);
         if (r >= 0)
-                r = sqfsd_request_set_input(*request, input, error);
-        if (r >= 0 && output)
-                r = sqfsd_request_set_output(*request, output, error);
-        return r;
+                r = request_new(kind, &command->options, &session->request, error);
+        return r < 0 ? r : sqfsd_request_set_input(session->request, input, error);
 }
 
-int session_run_job(Session *session,
-                    Command *command,
-                    JobKind kind,
-                    const char *input,
-                    const char *output,
-                    Error *error) {
-        _cleanup_(sqfsd_request_freep) sqfsd_request *request = NULL;
-        sqfsd_daemon daemon;
-
-        int r = command_daemon(command, &daemon, error);
+int session_run_request(Session *session, Command *command, Error *error) {
+        int r = client_new_for_request(session->daemon, session->request, &session->client, error);
         if (r >= 0)
-                r = open_request(command, kind, input, output, &request, error);
-        if (r >= 0)
-                r = client_new_for_request(daemon, request, &session->client, error);
-        if (r >= 0)
-                r = sqfsd_client_submit(session->client, request, &session->job, error);
+                r = sqfsd_client_submit(session->client, session->request, &session->job, error);
         if (r < 0)
                 return r;
 
         /* Our copy of a pipe must not keep its other end waiting. */
-        request = sqfsd_request_free(request);
+        session->request = sqfsd_request_free(session->request);
 
         if (command_flag(command, "no-wait")) {
                 print_id(session, command);
@@ -173,6 +151,24 @@ int session_run_job(Session *session,
         if (r < 0)
                 command->signal = caught_signal;
         return r;
+}
+
+int session_run_job(Session *session,
+                    Command *command,
+                    JobKind kind,
+                    const char *input,
+                    const char *output,
+                    Error *error) {
+        if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
+                return command_misuse(command, error,
+                                      "standard output is a terminal; redirect it or name a file");
+        if (output && is_standard_output(output))
+                command_yield_stdout(command);
+
+        int r = session_begin_request(session, command, kind, input, error);
+        if (r >= 0 && output)
+                r = sqfsd_request_set_output(session->request, output, error);
+        return r < 0 ? r : session_run_request(session, command, error);
 }
 
 int command_run_job(Command *command, JobKind kind, Error *error) {

@@ -7,6 +7,8 @@
 #include "command.h"
 
 typedef struct Session {
+        sqfsd_daemon daemon; /* as asked for */
+        sqfsd_request *request;
         sqfsd_client *client;
         sqfsd_job *job;
 } Session;
@@ -29,6 +31,10 @@ int session_run_job(Session *session,
                     const char *input,
                     const char *output,
                     Error *error);
+
+/* The same in two steps, for a caller that sets the request's output in between. */
+int session_begin_request(Session *session, Command *command, JobKind kind, const char *input, Error *error);
+int session_run_request(Session *session, Command *command, Error *error);
 
 /* Follows the job to its end, reports it and returns its result. A signal leaves the job running. */
 int session_wait(Session *session, Command *command, Error *error);

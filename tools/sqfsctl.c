@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "arguments.h"
 #include "help.h"
@@ -13,14 +11,6 @@ static bool asks_for_json(char **words) {
                 if (strcmp(*words, "--json") == 0)
                         return true;
         return false;
-}
-
-/* A file that we open must not take the place of a closed standard stream and receive our messages. The
- * stand-ins are opened the wrong way round, so using them still fails. */
-static void occupy_standard_descriptors(void) {
-        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-                if (fcntl(fd, F_GETFD) < 0)
-                        (void) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
 static int print_version(Command *command) {
@@ -59,11 +49,10 @@ static int run(Command *command, char **words, Error *error) {
 int main(int argc, char **argv) {
         char **words = argv + (argc > 0);
         Json json = { .stream = stdout };
-        _cleanup_(command_done)
-                Command command = { .out = stdout, .json = asks_for_json(words) ? &json : NULL };
+        _cleanup_(command_done) Command command;
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
-        occupy_standard_descriptors();
-        options_init(&command.options);
+        command_init(&command);
+        command.json = asks_for_json(words) ? &json : NULL;
         return command_finish(&command, run(&command, words, &error), &error);
 }

@@ -15,21 +15,8 @@ static void listing_done(Listing *listing) {
         first_names_done(&listing->first_names);
 }
 
-static void print_mode(FILE *stream, const ImageInode *inode) {
-        char text[] = "?rwxrwxrwx";
-
-        text[0] = "?d-lbcps"[inode->type];
-        for (int i = 0; i < 9; i++)
-                if (!(inode->permissions & (S_IRUSR >> i)))
-                        text[1 + i] = '-';
-        for (int i = 0; i < 3; i++)
-                if (inode->permissions & (S_ISUID >> i))
-                        text[3 + 3 * i] = (text[3 + 3 * i] == 'x' ? "sst" : "SST")[i];
-        fputs(text, stream);
-}
-
 static void print_columns(FILE *stream, const ImageInode *inode) {
-        print_mode(stream, inode);
+        print_inode_mode(stream, inode);
         fprintf(stream, " %3" PRIu32 " %5" PRIu32 " %5" PRIu32 " ", inode->n_links, inode->uid, inode->gid);
         if (inode->type == INODE_BLOCK_DEVICE || inode->type == INODE_CHAR_DEVICE)
                 fprintf(stream, "%5" PRIu32 ", %3" PRIu32, inode->device_major, inode->device_minor);

@@ -20,8 +20,10 @@ static char *program_path(void) {
 
 /* Sets `ret` only if it finds one. */
 static int find_daemon_near(const char *program, char **ret) {
-        /* In a build tree, in an installed tree that was moved, and side by side. */
-        static const char *const places[] = { "../daemon/sqfsd", "../libexec/sqfsd", "sqfsd" };
+        /* In a build tree, in an installed tree that was moved, and side by side. The front ends lie deeper.
+         */
+        static const char *const places[] = { "../daemon/sqfsd", "../libexec/sqfsd", "sqfsd",
+                                              "../../daemon/sqfsd", "../../../libexec/sqfsd" };
         int folder_length = strrchr(program, '/') - program;
         struct stat ours, theirs;
 

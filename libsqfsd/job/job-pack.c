@@ -4,6 +4,18 @@
 #include "job/job-source.h"
 #include "pack/pack.h"
 
+static void tune_codec(const Options *options, CodecSettings *codec) {
+        if (options->lc != OPTION_UNSET)
+                codec->lc = options->lc;
+        if (options->lp != OPTION_UNSET)
+                codec->lp = options->lp;
+        if (options->pb != OPTION_UNSET)
+                codec->pb = options->pb;
+        codec->dictionary_size = MAX(options->dictionary_size, 0);
+        codec->window_bits = MAX(options->window_bits, 0);
+        codec->extreme = options->extreme;
+}
+
 static int choose_codec(const Options *options, CodecSettings *ret, Error *error) {
         CodecSettings codec = CODEC_SETTINGS(CODEC_ZSTD, BLOCK_SIZE_DEFAULT);
         int r = 0;
@@ -16,6 +28,7 @@ static int choose_codec(const Options *options, CodecSettings *ret, Error *error
                 codec.preset = PRESET_FAST;
         if (options->preset && strcmp(options->preset, "small") == 0)
                 codec.preset = PRESET_SMALL;
+        tune_codec(options, &codec);
 
         if (options->compressor)
                 r = codec_from_name(options->compressor, &codec.id, error);
@@ -28,8 +41,16 @@ static int choose_codec(const Options *options, CodecSettings *ret, Error *error
         return r;
 }
 
+static uint16_t uncompressed_flags(const char *parts) {
+        return (strstr(parts, "inodes") ? SUPER_UNCOMPRESSED_INODES : 0) |
+               (strstr(parts, "ids") ? SUPER_UNCOMPRESSED_IDS : 0) |
+               (strstr(parts, "data") ? SUPER_UNCOMPRESSED_DATA : 0) |
+               (strstr(parts, "fragments") ? SUPER_UNCOMPRESSED_FRAGMENTS : 0) |
+               (strstr(parts, "xattrs") ? SUPER_UNCOMPRESSED_XATTRS : 0);
+}
+
 static uint16_t choose_flags(const Options *options, CodecId codec) {
-        uint16_t flags = 0;
+        uint16_t flags = uncompressed_flags(options->uncompressed ?: "");
 
         if (options->no_fragments)
                 flags |= SUPER_NO_FRAGMENTS;
@@ -55,7 +76,9 @@ int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
 
         settings.codec_options_size = codec_write_options(&settings.codec, settings.codec_options);
         settings.flags = choose_flags(options, settings.codec.id);
-        if (options->mtime != OPTION_UNSET)
+        if (options->image_time != OPTION_UNSET)
+                settings.mtime = options->image_time;
+        else if (options->mtime != OPTION_UNSET)
                 settings.mtime = options->mtime;
         else if (options->source_date_epoch != OPTION_UNSET)
                 settings.mtime = options->source_date_epoch;

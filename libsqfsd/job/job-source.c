@@ -46,8 +46,8 @@ int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error) {
 
         _cleanup_(tree_edits_done) TreeEdits edits = {
                 .prefix = options->prefix,
-                .uid = MAX(options->owner_uid, default_owner),
-                .gid = MAX(options->owner_gid, default_owner),
+                .uid = options->uid >= 0 ? options->uid : MAX(options->owner_uid, default_owner),
+                .gid = options->gid >= 0 ? options->gid : MAX(options->owner_gid, default_owner),
                 .mtime = options->mtime,
                 .latest_mtime = options->source_date_epoch,
                 .xattrs = { options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n },

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
 #include "job/run.h"
 #include "unpack/unpack.h"
 #include "wrapper/open.h"
@@ -6,6 +8,16 @@
 static void report_tar(const JobRun *run, const TarProgress *written) {
         report_add_figure(run->report, "entries", written->n_entries);
         report_add_figure(run->report, "tar_bytes", written->size);
+}
+
+/* By default as `tar -C DIR .` names things. With the dot, tar knows to set the top's time after its
+ * children's. */
+static int
+write_tar(const JobRun *run, const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error) {
+        const char *root = run->options->tar_root ?: ".";
+        const TarNames names = { strcmp(root, "/") == 0 ? NULL : root, MAX(run->options->tar_strip, 0) };
+
+        return unpack_to_tar(unpack, stream, &names, ret, error);
 }
 
 static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *output, Error *error) {
@@ -18,7 +30,7 @@ static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *outpu
         if (r < 0)
                 return r;
 
-        r = unpack_to_tar(unpack, stream, &written, &cause);
+        r = write_tar(run, unpack, stream, &written, &cause);
         if (r < 0)
                 return error_set(error, r, "%s; nothing was written to %s", sqfsd_error_message(&cause),
                                  name);
@@ -39,7 +51,7 @@ static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *erro
         if (r < 0)
                 return r;
 
-        r = unpack_to_tar(unpack, stream, &written, &cause);
+        r = write_tar(run, unpack, stream, &written, &cause);
         report_tar(run, &written);
         if (r < 0)
                 return error_set(error, r, "%s; the tar on %s is cut short after %" PRIu64 " of %zu entries",

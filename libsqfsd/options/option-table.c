@@ -2,9 +2,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "options/option-table.h"
 
 #define AT(member) offsetof(Options, member)
+#define BUS_ONLY .no_flag = true, .no_recipe = true
 
 static_assert(AT(owner_gid) == AT(owner_uid) + sizeof(int64_t), "OPTION_OWNER is two numbers in a row");
 
@@ -22,13 +24,13 @@ const OptionInfo option_table[] = {
         { "idle", OPTION_SWITCH, AT(idle), FOR_JOBS, NULL,
           "Give way to every other job" },
         { "umask", OPTION_NUMBER, AT(umask), FOR_JOBS, "MASK",
-          "Mode bits that a new output lacks", .max = 0777, .no_flag = true, .no_recipe = true },
+          "Mode bits that a new output lacks", .max = 0777, BUS_ONLY },
         { "detach", OPTION_SWITCH, AT(detach), FOR_JOBS, NULL,
-          "Outlive the client", .no_flag = true, .no_recipe = true },
+          "Outlive the client", BUS_ONLY },
         { "input-name", OPTION_NAME, AT(input_name), FOR_JOBS, "NAME",
-          "What messages call the input", .no_flag = true, .no_recipe = true },
+          "What messages call the input", BUS_ONLY },
         { "output-name", OPTION_NAME, AT(output_name), FOR_JOBS, "NAME",
-          "What messages call the output", .no_flag = true, .no_recipe = true },
+          "What messages call the output", BUS_ONLY },
 
         { "compressor", OPTION_WORD, AT(compressor), FOR_WRITERS, "NAME",
           "The codec", .letter = 'c', .choices = "zstd gzip xz lzma lzo lz4 none", .heading = "Encoding" },
@@ -62,9 +64,9 @@ const OptionInfo option_table[] = {
         { "exclude-from", OPTION_FILES, AT(exclude_from), FOR_WRITERS, "FILE",
           "Leave out what matches a line of FILE" },
         { "exclude-shell", OPTION_NAMES, AT(exclude_shell), FOR_PACK, "GLOB",
-          "Leave out what matches by the rules of mksquashfs", .no_flag = true, .no_recipe = true },
+          "Leave out what matches by the rules of mksquashfs", BUS_ONLY },
         { "members", OPTION_NAMES, AT(members), FOR_PACK, "PATH",
-          "Pack only these entries, side by side in the root", .no_flag = true, .no_recipe = true },
+          "Pack only these entries, side by side in the root", BUS_ONLY },
         { "sort", OPTION_FILE, AT(sort), FOR_PACK, "FILE",
           "Store files in the order of FILE's priorities" },
         { "one-file-system", OPTION_SWITCH, AT(one_file_system), FOR_WRITERS, NULL,
@@ -93,11 +95,11 @@ const OptionInfo option_table[] = {
         { "selinux", OPTION_FILE, AT(selinux), FOR_WRITERS, "FILE",
           "Label entries from a file_contexts file" },
         { "selinux-companions", OPTION_FILES, AT(selinux_companions), FOR_WRITERS, "FILE",
-          "Its .homedirs, .local, .subs and .subs_dist", .no_flag = true, .no_recipe = true },
+          "Its .homedirs, .local, .subs and .subs_dist", BUS_ONLY },
         { "manifest", OPTION_FILES, AT(manifest), FOR_WRITERS, "FILE",
           "Add and change entries as FILE says" },
         { "manifest-yields", OPTION_SWITCH, AT(manifest_yields), FOR_PACK, NULL,
-          "Let the source and the other options win over manifests", .no_flag = true, .no_recipe = true },
+          "Let the source and the other options win over manifests", BUS_ONLY },
 
         { "offset", OPTION_SIZE, AT(offset), FOR_UNPACK | FOR_REPACK | FOR_VERIFY | FOR_READER, "N",
           "Where the image starts in the file", .max = INT64_MAX, .heading = "Reading" },
@@ -121,6 +123,32 @@ const OptionInfo option_table[] = {
           "Refuse a larger result", .max = INT64_MAX },
         { "image-only", OPTION_SWITCH, AT(image_only), FOR_REPACK, NULL,
           "Write the image without its wrapper" },
+
+        /* For the front ends. */
+        { "dictionary-size", OPTION_SIZE, AT(dictionary_size), FOR_PACK, "SIZE",
+          "The dictionary of xz and lzma", .min = KIB(4), .max = MIB(1), BUS_ONLY },
+        { "lc", OPTION_NUMBER, AT(lc), FOR_PACK, "BITS",
+          "Literal context bits of xz and lzma", .max = 4, BUS_ONLY },
+        { "lp", OPTION_NUMBER, AT(lp), FOR_PACK, "BITS",
+          "Literal position bits of xz and lzma", .max = 4, BUS_ONLY },
+        { "pb", OPTION_NUMBER, AT(pb), FOR_PACK, "BITS",
+          "Position bits of xz and lzma", .max = 4, BUS_ONLY },
+        { "extreme", OPTION_SWITCH, AT(extreme), FOR_PACK, NULL,
+          "The slower variant of an xz or lzma level", BUS_ONLY },
+        { "window-bits", OPTION_NUMBER, AT(window_bits), FOR_PACK, "BITS",
+          "The window of gzip", .min = 8, .max = 15, BUS_ONLY },
+        { "uncompressed", OPTION_WORDS, AT(uncompressed), FOR_PACK, "PART",
+          "Parts to store raw", .choices = "inodes ids data fragments xattrs", BUS_ONLY },
+        { "uid", OPTION_NUMBER, AT(uid), FOR_PACK, "UID",
+          "Set the user of everything", .max = UINT32_MAX - 1, BUS_ONLY },
+        { "gid", OPTION_NUMBER, AT(gid), FOR_PACK, "GID",
+          "Set the group of everything", .max = UINT32_MAX - 1, BUS_ONLY },
+        { "image-time", OPTION_NUMBER, AT(image_time), FOR_PACK, "EPOCH",
+          "The superblock's time", .max = UINT32_MAX, BUS_ONLY },
+        { "tar-root", OPTION_NAME, AT(tar_root), FOR_UNPACK, "PATH",
+          "What a tar calls the root; / leaves it out", BUS_ONLY },
+        { "tar-strip", OPTION_NUMBER, AT(tar_strip), FOR_UNPACK, "N",
+          "Drop the first N names of each path in a tar", .max = LIMIT_DEPTH, BUS_ONLY },
         {},
 };
 /* clang-format on */

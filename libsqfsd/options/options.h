@@ -70,6 +70,14 @@ typedef struct Options {
         OptionStrings remove;
         int64_t max_size;
         bool image_only;
+
+        /* What the front ends ask for. */
+        int64_t dictionary_size, lc, lp, pb, window_bits;
+        bool extreme;
+        char *uncompressed;
+        int64_t uid, gid, image_time;
+        char *tar_root;
+        int64_t tar_strip;
 } Options;
 
 void options_init(Options *options);

@@ -15,6 +15,7 @@ typedef struct TarSink {
         const Plan *plan;
         Report *report;
         Stream *stream;
+        const TarNames *names;
 
         /* What is still to be written. A piece without an address is the next stretch of `text`, which may
          * yet move. */
@@ -154,21 +155,32 @@ static int collect_xattrs(TarSink *tar, const PlanEntry *entry, Error *error) {
         return r;
 }
 
-/* As `tar -C DIR .` names it. With the dot, tar knows to set the top's time after its children's. */
-static char *member_path(const PlanEntry *entry) {
-        _cleanup_free_ char *path = plan_entry_path(entry);
-        char *name = path ? malloc(strlen(path) + sizeof("./")) : NULL;
+static bool is_named(const TarNames *names, const PlanEntry *entry) {
+        unsigned depth = 0;
 
-        if (name)
-                stpcpy(stpcpy(stpcpy(name, "."), path),
-                       entry->parent && entry->inode.type == INODE_DIRECTORY ? "/" : "");
+        for (; entry->parent && depth <= names->strip; entry = entry->parent)
+                depth++;
+        return depth > names->strip || (depth == names->strip && names->root);
+}
+
+static char *member_path(const TarNames *names, const PlanEntry *entry) {
+        _cleanup_free_ char *path = plan_entry_path(entry);
+        const char *root = names->root ?: "", *rest = entry->parent ? path : "";
+        char *name = path ? malloc(strlen(root) + strlen(path) + sizeof("/")) : NULL;
+        if (!name)
+                return NULL;
+
+        for (unsigned i = 0; i < names->strip && *rest; i++)
+                rest = strchrnul(rest + 1, '/');
+        rest += !names->root && *rest;
+        stpcpy(stpcpy(stpcpy(name, root), rest), entry->inode.type == INODE_DIRECTORY ? "/" : "");
         return name;
 }
 
 static int begin_member(TarSink *tar, const Part *part, Error *error) {
         const PlanEntry *entry = part->entry;
-        _cleanup_free_ char *path = member_path(entry);
-        _cleanup_free_ char *original = entry->original ? member_path(entry->original) : NULL;
+        _cleanup_free_ char *path = member_path(tar->names, entry);
+        _cleanup_free_ char *original = entry->original ? member_path(tar->names, entry->original) : NULL;
         TarMember member = { &entry->inode, path, original, entry->original,
                              .size = plan_entry_size(entry) };
         char target[LIMIT_SYMLINK + 1];
@@ -204,6 +216,9 @@ static int begin_member(TarSink *tar, const Part *part, Error *error) {
 static int add_part(TarSink *tar, const Part *part, Error *error) {
         const PlanEntry *entry = part->entry;
 
+        if (!is_named(tar->names, entry))
+                return entry->inode.type == INODE_DIRECTORY ? 0
+                                                            : plan_blame(tar->plan, entry, -ENOTDIR, error);
         if (entry->inode.type == INODE_SOCKET)
                 return plan_warn(tar->report, entry, "socket", "sockets cannot be stored in a tar", error);
 
@@ -236,12 +251,14 @@ write_parts(Sink *sink, _unused_ unsigned thread, const Part *parts, size_t n_pa
         return r < 0 ? r : k;
 }
 
-int unpack_to_tar(const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error) {
+int unpack_to_tar(
+        const Unpack *unpack, Stream *stream, const TarNames *names, TarProgress *ret, Error *error) {
         _cleanup_(tar_sink_done) TarSink tar = {
                 .sink = { .ordered = true, .write = write_parts },
                 .plan = unpack->plan,
                 .report = unpack->report,
                 .stream = stream,
+                .names = names,
                 .xattr = malloc(sizeof(ImageXattr)),
         };
 

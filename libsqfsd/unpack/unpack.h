@@ -20,9 +20,15 @@ void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_
  * file with only part of its content, and says how many entries it does leave. */
 int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error);
 
+typedef struct TarNames {
+        const char *root; /* what paths start with; NULL for nothing, and no entry for the root */
+        unsigned strip;   /* the depth of the directories that stand for the root */
+} TarNames;
+
 typedef struct TarProgress {
         uint64_t size, n_entries;
 } TarProgress;
 
 /* After a failure the stream ends in the middle of an entry. `*ret` is what was written, even then. */
-int unpack_to_tar(const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error);
+int unpack_to_tar(
+        const Unpack *unpack, Stream *stream, const TarNames *names, TarProgress *ret, Error *error);

@@ -1,0 +1,126 @@
+sqfsd-compat(7)
+
+# NAME
+
+sqfsd-compat - stand-ins for mksquashfs, sqfstar, unsquashfs, tar2sqfs and sqfs2tar
+
+# SYNOPSIS
+
+PATH=/usr/lib/sqfsd/compat:$PATH make
+
+# DESCRIPTION
+
+Five front ends take the flags of squashfs-tools and squashfs-tools-ng and hand the work to *sqfsd*(8), so a
+build system gains its speed unchanged. They are in lib/sqfsd/compat under the installation prefix, and shadow
+the originals only where that folder comes first in *PATH*.
+
+They keep the originals' defaults, exit statuses, and the output that programs parse. A flag that is not listed
+here is an error that names it. Where a flag is listed as having no effect, it cannot change the result.
+*-version* reports the release whose behaviour is followed, and then sqfsd's own.
+
+These hold for all five, as for *sqfsctl*(1):
+
+- An image appears whole or not at all. It is a new file, so a descriptor or hard link to the old one keeps the
+  old content.
+- Unreadable, damaged or changing input is an error, never an empty file.
+- The progress bar, the summary and the messages are sqfsctl's.
+- The bytes differ from the original's, and depend on the input and flags alone. Without a level, the codec's
+  default is sqfsd's.
+
+# MKSQUASHFS AND SQFSTAR
+
+*mksquashfs* _SOURCE_... _IMAGE_ [_FLAG_...]++
+*sqfstar* [_FLAG_...] _IMAGE_ [_EXCLUDE_...]
+
+The default is gzip. A directory gets an export table and no tail packing, and a tar the reverse.
+
+[[ *For*
+:[ *Flags*
+|  The codec
+:  *-comp*, *-b*, *-Xcompression-level*, *-Xwindow-size*, *-Xhc*, *-Xbcj*, *-Xdict-size*, *-Xalgorithm* (lzo1x_1 and lzo1x_999)
+|  xz, as in OpenWrt
+:  *-Xpreset*, *-Xe*, *-Xextreme*, *-Xlc*, *-Xlp*, *-Xpb*
+|  Raw parts
+:  *-no-compression*, *-noI*, *-noId*, *-noD*, *-noF*, *-noX*, *-noInodeCompression*, *-noIdTableCompression*, *-noDataCompression*, *-noFragmentCompression*, *-noXattrCompression*
+|  Layout
+:  *-no-fragments*, *-tailends*, *-always-use-fragments*, *-no-tailends*, *-no-duplicates*, *-exports*, *-no-exports*, *-nopad*, *-offset*, *-o*
+|  Owners
+:  *-all-root*, *-root-owned*, *-force-uid*, *-force-gid*, *-root-uid*, *-root-gid*, *-root-mode* (octal)
+|  Times, in seconds
+:  *-all-time*, *-inode-time*, *-root-time*, *-mkfs-time*, *-fstime*, and *$SOURCE_DATE_EPOCH*
+|  Entries
+:  *-p*, *-pf*, *-ef*, *-xattrs*, *-no-xattrs*, *-ignore-zeros*
+|  Running
+:  *-processors*, *-quiet*, *-no-progress*, *-help*, *-h*, *-version*
+|  mksquashfs alone
+:  *-noappend*, *-tar*, *-keep-as-directory*, *-one-file-system*, *-sort*, *-wildcards*, *-e*
+|  sqfstar alone
+:  *-force*
+|  No effect
+:  *-reproducible*, *-not-reproducible*, *-exit-on-error*, *-no-recovery*, *-recovery-path*, *-numeric-owner*, *-info*, *-progress*, *-mem*, *-mem-percent*, *-mem-default*, *-single-reader*, *-small-readers*, *-block-readers*, *-throttle*, *-limit*
+
+Differences:
+
+- Appending is refused. An image that exists needs *-noappend*; to add to it, use *sqfsctl repack*.
+- The clock is never stored. The superblock, and a root made for several sources, get the newest entry's time.
+  A pseudo file without a time gets 0 or *$SOURCE_DATE_EPOCH*.
+- Pseudo files are those of *sqfsd.manifest*(5), so the types that run a command, f and F, are refused.
+- A tar's "./" entry describes the root, unless a *-root-* flag is given.
+- An exclude names a path. Other hard links to the same file stay.
+- *-offset* needs a regular file.
+
+# UNSQUASHFS
+
+*unsquashfs* [_FLAG_...] _IMAGE_ [_PATTERN_...]
+
+*-d[est]* stands for *-d* and *-dest*.
+
+[[ *For*
+:[ *Flags*
+|  Choosing
+:  *-o[ffset]*, *-e[f]*, *-extract-file*, *-no-wild[cards]*
+|  Extracting
+:  *-d[est]*, *-f[orce]*, *-x[attrs]*, *-no[-xattrs]*, *-u[ser-xattrs]*, *-st[rict-errors]*, *-no-exit[-code]*, *-i[nfo]*, *-li[nfo]*
+|  Listing
+:  *-l[s]*, *-ll[s]*, *-lln[umeric]*, *-lc*, *-llc*, *-max[-depth]*, *-UTC*
+|  Other output
+:  *-s[tat]*, *-mkfs-time*, *-fstime*, *-cat*
+|  Running
+:  *-p[rocessors]*, *-q[uiet]*, *-n[o-progress]*, *-h[elp]*, *-v[ersion]*
+|  No effect
+:  *-da[ta-queue]*, *-fr[ag-queue]*, *-mem*, *-mem-percent*
+
+The listings and *-stat* are those of version 4.5.1, byte for byte, except that names are escaped on a terminal.
+The exit status is 1 after an error, and 2 if something could not be restored, such as a device without privilege.
+
+Differences:
+
+- An empty destination needs no *-force*.
+- *-info* lists the files after they are written.
+- With patterns, the destination keeps its own owner, mode and time, and a directory on the way is extracted
+  only if something in it matches.
+
+# TAR2SQFS AND SQFS2TAR
+
+*tar2sqfs* [_FLAG_...] _IMAGE_++
+*sqfs2tar* [_FLAG_...] _IMAGE_
+
+The default is xz, with tail packing and no export table.
+
+[[ *For*
+:[ *Flags*
+|  tar2sqfs
+:  *--compressor* *-c*, *--comp-extra* *-X*, *--block-size* *-b*, *--dev-block-size* *-B* (4096 alone), *--exportable* *-e*, *--no-tail-packing* *-T*, *--no-xattr* *-x*, *--no-keep-time* *-k*, *--force* *-f*, *--num-jobs* *-j*, *--quiet* *-q*
+|  sqfs2tar
+:  *--compressor* *-c*, *--subdir* *-d*, *--keep-as-dir* *-k*, *--root-becomes* *-r*, *--no-xattr* *-X*
+|  Both
+:  *--no-skip* *-s*, *--help* *-h*, *--version* *-V*
+|  No effect
+:  *--queue-backlog* *-Q*
+
+*--comp-extra* takes level, window, dictsize, lc, lp, pb, extreme, hc, algorithm and the names of xz's filters.
+*sqfs2tar --compressor* runs the program of that name: gzip, xz, zstd or bzip2.
+
+# SEE ALSO
+
+*sqfsctl*(1), *sqfsd.manifest*(5), *sqfsd-benchmarks*(7)

@@ -1,0 +1,435 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The front ends, against the programs that they stand in for and under programs that call those."""
+
+import gzip
+import io
+import os
+import random
+import re
+import shlex
+import shutil
+import stat
+import tarfile
+from pathlib import Path
+
+import pytest
+from support import BUILD, ROOT, needs_root, run, snapshot, unsquashfs_snapshot
+
+pytestmark = needs_root
+
+COMPAT = BUILD / "tools/compat"
+TIME = 1_600_000_000
+
+
+@pytest.fixture(autouse=True)
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generator = random.Random(5)
+    words = [generator.randbytes(generator.randrange(1, 6)).hex() for _ in range(500)]
+    for name in (
+        "bin/tool",
+        "etc/a.conf",
+        "etc/.b.conf",
+        "etc/deep/c.conf",
+        "var/log/x y",
+        "var/[z]",
+        "top",
+    ):
+        path = Path("tree", name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(" ".join(generator.choices(words, k=generator.choice([20, 900, 25000]))))
+
+    os.mkdir("tree/empty")
+    os.chmod("tree/empty", 0o1776)
+    os.link("tree/top", "tree/bin/again")
+    os.symlink("bin/tool", "tree/link")
+    os.mkfifo("tree/fifo")
+    os.mknod("tree/var/tty", stat.S_IFCHR | 0o600, os.makedev(5, 1))
+    os.chown("tree/bin/tool", 54321, 1)
+    os.chmod("tree/bin/tool", 0o4755)
+    os.setxattr("tree/etc/a.conf", "user.note", b"hello")
+    os.setxattr("tree/etc/a.conf", "trusted.note", b"secret")
+    for i, path in enumerate([Path("tree"), *sorted(Path("tree").rglob("*"))]):
+        os.utime(path, (TIME, TIME + 100 * i), follow_symlinks=False)
+
+    Path("excludes").write_text("# a comment\netc/*.conf\n... x*\nno/such/file\n")
+    Path("priorities").write_text("var 10\nvar/log/x\\ y -5\n./tree/top 20\n")
+    Path("pseudo").write_text(
+        "dev D 5 755 0 0\ndev/null C 6 666 0 0 1 3\ntop m 600 7 8\nsh S 7 777 0 0 bin\n"
+    )
+
+
+def ours(name, *arguments, **options):
+    return run(COMPAT / name, *arguments, **options)
+
+
+def theirs(name, *arguments, **options):
+    return run(f"/usr/bin/{name}", *arguments, **options)
+
+
+def settings(image, *flags):
+    """The superblock, without what is measured. The level is ours to choose, and so to record."""
+    lines = theirs("unsquashfs", "-s", *flags, image).stdout.decode().splitlines()[3:]
+    return [
+        line for line in lines if not re.match(r"Number of fragments|\t.*(level|window|Strat|algo)", line)
+    ]
+
+
+def pack_both(words, name="mksquashfs", **options):
+    """IMAGE in the words stands for the output."""
+    for side in (ours, theirs):
+        side(name, *shlex.split(words.replace("IMAGE", f"{side.__name__}.sqfs")), **options)
+
+
+def assert_same_trees(ignore=()):
+    assert unsquashfs_snapshot("ours.sqfs", ignore) == unsquashfs_snapshot("theirs.sqfs", ignore)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-comp xz -no-fragments -no-progress -wildcards -ef excludes -all-root -no-xattrs",
+        "-comp xz -no-fragments -xattrs",
+        "-comp xz -Xbcj x86 -b 1M -Xdict-size 1M -no-progress -quiet",
+        "-processors 2 -b 128K -nopad -comp zstd -Xcompression-level 22",
+        "-comp lz4 -Xhc",
+        "-comp xz -Xbcj arm,armthumb",
+        "-comp xz -info -sort priorities -wildcards -ef excludes -ef excludes",
+        "-no-xattrs -no-exports -no-recovery -always-use-fragments -comp lzo -e $PWD/tree/var",
+        "-all-root -comp gzip -mem 64M -processors 1",
+        "-comp xz -root-owned -Xdict-size 100% -b 16384 -mkfs-time 0",
+        "-all-root -comp lzo -noD -exit-on-error -mkfs-time 9 -all-time 8 -e etc/deep var/[z] ./tree/link",
+        "-comp gzip -Xwindow-size 10 -Xcompression-level 3 -noI -noF -noX -no-duplicates",
+        "-comp lzo -Xalgorithm lzo1x_1 -noId",
+        "-force-uid daemon -root-gid 4 -root-mode 700 -root-time 77",
+        "-force-gid 9 -pf pseudo -p 'etc/new D 1 700 3 3' -p 'var D 1 700 3 3'",
+        "-wildcards -e 'etc/!(deep)' '**/tool' 'var/\\[z]'",
+    ],
+)
+def test_mksquashfs_makes_what_the_original_makes(flags):
+    pack_both("tree IMAGE -noappend " + flags.replace("$PWD", os.getcwd()))
+    assert_same_trees()
+    assert settings("ours.sqfs") == settings("theirs.sqfs")
+    assert (os.path.getsize("ours.sqfs") % 4096 != 0) == ("-nopad" in flags)
+
+
+def test_openwrts_flags():
+    common = [
+        "-nopad",
+        "-noappend",
+        "-root-owned",
+        "-comp",
+        "xz",
+        "-Xbcj",
+        "arm",
+        "-b",
+        "256k",
+        "-no-xattrs",
+    ]
+    common += ["-p", "/dev d 755 0 0", "-p", "/dev/console c 600 0 0 5 1"]
+    tuning = "-Xpreset 9 -Xe -Xlc 0 -Xlp 2 -Xpb 2 -block-readers 4 -small-readers 4".split()
+    ours("mksquashfs", "tree", "ours.sqfs", *tuning, *common)
+    theirs("mksquashfs", "tree", "theirs.sqfs", *common)
+    assert_same_trees(ignore=["mtime"])
+
+    stream = b"\xfd7zXZ" + Path("ours.sqfs").read_bytes().split(b"\xfd7zXZ")[1]
+    first_chunk = stream[12 + (stream[12] + 1) * 4 :]
+    assert first_chunk[5] == (2 * 5 + 2) * 9 + 0
+
+
+def test_no_compression():
+    ours("mksquashfs", "tree", "ours.sqfs", "-no-compression")
+    theirs("mksquashfs", "tree", "theirs.sqfs", "-noI", "-noId", "-noD", "-noF", "-noX")
+    assert settings("ours.sqfs") == settings("theirs.sqfs")
+    assert b"secret" in Path("ours.sqfs").read_bytes()
+    assert_same_trees()
+
+
+def test_times(monkeypatch):
+    ours("mksquashfs", "tree", "a.sqfs", "-mkfs-time", "9", "-all-time", "8")
+    assert theirs("unsquashfs", "-mkfs-time", "a.sqfs").stdout == b"9\n"
+
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", str(TIME + 500))
+    pack_both("tree IMAGE -noappend")
+    assert_same_trees()
+    assert theirs("unsquashfs", "-mkfs-time", "ours.sqfs").stdout == b"%d\n" % (TIME + 500)
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        "/dev/null IMAGE",
+        "tree/top IMAGE",
+        "tree/ IMAGE -keep-as-directory -e etc",
+        "tree/etc tree/link tree/var/log tree/top tree/bin IMAGE -e deep ./tree/bin/tool",
+        "tree/etc tree/bin IMAGE -wildcards -e 'etc/*'",
+        "tree/top tree/empty/top IMAGE",
+    ],
+)
+def test_several_sources(sources):
+    Path("tree/empty/top").touch()
+    pack_both(sources.replace("IMAGE", "IMAGE -root-time 1"))
+    assert_same_trees()
+
+
+def test_a_sort_file_orders_the_data():
+    ours("mksquashfs", "tree", "a.sqfs", "-no-compression", "-no-fragments", "-sort", "priorities")
+    image = Path("a.sqfs").read_bytes()
+    places = [
+        image.index(Path("tree", name).read_bytes())
+        for name in ("top", "var/[z]", "bin/tool", "var/log/x y")
+    ]
+    assert places == sorted(places)
+
+
+def test_an_offset_leaves_room_for_a_runtime():
+    ours("mksquashfs", "tree", "plain.sqfs", "-comp", "zstd")
+    Path("a.sqfs").write_text("old")
+    ours("mksquashfs", "tree", "a.sqfs", "-offset", "1001", "-comp", "zstd", "-noappend")
+    assert Path("a.sqfs").read_bytes() == bytes(1001) + Path("plain.sqfs").read_bytes()
+
+    before = snapshot(".", ignore=["mtime"])
+    ours("mksquashfs", "tree", "a.sqfs", "-offset", "8", "-noappend", "-p", "nonsense", status=1)
+    assert snapshot(".", ignore=["mtime"]) == before
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("mksquashfs tree old", "appending is not supported"),
+        ("mksquashfs tree new -no-sparse", "-no-sparse is not supported"),
+        ("mksquashfs tree new -action a@b", "-action is not supported"),
+        ("mksquashfs tree new -comp lzo -Xalgorithm lzo1x_1_15", "lzo1x_1_15 is not supported"),
+        ("mksquashfs tree new -comp zstd -Xbcj x86", "xz"),
+        ("mksquashfs tree new -Xhc", "-Xhc needs -comp lz4"),
+        ("mksquashfs tree new -comp brotli", "'brotli' is not one of"),
+        ("mksquashfs tree new -root-mode u+x", "not an octal mode"),
+        ("mksquashfs tree new -force-uid no-such-user", "is no user"),
+        ("mksquashfs tree new -sort excludes", "excludes:2: a line is a path and a priority"),
+        ("mksquashfs tree new -b", "-b needs a value"),
+        ("mksquashfs missing new", "cannot find the source missing"),
+        ("mksquashfs tree", "give at least one source"),
+        ("sqfstar old", "give -force"),
+        ("tar2sqfs --root-becomes x new", "--root-becomes is not supported"),
+        ("tar2sqfs -X huffman -c gzip new", "huffman is not supported"),
+        ("sqfs2tar -L old", "-L is not supported"),
+        ("unsquashfs -regex old", "-regex is not supported"),
+        ("unsquashfs -s old", "old"),
+    ],
+)
+def test_refusals(words, message):
+    Path("old").write_text("precious")
+    assert message in ours(*words.split(), status=1).stderr.decode()
+    assert Path("old").read_text() == "precious" and not os.path.exists("new")
+
+
+def tar_of_tree():
+    return run("tar", "--xattrs", "--xattrs-include=*", "-C", "tree", "-c", ".").stdout
+
+
+@pytest.mark.parametrize(
+    "name, words",
+    [
+        ("sqfstar", "-root-mode 755 -all-time 3 IMAGE"),
+        (
+            "sqfstar",
+            "-root-uid 0 -all-time 3 -comp zstd -exports -no-tailends -all-root IMAGE 'etc/*' '... tty'",
+        ),
+        ("mksquashfs", "- IMAGE -tar -root-gid 0 -all-time 3"),
+        ("tar2sqfs", "--quiet --no-skip --force --exportable --compressor xz --block-size 1048576 IMAGE"),
+        ("tar2sqfs", "IMAGE -qxkT -cgzip -X level=3,window=12"),
+        ("tar2sqfs", "--comp-extra=x86,dictsize=64K,extreme,lc=2 IMAGE"),
+    ],
+)
+def test_packing_a_tar(name, words):
+    pack_both(words, name, input=tar_of_tree())
+    assert_same_trees()
+    compared = ("Compression", "Block size", "Filesystem is", "\tFilters", "\tDictionary")
+    assert [line for line in settings("ours.sqfs") if line.startswith(compared)] == [
+        line for line in settings("theirs.sqfs") if line.startswith(compared)
+    ]
+
+
+@pytest.fixture
+def image():
+    theirs("mksquashfs", "tree", "a.sqfs")
+    return "a.sqfs"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-l IMAGE",
+        "-ll IMAGE",
+        "-lls -UTC -d '' IMAGE",
+        "-lln -dest . IMAGE",
+        "-lc IMAGE",
+        "-llc IMAGE var empty",
+        "-ll -max-depth 1 IMAGE",
+        "-n -l -d out IMAGE 'etc/*.conf' /var/log missing",
+        "-l -no-wildcards IMAGE var/[z]",
+        "-l IMAGE 'etc/!(a.conf)' '*/tool'",
+        "-mkfs-time IMAGE",
+        "-cat IMAGE top bin/tool 'etc/*.conf'",
+    ],
+)
+def test_listings(image, words, monkeypatch):
+    monkeypatch.setenv("TZ", "ABC-5:30")
+    words = shlex.split(words.replace("IMAGE", image))
+    assert ours("unsquashfs", *words).stdout == theirs("unsquashfs", *words).stdout != b""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-comp xz -Xbcj x86,arm -Xdict-size 64K -no-fragments -no-exports -noI",
+        "-comp xz -Xdict-size 64K -tailends -noId",
+        "-Xcompression-level 3 -Xstrategy default,fixed -no-xattrs -noD -noF -no-duplicates",
+        "-Xwindow-size 9",
+        "-comp lzo -Xcompression-level 3 -noX",
+        "-comp lzo -Xalgorithm lzo1x_1_12",
+        "-comp lz4 -Xhc",
+        "-comp zstd -Xcompression-level 3 -mkfs-time 86400",
+    ],
+)
+def test_superblocks(flags):
+    theirs("mksquashfs", "tree", "a.sqfs", *flags.split())
+    assert ours("unsquashfs", "-s", "a.sqfs").stdout == theirs("unsquashfs", "-s", "a.sqfs").stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-no-xattrs -n -f -d OUT -data-queue 16 -frag-queue 16 IMAGE",
+        "-processors 2 -user-xattrs -f -d OUT IMAGE",
+        "-d OUT IMAGE 'etc/*' 'var/\\[z]' missing",
+    ],
+)
+def test_extraction(image, words):
+    for side in (ours, theirs):
+        side("unsquashfs", *shlex.split(words.replace("IMAGE", image).replace("OUT", side.__name__)))
+    if "missing" in words:
+        shutil.copystat("theirs", "ours")
+    assert snapshot("ours") == snapshot("theirs")
+
+
+def test_an_image_named_by_another_process(image):
+    with open(image) as file:
+        ours("unsquashfs", "-dest", "out", f"/proc/{os.getpid()}/fd/{file.fileno()}")
+    assert snapshot("out") == snapshot("tree")
+
+
+def test_status_2_when_something_is_not_restored(image):
+    unprivileged = ["setpriv", "--bounding-set=-mknod", COMPAT / "unsquashfs"]
+    assert b"var/tty" in run(*unprivileged, "-d", "a", image, status=2).stderr
+    run(*unprivileged, "-no-exit-code", "-d", "b", image)
+    run(*unprivileged, "-strict-errors", "-d", "c", image, status=1)
+
+
+def members(data):
+    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+        return {
+            entry.name: (entry.mode, entry.uid, entry.mtime, entry.isdir(), entry.issym() and entry.linkname)
+            + ((tar.extractfile(entry).read(),) if entry.isfile() or entry.islnk() else ())
+            for entry in tar
+        }
+
+
+@pytest.mark.parametrize("flags", ["", "-r .", "-d etc/deep -k -r x"])
+def test_sqfs2tar(image, flags):
+    assert members(ours("sqfs2tar", *flags.split(), image).stdout) == members(
+        theirs("sqfs2tar", *flags.split(), image).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "flags, names",
+    [
+        ("-d etc", ".b.conf a.conf deep deep/c.conf"),
+        ("-d /etc/deep/ -r y", "y y/c.conf"),
+        ("-d etc/deep -d empty", "empty etc etc/deep etc/deep/c.conf"),
+    ],
+)
+def test_sqfs2tar_of_a_subdirectory(image, flags, names):
+    """Debian 12's sqfs2tar fails on each of these, so the names are those that its help describes."""
+    assert sorted(members(ours("sqfs2tar", *flags.split(), image).stdout)) == names.split()
+
+
+def test_cat_follows_links_and_needs_a_match(image):
+    assert ours("unsquashfs", "-cat", image, "link").stdout == Path("tree/bin/tool").read_bytes()
+    assert b"missing" in ours("unsquashfs", "-cat", image, "missing*", status=1).stderr
+
+
+def test_sqfs2tar_compresses(image):
+    assert gzip.decompress(ours("sqfs2tar", "-c", "gzip", image).stdout) == ours("sqfs2tar", image).stdout
+
+
+@pytest.fixture
+def first_in_path(monkeypatch, tmp_path):
+    """Gives a function that tells whether a front end has started a daemon."""
+    witness = tmp_path / "sqfsd"
+    witness.write_text(f'#!/bin/sh\ntouch {tmp_path}/started\nexec {os.environ["SQFSD_DAEMON"]} "$@"\n')
+    witness.chmod(0o755)
+    monkeypatch.setenv("SQFSD_DAEMON", str(witness))
+    monkeypatch.setenv("PATH", f"{COMPAT}:{os.environ['PATH']}")
+    return (tmp_path / "started").exists
+
+
+@pytest.mark.unsanitized
+def test_mmdebstrap(first_in_path):
+    """From a repository of one small package, so that it needs no network."""
+    Path("tree/DEBIAN").mkdir()
+    control = "Package: one\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n"
+    Path("tree/DEBIAN/control").write_text(control)
+    run("dpkg-deb", "--build", "tree", "one.deb")
+    Path("Packages").write_text(
+        f"{control}Filename: ./one.deb\nSize: {os.path.getsize('one.deb')}\n"
+        f"SHA256: {snapshot('.')['one.deb']['sha256']}\n"
+    )
+
+    run(
+        *[
+            "mmdebstrap",
+            "--mode=chrootless",
+            "--variant=extract",
+            "--include=one",
+            "--skip=check/chrootless",
+        ],
+        *[
+            '--aptopt=APT::Sandbox::User "root"',
+            "",
+            "root.squashfs",
+            f"deb [trusted=yes] copy://{os.getcwd()} ./",
+        ],
+    )
+    assert first_in_path()
+    assert unsquashfs_snapshot("root.squashfs")["bin/tool"] == snapshot("tree")["bin/tool"]
+
+
+@pytest.mark.unsanitized
+def test_rauc(first_in_path):
+    if not shutil.which("rauc"):
+        pytest.skip("rauc is not installed")
+    run(*"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out cert".split())
+    Path("bundle").mkdir()
+    Path("bundle/root.img").write_bytes(random.Random(1).randbytes(50000))
+    Path("bundle/manifest.raucm").write_text(
+        "[update]\ncompatible=board\n[bundle]\nformat=verity\n[image.rootfs]\nfilename=root.img\n"
+    )
+
+    run("rauc", "bundle", "--cert=cert", "--key=key", "bundle", "update.raucb")
+    assert first_in_path()
+    os.remove("started")
+    run("rauc", "extract", "--keyring=cert", "update.raucb", "out")
+    assert first_in_path()
+    run("cmp", "bundle/root.img", "out/root.img")
+
+
+@pytest.mark.parametrize("name", ["mksquashfs", "sqfstar", "unsquashfs", "tar2sqfs", "sqfs2tar"])
+def test_the_manual_has_every_flag(name):
+    manual = (ROOT / "man/sqfsd-compat.7.scd").read_text()
+    listing = ours(name, "-h").stdout.decode()
+    flags = re.findall(r" (-[-\w\[\]]+)", "\n".join(re.findall(r"^  -.*", listing, re.M)))
+    assert flags and [flag for flag in flags if f"*{flag}*" not in manual] == []

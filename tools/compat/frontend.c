@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/parse.h"
+#include "format/format.h"
+#include "frontend.h"
+
+/* Whether a list with spaces between its words holds this one. In the list, "-d[est]" stands for "-d" and
+ * "-dest". */
+static bool is_spelled(const char *spellings, const char *word, size_t length) {
+        while (*spellings) {
+                size_t whole = strcspn(spellings, " "), stem = strcspn(spellings, " [");
+                size_t tail = stem < whole ? whole - stem - 2 : 0;
+
+                if (length >= stem && memcmp(spellings, word, stem) == 0 &&
+                    (length == stem ||
+                     (length == stem + tail && memcmp(spellings + stem + 1, word + stem, tail) == 0)))
+                        return true;
+                spellings += whole + (spellings[whole] == ' ');
+        }
+        return false;
+}
+
+static const Rule *find_rule(const Frontend *frontend, const char *word, size_t length) {
+        for (const Rule *const *table = frontend->tables; *table; table++)
+                for (const Rule *rule = *table; rule->spellings; rule++)
+                        if (is_spelled(rule->spellings, word, length))
+                                return rule;
+        return NULL;
+}
+
+typedef struct Parser {
+        const Frontend *frontend;
+        Command *command;
+        Arena *names;
+        char **word;
+} Parser;
+
+/* A rule's first spelling, in full. */
+static const char *name_of(const Parser *parser, const Rule *rule) {
+        char *name = arena_copy(parser->names, rule->spellings, strcspn(rule->spellings, " ")), *end = name;
+
+        for (const char *c = name; c && (*end = *c); c++)
+                end += *c != '[' && *c != ']';
+        return name;
+}
+
+static int record(Parser *parser, const Rule *rule, const char *value, Error *error) {
+        const char *name = name_of(parser, rule);
+
+        if (!name || array_append(&parser->command->given, (GivenFlag){ name, value ?: "" }) < 0)
+                return error_oom(error);
+        if (!rule->option)
+                return 0;
+
+        int r = option_parse(option_find(rule->option), &parser->command->options, value ?: rule->value,
+                             error);
+        return r < 0 ? error_prefix(error, r, "%s", name) : 0;
+}
+
+static int take(Parser *parser, const Rule *rule, const char *attached, Error *error) {
+        const char *word = *parser->word;
+        int r;
+
+        if (!rule->argument && attached)
+                return error_set(error, -EINVAL, "%s takes no value", word);
+        if (!rule->argument || attached)
+                return record(parser, rule, attached, error);
+        if (!parser->word[1])
+                return error_set(error, -EINVAL, "%s needs a value", word);
+
+        do
+                r = record(parser, rule, *++parser->word, error);
+        while (r >= 0 && rule->takes_rest && parser->word[1]);
+        return r;
+}
+
+static int take_letters(Parser *parser, Error *error) {
+        for (const char *letter = *parser->word + 1; *letter; letter++) {
+                const Rule *rule = find_rule(parser->frontend, (char[]){ '-', *letter }, 2);
+                if (!rule)
+                        return frontend_unsupported(error, "-%c", *letter);
+
+                int r = take(parser, rule, rule->argument && letter[1] ? letter + 1 : NULL, error);
+                if (r < 0 || rule->argument)
+                        return r;
+        }
+        return 0;
+}
+
+static int take_flag(Parser *parser, Error *error) {
+        const char *word = *parser->word;
+        bool gnu = parser->frontend->style == STYLE_GNU;
+        size_t length = strcspn(word, gnu ? "=" : "");
+
+        if (gnu && word[1] != '-')
+                return take_letters(parser, error);
+
+        const Rule *rule = find_rule(parser->frontend, word, length);
+        if (!rule)
+                return frontend_unsupported(error, "%s", word);
+        return take(parser, rule, word[length] ? word + length + 1 : NULL, error);
+}
+
+static int parse(Parser *parser, Error *error) {
+        FlagStyle style = parser->frontend->style;
+        bool flags_ended = false;
+
+        for (; *parser->word; parser->word++) {
+                const char *word = *parser->word;
+                int r = 0;
+
+                if (flags_ended || word[0] != '-' || !word[1]) {
+                        flags_ended = flags_ended || style == STYLE_WORDS_FIRST;
+                        r = array_append(&parser->command->operands, word) < 0 ? error_oom(error) : 0;
+                } else if (style == STYLE_GNU && strcmp(word, "--") == 0)
+                        flags_ended = true;
+                else
+                        r = take_flag(parser, error);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+static void print_help(const Frontend *frontend) {
+        printf("Usage: %s %s\n\nThis is sqfsd's front end. It takes the flags below; see sqfsd-compat(7).\n\n",
+               frontend->name, frontend->usage);
+        for (const Rule *const *table = frontend->tables; *table; table++)
+                for (const Rule *rule = *table; rule->spellings; rule++)
+                        printf("  %s%s%s\n", rule->spellings, rule->argument ? " " : "",
+                               rule->argument ?: "");
+        printf("\nCompressors available: %s\n", option_find("compressor")->choices);
+}
+
+static int run(Parser *parser, Error *error) {
+        const Frontend *frontend = parser->frontend;
+        Command *command = parser->command;
+
+        int r = parse(parser, error);
+        if (r < 0)
+                return r;
+
+        if (HAS_FLAG(command, "-help", "--help"))
+                print_help(frontend);
+        else if (HAS_FLAG(command, "-version", "--version"))
+                printf("%s %s (sqfsd " SQFSD_VERSION ")\n", frontend->name, frontend->version);
+        else if (command->operands.n == 0)
+                return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
+        else {
+                command->quiet = HAS_FLAG(command, "-quiet", "--quiet");
+                command->no_progress = command_flag(command, "-no-progress");
+                return frontend->run(command, error);
+        }
+        return 0;
+}
+
+int frontend_main(const Frontend *frontend, char **argv) {
+        _cleanup_(arena_done) Arena names = {};
+        _cleanup_(command_done) Command command;
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
+
+        command_init(&command);
+        int r = run(&(Parser){ frontend, &command, &names, argv + !!*argv }, &error);
+
+        /* None of the originals has a status for it. */
+        command.wrong_usage = false;
+        return command_finish(&command, r, &error);
+}
+
+bool frontend_has_flag(const Command *command, const char *const *names) {
+        while (*names && !command_flag(command, *names))
+                names++;
+        return *names;
+}
+
+const char *frontend_next_value(const Command *command, const char *name, size_t *cursor) {
+        while (*cursor < command->given.n) {
+                const GivenFlag *given = &command->given.items[(*cursor)++];
+                if (strcmp(given->name, name) == 0)
+                        return given->value;
+        }
+        return NULL;
+}
+
+int frontend_set(Command *command, Error *error, const char *option, const char *format, ...) {
+        va_list arguments;
+        char *value;
+
+        va_start(arguments, format);
+        int r = vasprintf(&value, format, arguments);
+        va_end(arguments);
+        if (r < 0)
+                return error_oom(error);
+
+        r = options_set(&command->options, option, value, error);
+        free(value);
+        return r;
+}
+
+int frontend_add_word(Command *command, const char *option, const char *word, Error *error) {
+        const char *words = *OPTION_FIELD(char *, option_find(option), &command->options);
+
+        return frontend_set(command, error, option, "%s%s%s", words ?: "", words ? "," : "", word);
+}
+
+int frontend_add_text(
+        Command *command, const char *option, const char *name, const char *text, Error *error) {
+        _cleanup_close_ int fd = memfd_create(option, MFD_CLOEXEC);
+
+        if (fd < 0 || dprintf(fd, "%s\n", text) < 0)
+                return error_set_errno(error, -errno, "cannot pass on %s", name);
+        return option_store_file(option_find(option), &command->options, TAKE_FD(fd), name, NULL, error);
+}
+
+int frontend_set_dictionary(Command *command, const char *text, Error *error) {
+        int64_t block_size = command->options.block_size;
+        char *end;
+
+        double percent = strtod(text, &end);
+        if (strcmp(end, "%") != 0)
+                return options_set(&command->options, "dictionary-size", text, error);
+
+        return frontend_set(command, error, "dictionary-size", "%.0f",
+                            (block_size == OPTION_UNSET ? BLOCK_SIZE_DEFAULT : block_size) * percent / 100);
+}
+
+int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error) {
+        if (strcmp(command->options.compressor, "lzo") != 0)
+                return error_set(error, -EINVAL, "only lzo has a choice of algorithms");
+        if (strcmp(name, "lzo1x_999") == 0)
+                return 0;
+        if (strcmp(name, "lzo1x_1") != 0)
+                return frontend_unsupported(error, "the algorithm %s", name);
+
+        command->options.level = OPTION_UNSET;
+        return options_set(&command->options, "preset", "fast", error);
+}
+
+char *frontend_literal_pattern(const char *path) {
+        char *pattern = malloc(2 * strlen(path) + 1), *end = pattern;
+        if (!pattern)
+                return NULL;
+
+        for (; *path; path++) {
+                if (strchr("*?[\\(", *path))
+                        *end++ = '\\';
+                *end++ = *path;
+        }
+        *end = 0;
+        return pattern;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* A front end has another program's name and flags, and turns them into a job. A flag that its table lacks
+ * is an error, so none that would change the result is ever ignored. */
+
+#include "base/arena.h"
+#include "session.h"
+
+/* What both tool sets mean by "high compression". */
+#define LZ4_LEVEL_OF_HC "12"
+
+typedef struct Rule {
+        const char *spellings; /* with spaces between them; command_flag() knows the first */
+        const char *argument;  /* what the help calls the value; NULL for a switch */
+
+        /* If set, the option that the flag's value goes to; a switch gives `value`. */
+        const char *option, *value;
+
+        bool takes_rest; /* every later word is a value */
+} Rule;
+
+typedef enum FlagStyle {
+        STYLE_WORDS,       /* -flag value, anywhere */
+        STYLE_WORDS_FIRST, /* the same, up to the first operand */
+        STYLE_GNU,         /* -abc, -xVALUE and --flag=value */
+} FlagStyle;
+
+typedef struct Frontend {
+        const char *name, *usage;
+        const char *version; /* of the original, as it prints it */
+        FlagStyle style;
+        const Rule *const *tables; /* ends with NULL, and each with a rule that has no spellings */
+
+        /* Returns a negative errno value, or the exit status. */
+        int (*run)(Command *command, Error *error);
+} Frontend;
+
+int frontend_main(const Frontend *frontend, char **argv);
+
+/* Whether any of these was given. */
+bool frontend_has_flag(const Command *command, const char *const *names);
+#define HAS_FLAG(command, ...) frontend_has_flag(command, (const char *const[]){ __VA_ARGS__, NULL })
+
+/* The values of a flag that may repeat, in order. The cursor starts at 0. */
+const char *frontend_next_value(const Command *command, const char *name, size_t *cursor);
+
+/* options_set() with a formatted value. */
+int frontend_set(Command *command, Error *error, const char *option, const char *format, ...) _printf_(4, 5);
+
+/* Adds a word to an option that takes several with commas between them. */
+int frontend_add_word(Command *command, const char *option, const char *word, Error *error);
+
+/* Gives an option that takes a file one with this text in it. `name` is for messages. */
+int frontend_add_text(
+        Command *command, const char *option, const char *name, const char *text, Error *error);
+
+/* Takes a size, or a percentage of the block size, which must be set by now. */
+int frontend_set_dictionary(Command *command, const char *text, Error *error);
+
+/* Takes the names that both tool sets have for lzo's variants. */
+int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error);
+
+/* A pattern that matches this path alone. The caller frees it; NULL when memory runs out. */
+char *frontend_literal_pattern(const char *path);
+
+#define frontend_unsupported(error, format, ...)                                              \
+        error_set(error, -EOPNOTSUPP,                                                         \
+                  format " is not supported by this front end to sqfsd; see sqfsd-compat(7)", \
+                  ##__VA_ARGS__)
