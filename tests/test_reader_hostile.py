@@ -30,6 +30,7 @@ def refusal(*arguments):
     return done.stderr.decode()
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", HOSTILE)
 def test_hostile_image_is_refused_under_caps(tmp_path, name):
     build, message = HOSTILE[name]
@@ -50,6 +51,8 @@ def test_one_daemon_refuses_them_all_and_serves_the_next_job(tmp_path, monkeypat
         for name, (build, message) in HOSTILE.items():
             image.write_bytes(build())
             assert re.search(message, refusal("verify", "--user", image)), name
+            if name not in ONLY_VERIFY_SEES:
+                assert re.search(message, refusal("unpack", "--user", image, tmp_path / name)), name
             descriptors = descriptors or len(os.listdir(f"/proc/{daemon.pid}/fd"))
 
         sqfsctl("unpack", "--user", sound, tmp_path / "out")

@@ -160,8 +160,7 @@ static int check_inode(Verifier *v, const ImageInode *inode, Error *error) {
 static SeenInode *find_inode(const Verifier *v, const ImageInode *inode) {
         uint64_t found = hashmap_get(&v->by_number, inode->number);
 
-        assert(found <= v->inodes.n);
-        return found ? &v->inodes.items[found - 1] : NULL;
+        return found > 0 && v->inodes.items ? &v->inodes.items[found - 1] : NULL;
 }
 
 static int check_entry(Verifier *v, const WalkEntry *entry, Error *error) {
