@@ -94,6 +94,13 @@ def test_sparse_files_keep_their_content(tmp_path, packer, flags):
     assert packer.pack(plain) == packer.pack(sparse)
     assert kernel_snapshot(packer.image) == snapshot(tree)
 
+    # A layer is read in any order, so its sparse or compressed files go through a spool.
+    packer.pack(make_tar())
+    for layer in (sparse, gzip.compress(sparse)):
+        packer.tar.write_bytes(layer)
+        sqfsctl("repack", "-f", "--overlay", packer.tar, packer.image, tmp_path / "layered")
+        assert kernel_snapshot(tmp_path / "layered") == snapshot(tree)
+
 
 @pytest.mark.parametrize("dialect", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_a_link_target_that_fills_its_field(packer, dialect):

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "io/output.h"
 #include "source/scan.h"
+#include "tree/name-sort.h"
 
 #define BATCH_SIZE 256
 
@@ -12,6 +13,7 @@ typedef struct Lister {
         Scanner *scanner;
         const Batch *batch;
         struct stat status;
+        uint32_t n_names;
         char *path, *path_name; /* the directory's path and the room after it, if any exclude leads here */
 } Lister;
 
@@ -61,8 +63,8 @@ static int add_name(Lister *lister, const char *name, Error *error) {
                 return error_prefix(error, r, "%s", path ?: name);
         }
 
-        Node *node = node_new(&scanner->arena, lister->batch->directory, name);
-        return !node || array_append(&scanner->listing, node) < 0 ? error_oom(error) : 0;
+        lister->n_names++;
+        return buffer_append(&scanner->listing, name, length + 1) < 0 ? error_oom(error) : 0;
 }
 
 static int read_names(Lister *lister, int fd, Error *error) {
@@ -85,23 +87,35 @@ static int read_names(Lister *lister, int fd, Error *error) {
         }
 }
 
-static int install_listing(Scanner *scanner, const Batch *batch, Error *error) {
+/* Nodes are made after sorting, so that they lie in memory in the order of every later walk. */
+static int make_nodes(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
         Inode *inode = batch->directory->inode;
-        uint32_t n = scanner->listing.n;
 
+        _cleanup_free_ const char **names = calloc(n, sizeof(*names));
         Node **children = arena_alloc(&scanner->arena, n * sizeof(Node *));
-        if (!children)
+        if (!names || !children)
                 return error_oom(error);
 
-        inode->directory.children = memcpy(children, scanner->listing.items, n * sizeof(Node *));
-        inode->directory.n_children = inode->directory.capacity = n;
-        directory_sort(inode);
+        for (uint32_t i = 0; i < n; i++)
+                names[i] = i == 0 ? (const char *) scanner->listing.items : strchr(names[i - 1], 0) + 1;
+        sort_names(names, n);
 
-        /* A name can be listed twice if it is removed and made again meanwhile. */
-        for (uint32_t i = 1; i < n; i++)
-                if (strcmp(children[i - 1]->name, children[i]->name) == 0)
+        for (uint32_t i = 0; i < n; i++) {
+                /* A name can be listed twice if it is removed and made again meanwhile. */
+                if (i > 0 && strcmp(names[i - 1], names[i]) == 0)
                         return origin_error(batch->origin, NULL, -ESTALE, error);
 
+                children[i] = node_new(&scanner->arena, batch->directory, names[i]);
+                if (!children[i])
+                        return error_oom(error);
+        }
+
+        inode->directory.children = children;
+        inode->directory.n_children = inode->directory.n_sorted = inode->directory.capacity = n;
+        return 0;
+}
+
+static int make_batches(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
         for (Batch part = *batch; part.end < n; part.start = part.end) {
                 part.end = MIN(n, part.start + BATCH_SIZE);
                 if (array_append(&scanner->found, part) < 0)
@@ -124,5 +138,9 @@ int scan_list(Scanner *scanner, const Batch *batch, Error *error) {
         scanner->listing.n = 0;
         int r = read_names(&lister, fd, error);
         free(lister.path);
-        return r < 0 || scanner->listing.n == 0 ? r : install_listing(scanner, batch, error);
+        if (r < 0 || lister.n_names == 0)
+                return r;
+
+        r = make_nodes(scanner, batch, lister.n_names, error);
+        return r < 0 ? r : make_batches(scanner, batch, lister.n_names, error);
 }

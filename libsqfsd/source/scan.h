@@ -40,8 +40,8 @@ typedef struct Scanner {
         Arena arena;
         Cursor cursor;
         XattrReader xattrs;
-        ARRAY(Node *) listing;
-        Batches found; /* what the current batch has led to */
+        Buffer listing; /* names, each with its NUL */
+        Batches found;  /* what the current batch has led to */
 } Scanner;
 
 /* Makes the directory's nodes, still without inodes, and adds batches for them to `found`. */

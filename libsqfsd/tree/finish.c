@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "base/limits.h"
 #include "tree/internal.h"
+#include "tree/name-sort.h"
 
 typedef struct Census {
         Tree *tree;
@@ -9,14 +10,30 @@ typedef struct Census {
         int64_t last_id;
 } Census;
 
-static int tidy(Node *node, _unused_ void *userdata, _unused_ Error *error) {
+static int sort_directory(Inode *inode) {
+        Node **children = inode->directory.children;
+        uint32_t n = inode->directory.n_children;
+
+        _cleanup_free_ const char **names = calloc(n, sizeof(*names));
+        if (!names)
+                return -ENOMEM;
+
+        for (uint32_t i = 0; i < n; i++)
+                names[i] = children[i]->name;
+        sort_names(names, n);
+        for (uint32_t i = 0; i < n; i++)
+                children[i] = CONTAINER_OF(names[i], Node, name);
+        return 0;
+}
+
+static int tidy(Node *node, _unused_ void *userdata, Error *error) {
         Inode *inode = node->inode;
 
         inode->n_links = 0;
         if (!S_ISDIR(inode->mode))
                 return 0;
-
-        directory_sort(inode);
+        if (inode->directory.n_sorted < inode->directory.n_children && sort_directory(inode) < 0)
+                return error_oom(error);
 
         uint32_t n = 0;
         for (uint32_t i = 0; i < inode->directory.n_children; i++)
@@ -74,7 +91,7 @@ static int count_node(Census *census, const Node *node, size_t depth, Error *err
 
         inode->n_links = 2;
         for (uint32_t i = 0; r >= 0 && i < inode->directory.n_children; i++) {
-                const Node *child = inode->directory.children[i];
+                const Node *child = directory_child(inode, i);
 
                 inode->n_links += S_ISDIR(child->inode->mode);
                 r = count_node(census, child, depth + 1, error);
@@ -85,11 +102,15 @@ static int count_node(Census *census, const Node *node, size_t depth, Error *err
 int tree_finish(Tree *tree, Report *report, Error *error) {
         Census census = { .tree = tree, .report = report, .last_id = -1 };
 
-        (void) tree_walk(tree->root, tidy, NULL, NULL);
+        /* First, since sorting needs the memory. */
         hashmap_done(&tree->unsorted);
 
+        int r = tree_walk(tree->root, tidy, NULL, error);
+        if (r < 0)
+                return r;
+
         tree->n_entries = tree->newest_mtime = 0;
-        int r = count_node(&census, tree->root, 0, error);
+        r = count_node(&census, tree->root, 0, error);
         hashmap_done(&census.ids);
         return r;
 }

@@ -16,3 +16,14 @@ struct Tree {
         Arena xattr_arena;
         Hashmap xattr_sets;
 };
+
+/* For loops. A tar's entries lie in memory in the tar's order, so each would otherwise be a cache miss. */
+static inline Node *directory_child(const Inode *directory, uint32_t i) {
+        Node *const *children = directory->directory.children;
+
+        if (i + 16 < directory->directory.n_children) {
+                __builtin_prefetch(children[i + 16]);
+                __builtin_prefetch(children[i + 8]->inode);
+        }
+        return children[i];
+}

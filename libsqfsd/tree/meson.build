@@ -6,6 +6,7 @@ core_sources += files(
         'manifest-format.c',
         'manifest-line.c',
         'manifest.c',
+        'name-sort.c',
         'path.c',
         'selinux.c',
         'tree.c',

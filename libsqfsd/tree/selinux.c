@@ -94,9 +94,10 @@ static int copy_lines(const ContextsFile *from, const char *path, Report *report
 
 static int
 make_copies(const ContextsFile *files, size_t n_files, Report *report, Copies *copies, Error *error) {
+        const char *place = secure_getenv("TMPDIR");
         _cleanup_free_ char *folder = NULL;
 
-        if (asprintf(&folder, "%s/sqfsd-XXXXXX", secure_getenv("TMPDIR") ?: "/tmp") < 0)
+        if (asprintf(&folder, "%s/sqfsd-XXXXXX", place && *place ? place : "/tmp") < 0)
                 return folder = NULL, error_oom(error);
         if (!mkdtemp(folder))
                 return error_set_errno(error, -errno,

@@ -150,20 +150,8 @@ void inode_copy_metadata(Inode *to, const Inode *from) {
         to->implicit = from->implicit;
 }
 
-static int compare_nodes(const void *a, const void *b) {
-        return strcmp((*(Node *const *) a)->name, (*(Node *const *) b)->name);
-}
-
 static int compare_name_to_node(const void *name, const void *node) {
         return strcmp(name, (*(Node *const *) node)->name);
-}
-
-void directory_sort(Inode *directory) {
-        uint32_t n = directory->directory.n_children;
-
-        if (directory->directory.n_sorted < n)
-                qsort(directory->directory.children, n, sizeof(Node *), compare_nodes);
-        directory->directory.n_sorted = n;
 }
 
 static uint64_t index_key(const Inode *directory, const char *name) {
@@ -278,6 +266,6 @@ int tree_walk(Node *top, TreeVisitor visit, void *userdata, Error *error) {
 
         const Inode *inode = top->inode;
         for (uint32_t i = 0; r >= 0 && inode && S_ISDIR(inode->mode) && i < inode->directory.n_children; i++)
-                r = tree_walk(inode->directory.children[i], visit, userdata, error);
+                r = tree_walk(directory_child(inode, i), visit, userdata, error);
         return r;
 }

@@ -121,7 +121,6 @@ int tree_walk(Node *top, TreeVisitor visit, void *userdata, Error *error);
 /* For a scan, whose threads each build directories in an arena of their own that the tree then takes over.
  */
 Node *node_new(Arena *arena, Node *parent, const char *name);
-void directory_sort(Inode *directory);
 
 /* report_warn() and error_prefix() with a node's path. */
 _must_check_ int

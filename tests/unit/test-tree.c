@@ -4,10 +4,13 @@
 #include <sys/mman.h>
 
 #include "base/glob.h"
+#include "base/hashmap.h"
 #include "base/text-file.h"
 #include "test.h"
+#include "tree/host-file.h"
 #include "tree/manifest-format.h"
 #include "tree/manifest.h"
+#include "tree/name-sort.h"
 #include "tree/path.h"
 #include "tree/xattr.h"
 
@@ -123,6 +126,33 @@ TEST(random_edits_agree_with_an_array) {
         assert_int_equal(tree_n_entries(tree), n + 1);
 }
 
+TEST(names_sort_by_unsigned_bytes) {
+        enum {
+                N = 20000,
+                LONGEST = 24
+        };
+        _cleanup_free_ char *text = calloc(N, LONGEST + 1);
+        _cleanup_free_ const char **names = calloc(N, sizeof(*names));
+        uintptr_t sum = 0;
+        uint64_t seed = 4;
+
+        /* Mostly one byte, so that many names share a long start, and some are equal. */
+        for (size_t i = 0; i < N; i++) {
+                char *name = text + i * (LONGEST + 1);
+
+                for (size_t j = test_random(&seed) % (LONGEST + 1); j-- > 0;)
+                        name[j] = "aaaaaaaaa\1z\xff"[test_random(&seed) % 12];
+                sum += (uintptr_t) (names[i] = name);
+        }
+
+        sort_names(names, N);
+        for (size_t i = 0; i < N; i++) {
+                assert_true(i == 0 || strcmp(names[i - 1], names[i]) <= 0);
+                sum -= (uintptr_t) names[i];
+        }
+        assert_int_equal(sum, 0);
+}
+
 TEST(symlinks_lead_nowhere_outside) {
         _cleanup_(tree_freep) Tree *tree = NULL;
         const PathFlags all = PATH_FOLLOW | PATH_FOLLOW_LAST;
@@ -141,6 +171,42 @@ TEST(symlinks_lead_nowhere_outside) {
         assert_int_equal(tree_lookup(tree, root, "a/up/file", 0, &found, NULL), -ENOTDIR);
         assert_int_equal(tree_lookup(tree, root, "a/up/none", all, &found, NULL), -ENOENT);
         assert_int_equal(tree_lookup(tree, root, "loop", all, &found, NULL), -ELOOP);
+}
+
+/* Hard links are found by inode number, and some file systems count those in steps of 65536. */
+TEST(keys_that_share_their_low_bits_spread_out) {
+        _cleanup_(hashmap_done) Hashmap map = {};
+        const uint64_t n = 100000;
+        size_t n_probes = 0;
+
+        for (uint64_t i = 1; i <= n; i++)
+                assert_int_equal(hashmap_add(&map, i << 16, i), 0);
+        for (uint64_t i = 1; i <= n; i++) {
+                size_t cursor = 0;
+
+                assert_int_equal(hashmap_next(&map, i << 16, &cursor), i);
+                n_probes += cursor;
+        }
+        assert_in_range(n_probes, n, 4 * n);
+}
+
+TEST(a_tar_that_changes_under_its_files_is_noticed) {
+        _cleanup_close_ int fd = file_with("headdata", 8);
+        ContentHandle handle = { .inode = &(Inode){ .file = { .size = 4, .content.offset = 4 } } };
+        struct stat status;
+        char bytes[4];
+
+        assert_int_equal(fstat(fd, &status), 0);
+        Container container = container_make(fd, "tar", &status);
+        ContentProvider *provider = &container.provider;
+
+        assert_int_equal(provider->read(provider, &handle, 0, bytes, 4, NULL), 0);
+        assert_memory_equal(bytes, "data", 4);
+        assert_int_equal(provider->close(provider, &handle, NULL), 0);
+
+        assert_int_equal(ftruncate(fd, 6), 0);
+        assert_int_equal(provider->read(provider, &handle, 0, bytes, 4, NULL), -ESTALE);
+        assert_int_equal(provider->close(provider, &handle, NULL), -ESTALE);
 }
 
 /* Mostly the bytes that mean something in a manifest. */
@@ -194,5 +260,8 @@ TEST_MAIN(cmocka_unit_test(patterns_match_name_by_name),
           cmocka_unit_test(shell_patterns_spare_hidden_names),
           cmocka_unit_test(line_ends_may_fall_anywhere_in_the_buffer),
           cmocka_unit_test(random_edits_agree_with_an_array),
+          cmocka_unit_test(names_sort_by_unsigned_bytes),
           cmocka_unit_test(symlinks_lead_nowhere_outside),
+          cmocka_unit_test(keys_that_share_their_low_bits_spread_out),
+          cmocka_unit_test(a_tar_that_changes_under_its_files_is_noticed),
           cmocka_unit_test(any_entry_survives_being_written_and_read))
