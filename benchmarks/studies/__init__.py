@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The studies by name. The first line of each one's docstring is its line in --help."""
+
+from collections.abc import Callable
+
+from ..bench import Bench
+from . import changes, engine, fairness, growth, peers, serial, silesia, sizes
+
+STUDIES: dict[str, Callable[[Bench], None]] = {
+    "pack": peers.pack,
+    "unpack": peers.unpack,
+    "one-file": peers.one_file,
+    "16-worker": peers.sixteen_workers,
+    "kernel-read": peers.kernel_read,
+    "mount": peers.mount,
+    "levels": sizes.levels,
+    "small": sizes.small,
+    "size": sizes.size,
+    "rebuild": changes.rebuild,
+    "edit": changes.edit,
+    "scaling": engine.scaling,
+    "fragments": engine.fragments,
+    "decompression": engine.decompression,
+    "io": engine.io,
+    "serial": serial.serial,
+    "fairness": fairness.fairness,
+    "growth": growth.growth,
+    "silesia": silesia.silesia,
+}
+
+GROUPS = {
+    "peers": ["pack", "unpack", "one-file", "16-worker", "kernel-read"],
+    "all": list(STUDIES),
+}
