@@ -36,6 +36,11 @@ static uint64_t branch_key(const Run *parent, const Block *block) {
 
 static bool may_match(const Runs *runs, const Run *run, const Block *block) {
         uint64_t index = run->first_word + block->number;
+
+        /* The scout can be further into a file than the run that it follows has been decided. */
+        if (index >= runs->hashes.n)
+                return false;
+
         bool is_hole = runs->pipeline->area->words.items[index] == 0;
 
         return is_hole == (block->piece->type == PIECE_HOLE) &&
