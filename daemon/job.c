@@ -3,7 +3,6 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #include "job.h"
 #include "manager.h"
@@ -12,13 +11,6 @@
 
 /* The same whatever the stack limit of whoever started the daemon. */
 #define JOB_STACK_SIZE MIB(8)
-
-static uint64_t now_usec(void) {
-        struct timespec now;
-
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        return now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000;
-}
 
 int job_new(Manager *manager, Job **ret) {
         Job *job = malloc(sizeof(*job));

@@ -12,7 +12,7 @@
 #include "queue.h"
 #include "results.h"
 
-#define STOP_COLLECT_USEC USEC_PER_SEC        /* for clients to fetch their results */
+#define STOP_COLLECT_USEC (5 * USEC_PER_SEC)  /* for clients to fetch their results */
 #define STOP_GIVE_UP_USEC (20 * USEC_PER_SEC) /* for jobs that hang in a file system */
 #define TIMER_ACCURACY_USEC (10 * USEC_PER_MSEC)
 

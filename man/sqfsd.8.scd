@@ -105,7 +105,7 @@ journal, it is one line on standard error.
 *SQFSD_WARNING*
 	Once for each kind of warning: the kind, the count and an example.
 
-*SQFSD_FIGURE_*_NAME_
+*SQFSD_FIGURE_...*
 	Each figure of *io.sqfsd1*(5), in capitals.
 
 ```

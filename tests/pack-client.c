@@ -3,6 +3,7 @@
 /* Packs an image with nothing but the public header: pack-client SOURCE IMAGE [OPTION VALUE]... */
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sqfsd-client.h>
 #include <stdio.h>
 
@@ -16,6 +17,10 @@ static void print_result(const sqfsd_job *job) {
                 printf("warning %s %" PRIu64 "\n", kind, number);
 }
 
+static void on_signal(int number) {
+        (void) number;
+}
+
 int main(int argc, char **argv) {
         sqfsd_error error = SQFSD_ERROR_NULL;
         sqfsd_request *request = NULL;
@@ -24,6 +29,7 @@ int main(int argc, char **argv) {
 
         if (argc < 3)
                 return 2;
+        sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 
         int r = sqfsd_request_new("pack", &request, &error);
         for (int i = 3; r >= 0 && i < argc; i += 2)

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,17 @@ def test_a_failed_unpack_leaves_no_directory(tree, tmp_path):
     (tmp_path / "old").mkdir()
     sqfsctl_error("unpack", tree / "sub/file2", tmp_path / "old")
     assert (tmp_path / "old").exists()
+
+
+def test_signal_handlers_do_not_disturb_a_client(tree, tmp_path):
+    tar = run("tar", "-C", tree, "-c", ".").stdout
+    with background(BUILD / "tests/pack-client", "-", tmp_path / "x", stdin=subprocess.PIPE) as client:
+        eventually(lambda: run("pgrep", "--parent", client.pid, status=None).stdout)
+        for _ in range(50):
+            client.send_signal(signal.SIGUSR1)
+            time.sleep(0.002)
+        client.communicate(tar, timeout=120)
+        assert client.returncode == 0
 
 
 def test_a_c_program_packs_with_the_public_header(tree, tmp_path):

@@ -194,7 +194,7 @@ def test_the_service_manager_is_told(bus, tree, tmp_path, monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(bus.folder / "notify"))
         manager.settimeout(120)
-        wrapper = ["env", f"NOTIFY_SOCKET={bus.folder}/notify", "WATCHDOG_USEC=2000000"]
+        wrapper = ["env", f"NOTIFY_SOCKET={bus.folder}/notify", "WATCHDOG_USEC=600000000"]
 
         def expect(*messages):
             missing = set(messages)

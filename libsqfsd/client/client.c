@@ -47,9 +47,32 @@ explain(sqfsd_client *client, sd_bus_message *call, int code, const sd_bus_error
                 return error_set(error, -EOWNERDEAD, "the daemon died: sqfsd left the %s bus", bus);
         if (sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_OBJECT))
                 return error_set(error, -ESRCH, "the %s daemon no longer knows the job", bus);
-        if (!cause->message || code == -ETIMEDOUT)
+        if (!cause->message)
                 return error_protocol(error, code);
         return error_set(error, bus_error_code(cause), "%s", cause->message);
+}
+
+static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error) {
+        *(sd_bus_message **) userdata = sd_bus_message_ref(reply);
+        return 1;
+}
+
+/* Not sd_bus_call(): a signal handler would end that with the call's fate unknown, and it lets the signals
+ * of jobs pile up. The reply may be an error. */
+static int exchange(sd_bus *bus, sd_bus_message *call, uint64_t timeout_usec, sd_bus_message **reply) {
+        _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
+        uint64_t start = now_usec();
+
+        int r = sd_bus_call_async(bus, &slot, call, on_reply, reply, UINT64_MAX);
+        while (!*reply && (r >= 0 || r == -EINTR)) {
+                r = sd_bus_process(bus, NULL);
+                if (r != 0)
+                        continue;
+
+                uint64_t waited = timeout_usec == UINT64_MAX ? 0 : now_usec() - start;
+                r = waited >= timeout_usec ? -ETIMEDOUT : sd_bus_wait(bus, timeout_usec - waited);
+        }
+        return *reply ? 0 : r;
 }
 
 int client_call(sqfsd_client *client,
@@ -57,19 +80,22 @@ int client_call(sqfsd_client *client,
                 uint64_t timeout_usec,
                 sd_bus_message **ret,
                 Error *error) {
-        _cleanup_bus_error_ sd_bus_error cause = SD_BUS_ERROR_NULL;
+        _cleanup_message_ sd_bus_message *reply = NULL;
 
         /* A private daemon that does not answer was stopped together with its client, and will go on. */
         if (client->daemon == SQFSD_DAEMON_PRIVATE)
                 timeout_usec = UINT64_MAX;
+        else if (timeout_usec == 0)
+                (void) sd_bus_get_method_call_timeout(client->bus, &timeout_usec);
 
-        int r = sd_bus_call(client->bus, call, timeout_usec, &cause, ret);
+        int r = exchange(client->bus, call, timeout_usec, &reply);
         if (r < 0)
-                return explain(client, call, r, &cause, error);
+                return explain(client, call, r, &SD_BUS_ERROR_NULL, error);
+        if (sd_bus_message_is_method_error(reply, NULL))
+                return explain(client, call, -EIO, sd_bus_message_get_error(reply), error);
 
-        /* Nothing here listens to signals, and they would pile up. */
-        while (sd_bus_process(client->bus, NULL) > 0)
-                ;
+        if (ret)
+                *ret = TAKE_PTR(reply);
         return 0;
 }
 

@@ -233,10 +233,6 @@ int client_job_follow(sqfsd_job *job, const FollowSettings *settings, Error *err
                 }
 
                 r = sqfsd_job_wait(job, FOLLOW_INTERVAL_USEC, error);
-                if (r == -EINTR) {
-                        sqfsd_error_done(error);
-                        r = 0;
-                }
                 if (r == 0 && settings->progress)
                         settings->progress(&job->status, settings->userdata);
         } while (r == 0);

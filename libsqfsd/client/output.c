@@ -44,7 +44,7 @@ static int step(Destination *destination, char *path) {
         if (fd < 0 && errno == EACCES)
                 fd = openat(from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (fd < 0)
-                return errno > 0 ? -errno : -EIO;
+                return -errno;
 
         destination_done(destination);
         *destination = (Destination){ .fd = fd, .entry = strdup(name) };
@@ -63,6 +63,7 @@ static int resolve(const char *path, Destination *destination) {
                 int r = step(destination, next);
                 if (r < 0)
                         return r;
+                assert(destination->entry);
 
                 ssize_t size = readlinkat(destination->fd, destination->entry, next, sizeof(next) - 1);
                 if (size < 0)

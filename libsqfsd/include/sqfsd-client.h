@@ -14,7 +14,8 @@
  *     sqfsd_job_get_result(job, &error);
  *
  * Functions that return an int return a negative errno value on failure, and leave their `ret` arguments
- * alone. Those that free accept NULL and return NULL. A client and its jobs belong to one thread.
+ * alone. Those that free accept NULL and return NULL. A client and its jobs belong to one thread. Signal
+ * handlers interrupt no call to the daemon: to act on a signal, wait for a job in short steps.
  */
 
 #include <stddef.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/cleanup.h"
 #include "protocol/protocol.h"
@@ -9,6 +10,13 @@ typedef struct ErrorName {
         int code;
         const char *name;
 } ErrorName;
+
+uint64_t now_usec(void) {
+        struct timespec now;
+
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000;
+}
 
 JobPath job_path(uint64_t id) {
         JobPath path;

@@ -39,6 +39,9 @@ typedef struct JobPath {
 
 JobPath job_path(uint64_t id);
 
+/* On the monotonic clock. */
+uint64_t now_usec(void);
+
 /* The inverse of job_kind_name(), or -EINVAL. */
 int job_kind_from_name(const char *name);
 
