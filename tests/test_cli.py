@@ -253,8 +253,8 @@ def complete_in_zsh(line):
     script = r"""
         zmodload zsh/zpty
         zpty editor zsh -fi
-        zpty -w editor 'fpath=(functions); fpath+=($(zsh -fc "print \$fpath")); autoload compinit; compinit -uD'
-        zpty -w editor 'compadd() { local -a m; builtin compadd -O m "$@"; (($#m)) && print -l "" MATCH:$^m; }'
+        zpty -w editor 'fpath=(functions $fpath); autoload compinit; compinit -uD'
+        zpty -w editor 'compadd() { local m; builtin compadd -O m "$@"; print -l "" MATCH:$^m; }'
         zpty -w editor 'comppostfuncs=(finish); finish() { print; print FINI""SHED; }'
         zpty -w -n editor "$1"$'\t'
         zpty -r editor output '*FINISHED*'

@@ -5,6 +5,7 @@ import glob
 import os
 import re
 import stat
+from pathlib import Path
 
 import pytest
 from buses import eventually
@@ -80,8 +81,8 @@ def test_a_users_recipe_runs_under_their_own_manager(machine):
     machine.log_in("alice")
     machine.shell(
         """
-        cd; mkdir -p notes .config/sqfsd/recipes; printf hers >notes/file
-        printf '[Image]\nSource=~/notes\nOutput=~/notes.sqfs\nOnChange=count@notes' >.config/sqfsd/recipes/notes.conf
+        cd; mkdir -p notes .config/sqfsd/recipes; printf hers >notes/file; cd .config/sqfsd/recipes
+        printf '[Image]\nSource=~/notes\nOutput=~/notes.sqfs\nOnChange=count@notes' >notes.conf
         systemctl --user start sqfsd-build@notes
         """,
         user="alice",
@@ -122,11 +123,11 @@ def test_the_nightly_example_catches_up_on_a_missed_night(machine):
 
 
 def lend_loop_devices(machine):
-    """A container's /dev does not follow the host's, so it gets nodes for devices that are yet to come, too."""
+    """A container's /dev does not follow the host's, so it also gets nodes for devices to come."""
     if not os.path.exists("/dev/loop-control"):
         pytest.skip("this host has no loop devices")
     first = glob.glob("/dev/loop[0-9]*")
-    step = int(open("/sys/module/loop/parameters/max_part").read()) + 1
+    step = int(Path("/sys/module/loop/parameters/max_part").read_text()) + 1
 
     os.mknod(machine.path("/dev/loop-control"), stat.S_IFCHR | 0o600, os.stat("/dev/loop-control").st_rdev)
     for i in range(len(first) + 64):
