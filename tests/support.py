@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import seccomp
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("SQFSD_BUILD", ROOT / "build")).resolve()
@@ -45,6 +46,17 @@ def sqfsctl_json(*arguments, **options):
 def sqfsctl_error(*arguments, status=1, **options):
     """What a command that must fail says on standard error."""
     return sqfsctl(*arguments, status=status, **options).stderr.decode()
+
+
+def deny(call, code, *conditions):
+    """For preexec_fn: the client and its private daemon both inherit the filter."""
+
+    def install():
+        rules = seccomp.SyscallFilter(seccomp.ALLOW)
+        rules.add_rule(seccomp.ERRNO(code), call, *conditions)
+        rules.load()
+
+    return install
 
 
 def data_folder(variable):

@@ -18,7 +18,7 @@ import firmware
 import pytest
 import seccomp
 from buses import background, eventually
-from support import SQFSCTL, SQFSD, mounted, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support import SQFSCTL, SQFSD, deny, mounted, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
 
 OLD = b"the old image"
 TEMPORARY = ".image.sqfsd-tmp"
@@ -27,17 +27,6 @@ TAR = firmware.tar({f"file{index}": random.Random(index).randbytes(1_000_000) fo
 
 # More than any pipe holds, so that the job has begun once it is written.
 FIRST_PART = 4_000_000
-
-
-def deny(call, code, *conditions):
-    """For preexec_fn: the client and its private daemon both inherit the filter."""
-
-    def install():
-        rules = seccomp.SyscallFilter(seccomp.ALLOW)
-        rules.add_rule(seccomp.ERRNO(code), call, *conditions)
-        rules.load()
-
-    return install
 
 
 def limit(which, value):

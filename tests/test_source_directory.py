@@ -13,16 +13,7 @@ import time
 import pytest
 import seccomp
 from sources import ACL, make_tree
-from support import SQFSCTL, kernel_snapshot, mounted, needs_root, run, snapshot, sqfsctl
-
-
-def deny(call, code, *conditions):
-    def install():
-        rules = seccomp.SyscallFilter(seccomp.ALLOW)
-        rules.add_rule(seccomp.ERRNO(code), call, *conditions)
-        rules.load()
-
-    return install
+from support import SQFSCTL, deny, kernel_snapshot, mounted, needs_root, run, snapshot, sqfsctl
 
 
 @pytest.fixture
