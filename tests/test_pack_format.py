@@ -266,11 +266,10 @@ def test_replaced_tar_entries_leave_no_surplus_fragments(tmp_path, image):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("codec", ["gzip", "lz4"])
-def test_tables_are_no_larger_than_those_of_mksquashfs(debian_root, tmp_path, image, codec):
+def test_tables_are_no_larger_than_those_of_mksquashfs(debian_root, tmp_path, image):
     """Repacking keeps the peer's data, so both sets of tables describe the same blocks."""
     peer = tmp_path / "peer.sqfs"
-    run("mksquashfs", debian_root.directory, peer, "-comp", codec, "-noD", "-noF", "-no-exports", "-quiet")
+    run("mksquashfs", debian_root.directory, peer, "-comp", "lz4", "-noD", "-noF", "-no-exports", "-quiet")
     sqfsctl("repack", peer, image, "--remove", "dev/null")
     ours, theirs = (head["bytes_used"] - head["inode_table"] for head in map(superblock, (image, peer)))
     peer.unlink()

@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import random
+import re
 import shutil
 import stat
 import struct
@@ -610,6 +611,26 @@ def test_an_input_that_was_replaced_before_the_job_began_fails_it(image):
         Path("stale").mkdir()
         Path("stale/old.sqfs").symlink_to(f"/proc/{os.getpid()}/fd/{stale.fileno()}")
         assert "changed" in sqfsctl_error("repack", "stale/old.sqfs", image, "--force", "--remove", "lib")
+
+
+@pytest.mark.parametrize("options", [[], ["-c", "lz4"]])
+def test_damaged_tables_give_an_error_or_a_sound_image(root, options):
+    sound = sqfsctl("pack", root, "-", "-c", "none", "-b", "32K", "--no-pad").stdout
+    tables_start = struct.unpack_from("<Q", sound, 64)[0]
+    statuses = set()
+    for seed in range(int(os.environ.get("SQFSD_MUTATIONS", 25))):
+        rng, data = random.Random(seed), bytearray(sound)
+        for _ in range(rng.randrange(1, 4)):
+            data[rng.randrange(tables_start, len(data))] ^= 1 << rng.randrange(8)
+        write(Path("damaged"), data)
+
+        done = sqfsctl("repack", "damaged", "new", "-f", "--remove", "etc/passwd", *options, status=None)
+        statuses.add(done.returncode)
+        if done.returncode == 0:
+            run("rdsquashfs", "--describe", "new")
+        else:
+            assert re.match(rb"sqfsctl: error: (damaged|cannot remove)", done.stderr), seed
+    assert statuses == {0, 1}
 
 
 def test_a_damaged_fragment_block_that_must_be_rewritten_is_an_error():
