@@ -95,7 +95,7 @@ def test_sparse_files_keep_their_content(tmp_path, packer, flags):
     assert kernel_snapshot(packer.image) == snapshot(tree)
 
     # A layer is read in any order, so its sparse or compressed files go through a spool.
-    packer.pack(make_tar())
+    packer.pack(plain, "--exclude", "*")
     for layer in (sparse, gzip.compress(sparse)):
         packer.tar.write_bytes(layer)
         sqfsctl("repack", "-f", "--overlay", packer.tar, packer.image, tmp_path / "layered")

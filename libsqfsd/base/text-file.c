@@ -66,7 +66,7 @@ static int check_encoding(TextFile *file, Error *error) {
 }
 
 int text_file_next(TextFile *file, char **ret, Error *error) {
-        int r = file->buffer.items ? 0 : check_encoding(file, error);
+        int r = TAKE_VALUE(file->started, true) ? 0 : check_encoding(file, error);
 
         for (; r >= 0; r = read_more(file, error)) {
                 char *line = (char *) file->buffer.items + file->used;

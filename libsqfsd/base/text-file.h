@@ -25,7 +25,7 @@ typedef struct TextFile {
 
         Buffer buffer;
         size_t used;
-        bool is_stream, ended;
+        bool is_stream, started, ended;
 } TextFile;
 
 /* Returns 1 and a line without its end, which the caller may change and use until the next call; or 0. */
