@@ -13,6 +13,8 @@ typedef struct Resolver {
 } Resolver;
 
 static int fail_at(const Node *directory, const char *name, int code, const char *problem, Error *error) {
+        assert(directory); /* the top, which has none, is a directory and exists */
+
         _cleanup_free_ char *path = node_path(directory);
 
         return error_set(error, code, "%s/%s %s", path && directory->parent ? path : "", name, problem);

@@ -141,6 +141,8 @@ static int load_contexts(Labeler *labeler, const char *path, Error *error) {
 int labeler_new(const ContextsFile *files, size_t n_files, Report *report, Labeler **ret, Error *error) {
         _cleanup_(copies_done) Copies copies = {};
 
+        assert(n_files > 0);
+
         _cleanup_(labeler_freep) Labeler *labeler = calloc(1, sizeof(*labeler));
         if (!labeler)
                 return error_oom(error);
