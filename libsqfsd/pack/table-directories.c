@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* A listing holds the stored offsets of its children's inodes, and a directory's inode that of its listing.
- * So directories go one level at a time: all the listings, then all the inodes. The workers are waited for
- * twice a level, however many directories it has. */
+ * But where a block starts does not depend on what is in it. So the directories whose inodes share a block,
+ * about 250, form a wave: their listings are compressed together, and then that one block.
+ *
+ * Waves of whole levels would be wider, but Linux keeps only eight metadata blocks, and takes twice as long
+ * to walk a tree that is not stored in the order of the walk. */
 
 #include <string.h>
 
 #include "pack/table-writer.h"
 
 #define ENTRY_SIZE 8
+#define INDEX_ENTRY_SIZE 12
 #define LISTING_SIZE_MAX (UINT32_MAX - 3)
 
 typedef struct IndexEntry {
@@ -22,6 +26,23 @@ typedef struct Listing {
         uint64_t position, size;
         size_t first_index, n_index;
 } Listing;
+
+typedef struct Directory {
+        InodeFields fields;
+        Listing listing;
+} Directory;
+
+/* Directories whose listings have been added, and whose inodes have only been given their place. */
+typedef struct Wave {
+        ARRAY(Directory) directories;
+        IndexEntries index;
+        uint64_t inodes_end;
+} Wave;
+
+static void wave_done(Wave *wave) {
+        array_done(&wave->directories);
+        array_done(&wave->index);
+}
 
 /* How many children from the first on can share a header. A run also ends once it has filled `room`. */
 static uint32_t measure_run(Node *const *children, uint32_t n_children, uint64_t room) {
@@ -81,37 +102,53 @@ static int add_listing(TableWriter *writer, const Inode *inode, IndexEntries *in
         return 0;
 }
 
-static int add_directory_inode(TableWriter *writer,
-                               const Node *node,
-                               const Listing *listing,
-                               const IndexEntries *index,
-                               Error *error) {
-        /* The count has 16 bits, so a huge directory keeps only every so many entries of its index. */
+/* The count has 16 bits, so a huge directory keeps only every so many entries of its index. */
+static void thin_index(IndexEntries *index, Listing *listing) {
         size_t step = listing->n_index / (UINT16_MAX + 1) + 1;
+
+        listing->n_index /= step;
+        for (size_t i = 0; i < listing->n_index; i++)
+                index->items[listing->first_index + i] =
+                        index->items[listing->first_index + (i + 1) * step - 1];
+        index->n = listing->first_index + listing->n_index;
+}
+
+static int join_wave(TableWriter *writer, Wave *wave, const Node *node, Error *error) {
         InodeFields fields;
+        Listing listing;
         int r;
 
-        if (listing->size > LISTING_SIZE_MAX) {
-                _cleanup_free_ char *path = node_path(node);
-
-                return error_set(error, -EFBIG, "%s: its names pass the format's limit of 4 GiB a directory",
-                                 path ?: node->name);
-        }
+        if (add_listing(writer, node->inode, &wave->index, &listing) < 0)
+                return error_oom(error);
+        if (listing.size > LISTING_SIZE_MAX)
+                return node_error_prefix(
+                        node, error_set(error, -EFBIG, "its names pass the format's limit of 4 GiB"), error);
+        thin_index(&wave->index, &listing);
 
         r = table_describe_inode(writer, node, &fields, error);
         if (r < 0)
                 return r;
+        fields.directory.listing_size = listing.size;
+        fields.directory.parent = node->parent ? node->parent->inode->number : writer->order.n + 1;
+        fields.directory.n_index = listing.n_index;
+
+        node->inode->reference = wave->inodes_end;
+        wave->inodes_end += inode_encode(&fields).size;
+        for (size_t i = listing.first_index; i < wave->index.n; i++)
+                wave->inodes_end += INDEX_ENTRY_SIZE + strlen(wave->index.items[i].name);
+
+        return array_append(&wave->directories, (Directory){ fields, listing }) < 0 ? error_oom(error) : 0;
+}
+
+static void add_directory_inode(TableWriter *writer, Directory *directory, const IndexEntries *index) {
+        const Listing *listing = &directory->listing;
 
         /* An empty listing may lie past the table's last block, so it is said to be at the start. */
-        fields.directory.listing =
+        directory->fields.directory.listing =
                 listing->size > 0 ? metadata_reference(&writer->directories, listing->position) : 0;
-        fields.directory.listing_size = listing->size;
-        fields.directory.parent = node->parent ? node->parent->inode->number : writer->order.n + 1;
-        fields.directory.n_index = listing->n_index / step;
+        metadata_put(&writer->inodes, inode_encode(&directory->fields));
 
-        node->inode->reference = writer->inodes.position;
-        metadata_put(&writer->inodes, inode_encode(&fields));
-        for (size_t i = step - 1; i < listing->n_index; i += step) {
+        for (size_t i = 0; i < listing->n_index; i++) {
                 const IndexEntry *entry = &index->items[listing->first_index + i];
                 uint32_t block = metadata_block_start(&writer->directories, entry->position);
                 size_t name_size = strlen(entry->name);
@@ -120,25 +157,23 @@ static int add_directory_inode(TableWriter *writer,
                              directory_index_encode(entry->position - listing->position, block, name_size));
                 metadata_append(&writer->inodes, entry->name, name_size);
         }
-        return 0;
 }
 
-int table_add_directories(TableWriter *writer, const Node *const *nodes, size_t n_nodes, Error *error) {
-        _cleanup_free_ Listing *listings = calloc(n_nodes, sizeof(*listings));
-        _cleanup_array_ IndexEntries index = {};
-        int r;
+int table_add_directories(TableWriter *writer, Error *error) {
+        _cleanup_(wave_done) Wave wave = { .inodes_end = writer->inodes.position };
 
-        if (!listings)
-                return error_oom(error);
-
-        for (size_t i = 0; i < n_nodes; i++)
-                if (add_listing(writer, nodes[i]->inode, &index, &listings[i]) < 0)
-                        return error_oom(error);
-
-        for (size_t i = 0; i < n_nodes; i++) {
-                r = add_directory_inode(writer, nodes[i], &listings[i], &index, error);
+        for (size_t i = writer->first_directory; i < writer->order.n; i++) {
+                int r = join_wave(writer, &wave, writer->order.items[i], error);
                 if (r < 0)
                         return r;
+
+                if (wave.inodes_end / METADATA_SIZE == writer->inodes.position / METADATA_SIZE &&
+                    i + 1 < writer->order.n)
+                        continue;
+
+                for (size_t k = 0; k < wave.directories.n; k++)
+                        add_directory_inode(writer, &wave.directories.items[k], &wave.index);
+                wave.directories.n = wave.index.n = 0;
         }
         return 0;
 }

@@ -24,9 +24,8 @@ typedef struct TableWriter {
         MetadataTable inodes, directories, fragments, exports, ids, xattr_pairs, xattr_ids;
 
         /* A name for each inode, in the order of the table, which is also that of the numbers: all that
-         * is not a directory, then the directories from the deepest level up to the root. */
+         * is not a directory, then the directories, each after all that are below it. */
         ARRAY(const Node *) order;
-        ARRAY(size_t) level_ends;
         size_t first_directory;
 
         Hashmap id_indexes;         /* each plus 1 */
@@ -46,8 +45,8 @@ int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret
 /* Adds any inode but a directory. */
 int table_add_inode(TableWriter *writer, const Node *node, Error *error);
 
-/* Adds the listings and inodes of directories whose children have all been added. */
-int table_add_directories(TableWriter *writer, const Node *const *nodes, size_t n_nodes, Error *error);
+/* Adds the listings and inodes of all directories, after the other inodes. */
+int table_add_directories(TableWriter *writer, Error *error);
 
 /* A set's index in the xattr id table, to which it is added on first use. */
 int table_add_xattrs(TableWriter *writer, const XattrSet *set, uint32_t *ret, Error *error);

@@ -20,7 +20,6 @@ static void table_writer_done(TableWriter *writer) {
         metadata_table_done(&writer->xattr_pairs);
         metadata_table_done(&writer->xattr_ids);
         array_done(&writer->order);
-        array_done(&writer->level_ends);
         array_done(&writer->xattr_sets);
         array_done(&writer->values);
         hashmap_done(&writer->id_indexes);
@@ -34,51 +33,35 @@ static int number_inode(TableWriter *writer, const Node *node) {
         return array_append(&writer->order, node);
 }
 
-/* A directory's own entries come first and together, so that few headers cover them. */
+/* In the order of a walk, which is how an image is most often read. */
 static int number_leaves(TableWriter *writer, const Inode *directory) {
         Node *const *children = directory->directory.children;
 
-        for (uint32_t i = 0; i < directory->directory.n_children; i++)
-                if (!S_ISDIR(children[i]->inode->mode) && children[i]->inode->number == 0 &&
-                    number_inode(writer, children[i]) < 0)
-                        return -ENOMEM;
+        for (uint32_t i = 0; i < directory->directory.n_children; i++) {
+                const Inode *inode = children[i]->inode;
 
-        for (uint32_t i = 0; i < directory->directory.n_children; i++)
-                if (S_ISDIR(children[i]->inode->mode) && number_leaves(writer, children[i]->inode) < 0)
+                if (S_ISDIR(inode->mode) ? number_leaves(writer, inode) < 0
+                                         : inode->number == 0 && number_inode(writer, children[i]) < 0)
                         return -ENOMEM;
+        }
         return 0;
 }
 
-static int number_directories(TableWriter *writer, const Node *root) {
-        _cleanup_array_ ARRAY(const Node *) found = {};
-        _cleanup_array_ ARRAY(size_t) level_starts = {};
+static int number_directories(TableWriter *writer, const Node *node) {
+        Node *const *children = node->inode->directory.children;
 
-        if (array_append(&found, root) < 0)
+        for (uint32_t i = 0; i < node->inode->directory.n_children; i++)
+                if (S_ISDIR(children[i]->inode->mode) && number_directories(writer, children[i]) < 0)
+                        return -ENOMEM;
+        return number_inode(writer, node);
+}
+
+static int number_inodes(TableWriter *writer, const Node *root) {
+        if (number_leaves(writer, root->inode) < 0)
                 return -ENOMEM;
 
-        for (size_t i = 0, level_end = 0; i < found.n; i++) {
-                const Inode *inode = found.items[i]->inode;
-
-                if (i == level_end) {
-                        level_end = found.n;
-                        if (array_append(&level_starts, i) < 0)
-                                return -ENOMEM;
-                }
-                for (uint32_t k = 0; k < inode->directory.n_children; k++)
-                        if (S_ISDIR(inode->directory.children[k]->inode->mode) &&
-                            array_append(&found, inode->directory.children[k]) < 0)
-                                return -ENOMEM;
-        }
-
         writer->first_directory = writer->order.n;
-        for (size_t level = level_starts.n, end = found.n; level-- > 0; end = level_starts.items[level]) {
-                for (size_t i = level_starts.items[level]; i < end; i++)
-                        if (number_inode(writer, found.items[i]) < 0)
-                                return -ENOMEM;
-                if (array_append(&writer->level_ends, writer->order.n) < 0)
-                        return -ENOMEM;
-        }
-        return 0;
+        return number_directories(writer, root);
 }
 
 /* Lists only the blocks that a file refers to: unsquashfs refuses more fragments than inodes, which a tar
@@ -106,21 +89,17 @@ static uint32_t add_fragments(TableWriter *writer, const FragmentEntry *fragment
 }
 
 static int add_inodes(TableWriter *writer, Error *error) {
-        size_t next = 0;
         int r;
 
-        for (; next < writer->first_directory; next++) {
-                r = table_add_inode(writer, writer->order.items[next], error);
+        for (size_t i = 0; i < writer->first_directory; i++) {
+                r = table_add_inode(writer, writer->order.items[i], error);
                 if (r < 0)
                         return r;
         }
 
-        for (size_t level = 0; level < writer->level_ends.n; next = writer->level_ends.items[level++]) {
-                r = table_add_directories(writer, writer->order.items + next,
-                                          writer->level_ends.items[level] - next, error);
-                if (r < 0)
-                        return r;
-        }
+        r = table_add_directories(writer, error);
+        if (r < 0)
+                return r;
 
         /* 7-Zip looks for the root's listing even if it is empty, and needs a block to find it in. */
         if (writer->directories.position == 0)
@@ -244,8 +223,7 @@ int tables_write(Tree *tree,
                 .fragment_indexes = calloc((size_t) n_fragments + 1, sizeof(uint32_t)),
                 .xattr_indexes = calloc((size_t) tree_n_xattr_sets(tree) + 1, sizeof(uint32_t)),
         };
-        if (!writer.fragment_indexes || !writer.xattr_indexes || number_leaves(&writer, root->inode) < 0 ||
-            number_directories(&writer, root) < 0)
+        if (!writer.fragment_indexes || !writer.xattr_indexes || number_inodes(&writer, root) < 0)
                 return error_oom(error);
 
         superblock->n_fragments = add_fragments(&writer, fragments, n_fragments);
