@@ -176,7 +176,8 @@ no flood of read-backs.
 
 Metadata blocks are compressed on the pool too. Directory inodes and listings
 hold each other's compressed offsets, so all other inodes come first, and the
-directories follow one level at a time. The superblock is written last.
+directories follow in waves of one inode block each, in the order of a walk, because Linux caches only eight
+metadata blocks. The superblock is written last.
 
 # SEE ALSO
 
