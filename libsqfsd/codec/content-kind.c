@@ -54,6 +54,6 @@ ContentKind content_kind(const void *bytes, size_t size) {
         if (n_controls == 0)
                 return CONTENT_TEXT;
 
-        /* 128 random bytes hold 101 different ones, give or take 4. Machine code stays near 60. */
+        /* 128 random bytes hold 101 different ones, give or take 4. Machine code holds far fewer. */
         return count_distinct(middle, sample_size) >= 88 ? CONTENT_COMPRESSED : CONTENT_OTHER;
 }

@@ -202,7 +202,7 @@ TEST(damage_is_refused_or_stays_in_bounds) {
                 assert_true(decoder_expand(decoder, packed, length / 2, output, 4096) < 4096);
 
                 for (int i = 0; i < 300; i++) {
-                        size_t at = random_scale(&seed, 12) % length;
+                        size_t at = (i % 2 ? test_random(&seed) : (uint32_t) i / 2) % MAX(length, 1);
 
                         packed[at] ^= 1 << i % 8;
                         int r = decoder_expand(decoder, packed, length, output, 4096);
