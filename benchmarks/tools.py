@@ -143,9 +143,7 @@ class Tools:
                 name, tree.directory, image, "-noappend", *tails, *squashfs_tools_flags(settings)
             )
         if name == "gensquashfs":
-            return self.command(
-                name, *squashfs_tools_ng_flags(settings), "-k", "-x", "-D", tree.directory, image
-            )
+            return self.command(name, *squashfs_tools_ng_flags(settings), "-k", "-D", tree.directory, image)
         flags = squashfs_tools_flags(settings) if name == "sqfstar" else squashfs_tools_ng_flags(settings)
         return replace(self.command(name, *flags, image), stdin=tree.tar)
 
