@@ -154,7 +154,8 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 	The default is zstd. Mainline Linux cannot mount lzma.
 
 *--preset* *fast*|*default*|*small*
-	Trade time for size, whatever the codec.
+	Trade time for size, whatever the codec. *small* also stores files with like names together, so reading the
+	whole tree is slower, and a piped or compressed tar is first copied to *$TMPDIR*.
 
 *--level* _N_
 	Exactly this level of the codec's library, in place of the preset's.

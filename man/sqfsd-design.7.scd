@@ -139,10 +139,11 @@ starts while the job runs, so the final sync has little left to do.
 A file is a run of whole blocks and a tail. These rules alone decide the image:
 
 - Files are stored in the order of a sorted, depth-first walk, or in the tar's.
+  *--preset small* orders them by extension, name and size.
 - A run is appended, unless an equal one is stored. Blocks of zeros are holes.
 - A tail joins the open fragment block for its kind of content, unless an equal
-  one is stored. Keeping kinds apart makes the image smaller. Sorting further
-  would too, but the kernel then reads the tree more slowly.
+  one is stored. Keeping kinds apart makes the image smaller. The order of
+  *--preset small* does more, but the kernel then reads the tree more slowly.
 
 *-j 0* follows the rules one block at a time, and is the reference that tests
 hold the pipeline to. The pipeline moves batches of 512 KiB through these steps:

@@ -87,3 +87,23 @@ def test_the_clock_and_the_order_of_creation_do_not_show(tmp_path):
     with ThreadPoolExecutor() as threads:
         first, second = threads.map(build, "ab", [names, names[::-1]])
     assert first == second
+
+
+def test_the_small_preset_stores_like_files_together_from_any_source(tmp_path):
+    """Each name recurs in every folder, further apart than a fragment block reaches."""
+    rng = random.Random(3)
+    contents = {f"{number}.txt": rng.randbytes(3000) for number in range(60)}
+    tree, image, tar = tmp_path / "tree", tmp_path / "image", tmp_path / "tree.tar"
+    for folder in "abcd":
+        (tree / folder).mkdir(parents=True)
+        for name, data in contents.items():
+            (tree / folder / name).write_bytes(folder.encode() + data)
+    run("tar", "-C", tree, "-cf", tar, ".")
+
+    usual, _ = pack(tree, image)
+    small, _ = pack(tree, image, "--preset", "small")
+
+    assert len(small) < len(usual) / 2
+    assert kernel_snapshot(image) == snapshot(tree)
+    assert pack(tar, image, "--preset", "small", "-j", 0)[0] == small
+    assert pack("-", image, "--preset", "small", input=tar.read_bytes())[0] == small

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <sys/random.h>
 
-#define XXH_INLINE_ALL
+#if HAVE_XXHASH_DISPATCH
+#include <xxh_x86dispatch.h>
+#else
 #include <xxhash.h>
+#endif
 
 #include "base/cleanup.h"
 #include "base/hashmap.h"
@@ -11,8 +14,11 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
         return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
+/* Two rounds of multiplying and folding spread every bit of the key over the low ones. */
 static size_t home_of(const Hashmap *map, uint64_t key) {
-        return XXH3_64bits_withSeed(&key, sizeof(key), map->seed) & (map->capacity - 1);
+        key = (key ^ map->seed) * UINT64_C(0x9e3779b97f4a7c15);
+        key = (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
+        return (key ^ key >> 32) & (map->capacity - 1);
 }
 
 static void place(Hashmap *map, struct HashmapSlot slot) {

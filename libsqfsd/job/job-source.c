@@ -109,10 +109,15 @@ static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
                         (struct FileIdentity){ status.st_dev, status.st_ino };
 }
 
+static bool wants_likeness(const Options *options) {
+        return options->preset && strcmp(options->preset, "small") == 0 && !options->no_fragments;
+}
+
 int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error) {
         const Options *options = run->options;
 
         _cleanup_(source_settings_done) SourceSettings settings = {
+                .by_likeness = wants_likeness(options),
                 .one_file_system = options->one_file_system,
                 .read_holes = options->read_holes,
                 .ignore_zeros = options->ignore_zeros,
@@ -152,9 +157,9 @@ int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source 
         if (r < 0)
                 return r;
 
-        if (S_ISDIR(status.st_mode)) {
-                r = source_add_directory(source, tree_root(tree), request->input_fd, request->input_name,
-                                         error);
+        if (S_ISDIR(status.st_mode) || wants_likeness(run->options)) {
+                r = (S_ISDIR(status.st_mode) ? source_add_directory : source_add_layer_tar)(
+                        source, tree_root(tree), request->input_fd, request->input_name, error);
                 if (r >= 0)
                         r = source_finish(source, error);
         } else

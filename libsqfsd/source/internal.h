@@ -28,7 +28,7 @@ struct Source {
         streamed;
         uint64_t bytes_served;
 
-        ARRAY(Inode *) files;
+        ARRAY(const Node *) files;
         size_t next_file;
 };
 

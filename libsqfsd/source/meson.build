@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'likeness.c',
         'origin.c',
         'scan-entry.c',
         'scan-list.c',

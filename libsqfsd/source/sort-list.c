@@ -20,7 +20,7 @@ struct SortList {
 };
 
 typedef struct RankedFile {
-        Inode *inode;
+        const Node *node;
         uint32_t rank, index;
 } RankedFile;
 
@@ -103,7 +103,7 @@ static int compare_ranked(const void *a, const void *b) {
 }
 
 int sort_list_apply(
-        const SortList *list, Tree *tree, Inode **files, size_t n_files, Report *report, Error *error) {
+        const SortList *list, Tree *tree, const Node **files, size_t n_files, Report *report, Error *error) {
         _cleanup_(hashmap_done) Hashmap ranks = {};
 
         _cleanup_free_ RankedFile *ranked = calloc(n_files + 1, sizeof(*ranked));
@@ -111,9 +111,9 @@ int sort_list_apply(
                 return error_oom(error);
 
         for (size_t i = 0; i < n_files; i++)
-                ranked[i] = (RankedFile){ files[i], hashmap_get(&ranks, PTR_TO_VALUE(files[i])), i };
+                ranked[i] = (RankedFile){ files[i], hashmap_get(&ranks, PTR_TO_VALUE(files[i]->inode)), i };
         qsort(ranked, n_files, sizeof(*ranked), compare_ranked);
         for (size_t i = 0; i < n_files; i++)
-                files[i] = ranked[i].inode;
+                files[i] = ranked[i].node;
         return 0;
 }

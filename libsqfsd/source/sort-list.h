@@ -14,4 +14,4 @@ DEFINE_CLEANUP(SortList *, sort_list_free);
 
 /* Reorders files of a finished tree. Those of equal priority keep their order. */
 int sort_list_apply(
-        const SortList *list, Tree *tree, Inode **files, size_t n_files, Report *report, Error *error);
+        const SortList *list, Tree *tree, const Node **files, size_t n_files, Report *report, Error *error);

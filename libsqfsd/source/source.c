@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "source/internal.h"
+#include "source/likeness.h"
 
 /* Some file systems report holes where data has yet to be written out. Smaller files cost little to read. */
 #define TRUST_HOLES_FROM MIB(1)
@@ -89,11 +90,14 @@ static int line_up_file(Node *node, void *userdata, Error *error) {
                 return 0;
 
         serve(source, inode);
-        return array_append(&source->files, inode) < 0 ? error_oom(error) : 0;
+        return array_append(&source->files, node) < 0 ? error_oom(error) : 0;
 }
 
 static int line_up_files(Source *source, Error *error) {
         int r = tree_walk(tree_root(source->tree), line_up_file, source, error);
+        if (r >= 0 && source->settings.by_likeness &&
+            sort_by_likeness(source->files.items, source->files.n) < 0)
+                r = error_oom(error);
         if (r >= 0 && source->settings.sort)
                 r = sort_list_apply(source->settings.sort, source->tree, source->files.items,
                                     source->files.n, source->report, error);
@@ -173,6 +177,6 @@ int source_next(Source *source, Inode **ret, Error *error) {
         if (r != 0 || source->next_file == source->files.n)
                 return r;
 
-        *ret = source->files.items[source->next_file++];
+        *ret = source->files.items[source->next_file++]->inode;
         return 1;
 }

@@ -13,6 +13,7 @@ typedef struct SourceSettings {
         GlobSet *exclude; /* owned */
         TreeEdits edits;  /* owned; its xattr filter also applies while reading */
         SortList *sort;   /* owned; not for a stream */
+        bool by_likeness; /* not for a stream */
         bool one_file_system, read_holes, ignore_zeros, refuse_empty;
         unsigned n_threads; /* for a scan */
 
