@@ -282,7 +282,7 @@ An existing output is refused without *--force*, before the source is read. Afte
 disk or a crash, the previous file is intact. A symbolic link is followed. A replaced file keeps its mode and
 owner, and a new one follows the umask.
 
-A block device is written in place, with the superblock last. A pipe, a character device or *-* gets the
+A block device is written in place, with the superblock last, so a failed *pack* leaves no image on it. A pipe, a character device or *-* gets the
 finished image as a stream.
 
 Results go to standard output, and warnings and errors to standard error. So does the progress bar, if that is

@@ -134,6 +134,18 @@ the ring, and the kernel hands most of its file system calls to threads anyway.
 Where io_uring is forbidden, the job's own thread makes plain calls. Write-back
 starts while the job runs, so the final sync has little left to do.
 
+A pipe is fed by *splice*(2) from a private one that does not block, so a job can
+be canceled without changing the flags of its client's descriptor.
+
+# SHARING
+
+A job is admitted once its least memory is free. Only half of the budget buys
+more than that, so stalled jobs cannot keep others out.
+
+Clients follow a job by a long poll, so nothing queues up for one that stalls. A
+detached job is recorded as lost when it is submitted and again when it ends, so
+*sqfsctl wait* has an answer even after a crash.
+
 # PACKING
 
 A file is a run of whole blocks and a tail. These rules alone decide the image:

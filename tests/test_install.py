@@ -78,7 +78,12 @@ def test_the_packages_pass_lintian_and_work_in_a_clean_root(tmp_path, checkout):
     environment = os.environ | {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym parallel=2"}
     run("dpkg-buildpackage", "--build=binary", "--no-sign", cwd=checkout, env=environment)
     packages = sorted(tmp_path.glob("*.deb"))
-    assert {path.name.split("_")[0] for path in packages} == {"sqfsd", "sqfsd-compat", "libsqfsd1", "libsqfsd-dev"}
+    assert {path.name.split("_")[0] for path in packages} == {
+        "sqfsd",
+        "sqfsd-compat",
+        "libsqfsd1",
+        "libsqfsd-dev",
+    }
 
     run("lintian", "--allow-root", "--fail-on=error", *tmp_path.glob("*.changes"))
 
