@@ -171,6 +171,7 @@ int runs_decide(Runs *runs, Batch *batch, const Piece *piece, Error *error) {
         if (piece->offset + piece->size < block.run_size)
                 return 0;
 
+        assert(runs->current);
         if (!runs->is_new)
                 area->figures.duplicate_bytes += runs->data_size;
         if (array_append(&area->placements, (Placement){ piece->inode, runs->current->first_word }) < 0)
