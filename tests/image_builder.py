@@ -8,6 +8,7 @@ may be given itself as a child. A list of (name, entry) pairs is written in that
 Arguments that end in `fields` replace what would be stored; RECORDS gives their names.
 """
 
+import ctypes
 import dataclasses
 import lzma
 import struct
@@ -93,6 +94,18 @@ def lzma_framed(header_size, prefix=b""):
         return prefix + (stream[:5] + struct.pack("<Q", len(data)))[:header_size] + stream[13:]
 
     return compress
+
+
+def lzma_open_ended(data):
+    """No header, no size and no end marker, which Python's own module cannot leave out."""
+    liblzma, options = ctypes.CDLL("liblzma.so.5"), ctypes.create_string_buffer(256)
+    assert liblzma.lzma_lzma_preset(options, 0) == 0
+    lzma1_ext = 0x4000000000000002
+    filters = struct.pack("QPQP", lzma1_ext, ctypes.addressof(options), NONE_64, 0)
+    output, size = ctypes.create_string_buffer(2 * len(data) + 100), ctypes.c_size_t()
+    given, room = ctypes.c_size_t(len(data)), ctypes.c_size_t(len(output))
+    assert liblzma.lzma_raw_buffer_encode(filters, None, data, given, output, ctypes.byref(size), room) == 0
+    return output.raw[: size.value]
 
 
 def xz(check=lzma.CHECK_CRC32, dictionary=4096):

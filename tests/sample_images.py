@@ -21,6 +21,7 @@ from image_builder import (
     Symlink,
     build_image,
     lzma_framed,
+    lzma_open_ended,
     xz,
 )
 
@@ -76,6 +77,7 @@ DIALECTS = {
         "version": 3,
         "compress": lambda d: (lzma_framed(13) if len(d) == 4096 else zlib.compress)(d),
     },
+    "3-open-ended": {"version": 3, "compress": lzma_open_ended, "fragments": False},
     "2": {"version": 2},
     "2-big": {"version": 2, "big_endian": True, "check_data": True},
     "2-raw": {"version": 2, "compress": None, "superblock_fields": {"minor": 0}},
@@ -344,6 +346,9 @@ def write_seeds(folder):
     images |= {f"indexed-{name}": dialect_image(name) for name in ("2", "3-big", "4", "4-raw")}
     images |= {f"hostile-{name}": build() for name, (build, _) in HOSTILE.items()}
     images["long-block-list"] = build_image({"file": bytes(4096 * 300) + TEXT}, compress_tables=False)
+    # At these sizes the stream goes on to decode one byte too many.
+    ends = {str(size): TEXT[:size] for size in (368, 816, 1880)}
+    images["open-ended-tails"] = build_image(ends, **DIALECTS["3-open-ended"])
     folder.mkdir(parents=True, exist_ok=True)
     for name, image in images.items():
         # Padding only wastes mutations, but the zeros that end an image's last index are part of it.

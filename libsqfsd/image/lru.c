@@ -19,7 +19,7 @@ void lru_done(Lru *lru) {
 }
 
 static uint64_t hash_key(LruKey key) {
-        return key.position ^ (uint64_t) key.detail << 39;
+        return hash_bytes(&key, sizeof(key), 0);
 }
 
 static LruItem *find(const Lru *lru, LruKey key) {

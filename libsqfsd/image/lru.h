@@ -10,7 +10,7 @@
 
 typedef struct LruKey {
         uint64_t position;
-        uint32_t detail;
+        uint64_t detail;
 } LruKey;
 
 typedef struct LruItem {

@@ -24,11 +24,17 @@ static int load_compressed(Image *image, const ImageBlock *block, void *output, 
         return image_check_expanded(block, r, error);
 }
 
+/* The expected size matters to a vendor's stream, which may not say where it ends. */
+typedef struct WantedBlock {
+        Image *image;
+        const ImageBlock *block;
+} WantedBlock;
+
 static int fill_block(const void *context, LruItem *item, Error *error) {
-        ImageBlock block = { .start = item->key.position, .word = item->key.detail };
+        const WantedBlock *wanted = context;
         int r;
 
-        r = load_compressed((Image *) context, &block, item->bytes, error);
+        r = load_compressed(wanted->image, wanted->block, item->bytes, error);
         if (r < 0)
                 return r;
 
@@ -37,7 +43,9 @@ static int fill_block(const void *context, LruItem *item, Error *error) {
 }
 
 static int get_cached(Image *image, const ImageBlock *block, LruItem **ret, Error *error) {
-        return lru_get(&image->blocks, (LruKey){ block->start, block->word }, fill_block, image, ret, error);
+        LruKey key = { block->start, (uint64_t) block->size << 32 | block->word };
+
+        return lru_get(&image->blocks, key, fill_block, &(WantedBlock){ image, block }, ret, error);
 }
 
 static int
@@ -58,8 +66,6 @@ read_block(Image *image, const ImageBlock *block, size_t offset, void *buffer, s
                 return load_compressed(image, block, buffer, error);
 
         r = get_cached(image, block, &item, error);
-        if (r >= 0)
-                r = image_check_expanded(block, item->size, error);
         if (r >= 0)
                 memcpy(buffer, item->bytes + offset, size);
         return r;
