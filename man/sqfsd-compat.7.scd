@@ -24,8 +24,9 @@ These hold for all five, as for *sqfsctl*(1):
   old content.
 - Unreadable, damaged or changing input is an error, never an empty file.
 - The progress bar, the summary and the messages are sqfsctl's.
-- The bytes differ from the original's, and depend on the input and flags alone. Without a level, the codec's
-  default is sqfsd's.
+- The bytes differ from the original's, and depend on the input and flags alone. Without a level, sqfsd chooses
+  its own. With gzip, zstd and lzo the image is then about 1% smaller than the original's. With xz and lz4 it is
+  about the same size, and with xz and blocks of 1M it can be 1% larger.
 
 # MKSQUASHFS AND SQFSTAR
 

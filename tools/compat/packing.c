@@ -10,6 +10,10 @@
 #include "base/temporary.h"
 #include "packing.h"
 
+/* Our own default only ties with the original's size, and a partition that was just large enough must stay
+ * so. */
+#define GZIP_LEVEL 7
+
 const Rule packing_rules[] = {
         { "-comp", "NAME", "compressor" },
         { "-b", "SIZE", "block-size" },
@@ -84,6 +88,9 @@ static int choose_encoding(Command *command, bool from_tar, Error *error) {
                 from_tar ? !!command_flag(command, "-no-tailends") : !command_flag(command, "-tailends");
 
         int r = options->compressor ? 0 : options_set(options, "compressor", "gzip", error);
+        if (r >= 0 && HAVE_LIBDEFLATE && strcmp(options->compressor, "gzip") == 0 &&
+            options->level == OPTION_UNSET && options->window_bits == OPTION_UNSET)
+                options->level = GZIP_LEVEL;
         if (r >= 0 && dictionary)
                 r = frontend_set_dictionary(command, dictionary, error);
         if (r >= 0 && algorithm)
