@@ -51,6 +51,32 @@ def test_summary(tree):
     assert sqfsctl("pack", tree, "b.sqfs", "-q").stdout == b""
 
 
+def test_summaries_of_the_other_jobs(tree):
+    sqfsctl("pack", tree, "a.sqfs")
+    for words, summary in {
+        "verify a.sqfs": r"a\.sqfs: no damage found; .* checked in .*\n  SquashFS has no checksums",
+        "unpack a.sqfs out": r"out: \d entries, 390\.6 KiB unpacked in ",
+        "unpack --tar a.sqfs a.tar one": r"a\.tar: \d entr\w+, 195\.3 KiB unpacked in ",
+        "repack a.sqfs b.sqfs --remove one": r"b\.sqfs: \d entries, 4\.0 KiB repacked into 4\.0 KiB in ",
+    }.items():
+        assert re.match(summary, sqfsctl(*words.split()).stdout.decode())
+
+
+def test_status_jobs_wait_and_cancel_as_text(tree, bus):
+    with bus.daemon(Workers=2):
+        assert sqfsctl("jobs").stdout == b"No jobs.\n"
+        number = int(sqfsctl("pack", "--no-wait", "tree", "a\nb").stdout)
+        assert sqfsctl("wait", number).stdout.startswith(rb"a\x0ab: ")
+
+        header, row = sqfsctl("jobs").stdout.decode().splitlines()
+        assert re.fullmatch(rf" *{number} +\d+ pack +done +100% +[\d.]+ s  tree -> a\\x0ab", row)
+        assert header.index("FILES") == row.index("tree")
+        assert "had already ended (done)" in sqfsctl_error("cancel", number)
+
+        status = sqfsctl("status").stdout.decode()
+        assert "Workers: 2\n" in status and "0 running, 0 queued; 1 done" in status
+
+
 @pytest.mark.parametrize(
     "words",
     [

@@ -138,6 +138,12 @@ def test_openwrts_flags():
     assert first_chunk[5] == (2 * 5 + 2) * 9 + 0
 
 
+def test_the_daemon_is_found_beside_the_front_ends(monkeypatch):
+    monkeypatch.delenv("SQFSD_DAEMON")
+    ours("mksquashfs", "tree", "a.sqfs")
+    assert unsquashfs_snapshot("a.sqfs") == snapshot("tree")
+
+
 def test_no_compression():
     ours("mksquashfs", "tree", "ours.sqfs", "-no-compression")
     theirs("mksquashfs", "tree", "theirs.sqfs", "-noI", "-noId", "-noD", "-noF", "-noX")

@@ -45,8 +45,11 @@ const char *format_size(char buffer[FORMAT_MAX], uint64_t bytes) {
         const char *unit = "KMGTPE";
         double value = bytes / 1024.0;
 
-        for (; value >= 1023.95; value /= 1024)
+        /* From there up it would be rounded to 1024.0. */
+        while (value >= 1023.95) {
+                value /= 1024;
                 unit++;
+        }
 
         if (bytes < 1024)
                 snprintf(buffer, FORMAT_MAX, "%" PRIu64 " B", bytes);
