@@ -75,6 +75,7 @@ typedef struct Search {
         Layer *found;
         uint32_t window; /* the last bytes seen */
         unsigned n_tried;
+        bool ends_magic[256];
 } Search;
 
 /* Enough for the headers of all UBI blocks within reach, and a bound on what a file of magics can cost. */
@@ -85,6 +86,8 @@ static int search_piece(void *state, uint64_t offset, const uint8_t *bytes, size
 
         for (size_t i = 0; i < size; i++) {
                 search->window = search->window << 8 | bytes[i];
+                if (!search->ends_magic[bytes[i]])
+                        continue;
 
                 for (size_t j = 0; j < ELEMENTSOF(layer_types); j++) {
                         const LayerType *type = layer_types[j];
@@ -111,9 +114,13 @@ static int find_layer(const Surroundings *at, Layer *ret, Error *error) {
                         return r;
         }
 
+        Search search = { at, ret };
+        for (size_t i = 0; i < ELEMENTSOF(layer_types); i++)
+                search.ends_magic[layer_types[i]->magic & 0xff] |= layer_types[i]->magic != 0;
+
         Span before = { at->region.start, at->image.start };
         before.start = before.end - MIN(span_size(before), SEARCH_DISTANCE);
-        return file_visit(at->file, before, search_piece, &(Search){ at, ret }, error);
+        return file_visit(at->file, before, search_piece, &search, error);
 }
 
 static int add_gap(Wrapper *wrapper, Span content, Span region, Error *error) {
