@@ -192,6 +192,8 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 
 ## The source
 
+With *repack*, these apply to what *--put* and *--overlay* add, and not to the image.
+
 *--exclude* _GLOB_, *--exclude-from* _FILE_
 	Leave out what matches, with all below it. _FILE_ has a pattern on each line, and "#" starts a comment
 	line. A pattern that matches nothing gives a warning.
@@ -246,7 +248,7 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 ## Edits
 
-For *repack*. Overlays apply first, then *--remove*, then *--put*, then the options for the tree.
+For *repack*. Each *--put* applies first, then each *--remove*, then each *--overlay*, then the options for the tree.
 *sqfsd-firmware*(7) has the rules and examples.
 
 *--put* _HOSTPATH_:_IMAGEPATH_
@@ -260,7 +262,7 @@ For *repack*. Overlays apply first, then *--remove*, then *--put*, then the opti
 	Apply a directory or a container layer, with its whiteouts.
 
 *--replace-image* _IMAGE_
-	Put a whole new image into the wrapper.
+	Put a whole new image into the wrapper. Any other edits apply to the new one.
 
 ## The output
 

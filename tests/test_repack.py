@@ -185,6 +185,19 @@ def test_putting_a_directory_merges_it(root, image):
     assert [after[name]["uid"] for name in ("etc/shadow", "etc/sub", "etc/sub/.wh.file")] == [7, 0, 0]
 
 
+def test_hard_links_of_the_host_do_not_mix_the_metadata_of_what_they_replace(root, image):
+    write(Path("host/etc/shadow"), b"new")
+    Path("host/usr/bin").mkdir(parents=True)
+    for name in ("usr/bin/busybox", "usr/bin/vi", "usr/one", "usr/two"):
+        os.link("host/etc/shadow", f"host/{name}")
+    _, after = repack(image, "--put", "host:/")
+
+    expected = snapshot(root)
+    for name in ("etc/shadow", "usr/bin/busybox", "usr/bin/vi"):
+        assert after[name] == expected[name] | {"sha256": digest(b"new"), "mtime": 1000}
+    assert after["usr/one"] == after["usr/two"] and after["usr/one"]["mode"] == 0o100644
+
+
 def test_only_the_named_hard_link_changes(root, image):
     result, after = repack(image, "--put", f"{write(Path('host'), b'vim')}:/bin/vi")
     assert differences(snapshot(root), after) <= {"usr/bin/vi", "usr/bin/busybox"}
@@ -219,10 +232,59 @@ def test_removing_takes_a_whole_directory_but_only_a_symlink(root, image):
         ("--put", "root/etc:/etc/passwd", "no directory"),
         ("--put", "/dev/null:/x", "no regular file, directory or pipe"),
         ("--overlay", "root/etc/passwd", "root/etc/passwd"),
+        ("--exclude", "etc", "--remove takes entries out"),
     ],
 )
 def test_an_edit_that_cannot_be_made_is_an_error(image, option, value, cause):
     assert cause in refusal(image, option, value)
+
+
+def test_edits_apply_as_put_remove_overlay_wherever_they_stand(root, image):
+    layer = layer_tar("layer.tar", {"etc/init.d/new": b"layer", "opt": None, "opt/b": b"layer"})
+    edits = ["--overlay", layer, "--remove", "etc/init.d", "--put", f"{write(Path('host'), b'put')}:opt/a"]
+    result, after = repack(image, *edits, "--put", "host:etc/init.d/new")
+
+    assert differences(snapshot(root), after) == {"opt", "opt/a", "opt/b"} | {
+        f"etc/init.d{name}" for name in ("", "/boot", "/new")
+    }
+    assert after["etc/init.d/new"]["sha256"] == digest(b"layer")
+    assert after["opt"]["mode"] == 0o40700
+    assert warnings(result) == {"put-undone": "/etc/init.d/new"}
+
+
+@pytest.mark.parametrize(
+    "option, value",
+    [
+        ("--put", "host:/usr/lib/new"),
+        ("--remove", "lib/new"),
+        ("--remove", "usr"),
+        ("--overlay", {"lib/new": b"other"}),
+        ("--overlay", {"usr/lib/.wh.new": b""}),
+        ("--overlay", {"usr/.wh..wh..opq": b"", "usr/lib/other": b""}),
+        ("--overlay", {"usr/lib": b"now a file"}),
+        ("--manifest", "link"),
+    ],
+)
+def test_a_warning_says_when_a_later_edit_undoes_a_put(image, option, value):
+    write(Path("link"), b"usr/lib/new s 777 0 0 target\n")
+    later = [option, layer_tar("layer.tar", value) if option == "--overlay" else value]
+    edits = ["--put", f"{write(Path('host'), b'put')}:lib/new", *later]
+    assert warnings(sqfsctl_json("repack", image, "new.sqfs", *edits))["put-undone"] == "/usr/lib/new"
+    assert "undoes a --put" in refusal(image, *edits, "--strict")
+
+
+def test_edits_that_leave_a_put_in_place_give_no_warning(image):
+    write(Path("host/file"))
+    write(Path("host/file.orig"))
+    write(Path("manifest"), b"top/opt/file m 600 1 1\n")
+    edits = ["--put", "manifest:opt/first", "--put", "host:opt", "--exclude", "*.orig", "--remove", "etc"]
+    layer = layer_tar("layer.tar", {"opt/other": b""})
+    result, after = repack(image, *edits, "--overlay", layer, "--prefix", "top", "--manifest", "manifest")
+    assert {name for name in after if "opt/" in name} == {
+        f"top/opt/{name}" for name in ("file", "first", "other")
+    }
+    assert after["top/opt"]["mtime"] == int(Path("host").stat().st_mtime)
+    assert warnings(result) == {}
 
 
 def test_tree_options_apply_after_the_edits(root, image):
@@ -445,11 +507,6 @@ def random_content(rng):
 def random_edits(rng, tree):
     """Makes the edits in the directory, in repack's order, and gives the options that say the same."""
     options = []
-    for path in rng.sample(sorted(tree.rglob("*")), rng.randrange(4)):
-        options += ["--remove", path.relative_to(tree)]
-    for name in options[1::2]:
-        run("rm", "-rf", tree / name)
-
     for n in range(rng.randrange(1, 5)):
         host = write(Path(f"host{n}"), random_content(rng), 0o751, rng.randrange(10**9))
         files = sorted(path for path in tree.rglob("*") if path.is_file())
@@ -458,7 +515,21 @@ def random_edits(rng, tree):
         path.unlink(missing_ok=True)
         write(path, host.read_bytes(), mode, host.stat().st_mtime)
         options += ["--put", f"{host}:{path.relative_to(tree)}"]
-    return options
+
+    for path in rng.sample(sorted(tree.rglob("*")), rng.randrange(4)):
+        options += ["--remove", path.relative_to(tree)]
+        run("rm", "-rf", path)
+
+    layer = {}
+    for path in rng.sample(sorted(path for path in tree.rglob("*") if path.is_file()), rng.randrange(4)):
+        name, content = path.relative_to(tree), random_content(rng)
+        path.unlink()
+        if rng.random() < 0.5:
+            layer[str(name.with_name(f".wh.{name.name}"))] = b""
+        else:
+            layer[str(name)] = content
+            write(path, content, 0o600, 0)
+    return [*options, "--overlay", layer_tar("layer.tar", layer)] if layer else options
 
 
 def without_directory_times(entries):
@@ -500,9 +571,14 @@ def test_random_edits_agree_with_unpacking_editing_and_packing(seed):
 
 @pytest.mark.unsanitized
 def test_one_change_to_a_debian_root(debian_root):
-    mksquashfs(debian_root.directory, "old.sqfs", "-comp", "lz4")
+    sqfsctl("pack", debian_root.directory, "old.sqfs", "-c", "xz", "--preset", "fast")
+    before = kernel_snapshot("old.sqfs")
+    assert any(entry["xattrs"] for entry in before.values())
+    assert any(entry.get("first_name", name) != name for name, entry in before.items())
+
     result, after = repack("old.sqfs", "--put", f"{write(Path('host'), text(13, 3000))}:/etc/passwd")
-    assert differences(kernel_snapshot("old.sqfs"), after) == {"etc/passwd"}
+    assert differences(before, after) == {"etc/passwd"}
+    assert after["etc/passwd"] == before["etc/passwd"] | {"sha256": digest(text(13, 3000)), "mtime": 1000}
     assert bytes_used(Path("new.sqfs")) <= bytes_used(Path("old.sqfs")) + 3000
     assert (result["rewritten_fragments"], result["content_bytes"]) == (1, 3000)
 

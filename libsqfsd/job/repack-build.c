@@ -6,24 +6,27 @@
 #include "source/image-content.h"
 #include "source/overlay.h"
 
-/* From the broadest edit to the narrowest, so that none undoes a more exact one. */
+/* In the order of the option table; source_finish() then applies the options for the tree. */
 static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *error) {
+        _cleanup_(putter_done) Putter putter = { .source = source, .tree = tree };
         const Options *options = run->options;
         int r = 0;
 
+        for (size_t i = 0; r >= 0 && i < options->put.n; i++) {
+                const OptionFile *file = &options->put.items[i];
+
+                r = overlay_put(&putter, file->fd, file->name, file->image_path, error);
+        }
+        if (r >= 0)
+                r = overlay_remove(tree, options->remove.items, options->remove.n, error);
         for (size_t i = 0; r >= 0 && i < options->overlay.n; i++) {
                 const OptionFile *layer = &options->overlay.items[i];
 
                 r = overlay_add_layer(source, tree, layer->fd, layer->name, run->report, error);
         }
         if (r >= 0)
-                r = overlay_remove(tree, options->remove.items, options->remove.n, error);
-        for (size_t i = 0; r >= 0 && i < options->put.n; i++) {
-                const OptionFile *file = &options->put.items[i];
-
-                r = overlay_put(source, tree, file->fd, file->name, file->image_path, error);
-        }
-        return r < 0 ? r : source_finish(source, error);
+                r = source_finish(source, error);
+        return r < 0 ? r : putter_warn_of_undone(&putter, run->report, error);
 }
 
 int repack_build(const JobRun *run,

@@ -102,11 +102,12 @@ int overlay_locate_directory(Tree *tree, Node *parent, const char *name, Place *
         return 0;
 }
 
-/* A directory that the layer has only as the way to something else keeps the image's metadata. */
+/* A directory that the layer has only as the way to something else keeps the image's metadata. One that an
+ * earlier edit had to make up has none to keep. */
 static int merge_metadata(const Layer *layer, const Node *upper, bool replaces, Node *lower, Error *error) {
         const Inode *from = upper->inode, *to = lower->inode;
 
-        if (replaces)
+        if (replaces || to->implicit)
                 inode_copy_metadata(lower->inode, from);
         else if (!from->implicit && upper->parent &&
                  (from->mode != to->mode || from->uid != to->uid || from->gid != to->gid)) {

@@ -4,6 +4,7 @@
 /* Edits to a tree that came from an image. Paths follow the tree's own symlinks, but for their last name.
  * Descriptors and names are borrowed for the source's life. */
 
+#include "base/hashmap.h"
 #include "source/source.h"
 #include "tree/path.h"
 
@@ -13,8 +14,26 @@ int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Repo
 /* Every path must exist. One may lie below another. */
 int overlay_remove(Tree *tree, char *const *paths, size_t n_paths, Error *error);
 
+typedef struct PutEntry {
+        const Node *node;
+        const Inode *inode;
+} PutEntry;
+
+/* What has been put into one tree. The caller sets the first two fields. */
+typedef struct Putter {
+        Source *source;
+        Tree *tree;
+        ARRAY(PutEntry) entries;
+        Hashmap copies; /* by a host's inode: those made from it */
+} Putter;
+
+void putter_done(Putter *putter);
+
 /* Copies a file, or a directory with all that is in it, to `path`. What is new belongs to root. */
-int overlay_put(Source *source, Tree *tree, int fd, const char *name, const char *path, Error *error);
+int overlay_put(Putter *putter, int fd, const char *name, const char *path, Error *error);
+
+/* After all edits: warns of each entry that was put, and then removed or replaced. */
+int putter_warn_of_undone(const Putter *putter, Report *report, Error *error);
 
 /* The place of one name in a directory. */
 Place overlay_place(const Tree *tree, Node *directory, const char *name);
