@@ -135,7 +135,8 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 
 *-j*, *--jobs* _N_
 	Use at most _N_ workers, up to 1024. This also sizes the pool of a private daemon. 0 runs the serial
-	reference. The default is a worker for each CPU that the daemon may use.
+	reference. The default is a worker for each CPU that the daemon may use. A job uses fewer where their
+	compressors would take more than a quarter of the host's or the cgroup's memory.
 
 *--io* *auto*|*uring*|*sync*
 	Read and write through io_uring or with plain calls. *auto* takes io_uring where the host allows it.
@@ -507,6 +508,8 @@ Input past one of these is refused with an error that names it.
 
 SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes in the user, trusted and
 security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.
+
+A tar's global pax headers, such as the comment of *git archive*, are skipped; each entry's own header counts.
 
 # EXIT STATUS
 

@@ -428,6 +428,19 @@ def test_defaults_follow_the_cgroup():
     assert status["workers"] == 1 and 0 < status["memory_budget"] < 100_000_000
 
 
+@needs_root
+def test_a_small_cgroup_on_a_large_host_runs_only_the_compressors_that_fit(tmp_path):
+    def workers(*options):
+        script = (
+            'mount -t tmpfs tmpfs /sys/fs/cgroup && echo 200000000 >/sys/fs/cgroup/memory.max && exec "$@"'
+        )
+        command = [SQFSCTL, "pack", "--json", "-j32", tmp_path, "/dev/null", *options]
+        return json.loads(run("unshare", "--mount", "sh", "-c", script, "sh", *command).stdout)["workers"]
+
+    assert 1 <= workers("-c", "xz", "-b", "1M") <= 8
+    assert workers("-c", "lz4", "--preset", "fast") == 32
+
+
 def traced_calls(tmp_path, *arguments):
     """The system calls of each thread, by the thread's name."""
     run("strace", "-ff", "-y", "-o", tmp_path / "trace", SQFSCTL, *arguments)

@@ -5,17 +5,29 @@
 #include "pack/pack.h"
 #include "unpack/unpack.h"
 
-static unsigned worker_limit(const Options *options, const Engine *engine) {
-        unsigned n = pool_size(engine->pool);
+/* Each worker has an encoder, and those of a large host need not fit a small cgroup. A repack has yet to
+ * read its image, so it goes by its options alone. */
+static uint64_t encoders_that_fit(const JobRequest *request, const Engine *engine) {
+        PackSettings settings;
 
-        return options->jobs == OPTION_UNSET ? n : (unsigned) MIN(options->jobs, n);
+        if ((request->kind != JOB_PACK && request->kind != JOB_REPACK) ||
+            job_pack_settings(&request->options, &settings, NULL) < 0)
+                return UINT64_MAX;
+        return engine->encoders_memory / encoder_memory(&settings.codec) ?: 1;
+}
+
+static unsigned worker_limit(const JobRequest *request, const Engine *engine) {
+        uint64_t fit = encoders_that_fit(request, engine);
+        unsigned n = MIN(pool_size(engine->pool), fit);
+
+        return request->options.jobs == OPTION_UNSET ? n : (unsigned) MIN(request->options.jobs, n);
 }
 
 void job_memory_range(const JobRequest *request,
                       const Engine *engine,
                       uint64_t *ret_least,
                       uint64_t *ret_best) {
-        unsigned n_workers = worker_limit(&request->options, engine);
+        unsigned n_workers = worker_limit(request, engine);
         PackSettings settings;
 
         if (request->kind == JOB_UNPACK) {
@@ -56,7 +68,7 @@ static int open_default_cache(Report *report, char **ret_path) {
 
 int job_run(const JobRequest *request, const Engine *engine, Report *report, Error *error) {
         const Options *options = &request->options;
-        unsigned n_workers = worker_limit(options, engine);
+        unsigned n_workers = worker_limit(request, engine);
         _cleanup_(lane_freep) Lane *lane = NULL;
         _cleanup_free_ char *cache_path = NULL;
         _cleanup_close_ int cache_fd = -EBADF;
@@ -67,6 +79,7 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                 r = lane_new(engine->pool, n_workers, options->idle, &lane, error);
         if (r < 0)
                 return r;
+        lane_watch_cancel(lane, &report->canceled);
 
         const OptionFile *cache_dir = options->cache_dir.n > 0 ? options->cache_dir.items : NULL;
         if (options->cache && !cache_dir)

@@ -11,9 +11,10 @@
 /* What all jobs share. */
 typedef struct Engine {
         Pool *pool;
-        Ring *ring;             /* NULL if the host forbids it */
-        const char *ring_error; /* and then why */
-        unsigned hash_bits;     /* 64; tests cut it to force collisions */
+        Ring *ring;               /* NULL if the host forbids it */
+        const char *ring_error;   /* and then why */
+        uint64_t encoders_memory; /* what the encoders of one job may take together */
+        unsigned hash_bits;       /* 64; tests cut it to force collisions */
 } Engine;
 
 typedef struct JobRequest {

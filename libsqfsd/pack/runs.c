@@ -159,7 +159,10 @@ int runs_decide(Runs *runs, Batch *batch, const Piece *piece, Error *error) {
         *(piece->type == PIECE_HOLE ? &area->figures.hole_bytes : &runs->data_size) += piece->size;
 
         for (; is_within_piece(runs, &block); block.number++) {
-                int r = runs->is_new ? false : follow(runs, &block, error);
+                /* A hole may have millions of blocks. */
+                int r = pipeline_check(runs->pipeline, error);
+                if (r == 0 && !runs->is_new)
+                        r = follow(runs, &block, error);
                 if (r == 0 && !runs->is_new && branch(runs, batch, &block) < 0)
                         r = error_oom(error);
                 if (r == 0)

@@ -47,6 +47,7 @@ struct Lane {
         Pool *pool;
         Lane *next;
         bool idle, serial;
+        const atomic_bool *canceled;  /* or NULL */
         pthread_mutex_t serial_mutex; /* guards a serial lane, in place of the pool's */
 
         Queue urgent, ordinary;
@@ -108,10 +109,15 @@ static size_t lane_startable(const Lane *lane) {
         return lane->n_running < limit ? MIN(lane->n_queued, limit - lane->n_running) : 0;
 }
 
+static int lane_rank(const Lane *lane) {
+        return lane->canceled && *lane->canceled ? -1 : lane->idle;
+}
+
 /* Running tasks count already, or all workers would rush to one lane. */
 static bool lane_precedes(const Lane *a, const Lane *b) {
-        if (a->idle != b->idle)
-                return b->idle;
+        int order = lane_rank(a) - lane_rank(b);
+        if (order != 0)
+                return order < 0;
         return a->used_nsec + a->n_running * a->task_nsec < b->used_nsec + b->n_running * b->task_nsec;
 }
 
@@ -366,6 +372,12 @@ int lane_new(Pool *pool, unsigned max_workers, bool idle, Lane **ret, Error *err
         }
         *ret = lane;
         return 0;
+}
+
+void lane_watch_cancel(Lane *lane, const atomic_bool *canceled) {
+        LOCK_SCOPE(&lane->pool->mutex);
+
+        lane->canceled = canceled;
 }
 
 Lane *lane_free(Lane *lane) {

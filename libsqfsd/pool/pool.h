@@ -4,6 +4,8 @@
 /* The worker pool, shared by all jobs. Workers compute and never do I/O. Each job queues its tasks in a
  * lane of its own, and the workers share their time fairly among the lanes. */
 
+#include <stdatomic.h>
+
 #include "base/cleanup.h"
 #include "base/error.h"
 
@@ -29,6 +31,10 @@ unsigned pool_size(const Pool *pool);
 /* At most `max_workers` tasks run at once. With 0, or on a pool of 0, the lane is serial: submitting a task
  * runs it on the spot. An idle lane is served only when no other has work. */
 int lane_new(Pool *pool, unsigned max_workers, bool idle, Lane **ret, Error *error);
+
+/* Once the flag is set, the lane is served before all others, so that even an idle job can wind up. The flag
+ * is borrowed. */
+void lane_watch_cancel(Lane *lane, const atomic_bool *canceled);
 
 /* Waits for the lane's tasks first. */
 Lane *lane_free(Lane *lane);
