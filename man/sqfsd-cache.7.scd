@@ -38,15 +38,18 @@ Without *--cache-dir*, the folder is the first of:
 - *~/.cache/sqfsd*
 
 The cache holds the content of files, so only its owner can read it. A cache
-that belongs to another user, or that others can write to, is not used. A folder
-inside the source is left out of the image.
+that belongs to another user, or that others can write to, is not used. A cache
+inside the source is left out of the image, and so is _DIR_ unless it holds
+something else.
 
 # SIZE
 
-The limit is 4 GiB until *--cache-size* sets another, which then stays. Each
+The limit is 4 GiB until *--cache-size* sets another, which then stays. A build
+that does not use the cache leaves the limit as it is. Each
 entry counts as a multiple of 4 KiB. At the limit, the entries used least
 recently are dropped until a tenth of it is free. A build never drops what it
-has used itself, so an image that is larger than the cache still gets hits.
+has used itself, and drops no more once it misses a block that it dropped, so an
+image that is larger than the cache still gets hits.
 
 Where the cache shares a file system with the image, nothing is added once the
 free space falls to what the rest of the image may need.

@@ -6,7 +6,6 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
-#include "base/hashmap.h"
 #include "cache/cache.h"
 #include "cache/digest.h"
 
@@ -36,7 +35,7 @@ struct Cache {
         Digest *digest;
         bool beside_image;
 
-        struct timespec opened_at;
+        Eviction eviction;
         uint64_t spent, credit;
         bool closed_to_writes;
 };
@@ -78,7 +77,7 @@ Cache *cache_open(const CacheSettings *settings, Report *report) {
                 return NULL;
 
         /* Files are stamped by the coarse clock. */
-        (void) clock_gettime(CLOCK_REALTIME_COARSE, &cache->opened_at);
+        (void) clock_gettime(CLOCK_REALTIME_COARSE, &cache->eviction.spare_since);
         cache->beside_image = fstat(cache->fd, &status) == 0 && status.st_dev == settings->image_device;
 
         int r = settings->limit >= 0 ? cache_folder_set_limit(cache->fd, settings->limit) : 0;
@@ -91,6 +90,7 @@ Cache *cache_free(Cache *cache) {
         if (cache) {
                 safe_close(cache->fd);
                 digest_free(cache->digest);
+                hashmap_done(&cache->eviction.dropped);
                 free(cache->name);
                 free(cache);
         }
@@ -124,8 +124,10 @@ int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size
 
         _cleanup_close_ int fd =
                 openat(cache->fd, name.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        if (fd < 0 && errno == ENOENT)
+        if (fd < 0 && errno == ENOENT) {
+                eviction_note_miss(&cache->eviction, name.text);
                 return -ENOENT;
+        }
 
         struct iovec parts[] = { { &found, sizeof(found) }, { output, plain_size - 1 } };
         ssize_t size = (fd < 0 ? -1 : readv(fd, parts, ELEMENTSOF(parts))) - (ssize_t) sizeof(found);
@@ -159,7 +161,7 @@ static int pay(Cache *cache, uint64_t cost) {
                 if (would_crowd_out_image(cache, step))
                         return -ENOSPC;
 
-                int r = cache_folder_reserve(cache->fd, step, cache->opened_at);
+                int r = cache_folder_reserve(cache->fd, step, &cache->eviction);
                 if (r < 0)
                         return r;
                 cache->credit += step;

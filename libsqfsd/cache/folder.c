@@ -9,10 +9,10 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/hashmap.h"
 #include "cache/folder.h"
 
-#define FOLDER_NAME "blocks-v1"
+#define FOLDER_PREFIX "blocks-v"
+#define FOLDER_NAME FOLDER_PREFIX "1"
 #define LEDGER_NAME "ledger"
 #define NAME_LENGTH (2 * CACHE_KEY_SIZE)
 #define DISK_BLOCK_SIZE 4096
@@ -76,6 +76,26 @@ int cache_open_top(const char *path, bool create, Error *error) {
         return fd < 0 ? error_set_errno(error, -errno, "%s", path) : fd;
 }
 
+/* With a position of its own. */
+static DIR *open_listing(int fd) {
+        _cleanup_close_ int own_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        DIR *listing = own_fd < 0 ? NULL : fdopendir(own_fd);
+
+        if (listing)
+                own_fd = -EBADF;
+        return listing;
+}
+
+bool cache_top_is_dedicated(int top_fd) {
+        _cleanup_(closedirp) DIR *top = open_listing(top_fd);
+
+        for (const struct dirent *found; top && (found = readdir(top));)
+                if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0 &&
+                    strncmp(found->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0)
+                        return false;
+        return top;
+}
+
 int cache_folder_open(int top_fd, const char *top_name, bool create, Error *error) {
         struct stat status;
 
@@ -107,11 +127,9 @@ static int64_t to_nanoseconds(struct timespec time) {
 }
 
 static int list_entries(int fd, Entries *entries, uint64_t *ret_cost) {
-        _cleanup_close_ int own_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        _cleanup_(closedirp) DIR *folder = own_fd < 0 ? NULL : fdopendir(own_fd);
+        _cleanup_(closedirp) DIR *folder = open_listing(fd);
         if (!folder)
                 return -errno;
-        own_fd = -EBADF;
 
         *ret_cost = 0;
         for (const struct dirent *found; (found = readdir(folder));) {
@@ -139,8 +157,14 @@ static int compare_by_use(const void *a, const void *b) {
         return CMP(((const Entry *) a)->used_at, ((const Entry *) b)->used_at);
 }
 
-/* Counts the entries, and drops the oldest until they take `target` at most. */
-static int trim(int fd, Ledger *ledger, uint64_t target, int64_t spare_since) {
+void eviction_note_miss(Eviction *eviction, const char *name) {
+        if (hashmap_get(&eviction->dropped, hash_bytes(name, NAME_LENGTH, 0)))
+                eviction->spare_since = (struct timespec){};
+}
+
+/* Counts the entries, and drops the oldest until they take `target` at most. `eviction` may be NULL. */
+static int trim(int fd, Ledger *ledger, uint64_t target, Eviction *eviction) {
+        int64_t spare_since = eviction ? to_nanoseconds(eviction->spare_since) : INT64_MAX;
         _cleanup_array_ Entries entries = {};
 
         int r = list_entries(fd, &entries, &ledger->used);
@@ -155,6 +179,10 @@ static int trim(int fd, Ledger *ledger, uint64_t target, int64_t spare_since) {
                         ledger->used -= entry->cost;
                 else if (errno != EISDIR)
                         return -errno;
+
+                if (eviction &&
+                    hashmap_add(&eviction->dropped, hash_bytes(entry->name, NAME_LENGTH, 0), true) < 0)
+                        return -ENOMEM;
         }
         return 0;
 }
@@ -206,7 +234,7 @@ static void unlockp(const int *fd) {
                 (void) flock(*fd, LOCK_UN);
 }
 
-int cache_folder_reserve(int fd, uint64_t cost, struct timespec spare_since) {
+int cache_folder_reserve(int fd, uint64_t cost, Eviction *eviction) {
         _cleanup_(unlockp) int locked = lock(fd);
         if (locked < 0)
                 return locked;
@@ -218,7 +246,7 @@ int cache_folder_reserve(int fd, uint64_t cost, struct timespec spare_since) {
         /* A tenth more is freed than needed, so that many builds share the cost of counting. */
         uint64_t room = ledger.limit - cost, target = room - room / 10;
         if (ledger.used > room) {
-                int r = trim(fd, &ledger, target, to_nanoseconds(spare_since));
+                int r = trim(fd, &ledger, target, eviction);
                 if (r < 0)
                         return r;
         }
@@ -238,7 +266,7 @@ int cache_folder_set_limit(int fd, uint64_t limit) {
         if (TAKE_VALUE(ledger.limit, limit) == limit && ledger.used != USED_UNKNOWN)
                 return 0;
 
-        int r = trim(fd, &ledger, limit, INT64_MAX);
+        int r = trim(fd, &ledger, limit, NULL);
         return r < 0 ? r : ledger_write(fd, &ledger);
 }
 
@@ -258,6 +286,6 @@ int cache_folder_clear(int fd) {
                 return locked;
 
         Ledger ledger = ledger_read(fd);
-        int r = trim(fd, &ledger, 0, INT64_MAX);
+        int r = trim(fd, &ledger, 0, NULL);
         return r < 0 ? r : ledger_write(fd, &ledger);
 }

@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "base/hashmap.h"
 
 #define CACHE_VERSION 1
 #define CACHE_LIMIT_DEFAULT GIB(4)
@@ -29,6 +30,9 @@ int cache_default_path(char **ret, Error *error);
 /* Opens DIR by its path, and makes it and its parents if asked to. Returns a descriptor. */
 int cache_open_top(const char *path, bool create, Error *error);
 
+/* Whether DIR holds nothing but the cache, in any version. */
+bool cache_top_is_dedicated(int top_fd);
+
 /* Opens the entries' folder in DIR, and refuses another user's. Returns a descriptor, which serves one
  * thread at a time. */
 int cache_folder_open(int top_fd, const char *top_name, bool create, Error *error);
@@ -36,9 +40,19 @@ int cache_folder_open(int top_fd, const char *top_name, bool create, Error *erro
 /* What an entry of this many bytes counts for. */
 uint64_t cache_folder_cost(uint64_t size);
 
-/* Enters `cost` in the ledger. Makes room by dropping the entries used least recently, but none used since
- * `spare_since`. Returns -EDQUOT if that is not enough. */
-int cache_folder_reserve(int fd, uint64_t cost, struct timespec spare_since);
+/* What one job may drop to make room, and has dropped. */
+typedef struct Eviction {
+        struct timespec spare_since; /* no entry used since then is dropped */
+        Hashmap dropped;             /* the hashes of their names */
+} Eviction;
+
+/* Call it for each miss. Once a job misses what it has dropped itself, the oldest entries are those that it
+ * needs next, and each that it replaced would cost it another hit. So it drops no more. */
+void eviction_note_miss(Eviction *eviction, const char *name);
+
+/* Enters `cost` in the ledger. Makes room by dropping the entries used least recently. Returns -EDQUOT if
+ * that is not enough. */
+int cache_folder_reserve(int fd, uint64_t cost, Eviction *eviction);
 
 /* The limit stays until it is set again. Drops what is past it. */
 int cache_folder_set_limit(int fd, uint64_t limit);
