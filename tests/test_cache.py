@@ -234,6 +234,21 @@ def test_an_image_larger_than_the_cache_keeps_some_hits(build):
     assert build.usage()["bytes"] <= 32 << 10
 
 
+def test_an_early_change_does_not_push_out_all_that_follows(bus, build):
+    """The oldest entries are those that the build needs next. The budget keeps it from looking far ahead."""
+    rng = random.Random(4)
+    data = rng.randbytes(2000 * BLOCK)
+    options = ["-f", "-c", "gzip", "-b", BLOCK, "--cache-dir", build.cache, "--cache-size", 1900 * 4096]
+
+    with bus.daemon(MemoryBudget="1M"):
+        (build.tree / "large").write_bytes(data)
+        sqfsctl("pack", build.tree, build.image, *options)
+        (build.tree / "large").write_bytes(rng.randbytes(50 * BLOCK) + data)
+        result = sqfsctl_json("pack", build.tree, build.image, *options)
+
+    assert result["cache_hits"] > 1400
+
+
 def test_showing_and_clearing_the_default_cache(build):
     assert sqfsctl_json("cache")["blocks"] == 0
     misses = sqfsctl_json("pack", build.tree, build.image, *OPTIONS, "--cache")["cache_misses"]
@@ -270,3 +285,13 @@ def test_a_cache_inside_the_source_is_left_out(build, codec):
         sqfsctl("pack", build.tree, build.image, "-f", "-c", codec, "--cache-dir", build.tree / "cache")
 
     assert set(kernel_snapshot(build.image)) == {".", "large", *(f"small{number}" for number in range(20))}
+
+
+@pytest.mark.parametrize("place", [".", "shared"])
+def test_what_shares_the_cache_s_folder_is_packed(build, place):
+    (build.tree / "shared").mkdir()
+    (build.tree / "shared/file").write_text("not the cache's")
+    build.settle()
+    build.cache = build.tree / place
+
+    assert build.cached()["cache_misses"] == build.cached()["cache_hits"] > 0

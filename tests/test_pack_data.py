@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 
 import pytest
+from buses import background, eventually, listed_jobs
 from random_tree import text
 from support import SQFSCTL, kernel_snapshot, mounted, run, snapshot, sqfsctl_error, sqfsctl_json
 
@@ -80,10 +81,18 @@ def test_files_around_4_gib(tmp_path, tree):
             assert read_at(point / str(size), size - len(ending) - 1, 3 * BLOCK) == b"\0" + ending
 
 
-def test_a_file_past_the_limit_is_refused(tmp_path, tree):
-    write_sparse(tree / "vast", 257 * GIB, {})
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_file_past_the_limit_is_refused_by_name_before_any_is_stored(tmp_path, tree, workers):
+    (tree / "a").write_bytes(random.Random(0).randbytes(4 << 20))
+    write_sparse(tree / "vast", 256 * GIB + 1, {})
+    run("tar", "-C", tree, "--sparse", "-cf", tmp_path / "tar", "vast")
+    options = [tmp_path / "image", "-b", "4K", "-c", "none", "-j", workers]
 
-    assert "--block-size" in sqfsctl_error("pack", "-b", "4K", tree, tmp_path / "image")
+    # Storing "a" would fail first, on the size of the image.
+    done = run("prlimit", "--fsize=65536", SQFSCTL, "pack", tree, *options, status=1)
+
+    for message in (done.stderr.decode(), sqfsctl_error("pack", tmp_path / "tar", *options)):
+        assert "/vast: " in message and "--block-size" in message
     assert not (tmp_path / "image").exists()
 
 
@@ -160,3 +169,31 @@ def test_shuffled_small_duplicates_read_each_block_back_twice_at_most(tmp_path):
     assert result["duplicate_files"] == len(files)
     assert 0 < result["fragment_read_backs"] <= 2 * result["fragment_blocks"]
     assert (tmp_path / "image").read_bytes() == (tmp_path / "reference").read_bytes()
+
+
+def test_an_idle_job_can_be_canceled_while_another_takes_every_worker(bus, tmp_path, tree):
+    header = tarfile.TarInfo("endless")
+    header.size = 4 * GIB
+    (tmp_path / "header").write_bytes(header.tobuf())
+    (tree / "file").write_bytes(random.Random(0).randbytes(8 << 20))
+
+    def submit(*arguments, **options):
+        return sqfsctl_json("pack", "--no-wait", "-c", "xz", *arguments, **options)["id"]
+
+    def progress(job):
+        return listed_jobs()[job]["bytes_done"]
+
+    with (
+        bus.daemon(Workers=1),
+        background("cat", tmp_path / "header", "/dev/urandom", stdout=subprocess.PIPE) as noise,
+    ):
+        busy = submit("-", tmp_path / "busy", stdin=noise.stdout)
+        eventually(lambda: progress(busy))
+        idle = submit("--idle", tree, tmp_path / "idle")
+        eventually(lambda: listed_jobs()[idle]["bytes_total"])
+        before = progress(busy)
+        eventually(lambda: progress(busy) > before)
+
+        sqfsctl_json("cancel", idle, timeout=120)
+
+        assert [listed_jobs()[job]["state"] for job in (busy, idle)] == ["running", "canceled"]

@@ -221,6 +221,10 @@ def test_compressed_tars_whole_joined_and_damaged(packer, compress):
         assert "damaged" in message or "truncated" in message
 
 
+def test_a_zstd_window_past_the_library_s_limit_is_not_called_damage(packer):
+    packer.refuses(run("zstd", "--long=31", input=SAMPLE).stdout, saying="zstd -d --long=31")
+
+
 @pytest.mark.parametrize("size", [1, 511, 512, 1000, 300_512, 300_544, 300_600, END - 1, END, END + 100])
 def test_a_tar_cut_short_leaves_the_old_image(tmp_path, packer, size):
     packer.refuses(SAMPLE[:size], saying="truncated")

@@ -40,7 +40,7 @@ static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
         return labeler_new(files, 1 + companions->n, run->report, ret, error);
 }
 
-int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error) {
+static int read_edits(const JobRun *run, TreeEdits *ret, Error *error) {
         const Options *options = run->options;
         int64_t default_owner = options->all_root ? 0 : -1;
 
@@ -109,11 +109,26 @@ static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
                         (struct FileIdentity){ status.st_dev, status.st_ino };
 }
 
+/* The folder that the user named may hold files that belong in the image. */
+static void add_cache(SourceSettings *settings, const JobRun *run) {
+        _cleanup_close_ int fd = cache_folder_open(run->cache_fd, run->cache_name, false, NULL);
+
+        if (fd >= 0)
+                add_own_file(settings, fd, S_IFDIR);
+        if (cache_top_is_dedicated(run->cache_fd))
+                add_own_file(settings, run->cache_fd, S_IFDIR);
+}
+
 static bool wants_likeness(const Options *options) {
         return options->preset && strcmp(options->preset, "small") == 0 && !options->no_fragments;
 }
 
-int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error) {
+int job_source_new(const JobRun *run,
+                   const Output *output,
+                   uint32_t block_size,
+                   Tree *tree,
+                   Source **ret,
+                   Error *error) {
         const Options *options = run->options;
 
         _cleanup_(source_settings_done) SourceSettings settings = {
@@ -123,24 +138,31 @@ int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source *
                 .ignore_zeros = options->ignore_zeros,
                 .refuse_empty = options->refuse_empty,
                 .n_threads = lane_width(run->lane),
+                .block_size = block_size,
                 .members = options->members.items,
                 .n_members = options->members.n,
                 .output = output,
         };
 
         add_own_file(&settings, run->request->output_fd, S_IFREG);
-        add_own_file(&settings, run->cache_fd, S_IFDIR);
+        if (run->cache_fd >= 0)
+                add_cache(&settings, run);
 
         int r = read_excludes(run, &settings.exclude, error);
         if (r >= 0 && options->sort.n > 0)
                 r = sort_list_read(options->sort.items->fd, options->sort.items->name, run->report,
                                    &settings.sort, error);
         if (r >= 0)
-                r = job_tree_edits(run, &settings.edits, error);
+                r = read_edits(run, &settings.edits, error);
         return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
 }
 
-int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error) {
+int job_source_open(const JobRun *run,
+                    const Output *output,
+                    uint32_t block_size,
+                    Tree *tree,
+                    Source **ret,
+                    Error *error) {
         _cleanup_(source_freep) Source *source = NULL;
         const JobRequest *request = run->request;
         struct stat status;
@@ -153,7 +175,7 @@ int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source 
                                  "%s is not a directory, and a tar is stored whole and in its own order",
                                  request->input_name);
 
-        int r = job_source_new(run, output, tree, &source, error);
+        int r = job_source_new(run, output, block_size, tree, &source, error);
         if (r < 0)
                 return r;
 

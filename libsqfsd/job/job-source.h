@@ -8,11 +8,18 @@
 
 /* The source of a pack: a directory or a tar, as the request's descriptor says. `tree` is new. A directory
  * has been scanned, edited and finished when this returns; a tar, when source_next() returns 0. */
-int job_source_open(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error);
+int job_source_open(const JobRun *run,
+                    const Output *output,
+                    uint32_t block_size,
+                    Tree *tree,
+                    Source **ret,
+                    Error *error);
 
 /* For repack: a source with the job's settings and no input. Add layers to it and edit the tree; then
  * source_finish() applies the tree options and finishes the tree. `output` may be NULL. */
-int job_source_new(const JobRun *run, const Output *output, Tree *tree, Source **ret, Error *error);
-
-/* The tree options alone, for tree_edits_apply(). They borrow from the job. */
-int job_tree_edits(const JobRun *run, TreeEdits *ret, Error *error);
+int job_source_new(const JobRun *run,
+                   const Output *output,
+                   uint32_t block_size,
+                   Tree *tree,
+                   Source **ret,
+                   Error *error);

@@ -16,8 +16,7 @@ typedef struct JobRun {
         Lane *lane;
         Ring *ring; /* NULL for plain calls */
         OutputSettings output;
-        int cache_fd; /* the cache's top folder if the job asks for one, else negative; no scan includes it
-                       */
+        int cache_fd; /* the cache's top folder if the job asks for one, else negative */
         const char *cache_name;
 } JobRun;
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
-#include "base/limits.h"
 #include "pack/area.h"
 
 void data_area_init(DataArea *area, const PackSettings *settings) {
@@ -47,17 +46,8 @@ uint64_t file_run_size(const Inode *inode, const PackSettings *settings) {
         return inode->file.size - file_tail_size(inode, settings);
 }
 
-int file_begin(Inode *inode, const PackSettings *settings, Error *error) {
-        uint64_t largest = (uint64_t) LIMIT_FILE_BLOCKS * settings->codec.block_size;
-
-        if (inode->file.size > largest)
-                return error_set(error, -EFBIG,
-                                 "a file of %" PRIu64 " bytes is past the limit of %" PRIu64
-                                 " for this block size; exclude it, or raise --block-size",
-                                 inode->file.size, largest);
-
+void file_begin(Inode *inode) {
         inode->file.location = (Location){ .start = START_OF_NOTHING, .fragment = NO_FRAGMENT };
-        return 0;
 }
 
 bool blocks_are_compressed(const PackSettings *settings, bool fragments) {

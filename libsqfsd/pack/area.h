@@ -59,8 +59,8 @@ void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *byte
 uint32_t file_tail_size(const Inode *inode, const PackSettings *settings);
 uint64_t file_run_size(const Inode *inode, const PackSettings *settings);
 
-/* Refuses a file past LIMIT_FILE_BLOCKS, and gives any other the location of one with no run and no tail. */
-int file_begin(Inode *inode, const PackSettings *settings, Error *error);
+/* Gives a file the location of one with no run and no tail. */
+void file_begin(Inode *inode);
 
 /* Whether data blocks, or fragment blocks, are to go through the codec. */
 bool blocks_are_compressed(const PackSettings *settings, bool fragments);

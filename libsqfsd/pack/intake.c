@@ -34,8 +34,8 @@ static int next_file(Intake *intake, Error *error) {
         if (r <= 0)
                 return r;
 
-        r = file_begin(inode, intake->pipeline->settings, error);
-        if (r >= 0 && (is_streamed(inode) || inode->file.content.has_holes))
+        file_begin(inode);
+        if (is_streamed(inode) || inode->file.content.has_holes)
                 r = reading_switch(&intake->handle, inode, error);
         if (r < 0)
                 return r;

@@ -218,9 +218,9 @@ static int store_file(Serial *serial, Inode *inode, Error *error) {
         uint64_t run_size = file_run_size(inode, serial->settings);
         uint32_t tail_size = file_tail_size(inode, serial->settings);
 
+        file_begin(inode);
+
         int r = report_check_canceled(serial->context->report, error);
-        if (r >= 0)
-                r = file_begin(inode, serial->settings, error);
         if (r >= 0)
                 r = reading_switch(&serial->handle, inode, error);
         if (r < 0)

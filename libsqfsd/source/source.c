@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/limits.h"
 #include "source/internal.h"
 #include "source/likeness.h"
 
@@ -76,9 +77,21 @@ void source_interrupt(Source *source) {
         (void) eventfd_write(source->interrupt_fd, 1);
 }
 
-static void serve(Source *source, Inode *inode) {
+static int serve(Source *source, const Node *node, Error *error) {
+        uint64_t largest = (uint64_t) LIMIT_FILE_BLOCKS * source->settings.block_size;
+        Inode *inode = node->inode;
+
+        if (inode->file.size > largest) {
+                int r = error_set(error, -EFBIG,
+                                  "its %" PRIu64 " bytes are past the limit of %" PRIu64
+                                  " for this block size; exclude it, or raise --block-size",
+                                  inode->file.size, largest);
+                return node_error_prefix(node, r, error);
+        }
+
         inode->served = true;
         source->bytes_served += inode->file.size;
+        return 0;
 }
 
 static int line_up_file(Node *node, void *userdata, Error *error) {
@@ -89,8 +102,7 @@ static int line_up_file(Node *node, void *userdata, Error *error) {
         if (!S_ISREG(inode->mode) || inode->served || !inode->file.content.provider || inode->file.size == 0)
                 return 0;
 
-        serve(source, inode);
-        return array_append(&source->files, node) < 0 ? error_oom(error) : 0;
+        return array_append(&source->files, node) < 0 ? error_oom(error) : serve(source, node, error);
 }
 
 static int line_up_files(Source *source, Error *error) {
@@ -104,19 +116,6 @@ static int line_up_files(Source *source, Error *error) {
 
         source->report->bytes_total = source->bytes_served;
         return r;
-}
-
-int source_from_tree(Tree *tree, Report *report, Source **ret, Error *error) {
-        _cleanup_(source_freep) Source *source = NULL;
-
-        int r = source_new(tree, &SOURCE_SETTINGS_NONE, report, &source, error);
-        if (r >= 0)
-                r = line_up_files(source, error);
-        if (r < 0)
-                return r;
-
-        *ret = TAKE_PTR(source);
-        return 0;
 }
 
 /* A stream's files are stored as they pass, before anyone can know that a later entry replaces them. */
@@ -167,9 +166,8 @@ static int next_from_stream(Source *source, Inode **ret, Error *error) {
         if (array_append(&source->streamed, (struct StreamedFile){ node, node->inode }) < 0)
                 return error_oom(error);
 
-        serve(source, node->inode);
         *ret = node->inode;
-        return 1;
+        return serve(source, node, error) ?: 1;
 }
 
 int source_next(Source *source, Inode **ret, Error *error) {

@@ -15,7 +15,8 @@ typedef struct SourceSettings {
         SortList *sort;   /* owned; not for a stream */
         bool by_likeness; /* not for a stream */
         bool one_file_system, read_holes, ignore_zeros, refuse_empty;
-        unsigned n_threads; /* for a scan */
+        unsigned n_threads;  /* for a scan */
+        uint32_t block_size; /* of the image, which limits the size of a file */
 
         /* If any: the entries that a scan puts into the root, in place of all that the directory holds. */
         char *const *members;
@@ -26,7 +27,7 @@ typedef struct SourceSettings {
         struct FileIdentity {
                 dev_t device;
                 ino_t number;
-        } own_files[2]; /* the cache folder, and an output that has no name */
+        } own_files[3]; /* the cache's two folders, and an output that has no name */
         size_t n_own_files;
 } SourceSettings;
 
@@ -48,9 +49,6 @@ int source_stream_tar(Source *source, int fd, const char *name, Error *error);
 
 /* Applies the edits, finishes the tree, and lines its files up for source_next(). */
 int source_finish(Source *source, Error *error);
-
-/* Serves the files of a finished tree that still have a content provider. */
-int source_from_tree(Tree *tree, Report *report, Source **ret, Error *error);
 
 /* Content providers stay valid until the source is freed. */
 Source *source_free(Source *source);

@@ -155,6 +155,10 @@ static int filter_error(TarStream *stream) {
 
         if (stream->error.code != 0)
                 return stream->error.code;
+        if (cause && strstr(cause, "Frame requires too much memory"))
+                return error_set(&stream->error, -EOPNOTSUPP,
+                                 "%s has a zstd window above 128 MiB; pipe it through 'zstd -d --long=31'",
+                                 stream->name);
         return error_set(&stream->error, -EBADMSG, "%s is damaged or truncated: %s", stream->name,
                          cause ?: "it cannot be decompressed");
 }
