@@ -8,7 +8,6 @@
 #include "access.h"
 #include "bus.h"
 #include "manager.h"
-#include "pool/host.h"
 #include "protocol/protocol.h"
 #include "queue.h"
 #include "results.h"
@@ -223,7 +222,6 @@ static int set_up_engine(Manager *manager, Error *error) {
         if (r < 0)
                 return r;
 
-        engine->encoders_memory = host_memory_limit() / 4;
         engine->hash_bits = test_knob("SQFSD_TEST_HASH_BITS", 64, 64);
         if (ring_new(test_knob("SQFSD_TEST_IO_DELAY_USEC", 0, USEC_PER_SEC), &engine->ring,
                      &manager->ring_error) < 0)

@@ -140,7 +140,8 @@ be canceled without changing the flags of its client's descriptor.
 # SHARING
 
 A job is admitted once its least memory is free. Only half of the budget buys
-more than that, so stalled jobs cannot keep others out.
+more than that, so stalled jobs cannot keep others out. Encoders count too, so a
+small grant means fewer workers.
 
 Clients follow a job by a long poll, so nothing queues up for one that stalls. A
 detached job is recorded as lost when it is submitted and again when it ends, so

@@ -32,7 +32,7 @@ default. An unknown key or a bad value keeps the daemon from starting, and its m
 	affinity mask and the cgroup's quota allow. With 0, each job works serially on its own thread.
 
 *IdleExitSec=*
-	How long a daemon started with *--exit-idle* stays without work: 90, 90s, 5min or 2h. 0 is for ever. The
+	How long a daemon that the bus started stays without work: 90, 90s, 5min or 2h. 0 is for ever. The
 	default is 60 seconds.
 
 Each limit below has a twin, such as *MaxJobsPerUser=*, that counts only the jobs of one user id.
@@ -69,13 +69,16 @@ Each limit below has a twin, such as *MaxJobsPerUser=*, that counts only the job
 	Jobs that have a thread. It is lowered to one for each 128 files of the open-file limit.
 
 *MemoryBudget=*
-	Bytes, at least 1M, for the blocks that running jobs have in flight. "Memory" is the host's, or the
+	Bytes, at least 1M, for the running jobs' blocks in flight and their compressors. "Memory" is the host's, or the
 	cgroup's limit if that is lower. A job starts when its minimum fits. It gets more, up to what it needs
 	for full speed, only out of the first half of the budget, so stalled jobs leave room for others. A lone
 	job always runs.
 
-	The budget leaves out what grows with the tree, and the compressors' own state. Use *MemoryMax=* in the
-	unit for a hard limit.
+	Each worker keeps a compressor for each job, so a job that gets less than it could use runs on fewer workers.
+	A repack reserves enough for the largest block size and compressor, unless *-b* and *-c* name them.
+
+	The budget leaves out what grows with the tree, and the decompressor of a tar. Use *MemoryMax=* in the unit
+	for a hard limit.
 
 Queued jobs start in the order of their arrival, but one that does not fit holds up none that does.
 

@@ -106,13 +106,27 @@ Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Outpu
         return cache_open(&settings, run->report);
 }
 
-PackContext job_pack_context(const JobRun *run, const IoFile *image, Cache *cache) {
+/* A worker needs an encoder, and buffers for the block in hand. */
+static unsigned affordable_workers(const CodecSettings *codec, uint64_t memory) {
+        uint64_t least, best, each = encoder_memory(codec) + 3 * (uint64_t) codec->block_size;
+
+        pack_memory_range(codec->block_size, 1, &least, &best);
+        return CLAMP((memory - MIN(memory, least)) / each, 1, UINT_MAX);
+}
+
+PackContext
+job_pack_context(const JobRun *run, const CodecSettings *codec, const IoFile *image, Cache *cache) {
+        uint64_t memory = run->request->memory;
+
+        lane_narrow(run->lane, affordable_workers(codec, memory));
+        uint64_t encoders = lane_width(run->lane) * encoder_memory(codec);
+
         return (PackContext){
                 .lane = run->lane,
                 .image = image,
                 .report = run->report,
                 .cache = cache,
-                .memory = run->request->memory,
+                .memory = memory - MIN(memory, encoders),
                 .hash_bits = run->engine->hash_bits,
         };
 }
@@ -126,7 +140,7 @@ static int build_image(const JobRun *run,
         _cleanup_(tree_freep) Tree *tree = NULL;
         _cleanup_(source_freep) Source *source = NULL;
         _cleanup_(data_area_done) DataArea area;
-        PackContext context = job_pack_context(run, output_file(output), cache);
+        PackContext context = job_pack_context(run, &settings->codec, output_file(output), cache);
 
         data_area_init(&area, settings);
         if (tree_new(&tree) < 0)

@@ -5,42 +5,56 @@
 #include "pack/pack.h"
 #include "unpack/unpack.h"
 
-/* Each worker has an encoder, and those of a large host need not fit a small cgroup. A repack has yet to
- * read its image, so it goes by its options alone. */
-static uint64_t encoders_that_fit(const JobRequest *request, const Engine *engine) {
-        PackSettings settings;
+static unsigned worker_limit(const Options *options, const Engine *engine) {
+        unsigned n = pool_size(engine->pool);
 
-        if ((request->kind != JOB_PACK && request->kind != JOB_REPACK) ||
-            job_pack_settings(&request->options, &settings, NULL) < 0)
-                return UINT64_MAX;
-        return engine->encoders_memory / encoder_memory(&settings.codec) ?: 1;
+        return options->jobs == OPTION_UNSET ? n : (unsigned) MIN(options->jobs, n);
 }
 
-static unsigned worker_limit(const JobRequest *request, const Engine *engine) {
-        uint64_t fit = encoders_that_fit(request, engine);
-        unsigned n = MIN(pool_size(engine->pool), fit);
+/* What a job's memory depends on, beside its workers. */
+typedef struct Appetite {
+        uint32_t block_size;
+        uint64_t encoder; /* each worker keeps one for the job */
+} Appetite;
 
-        return request->options.jobs == OPTION_UNSET ? n : (unsigned) MIN(request->options.jobs, n);
+/* Before it has read its image, a job knows neither the block size nor the codec, so it allows for the
+ * worst. */
+static Appetite job_appetite(const JobRequest *request) {
+        Options options = request->options; /* borrows what it points to */
+        Appetite appetite = { .block_size = BLOCK_SIZE_MAX };
+        bool any_codec = request->kind == JOB_REPACK && !options.compressor;
+        PackSettings settings;
+
+        if (request->kind != JOB_PACK && request->kind != JOB_REPACK)
+                return appetite;
+        if (request->kind == JOB_REPACK && options.block_size == OPTION_UNSET)
+                options.block_size = BLOCK_SIZE_MAX;
+
+        for (CodecId id = 0; id < (any_codec ? _CODEC_MAX : 1); id++) {
+                if (any_codec)
+                        options.compressor = (char *) codec_name(id);
+                if (job_pack_settings(&options, &settings, NULL) < 0)
+                        continue;
+                appetite.block_size = settings.codec.block_size;
+                appetite.encoder = MAX(appetite.encoder, encoder_memory(&settings.codec));
+        }
+        return appetite;
 }
 
 void job_memory_range(const JobRequest *request,
                       const Engine *engine,
                       uint64_t *ret_least,
                       uint64_t *ret_best) {
-        unsigned n_workers = worker_limit(request, engine);
-        PackSettings settings;
+        unsigned n_workers = worker_limit(&request->options, engine);
+        Appetite appetite = job_appetite(request);
 
-        if (request->kind == JOB_UNPACK) {
+        if (request->kind == JOB_UNPACK)
                 unpack_memory_range(n_workers, ret_least, ret_best);
-                return;
-        }
+        else
+                pack_memory_range(appetite.block_size, n_workers, ret_least, ret_best);
 
-        /* Before it has read its image, a job knows neither the block size nor the codec. */
-        bool is_known =
-                request->kind == JOB_PACK && job_pack_settings(&request->options, &settings, NULL) >= 0;
-
-        pack_memory_range(is_known ? settings.codec.block_size : BLOCK_SIZE_MAX, n_workers, ret_least,
-                          ret_best);
+        *ret_least += appetite.encoder;
+        *ret_best += appetite.encoder * MAX(n_workers, 1);
 }
 
 static int choose_ring(const Options *options, const Engine *engine, Ring **ret, Error *error) {
@@ -66,9 +80,23 @@ static int open_default_cache(Report *report, char **ret_path) {
         return r;
 }
 
+static int dispatch(const JobRun *run, Error *error) {
+        switch (run->request->kind) {
+        case JOB_PACK:
+                return job_pack(run, error);
+        case JOB_VERIFY:
+                return job_verify(run, error);
+        case JOB_REPACK:
+                return job_repack(run, error);
+        case JOB_UNPACK:
+                return job_unpack(run, error);
+        }
+        return error_set(error, -EINVAL, "there is no such kind of job");
+}
+
 int job_run(const JobRequest *request, const Engine *engine, Report *report, Error *error) {
         const Options *options = &request->options;
-        unsigned n_workers = worker_limit(request, engine);
+        unsigned n_workers = worker_limit(options, engine);
         _cleanup_(lane_freep) Lane *lane = NULL;
         _cleanup_free_ char *cache_path = NULL;
         _cleanup_close_ int cache_fd = -EBADF;
@@ -103,17 +131,8 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                         .umask = options->umask == OPTION_UNSET ? 0022 : options->umask,
                 },
         };
-        report_add_figure(report, "workers", n_workers);
 
-        switch (request->kind) {
-        case JOB_PACK:
-                return job_pack(&run, error);
-        case JOB_VERIFY:
-                return job_verify(&run, error);
-        case JOB_REPACK:
-                return job_repack(&run, error);
-        case JOB_UNPACK:
-                return job_unpack(&run, error);
-        }
-        return error_set(error, -EINVAL, "there is no such kind of job");
+        r = dispatch(&run, error);
+        report_add_figure(report, "workers", lane_is_serial(lane) ? 0 : lane_width(lane));
+        return r;
 }

@@ -11,10 +11,9 @@
 /* What all jobs share. */
 typedef struct Engine {
         Pool *pool;
-        Ring *ring;               /* NULL if the host forbids it */
-        const char *ring_error;   /* and then why */
-        uint64_t encoders_memory; /* what the encoders of one job may take together */
-        unsigned hash_bits;       /* 64; tests cut it to force collisions */
+        Ring *ring;             /* NULL if the host forbids it */
+        const char *ring_error; /* and then why */
+        unsigned hash_bits;     /* 64; tests cut it to force collisions */
 } Engine;
 
 typedef struct JobRequest {
@@ -33,7 +32,8 @@ typedef struct JobRequest {
         uint64_t memory; /* granted, within job_memory_range() */
 } JobRequest;
 
-/* The buffer memory that a job needs to run at all, and what it needs to run at full speed. */
+/* The memory for buffers and encoders that a job needs to run at all, and to run at full speed. With less
+ * than the second, it may use fewer workers. */
 void job_memory_range(const JobRequest *request,
                       const Engine *engine,
                       uint64_t *ret_least,

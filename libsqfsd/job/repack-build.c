@@ -42,7 +42,7 @@ int repack_build(const JobRun *run,
         _cleanup_(source_freep) Source *source = NULL;
         _cleanup_(original_done) Original original = {};
         _cleanup_(data_area_done) DataArea area;
-        PackContext context = job_pack_context(run, target, cache);
+        PackContext context = job_pack_context(run, &plan->settings.codec, target, cache);
         _cleanup_(copier_freep) Copier *copier = NULL;
         int r;
 

@@ -31,4 +31,6 @@ int job_pack_settings(const Options *options, PackSettings *ret, Error *error);
 /* NULL if the job is to do without: it did not ask, the codec is faster, or the folder is unfit. */
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output);
 
-PackContext job_pack_context(const JobRun *run, const IoFile *image, Cache *cache);
+/* Divides the job's memory between encoders and buffers, and narrows its lane to the encoders that fit. */
+PackContext
+job_pack_context(const JobRun *run, const CodecSettings *codec, const IoFile *image, Cache *cache);

@@ -407,6 +407,15 @@ unsigned lane_width(const Lane *lane) {
         return lane->width;
 }
 
+void lane_narrow(Lane *lane, unsigned width) {
+        LOCK_SCOPE(&lane->pool->mutex);
+
+        assert(width > 0 && lane->n_queued == 0 && lane->n_running == 0);
+        lane->width = MIN(lane->width, width);
+        for (unsigned i = 0; i < lane->width; i++)
+                lane->slots[i] = i;
+}
+
 /* What a task submits runs once that task has returned, because there is only one slot. */
 static void lane_run_serially(Lane *lane, Queue *queue, Task *tasks) {
         LOCK_SCOPE(&lane->serial_mutex);

@@ -45,6 +45,9 @@ bool lane_is_serial(const Lane *lane);
 /* The number of slots, at least 1. */
 unsigned lane_width(const Lane *lane);
 
+/* Lowers that number to at most `width`, which is not 0. The lane must be drained. */
+void lane_narrow(Lane *lane, unsigned width);
+
 /* Queues a list of tasks linked by `next`, to start in order. From any thread, a task included. */
 void lane_submit(Lane *lane, Task *tasks);
 
