@@ -29,6 +29,17 @@ int command_daemon(Command *command, sqfsd_daemon *ret, Error *error) {
         return 0;
 }
 
+int session_choose_daemon(Session *session, Command *command, Error *error) {
+        int r = client_new_for_request(session->daemon, session->request, &session->client, error);
+        if (r < 0)
+                return r;
+
+        const char *fault = client_shared_fault(session->client);
+        if (fault)
+                command_warn(command, "daemon", "using a private daemon", fault, 1);
+        return 0;
+}
+
 int session_connect(Session *session, Command *command, Error *error) {
         int r = command_daemon(command, &session->daemon, error);
         if (r < 0)
@@ -132,7 +143,7 @@ int session_begin_request(
 }
 
 int session_run_request(Session *session, Command *command, Error *error) {
-        int r = client_new_for_request(session->daemon, session->request, &session->client, error);
+        int r = session_choose_daemon(session, command, error);
         if (r >= 0)
                 r = sqfsd_client_submit(session->client, session->request, &session->job, error);
         if (r < 0)

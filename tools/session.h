@@ -18,6 +18,9 @@ void session_done(Session *session);
 /* What --system, --user and --private ask for. */
 int command_daemon(Command *command, sqfsd_daemon *ret, Error *error);
 
+/* Connects to the daemon that the session's request, or any job, goes to. */
+int session_choose_daemon(Session *session, Command *command, Error *error);
+
 /* Connects to a shared daemon, as only that can know of other commands' jobs. */
 int session_connect(Session *session, Command *command, Error *error);
 

@@ -32,22 +32,21 @@ static void print_status(const char *daemon, const DaemonStatus *status) {
 }
 
 static int run(Command *command, Error *error) {
-        _cleanup_(sqfsd_client_freep) sqfsd_client *client = NULL;
+        _cleanup_(session_done) Session session = {};
         _cleanup_(daemon_status_done) DaemonStatus status = {};
-        sqfsd_daemon daemon;
 
-        int r = command_daemon(command, &daemon, error);
+        int r = command_daemon(command, &session.daemon, error);
         if (r >= 0)
-                r = sqfsd_client_new(daemon, &client, error);
+                r = session_choose_daemon(&session, command, error);
         if (r >= 0)
-                r = client_get_status(client, &status, error);
+                r = client_get_status(session.client, &status, error);
         if (r < 0)
                 return r;
 
         if (command->json)
-                write_json(command->json, client_daemon_name(client), &status);
+                write_json(command->json, client_daemon_name(session.client), &status);
         else
-                print_status(client_daemon_name(client), &status);
+                print_status(client_daemon_name(session.client), &status);
         return 0;
 }
 

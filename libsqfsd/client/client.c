@@ -7,6 +7,8 @@
 #include "client/internal.h"
 #include "protocol/properties.h"
 
+#define ACTIVATION_POLL_USEC (250 * USEC_PER_MSEC)
+
 int client_new_call(sqfsd_client *client,
                     const char *destination,
                     const char *path,
@@ -29,9 +31,22 @@ static int private_daemon_lost(sqfsd_client *client, Error *error) {
                          WEXITSTATUS(status));
 }
 
+/* Such a call starts the daemon if need be. */
+static bool is_for_any_daemon(sd_bus_message *call) {
+        return strcmp(sd_bus_message_get_destination(call) ?: "", BUS_NAME) == 0;
+}
+
+/* Hangs up, or the bus would still deliver the call if the daemon came up after all. */
+static int unit_failed(sqfsd_client *client, Error *error) {
+        sd_bus_close(client->bus);
+        return error_set(error, -EHOSTUNREACH,
+                         UNIT_NAME " has failed to start; see systemctl%s status sqfsd",
+                         client->daemon == SQFSD_DAEMON_USER ? " --user" : "");
+}
+
 static int
 explain(sqfsd_client *client, sd_bus_message *call, int code, const sd_bus_error *cause, Error *error) {
-        const char *destination = sd_bus_message_get_destination(call), *bus = client_daemon_name(client);
+        const char *bus = client_daemon_name(client);
         bool hung_up = sd_bus_is_open(client->bus) <= 0;
         bool absent =
                 sd_bus_error_has_names(cause, SD_BUS_ERROR_SERVICE_UNKNOWN, SD_BUS_ERROR_NAME_HAS_NO_OWNER);
@@ -40,9 +55,15 @@ explain(sqfsd_client *client, sd_bus_message *call, int code, const sd_bus_error
                 return private_daemon_lost(client, error);
         if (hung_up)
                 return error_set(error, -ECONNRESET, "the %s bus closed the connection", bus);
-        if (absent && destination && strcmp(destination, BUS_NAME) == 0)
+        if (absent && is_for_any_daemon(call))
                 return error_set(error, -EHOSTDOWN, "sqfsd is neither running nor installed on the %s bus",
                                  bus);
+        if (sd_bus_error_has_name(cause, "org.freedesktop.systemd1.UnitMasked"))
+                return error_set(error, -EHOSTDOWN, UNIT_NAME " is masked");
+        if (code == -EHOSTUNREACH)
+                return unit_failed(client, error);
+        if (code == -ETIMEDOUT)
+                return error_set(error, code, "sqfsd does not answer on the %s bus", bus);
         if (absent || sd_bus_error_has_name(cause, SD_BUS_ERROR_NO_REPLY))
                 return error_set(error, -EOWNERDEAD, "the daemon died: sqfsd left the %s bus", bus);
         if (sd_bus_error_has_name(cause, SD_BUS_ERROR_UNKNOWN_OBJECT))
@@ -58,10 +79,10 @@ static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error
 }
 
 /* Not sd_bus_call(): a signal handler would end that with the call's fate unknown, and it lets the signals
- * of jobs pile up. The reply may be an error. */
+ * of jobs pile up. The reply may be an error. Fails with -EHOSTUNREACH if the daemon's unit has failed. */
 static int exchange(sd_bus *bus, sd_bus_message *call, uint64_t timeout_usec, sd_bus_message **reply) {
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
-        uint64_t start = now_usec();
+        uint64_t start = now_usec(), next_poll = is_for_any_daemon(call) ? ACTIVATION_POLL_USEC : UINT64_MAX;
 
         int r = sd_bus_call_async(bus, &slot, call, on_reply, reply, UINT64_MAX);
         while (!*reply && (r >= 0 || r == -EINTR)) {
@@ -69,8 +90,19 @@ static int exchange(sd_bus *bus, sd_bus_message *call, uint64_t timeout_usec, sd
                 if (r != 0)
                         continue;
 
-                uint64_t waited = timeout_usec == UINT64_MAX ? 0 : now_usec() - start;
-                r = waited >= timeout_usec ? -ETIMEDOUT : sd_bus_wait(bus, timeout_usec - waited);
+                uint64_t waited = now_usec() - start, until = MIN(timeout_usec, next_poll);
+                if (waited >= timeout_usec)
+                        return -ETIMEDOUT;
+                if (waited < until) {
+                        r = sd_bus_wait(bus, until == UINT64_MAX ? until : until - waited);
+                        continue;
+                }
+
+                Activation state = activation_state(bus);
+                if (state == ACTIVATION_FAILED)
+                        return -EHOSTUNREACH;
+                next_poll =
+                        state == ACTIVATION_DONE ? UINT64_MAX : now_usec() - start + ACTIVATION_POLL_USEC;
         }
         return *reply ? 0 : r;
 }

@@ -30,6 +30,9 @@ int client_new_for_request(sqfsd_daemon daemon,
 /* For status, jobs, wait and cancel: never a private daemon. Fails with -EHOSTDOWN if there is no other. */
 int client_new_shared(sqfsd_daemon daemon, sqfsd_client **ret, Error *error);
 
+/* If the daemon is private because the shared one is broken, what is wrong with that. Else NULL. */
+const char *client_shared_fault(const sqfsd_client *client);
+
 /* "system", "user" or "private". */
 const char *client_daemon_name(const sqfsd_client *client);
 

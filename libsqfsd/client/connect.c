@@ -5,7 +5,6 @@
 
 #include "client/internal.h"
 
-/* The bus does not say when a unit that it asked for has failed to start. */
 #define PROBE_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
 static sqfsd_daemon own_shared_daemon(void) {
@@ -68,6 +67,12 @@ static int open_automatic(sqfsd_client *client, const sqfsd_request *request, Er
         return r;
 }
 
+/* Whether a shared daemon should have served, as against one that is absent, out of reach or unlike us. */
+static bool is_fault(int code) {
+        return code != -EHOSTDOWN && code != -ECONNRESET && code != -EACCES && code != -EXDEV &&
+               code != -E2BIG;
+}
+
 static int
 open_daemon(sqfsd_client *client, sqfsd_daemon daemon, const sqfsd_request *request, Error *error) {
         bool detach = request && request->options.detach;
@@ -76,11 +81,13 @@ open_daemon(sqfsd_client *client, sqfsd_daemon daemon, const sqfsd_request *requ
                 return open_bus(client, daemon, error);
 
         if (daemon == SQFSD_DAEMON_AUTO) {
-                int r = open_automatic(client, request, detach ? error : NULL);
+                int r = open_automatic(client, request, detach ? error : &client->fault);
                 if (r >= 0)
                         return 0;
                 if (detach)
                         return error_prefix(error, r, "--no-wait needs a shared daemon");
+                if (!is_fault(r))
+                        sqfsd_error_done(&client->fault);
         } else if (detach)
                 return error_set(error, -EINVAL,
                                  "--no-wait needs a shared daemon: a private one ends with its client");
@@ -126,12 +133,17 @@ _public_ sqfsd_client *sqfsd_client_free(sqfsd_client *client) {
 
         private_daemon_stop(client);
         sd_bus_close_unref(client->bus);
+        sqfsd_error_done(&client->fault);
         free(client);
         return NULL;
 }
 
 _public_ sqfsd_daemon sqfsd_client_get_daemon(const sqfsd_client *client) {
         return client->daemon;
+}
+
+const char *client_shared_fault(const sqfsd_client *client) {
+        return client->fault.code < 0 ? sqfsd_error_message(&client->fault) : NULL;
 }
 
 const char *client_daemon_name(const sqfsd_client *client) {

@@ -6,11 +6,14 @@
 #include "client/client.h"
 #include "protocol/protocol.h"
 
+#define UNIT_NAME "sqfsd.service"
+
 struct sqfsd_client {
         sqfsd_daemon daemon;
         sd_bus *bus;
         pid_t pid;       /* of a private daemon, until it is reaped */
         int wait_status; /* and then how it ended */
+        Error fault;     /* of the shared daemon for which a private one stands in */
 };
 
 /* Where a job writes, in the terms of the protocol. */
@@ -46,6 +49,15 @@ int private_daemon_start(sqfsd_client *client, int64_t workers, Error *error);
 
 /* Hangs up and waits until the daemon has cleaned up and gone. */
 void private_daemon_stop(sqfsd_client *client);
+
+typedef enum Activation {
+        ACTIVATION_PENDING,
+        ACTIVATION_DONE,
+        ACTIVATION_FAILED,
+} Activation;
+
+/* How far the bus has got with starting the daemon for a call that was sent before. */
+Activation activation_state(sd_bus *bus);
 
 /* A `destination` of NULL is whichever daemon has the well-known name. */
 int client_new_call(sqfsd_client *client,

@@ -10,7 +10,8 @@
 
 #define FOLLOW_INTERVAL_USEC (100 * USEC_PER_MSEC)
 #define AUTHORIZATION_TIMEOUT_USEC (300 * USEC_PER_SEC) /* someone may be typing a password */
-#define SUBMIT_ATTEMPTS 3
+#define SUBMIT_PAUSE_USEC (100 * USEC_PER_MSEC)
+#define SUBMIT_ATTEMPTS 250 /* their pauses outlast the slowest stop */
 
 struct sqfsd_job {
         sqfsd_client *client;
@@ -75,11 +76,12 @@ send_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_messa
                 if (r < 0)
                         return error_protocol(error, r);
 
-                /* A daemon that says it is leaving has given up its name, so the next call starts another.
-                 */
                 r = client_call(client, call, AUTHORIZATION_TIMEOUT_USEC, ret, &cause);
                 if (r != -ESHUTDOWN || attempt == SUBMIT_ATTEMPTS)
                         return error_move(error, &cause);
+
+                /* Once this daemon has left, the call starts another. */
+                (void) usleep(SUBMIT_PAUSE_USEC);
         }
 }
 
