@@ -15,7 +15,6 @@ typedef struct Arguments {
         Scope scope;
         const char *config;
         int64_t workers; /* negative if not given */
-        bool exit_idle;
 } Arguments;
 
 static const char help[] = "Usage: sqfsd [OPTION...]\n"
@@ -24,7 +23,6 @@ static const char help[] = "Usage: sqfsd [OPTION...]\n"
                            "  --system         Serve the system bus (the default for root)\n"
                            "  --user           Serve the user bus (the default for others)\n"
                            "  --private        Serve the one client on descriptor 3, and end with it\n"
-                           "  --exit-idle      Leave when idle, unless the systemd unit is enabled\n"
                            "  --config FILE    Read FILE in place of sqfsd.conf\n"
                            "  --workers N      Start N workers (default: one for each CPU)\n"
                            "  -h, --help       Show this help\n"
@@ -33,15 +31,10 @@ static const char help[] = "Usage: sqfsd [OPTION...]\n"
 /* Returns 1 to go on, and 0 if all is said. */
 static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *error) {
         static const struct option flags[] = {
-                { "system", no_argument, NULL, 's' },
-                { "user", no_argument, NULL, 'u' },
-                { "private", no_argument, NULL, 'p' },
-                { "exit-idle", no_argument, NULL, 'i' },
-                { "config", required_argument, NULL, 'c' },
-                { "workers", required_argument, NULL, 'w' },
-                { "help", no_argument, NULL, 'h' },
-                { "version", no_argument, NULL, 'v' },
-                {},
+                { "system", no_argument, NULL, 's' },        { "user", no_argument, NULL, 'u' },
+                { "private", no_argument, NULL, 'p' },       { "config", required_argument, NULL, 'c' },
+                { "workers", required_argument, NULL, 'w' }, { "help", no_argument, NULL, 'h' },
+                { "version", no_argument, NULL, 'v' },       {},
         };
 
         for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) >= 0;)
@@ -52,9 +45,6 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
                         arguments->scope = flag == 's'   ? SCOPE_SYSTEM
                                            : flag == 'u' ? SCOPE_USER
                                                          : SCOPE_PRIVATE;
-                        break;
-                case 'i':
-                        arguments->exit_idle = true;
                         break;
                 case 'c':
                         arguments->config = optarg;
@@ -132,7 +122,7 @@ static int serve(const Arguments *arguments, Error *error) {
                 (void) mallopt(M_TRIM_THRESHOLD, KIB(128));
         }
 
-        r = manager_new(arguments->scope, &settings, arguments->exit_idle, &manager, error);
+        r = manager_new(arguments->scope, &settings, &manager, error);
         if (r < 0)
                 return r;
 

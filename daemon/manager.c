@@ -33,7 +33,7 @@ static void arm(sd_event_source *timer, uint64_t usec) {
 }
 
 static void restart_idle_timer(Manager *manager) {
-        if (manager->exit_idle && manager->settings.idle_exit_sec > 0)
+        if (manager->started_by_bus && manager->settings.idle_exit_sec > 0)
                 arm(manager->idle_timer, manager->settings.idle_exit_sec * USEC_PER_SEC);
 }
 
@@ -52,12 +52,25 @@ static void notify_status(const Manager *manager) {
                           manager->status.jobs_failed);
 }
 
+/* The name goes last, because the system bus lets no call through to a process without it. A call that comes
+ * after that starts another daemon. Those that came before are in our queue, and are answered before the
+ * loop settles again. */
+static int leave(Manager *manager) {
+        if (!manager->has_name)
+                return sd_event_exit(manager->event, 0);
+
+        manager->has_name = false;
+        (void) sd_bus_release_name(manager->bus, BUS_NAME);
+        manager_changed(manager);
+        return 0;
+}
+
 /* Runs when the loop has nothing else to do, so once for a burst of changes. */
 static int on_settle(_unused_ sd_event_source *source, void *userdata) {
         Manager *manager = userdata;
 
         if (manager->stopping && manager->active.n == 0 && (manager->stop_overdue || is_idle(manager)))
-                return sd_event_exit(manager->event, 0);
+                return leave(manager);
         if (manager->scope == SCOPE_PRIVATE)
                 return 0;
 
@@ -84,12 +97,9 @@ static void manager_stop(Manager *manager) {
                 return;
         manager->stopping = true;
 
-        /* In this order, a call that comes too late for us makes systemd start another daemon. The calls
-         * that came before the bus's answer are in our queue, and are answered before the loop settles. */
-        if (manager->scope != SCOPE_PRIVATE) {
+        /* Or systemd would take a request for another daemon as met by this one. */
+        if (manager->scope != SCOPE_PRIVATE)
                 (void) sd_notify(false, "STOPPING=1");
-                (void) sd_bus_release_name(manager->bus, BUS_NAME);
-        }
 
         queue_cancel_all(manager);
         arm(manager->stop_timer, STOP_COLLECT_USEC);
@@ -139,8 +149,16 @@ static void on_name_lost(Manager *manager, sd_bus_message *message) {
 static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
         const char *sender = sd_bus_message_get_sender(message) ?: "";
         Manager *manager = userdata;
+        bool is_call = sd_bus_message_is_method_call(message, NULL, NULL) > 0;
 
-        if (sd_bus_message_is_method_call(message, NULL, NULL))
+        /* The bus holds back the call for which it starts a daemon, and hands it over together with the
+         * name. */
+        if (manager->n_early_messages > 0) {
+                manager->n_early_messages--;
+                manager->started_by_bus |= is_call;
+        }
+
+        if (is_call)
                 restart_idle_timer(manager);
         else if (strcmp(sender, "org.freedesktop.DBus") == 0 &&
                  sd_bus_message_is_signal(message, "org.freedesktop.DBus", "NameOwnerChanged"))
@@ -269,11 +287,13 @@ static int connect_shared(Manager *manager, Error *error) {
                 return error_set_errno(error, r, "cannot take " BUS_NAME " on the %s bus",
                                        system ? "system" : "user");
 
+        manager->has_name = true;
+        (void) sd_bus_get_n_queued_read(manager->bus, &manager->n_early_messages);
         results_open(manager);
         return 0;
 }
 
-int manager_new(Scope scope, const Settings *settings, bool exit_idle, Manager **ret, Error *error) {
+int manager_new(Scope scope, const Settings *settings, Manager **ret, Error *error) {
         _cleanup_(manager_freep) Manager *manager = malloc(sizeof(*manager));
         if (!manager)
                 return error_oom(error);
@@ -281,7 +301,6 @@ int manager_new(Scope scope, const Settings *settings, bool exit_idle, Manager *
         *manager = (Manager){
                 .scope = scope,
                 .settings = *settings,
-                .exit_idle = exit_idle && scope != SCOPE_PRIVATE,
                 .bell_fd = -EBADF,
                 .results_fd = -EBADF,
         };

@@ -20,7 +20,6 @@ typedef ARRAY(Job *) JobList;
 struct Manager {
         Scope scope;
         Settings settings;
-        bool exit_idle;
 
         Engine engine;
         Error ring_error;
@@ -30,7 +29,8 @@ struct Manager {
         sd_bus *bus;
         int bell_fd; /* an eventfd that job threads ring as they end */
         sd_event_source *bell, *idle_timer, *settle, *stop_timer;
-        bool stopping, stop_overdue;
+        uint64_t n_early_messages; /* yet to be handled, of those that came before the name was ours */
+        bool has_name, started_by_bus, stopping, stop_overdue;
 
         JobList active; /* queued and running, oldest first */
         JobList ended;  /* in the order of their ends */
@@ -39,7 +39,7 @@ struct Manager {
         ARRAY(struct Query *) queries; /* calls that wait for polkit */
 };
 
-int manager_new(Scope scope, const Settings *settings, bool exit_idle, Manager **ret, Error *error);
+int manager_new(Scope scope, const Settings *settings, Manager **ret, Error *error);
 Manager *manager_free(Manager *manager);
 DEFINE_CLEANUP(Manager *, manager_free);
 

@@ -94,7 +94,7 @@ and root sees all.
 	"uring"; or "sync", and why io_uring cannot be used.
 
 *MemoryBudget* (t), *MemoryGranted* (t)
-	The bytes that running jobs may have for buffers, and that they have.
+	The bytes that running jobs may have for buffers and compressors, and that they have.
 
 *JobsQueued* (u), *JobsRunning* (u), *JobsDone* (t), *JobsFailed* (t), *JobsCanceled* (t)
 	Counts over all users, since the process started.
@@ -273,7 +273,7 @@ Each name starts with "io.sqfsd1.Error.". A call is refused with:
 	*GetJob* finds none that the caller may see.
 
 *ShuttingDown*
-	The daemon is leaving. Call again: the bus starts another.
+	The daemon is leaving, which takes at most 20 seconds. Call again: once it has left, the bus starts another.
 
 The standard errors *InvalidArgs*, *AccessDenied*, *InteractiveAuthorizationRequired* and *UnknownObject* of
 org.freedesktop.DBus.Error have their usual meanings.

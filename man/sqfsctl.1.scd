@@ -135,8 +135,8 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 
 *-j*, *--jobs* _N_
 	Use at most _N_ workers, up to 1024. This also sizes the pool of a private daemon. 0 runs the serial
-	reference. The default is a worker for each CPU that the daemon may use. A job uses fewer where their
-	compressors would take more than a quarter of the host's or the cgroup's memory.
+	reference. The default is a worker for each CPU that the daemon may use. A job uses fewer where memory is
+	short; see *MemoryBudget=* in *sqfsd.conf*(5), whose default holds for a private daemon too.
 
 *--io* *auto*|*uring*|*sync*
 	Read and write through io_uring or with plain calls. *auto* takes io_uring where the host allows it.
@@ -353,7 +353,7 @@ A sound image can give these kinds of warning. With *--strict*, each is an error
 
 Root's jobs go to the daemon on the system bus and other users' to the one on their own bus, if it runs or can
 be activated. Otherwise *sqfsctl* starts a private daemon, which runs under the caller's limits and priority
-and ends with the command.
+and ends with the command. A shared daemon that fails to start or to answer gives a warning.
 
 It also goes private wherever a shared daemon might give another result: under fakeroot or pseudo, in a chroot
 or another user namespace, with groups that the daemon lacks, or against another version.

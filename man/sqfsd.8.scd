@@ -28,14 +28,18 @@ It needs no set-up. There are three kinds of daemon:
 	A child of one client, on a socket pair. It ignores SIGINT, ends with its client, and runs under the
 	client's limits, priority and *$TMPDIR*. A shared daemon has its own.
 
-A shared daemon leaves after a minute without work, unless its unit is enabled: after *systemctl enable sqfsd*
-it starts at boot and stays. On SIGTERM it cancels its jobs, which leaves every earlier output as it was, and tells their
-clients. It gives up on a job that hangs in a file system after 20 seconds.
+A shared daemon that a call started leaves after a minute without work, unless its unit is enabled. One that was
+started in any other way stays: at boot after *systemctl enable sqfsd*, by *systemctl start* or *restart*, after a
+crash, from a shell, or by the bus's *StartServiceByName*.
+
+On SIGTERM it cancels its jobs, which leaves every earlier output as it was. It waits up to 5 seconds for their
+clients to fetch the results, and gives up on a job that hangs in a file system after 20.
 
 # WHICH DAEMON A CLIENT USES
 
-Root uses the system's daemon and everyone else their own. The client starts a private one instead if there is
-none, if it does not answer in 10 seconds, or if it might give another result:
+Root uses the system's daemon and everyone else their own. If that daemon fails to start, or does not answer in 10
+seconds, the client starts a private one instead, and *sqfsctl* gives a warning of the kind "daemon". There is no
+warning if the daemon is not installed, if its unit is masked, or if it might give another result:
 
 - under fakeroot, fakechroot or pseudo;
 - in a chroot or another user namespace, or without /proc to tell;
@@ -57,9 +61,6 @@ installed.
 
 *--private*
 	Serve the one client on descriptor 3.
-
-*--exit-idle*
-	Leave after *IdleExitSec=* without work, unless the daemon's systemd unit is enabled.
 
 *--config* _FILE_
 	Read _FILE_ in place of *sqfsd.conf*(5).

@@ -112,6 +112,15 @@ class Bus:
         path.write_text("[Daemon]\n" + "".join(f"{key}={value}\n" for key, value in settings.items()))
         return path
 
+    def activate(self, command):
+        """Has the bus run `command` for a call that finds no daemon."""
+        service = f"[D-BUS Service]\nName=io.sqfsd1\nExec={command}\n"
+        (self.folder / "services/io.sqfsd1.service").write_text(service)
+        with self.client() as client:
+            client.call(
+                "/org/freedesktop/DBus", "org.freedesktop.DBus.ReloadConfig", name="org.freedesktop.DBus"
+            )
+
     @contextlib.contextmanager
     def daemon(self, *flags, wrapper=(), program=SQFSD, status=0, **settings):
         """Runs sqfsd with these settings of sqfsd.conf, and checks that it ends well."""

@@ -35,6 +35,7 @@ def pack(*command, tree):
     """Returns the daemon that did it."""
     result = run(*command, "pack", "--json", "--force", "--all-root", tree, tree.parent / "out.sqfs")
     assert b"sub/file3" in run("unsquashfs", "-l", tree.parent / "out.sqfs").stdout
+    assert result.stderr == b""
     return json.loads(result.stdout)["daemon"]
 
 
@@ -158,6 +159,15 @@ def test_a_daemon_that_cannot_start_is_named(tree, monkeypatch):
     assert "cannot start /nonexistent/sqfsd" in sqfsctl_error("pack", tree, tree.parent / "x")
     monkeypatch.setenv("SQFSD_DAEMON", shutil.which("false"))
     assert "exited with status 1" in sqfsctl_error("pack", tree, tree.parent / "x")
+
+
+def test_a_shared_daemon_that_cannot_start_gives_a_warning(bus, tree):
+    assert sqfsctl_json("status")["warnings"] == []
+
+    bus.activate(shutil.which("false"))
+    result = sqfsctl_json("pack", tree, tree.parent / "x")
+    assert (result["daemon"], [warning["kind"] for warning in result["warnings"]]) == ("private", ["daemon"])
+    assert b"warning: using a private daemon: " in sqfsctl("status").stderr
 
 
 def test_a_private_daemon_ignores_sigint_and_ends_with_its_client(tmp_path):

@@ -4,6 +4,7 @@
 import contextlib
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -37,6 +38,10 @@ def silent():
 
 def states(client):
     return [job["State"] for job in client.jobs()]
+
+
+def status_bytes(pid, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
 
 
 @pytest.mark.threads
@@ -109,6 +114,33 @@ def test_past_a_limit_a_job_is_refused(bus, folder, silent, setting, value, suff
         client.submit("Pack", silent, folder, b"c")
 
 
+@pytest.mark.parametrize("verb", ["pack", "repack"])
+def test_a_small_budget_means_fewer_encoders_and_the_same_bytes(bus, tree, tmp_path, verb):
+    sqfsctl("pack", "-c", "xz", "-b", "1M", tree, tmp_path / "image")
+    job = {
+        "pack": ["pack", "-c", "xz", "-b", "1M", tree],
+        "repack": ["repack", "--remove", "sub/file1", tmp_path / "image"],
+    }[verb]
+
+    workers = {}
+    for budget in ("1M", "192M", "4G"):
+        with bus.daemon(Workers=12, MemoryBudget=budget):
+            workers[budget] = sqfsctl_json(*job, "--user", tmp_path / budget)["workers"]
+    assert 1 <= workers["1M"] < workers["192M"] < workers["4G"] == 12
+    assert len({(tmp_path / budget).read_bytes() for budget in workers}) == 1
+
+
+@pytest.mark.unsanitized
+def test_a_job_stays_within_the_budget(bus, tmp_path):
+    (tmp_path / "source").mkdir()
+    for i in range(24):
+        (tmp_path / f"source/{i}").write_bytes(os.urandom(1 << 12) * 256)
+
+    with bus.daemon(Workers=24, MemoryBudget="64M") as daemon:
+        sqfsctl("pack", "--user", "-c", "xz", "-b", "1M", tmp_path / "source", tmp_path / "image")
+        assert status_bytes(daemon.pid, "VmHWM") < 64 << 20
+
+
 def test_an_idle_job_runs_at_the_lowest_priority(bus, folder, silent):
     with bus.daemon() as daemon, bus.client() as client:
         client.submit("Pack", silent, folder, b"a", {"idle": ("b", True)})
@@ -134,14 +166,8 @@ def test_no_wait_jobs_cancel_and_wait(bus, tree, tmp_path, silent):
 
 
 def test_wait_has_its_answer_after_an_idle_exit(bus, tree, tmp_path):
-    command = f"{SQFSD} --exit-idle --config {bus.configure(IdleExitSec=1)}"
-    (bus.folder / "services/io.sqfsd1.service").write_text(
-        f"[D-BUS Service]\nName=io.sqfsd1\nExec={command}\n"
-    )
+    bus.activate(f"{SQFSD} --config {bus.configure(IdleExitSec=1)}")
     with bus.client() as client:
-        client.call(
-            "/org/freedesktop/DBus", "org.freedesktop.DBus.ReloadConfig", name="org.freedesktop.DBus"
-        )
         good = int(sqfsctl("pack", "--no-wait", "--exclude=nothing", tree, tmp_path / "x").stdout)
         bad = int(sqfsctl("pack", "--no-wait", tree, tree / "sub/file0").stdout)
         before = sqfsctl_json("wait", good), sqfsctl_json("wait", bad, status=1)
@@ -179,6 +205,18 @@ def test_sigterm_ends_jobs_cleanly(bus, tmp_path, silent):
         assert b"because the daemon is stopping" in client.stderr.read()
         assert daemon.wait(120) == 0
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_stopping_daemon_keeps_its_name_until_the_results_are_fetched(bus, folder, silent):
+    """Without the name, the system bus's policy would turn these calls away."""
+    with bus.daemon() as daemon, bus.client() as client:
+        job = client.submit("Pack", silent, folder, b"a")
+        daemon.terminate()
+        eventually(lambda: client.status()["JobsCanceled"])
+        with pytest.raises(Refused, match="ShuttingDown"):
+            client.submit("Pack", silent, folder, b"b")
+        assert client.wait(job)["State"] == "canceled"
+        assert daemon.wait(120) == 0
 
 
 def test_the_daemon_ends_with_its_bus(bus, folder, silent):
@@ -234,9 +272,8 @@ def resources(pid):
     """The kernel starts and ends the ring's helper threads as it likes."""
     process = Path(f"/proc/{pid}")
     threads = run("ps", "-L", "-o", "comm=", pid).stdout.decode().split()
-    memory = next(line for line in (process / "status").read_text().splitlines() if "RssAnon" in line)
     held = len(os.listdir(process / "fd")), sorted(name for name in threads if not name.startswith("iou-"))
-    return held, int(memory.split()[1]) << 10
+    return held, status_bytes(pid, "RssAnon")
 
 
 def run_mixed_jobs(bus, count, rng, fds):

@@ -104,6 +104,37 @@ def test_it_leaves_when_idle_unless_it_is_enabled(machine):
     assert machine.unit("sqfsd", "MainPID") == pid != "0"
 
 
+def test_it_stays_when_it_was_started_by_hand(machine):
+    machine.write("/etc/sqfsd/sqfsd.conf", "[Daemon]\nIdleExitSec=1\n")
+    machine.shell("systemctl start sqfsd; sqfsctl pack /srv/tree /tmp/kept.sqfs; sleep 2")
+    assert machine.unit("sqfsd", "ActiveState") == "active"
+
+
+@pytest.mark.parametrize("user, manager", [("root", "systemctl"), ("alice", "systemctl --user")])
+def test_a_unit_that_cannot_start_is_named(machine, user, manager):
+    config = "/etc/sqfsd/sqfsd.conf" if user == "root" else "/home/alice/.config/sqfsd/sqfsd.conf"
+    machine.log_in("alice")
+    machine.shell(f"{manager} stop sqfsd; mkdir -p $(dirname {config}); echo Nonsense >{config}", user=user)
+    message = f"sqfsd.service has failed to start; see {manager} status sqfsd"
+
+    try:
+        assert machine.sqfsctl_json("jobs", user=user, status=1)["error"]["message"] == message
+        result = machine.sqfsctl_json("pack", "/srv/tree", "/tmp/rescued.sqfs", user=user)
+        assert (result["daemon"], result["warnings"][0]["example"]) == ("private", message)
+    finally:
+        machine.shell(f"rm {config}; {manager} start sqfsd", user=user)
+    assert machine.sqfsctl_json("status", user=user)["daemon"] != "private"
+
+
+def test_a_masked_unit_gives_no_warning(machine):
+    machine.shell("systemctl mask sqfsd")
+    try:
+        result = machine.sqfsctl_json("status")
+        assert (result["daemon"], result["warnings"]) == ("private", [])
+    finally:
+        machine.shell("systemctl unmask sqfsd")
+
+
 def test_polkit_decides_who_else_may_run_jobs(machine):
     pack = ["pack", "--system", "/srv/tree", "/tmp/user.sqfs"]
     assert "polkit wants" in machine.sqfsctl_json(*pack, user="alice", status=1)["error"]["message"]
