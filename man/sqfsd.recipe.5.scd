@@ -72,7 +72,8 @@ What systemd would skip with a log message is an error here, which gives the fil
 	The directory or tar file to pack. Required.
 
 *Output=*
-	The image. Its directory must exist. Required.
+	The image. Its directory must exist. Required. Keep it outside the source: it is left out of the image,
+	but replacing it changes its directory's time, and so the next image.
 
 *OnChange=*
 	A list of units to start after the output has changed. A name without a suffix is a service. Root's

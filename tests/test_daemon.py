@@ -219,6 +219,19 @@ def test_a_stopping_daemon_keeps_its_name_until_the_results_are_fetched(bus, fol
         assert daemon.wait(120) == 0
 
 
+def test_a_job_for_a_stopping_daemon_goes_to_the_next(bus, tree, folder, silent, tmp_path):
+    bus.activate(f"{SQFSD} --config {bus.configure()}")
+    with bus.daemon() as daemon, bus.client() as client:
+        # Its result is never fetched, which keeps the daemon for some seconds.
+        client.submit("Pack", silent, folder, b"a")
+        daemon.terminate()
+        eventually(lambda: client.status()["JobsCanceled"])
+
+        assert sqfsctl_json("pack", "--user", tree, tmp_path / "x")["state"] == "done"
+        assert daemon.wait(120) == 0
+        os.kill(client.status()["PID"], signal.SIGTERM)
+
+
 def test_the_daemon_ends_with_its_bus(bus, folder, silent):
     with bus.client() as client, background(SQFSD, "--config", bus.configure()) as daemon:
         eventually(client.daemon_is_there)
