@@ -60,7 +60,8 @@ the output is a copy of the input.
   linked unless those rules give them different metadata.
 - Of several hard links, only the one that is named changes.
 - Content that has no name any more is left out of the output, also where it shared a block with other
-  files. If a hard link or an equal file keeps it, the warning *content-kept* names that file.
+  files. If a hard link or an equal file keeps it, the warning *content-kept* names that file. Bytes that
+  had no name in the input either can stay at the end of a shared block; *-c* or *-b* leaves those out too.
 - A *--remove* of something that is not there is an error. Its path is a name, not a pattern.
 - *--exclude* applies only to what *--put* and *--overlay* add, and is an error without them.
 
@@ -97,7 +98,7 @@ Run that last command as root too: other users cannot see the attributes that ma
 unless the mount had the option *userxattr*.
 
 An overlay is a directory, or a tar such as a container's layer. Its entries keep their own owner, mode, time
-and attributes.
+and attributes. Its whiteouts never hide its own entries. A hard link in a tar must have its target in that tar.
 
 [[ *In the overlay*
 :[ *In the image*
@@ -108,7 +109,7 @@ and attributes.
 |  Any other directory with entries
 :  They are merged in, through a symlink if the image has one there. The directory keeps the image's metadata; the warning *directory-kept* says when the overlay's owner or mode differs
 |  An empty directory
-:  It takes the overlay's metadata, and keeps its entries
+:  It takes the overlay's metadata, unless the image has a symlink there, and keeps its entries
 |  An entry with _overlay.redirect_ or _overlay.metacopy_
 :  An error, because its content is not in the overlay
 

@@ -396,11 +396,30 @@ def test_an_overlay_that_depends_on_its_lower_layer_is_refused(image):
         assert "redirect_dir=off" in refusal(image, "--overlay", upper)
 
 
-def test_a_layer_that_deletes_its_own_directory_is_refused(root):
+@pytest.mark.parametrize("whiteout", ["usr/lib/.wh..wh..opq", "usr/.wh.lib", ".wh.usr", "usr/lib/.wh.x"])
+def test_a_whiteout_spares_what_its_own_layer_adds_through_a_symlink(image, whiteout):
+    _, after = repack(image, "--overlay", layer_tar("layer.tar", {"lib/x": b"new", whiteout: b""}))
+    assert after["usr/lib/x"]["sha256"] == digest(b"new")
+    assert ("usr/lib/libc.so" in after) == (whiteout == "usr/lib/.wh.x")
+
+
+def test_an_empty_directory_changes_its_namesake_but_not_a_symlinks_target(root, image):
+    layer = layer_tar("layer.tar", {"lib": None, "etc/init.d": None, "bin/.wh.sh": b""})
+    result, after = repack(image, "--overlay", layer)
+    assert differences(snapshot(root), after) == {"etc/init.d", "usr/bin/sh"}
+    assert warnings(result) == {"directory-kept": "/usr/lib"}
+
+
+def test_a_layer_that_reaches_its_own_directory_through_a_symlink(root):
     (root / "etc/up").symlink_to("/")
     sqfsctl("pack", root, "old.sqfs")
-    layer = layer_tar("layer.tar", {"etc/up/.wh.etc": b"", "etc/zz": b"x"})
+    layer = layer_tar("layer.tar", {"etc/up/etc": b"", "etc/zz": b"x"})
     assert "through a symlink" in refusal("old.sqfs", "--overlay", layer)
+
+    _, after = repack(
+        "old.sqfs", "--overlay", layer_tar("layer.tar", {"etc/up/.wh.etc": b"", "etc/zz/x": b""})
+    )
+    assert {name for name in after if name.startswith("etc/")} == {"etc/up", "etc/zz", "etc/zz/x"}
 
 
 # Encoding.

@@ -62,7 +62,29 @@ static const char *whiteout_target(const Node *node) {
         return after_prefix(node->name, WHITEOUT_PREFIX);
 }
 
-static void apply_whiteouts(const Tree *tree, const Node *upper, bool opaque, Node *lower) {
+/* The directory that one of a layer's directories will be merged into, or NULL if there is none yet. */
+static int find_lower(Tree *tree, const Node *upper, const Node *lower_parent, Node **ret, Error *error) {
+        Node *node = tree_child(tree, lower_parent, upper->name);
+
+        if (node && S_ISLNK(node->inode->mode) && !is_opaque(tree, upper)) {
+                _cleanup_free_ char *path = node_path(node);
+
+                if (!path)
+                        return error_oom(error);
+                if (tree_lookup(tree, tree_root(tree), path, PATH_FOLLOW | PATH_FOLLOW_LAST, &node, NULL) <
+                    0)
+                        node = NULL;
+        }
+        *ret = node && S_ISDIR(node->inode->mode) ? node : NULL;
+        return 0;
+}
+
+/* All of a layer's whiteouts go before any of its entries, which a symlink may lead to the same place. For
+ * the same reason `lower` may be gone halfway. */
+static int apply_whiteouts(Tree *tree, const Node *upper, Node *lower, Error *error) {
+        bool opaque = is_opaque(tree, upper);
+        int r = 0;
+
         for (uint32_t i = 0; opaque && i < lower->inode->directory.n_children; i++)
                 node_remove(lower->inode->directory.children[i]);
 
@@ -74,6 +96,17 @@ static void apply_whiteouts(const Tree *tree, const Node *upper, bool opaque, No
                 if (hidden)
                         node_remove(hidden);
         }
+
+        for (uint32_t i = 0; r >= 0 && lower->inode && i < upper->inode->directory.n_children; i++) {
+                const Node *child = upper->inode->directory.children[i];
+                Node *below = NULL;
+
+                if (child->inode && S_ISDIR(child->inode->mode) && !whiteout_target(child))
+                        r = find_lower(tree, child, lower, &below, error);
+                if (below)
+                        r = apply_whiteouts(tree, child, below, error);
+        }
+        return r;
 }
 
 Place overlay_place(const Tree *tree, Node *directory, const char *name) {
@@ -125,19 +158,16 @@ static int merge_metadata(const Layer *layer, const Node *upper, bool replaces, 
 
 static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Error *error);
 
-static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool is_new, Error *error) {
+static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool replaces, Error *error) {
         const Inode *directory = lower->inode;
-        bool opaque = is_opaque(layer->tree, upper);
-        bool named = !upper->inode->implicit && upper->parent && (opaque || node_is_empty(upper));
         int r;
 
         r = strip_markers(layer->tree, upper->inode, error);
         if (r >= 0)
-                r = merge_metadata(layer, upper, is_new || named, lower, error);
+                r = merge_metadata(layer, upper, replaces, lower, error);
         if (r < 0)
                 return r;
 
-        apply_whiteouts(layer->tree, upper, opaque, lower);
         for (uint32_t i = 0; i < upper->inode->directory.n_children; i++) {
                 Node *child = upper->inode->directory.children[i];
 
@@ -148,7 +178,7 @@ static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool is
                                 upper,
                                 error_set(
                                         error, -ELOOP,
-                                        "the layer deletes this directory through a symlink while it fills it"),
+                                        "the layer replaces this directory through a symlink while it fills it"),
                                 error);
 
                 r = merge_entry(layer, child, lower, error);
@@ -176,19 +206,24 @@ static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Erro
                 return r < 0 ? r : tree_put(tree, &place, upper->inode, error);
         }
 
-        if (!is_opaque(tree, upper) &&
-            (r = overlay_locate_directory(tree, lower_parent, upper->name, &place, error)) < 0)
+        const Node *namesake = place.node;
+        bool opaque = is_opaque(tree, upper);
+        if (!opaque && (r = overlay_locate_directory(tree, lower_parent, upper->name, &place, error)) < 0)
                 return r;
 
-        bool is_new = !place.node || !S_ISDIR(place.node->inode->mode);
-        if (is_new) {
-                Inode *inode = tree_new_inode(tree, S_IFDIR);
+        if (place.node && S_ISDIR(place.node->inode->mode)) {
+                bool named = place.node == namesake && !upper->inode->implicit &&
+                             (opaque || node_is_empty(upper));
 
-                r = inode ? tree_put(tree, &place, inode, error) : error_oom(error);
-                if (r < 0)
-                        return r;
+                return merge_directory(layer, upper, place.node, named, error);
         }
-        return merge_directory(layer, upper, place.node, is_new, error);
+
+        Inode *inode = tree_new_inode(tree, S_IFDIR);
+        if (!inode)
+                return error_oom(error);
+
+        r = tree_put(tree, &place, inode, error);
+        return r < 0 ? r : merge_directory(layer, upper, place.node, true, error);
 }
 
 int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Report *report, Error *error) {
@@ -206,7 +241,9 @@ int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Repo
         if (r < 0)
                 return r;
 
-        r = merge_directory(&(Layer){ tree, report }, top, tree_root(tree), false, error);
+        r = apply_whiteouts(tree, top, tree_root(tree), error);
+        if (r >= 0)
+                r = merge_directory(&(Layer){ tree, report }, top, tree_root(tree), false, error);
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 
