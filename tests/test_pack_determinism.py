@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from random_tree import make_tree, text
+from sources import make_tar, member
 from support import CODECS, kernel_snapshot, run, snapshot, sqfsctl_json, unsquashfs_snapshot
 
 SWITCHES = [[], [], [], ["--no-fragments"], ["--no-tail-packing"], ["--no-dedup"], ["--exportable"]]
@@ -72,6 +73,26 @@ def test_colliding_hashes_and_late_completions_change_nothing(tmp_path, codec):
     assert result["ring"] == 1
     assert result["fragment_read_backs"] > 0
     assert kernel_snapshot(tmp_path / "image") == snapshot(tree)
+
+
+@pytest.mark.parametrize("budget", ["1M", "256M"])
+def test_neither_the_budget_nor_another_job_shows(bus, tmp_path, budget):
+    """Files made of the same few blocks branch off each other everywhere."""
+    rng = random.Random(4)
+    blocks = [bytes(4096), text(rng, 4096), rng.randbytes(4096)]
+    tails = [rng.randbytes(rng.randrange(4096)) for _ in range(300)]
+    files = [b"".join(rng.choices(blocks, k=rng.choice([0, 3, 6]))) + rng.choice(tails) for _ in range(600)]
+    tar = tmp_path / "tar"
+    tar.write_bytes(make_tar(*(member(str(number), data) for number, data in enumerate(files))))
+
+    def build(workers):
+        return pack(tar, tmp_path / f"image{workers}", "-c", "lz4", "-b", "4K", "-j", workers)
+
+    reference, _ = build(0)
+    with bus.daemon(Workers=3, MemoryBudget=budget), ThreadPoolExecutor() as threads:
+        for packed, result in threads.map(build, [1, 2, 3]):
+            assert result["daemon"] != "private"
+            assert packed == reference
 
 
 def test_the_clock_and_the_order_of_creation_do_not_show(tmp_path):
