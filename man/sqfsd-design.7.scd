@@ -159,7 +159,7 @@ A file is a run of whole blocks and a tail. These rules alone decide the image:
   *--preset small* does more, but the kernel then reads the tree more slowly.
 
 *-j 0* follows the rules one block at a time, and is the reference that tests
-hold the pipeline to. The pipeline moves batches of 512 KiB through these steps:
+hold the pipeline to. The pipeline moves batches of 1 MiB through these steps:
 
 ```
 read -> inspect -> decide -> compress -> commit -> write

@@ -88,7 +88,7 @@ void compress_prepare(Batch *batch) {
                         item->word = block_word(item->size, 0);
         }
 
-        Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, pipeline->batch_size) : NULL;
+        Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, BATCH_SIZE) : NULL;
         if (tasks)
                 lane_submit_urgent(pipeline->context->lane, tasks);
 }

@@ -103,7 +103,7 @@ static int plan_batch(Intake *intake, Batch *batch, Error *error) {
                         return r;
 
                 if (piece.type != PIECE_HOLE) {
-                        if (piece.size > intake->pipeline->batch_size - used)
+                        if (piece.size > BATCH_SIZE - used)
                                 break;
                         piece.bytes = batch->input + used;
                         used += piece.size;

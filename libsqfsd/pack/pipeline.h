@@ -14,6 +14,9 @@
 #include "codec/content-kind.h"
 #include "pack/area.h"
 
+/* Of a batch's input. Each batch costs a dozen context switches, which show beside lz4 at half this size. */
+#define BATCH_SIZE BLOCK_SIZE_MAX
+
 typedef struct Pipeline Pipeline;
 typedef struct Batch Batch;
 
@@ -82,7 +85,6 @@ struct Pipeline {
 
         Batch *batches;
         size_t n_batches;
-        size_t batch_size; /* of the input */
 
         Encoder **encoders; /* for each of the lane's slots, made on first use */
 

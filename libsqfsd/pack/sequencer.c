@@ -11,7 +11,8 @@
 #include "pack/store.h"
 #include "pack/tails.h"
 
-#define BATCH_SIZE_MIN KIB(512)
+#define BATCH_MEMORY \
+        (UINT64_C(3) * BATCH_SIZE) /* its input, its output, and the fragment blocks that it filled */
 #define BATCHES_MIN 2
 #define KEPT_MEMORY MIB(16)
 #define KEPT_BLOCKS_MIN (_CONTENT_KIND_MAX + 2)
@@ -34,23 +35,15 @@ typedef struct Sequencer {
         bool finished;
 } Sequencer;
 
-static size_t batch_size_for(uint32_t block_size) {
-        return MAX(BATCH_SIZE_MIN, block_size);
-}
-
-/* Its input, its output, and the fragment blocks that it filled. */
-static uint64_t batch_memory(uint32_t block_size) {
-        return 3 * batch_size_for(block_size);
-}
-
-/* Four blocks or more for each worker ride out one slow block at the head of the line. */
+/* Besides those being read and written, enough blocks for each worker to ride out a slow one at the head of
+ * the line: four, or two of the largest. */
 static size_t best_batch_count(uint32_t block_size, unsigned n_workers) {
-        return block_size <= BATCH_SIZE_MIN / 4 ? 8 + n_workers : 4 + 2 * n_workers;
+        return 5 + n_workers * CLAMP(4 * (uint64_t) block_size, BATCH_SIZE / 2, 2 * BATCH_SIZE) / BATCH_SIZE;
 }
 
 void pack_memory_range(uint32_t block_size, unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best) {
-        *ret_least = BATCHES_MIN * batch_memory(block_size) + (uint64_t) KEPT_BLOCKS_MIN * block_size;
-        *ret_best = best_batch_count(block_size, n_workers) * batch_memory(block_size) + KEPT_MEMORY;
+        *ret_least = BATCHES_MIN * BATCH_MEMORY + (uint64_t) KEPT_BLOCKS_MIN * block_size;
+        *ret_best = best_batch_count(block_size, n_workers) * BATCH_MEMORY + KEPT_MEMORY;
 }
 
 static int allocate_batches(Pipeline *pipeline, size_t n) {
@@ -60,14 +53,14 @@ static int allocate_batches(Pipeline *pipeline, size_t n) {
 
         for (; pipeline->n_batches < n; pipeline->n_batches++) {
                 /* The output also takes the tails that earlier batches left in the open fragment blocks. */
-                uint8_t *bytes = malloc(2 * pipeline->batch_size + _CONTENT_KIND_MAX * pipeline->block_size);
+                uint8_t *bytes = malloc(2 * BATCH_SIZE + _CONTENT_KIND_MAX * pipeline->block_size);
                 if (!bytes)
                         return -ENOMEM;
 
                 pipeline->batches[pipeline->n_batches] = (Batch){
                         .pipeline = pipeline,
                         .input = bytes,
-                        .output = bytes + pipeline->batch_size,
+                        .output = bytes + BATCH_SIZE,
                 };
         }
         return 0;
@@ -250,7 +243,6 @@ int store_in_parallel(Source *source,
                         .context = context,
                         .area = area,
                         .block_size = settings->codec.block_size,
-                        .batch_size = batch_size_for(settings->codec.block_size),
                         .mutex = PTHREAD_MUTEX_INITIALIZER,
                         .progress = PTHREAD_COND_INITIALIZER,
                         .room = PTHREAD_COND_INITIALIZER,
