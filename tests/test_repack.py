@@ -1,23 +1,34 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Editing images: what changes, what does not, and what is left when it goes wrong."""
+"""Editing images: what changes, and what does not."""
 
 import contextlib
-import hashlib
 import io
 import lzma
 import os
 import random
-import re
 import shutil
 import stat
 import struct
-import subprocess
 import tarfile
-import time
 import zlib
 from pathlib import Path
 
 import pytest
+from repacking import (
+    XZ_MAGIC,
+    bytes_used,
+    differences,
+    digest,
+    mksquashfs,
+    refusal,
+    repack,
+    text,
+    warnings,
+    write,
+)
+from repacking import image_fixture as image_fixture
+from repacking import in_scratch as in_scratch
+from repacking import root_fixture as root_fixture
 from support import (
     CODECS,
     ROOT,
@@ -35,92 +46,6 @@ from support import (
 )
 
 pytestmark = needs_root
-
-XZ_MAGIC = b"\xfd7zXZ\0"
-
-
-def text(seed, size):
-    """Compresses to about half, and shares nothing with another seed's."""
-    return random.Random(seed).randbytes(size // 2 + 1).hex().encode()[:size]
-
-
-def write(path, content=b"", mode=0o644, mtime=1000):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    path.chmod(mode)
-    os.utime(path, (mtime, mtime))
-    return path
-
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
-
-
-def bytes_used(image):
-    return struct.unpack_from("<Q", image.read_bytes(), 40)[0]
-
-
-def warnings(result):
-    return {warning["kind"]: warning["example"] for warning in result["warnings"]}
-
-
-def differences(before, after):
-    return {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
-
-
-def mksquashfs(source, image, *options):
-    run("mksquashfs", source, image, "-noappend", "-quiet", "-no-progress", *options)
-    return image
-
-
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def root():
-    root = Path("root")
-    write(root / "etc/passwd", text(1, 900))
-    write(root / "etc/shadow", text(2, 700), 0o640)
-    write(root / "etc/init.d/boot", text(3, 100), 0o755)
-    write(root / "etc/empty")
-    write(root / "usr/lib/libc.so", text(4, 300000))
-    write(root / "usr/lib/copy.so", text(4, 300000))
-    write(root / "usr/bin/busybox", text(5, 1 << 18), 0o4755)
-    with open(root / "usr/lib/sparse", "wb") as file:
-        file.seek(40 << 17)
-        file.write(text(6, 200000))
-    os.link(root / "usr/bin/busybox", root / "usr/bin/vi")
-    (root / "usr/bin/sh").symlink_to("busybox")
-    (root / "lib").symlink_to("usr/lib")
-    (root / "bin").symlink_to("/usr/bin")
-    os.mknod(root / "console", stat.S_IFCHR | 0o600, os.makedev(5, 1))
-    os.chown(root / "etc/shadow", 7, 42)
-    os.chown(root / "etc", 3, 4)
-    os.setxattr(root / "etc/shadow", "trusted.label", b"a label of some length")
-    os.setxattr(root / "etc", "trusted.label", b"a label of some length")
-    for folder in (root, root / "etc", root / "usr", root / "usr/lib"):
-        os.utime(folder, (500, 500))
-    return root
-
-
-@pytest.fixture
-def image(root):
-    sqfsctl("pack", root, "old.sqfs", "-c", "gzip")
-    return Path("old.sqfs")
-
-
-def repack(image, *options):
-    """The job's result, and the kernel's view of what it wrote."""
-    result = sqfsctl_json("repack", image, "new.sqfs", "--force", *options)
-    return result, kernel_snapshot("new.sqfs")
-
-
-def refusal(image, *options):
-    message = sqfsctl_error("repack", image, "refused.sqfs", *options)
-    assert not Path("refused.sqfs").exists()
-    return message
 
 
 # Without an edit.
@@ -630,108 +555,3 @@ def test_the_examples_of_the_how_to(root):
         {"usr/sbin/telnetd"},
         {"usr/bin/big"},
     ]
-
-
-# Failures.
-
-
-def test_a_full_disk_leaves_the_input_whole(image):
-    with mounted("tmpfs", "tmpfs", f"size={image.stat().st_size * 3 // 2}") as small:
-        copy = shutil.copy(image, small / "image")
-        assert "No space left" in sqfsctl_error("repack", copy, copy, "--force", "--remove", "etc/passwd")
-        assert os.listdir(small) == ["image"]
-        assert copy.read_bytes() == image.read_bytes()
-
-
-@contextlib.contextmanager
-def stalled_repack(image, output):
-    """A job that has read the image's tree, and waits for the end of a layer that comes through a pipe."""
-    layer = Path(layer_tar("layer.tar", {"new": bytes(1 << 21)})).read_bytes()
-    command = [SQFSCTL, "repack", image, output, "--force", "--overlay", "/dev/stdin"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as job:
-        try:
-            job.stdin.write(layer[: 1 << 21])
-            yield job, layer[1 << 21 :]
-        finally:
-            job.kill()
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
-@pytest.mark.parametrize("victim", ["client", "daemon"])
-def test_kill_9_leaves_the_input_whole(image, victim):
-    Path("folder").mkdir()
-    copy = shutil.copy(image, Path("folder/image"))
-    with stalled_repack(copy, copy) as (job, _):
-        daemon = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
-        os.kill(job.pid if victim == "client" else daemon, 9)
-        assert job.wait(60) != 0
-        deadline = time.monotonic() + 60
-        while not has_ended(daemon):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-    assert os.listdir("folder") == ["image"]
-    assert copy.read_bytes() == image.read_bytes()
-
-
-@pytest.mark.parametrize("output", ["old.sqfs", "new.sqfs"])
-@pytest.mark.parametrize("change", ["overwrite", "truncate"])
-def test_an_input_that_changes_fails_the_job(image, output, change):
-    with stalled_repack(image, output) as (job, rest), open(image, "r+b", buffering=0) as file:
-        file.seek(200)
-        file.write(b"changed") if change == "overwrite" else file.truncate()
-        changed = image.read_bytes()
-        assert b"old.sqfs changed while it was being read" in job.communicate(rest, 60)[1]
-        assert job.returncode == 1
-    assert image.read_bytes() == changed
-    assert not Path("new.sqfs").exists()
-
-
-def test_of_two_edits_in_place_the_later_fails(image):
-    with stalled_repack(image, image) as (job, rest):
-        sqfsctl("repack", image, image, "--force", "--remove", "etc")
-        winner = image.read_bytes()
-        assert b"changed by another writer" in job.communicate(rest, 60)[1]
-    assert image.read_bytes() == winner
-
-
-def test_an_input_that_was_replaced_before_the_job_began_fails_it(image):
-    with open(image, "rb") as stale:
-        sqfsctl("repack", image, image, "--force", "--remove", "etc")
-        Path("stale").mkdir()
-        Path("stale/old.sqfs").symlink_to(f"/proc/{os.getpid()}/fd/{stale.fileno()}")
-        assert "changed" in sqfsctl_error("repack", "stale/old.sqfs", image, "--force", "--remove", "lib")
-
-
-@pytest.mark.parametrize("options", [[], ["-c", "lz4"]])
-def test_damaged_tables_give_an_error_or_a_sound_image(root, options):
-    sound = sqfsctl("pack", root, "-", "-c", "none", "-b", "32K", "--no-pad").stdout
-    tables_start = struct.unpack_from("<Q", sound, 64)[0]
-    statuses = set()
-    for seed in range(int(os.environ.get("SQFSD_MUTATIONS", 25))):
-        rng, data = random.Random(seed), bytearray(sound)
-        for _ in range(rng.randrange(1, 4)):
-            data[rng.randrange(tables_start, len(data))] ^= 1 << rng.randrange(8)
-        write(Path("damaged"), data)
-
-        done = sqfsctl("repack", "damaged", "new", "-f", "--remove", "etc/passwd", *options, status=None)
-        statuses.add(done.returncode)
-        if done.returncode == 0:
-            run("rdsquashfs", "--describe", "new")
-        else:
-            assert re.match(rb"sqfsctl: error: (damaged|cannot remove)", done.stderr), seed
-    assert statuses == {0, 1}
-
-
-def test_a_damaged_fragment_block_that_must_be_rewritten_is_an_error():
-    write(Path("tree/a"), text(1, 999))
-    write(Path("tree/b"), text(2, 999))
-    data = bytearray(mksquashfs("tree", Path("old.sqfs")).read_bytes())
-    data[300] ^= 0xFF
-    write(Path("old.sqfs"), data)
-    assert "old.sqfs: " in refusal("old.sqfs", "--remove", "a")
