@@ -193,6 +193,40 @@ hold each other's compressed offsets, so all other inodes come first, and the
 directories follow in waves of one inode block each, in the order of a walk, because Linux caches only eight
 metadata blocks. The superblock is written last.
 
+## Codecs
+
+Every packer spends nearly all of its time in the codec, and tuning the
+libraries' parameters gained only 1.2 to 1.4 times. So the presets of zstd, xz,
+lzma and lzo use sqfsd's own parsers, whose every block the library expands
+again before it is stored; see *sqfsd-benchmarks*(7).
+
+## Sources
+
+A scan lists directories on several threads, and opens one name at a time without
+following symbolic links. When a file has been read, its size and times are
+compared with those of the scan.
+
+A tar is decompressed below libarchive's tar reader and not by it, because
+libarchive passes a wrong checksum and a missing end marker. Content in a plain
+tar file is read by offset, on all reader threads.
+
+# REPACKING
+
+The stored extents that the edited tree still refers to are copied as they are,
+while new files and the tables are compressed. Only a fragment block that lost
+bytes is compressed again. New content is not compared with the old.
+
+# READING
+
+One decoder turns every version and byte order into the terms of 4.0, so each
+check on an untrusted image exists once. Caches are bounded, and a walk visits
+each directory once.
+
+To unpack, a job's threads each read a batch, have the workers expand it, and
+create its files with plain calls. Directories stay private until the end. Tars
+are written without libarchive, whose start and headers would take a quarter of
+the time with lz4.
+
 # SEE ALSO
 
 *sqfsctl*(1), *sqfsd*(8), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)

@@ -2,10 +2,12 @@
 """What the tests of repack share. Importing the fixtures brings them into a module."""
 
 import hashlib
+import io
 import os
 import random
 import stat
 import struct
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,17 @@ def differences(before, after):
 def mksquashfs(source, image, *options):
     run("mksquashfs", source, image, "-noappend", "-quiet", "-no-progress", *options)
     return image
+
+
+def layer_tar(path, entries, mode="w"):
+    """Content is bytes, or None for a directory."""
+    with tarfile.open(path, mode) as tar:
+        for name, content in entries.items():
+            info = tarfile.TarInfo(name)
+            info.type, info.mode = (tarfile.DIRTYPE, 0o700) if content is None else (tarfile.REGTYPE, 0o600)
+            info.size = len(content or b"")
+            tar.addfile(info, io.BytesIO(content or b""))
+    return path
 
 
 def repack(image, *options):

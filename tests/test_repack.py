@@ -2,14 +2,12 @@
 """Editing images: what changes, and what does not."""
 
 import contextlib
-import io
 import lzma
 import os
 import random
 import shutil
 import stat
 import struct
-import tarfile
 import zlib
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from repacking import (
     bytes_used,
     differences,
     digest,
+    layer_tar,
     mksquashfs,
     refusal,
     repack,
@@ -249,17 +248,6 @@ def test_removed_content_is_in_no_block(root, writer, name):
 
 
 # Overlays.
-
-
-def layer_tar(path, entries, mode="w"):
-    """Content is bytes, or None for a directory."""
-    with tarfile.open(path, mode) as tar:
-        for name, content in entries.items():
-            info = tarfile.TarInfo(name)
-            info.type, info.mode = (tarfile.DIRTYPE, 0o700) if content is None else (tarfile.REGTYPE, 0o600)
-            info.size = len(content or b"")
-            tar.addfile(info, io.BytesIO(content or b""))
-    return path
 
 
 @pytest.mark.parametrize("mode", ["w", "w:gz"])

@@ -15,6 +15,7 @@ import pytest
 from repacking import image_fixture as image_fixture
 from repacking import in_scratch as in_scratch
 from repacking import (
+    layer_tar,
     mksquashfs,
     refusal,
     text,
