@@ -19,21 +19,17 @@
 /* Marks an arrival whose match follows a literal. */
 #define AFTER_LITERAL ARRIVAL(0, ARRIVAL_LENGTH_MAX + 1, 0)
 
-/* Marks one whose distance will serve again after one literal. Only one arrival at a position survives, so
- * such a one competes with a discount, which is taken back when it has won. */
-#define PROMISING ARRIVAL(0, 2 * (ARRIVAL_LENGTH_MAX + 1), 0)
-#define PROMISING_DISCOUNT (3 * BIT)
+/* Marks one that stands for three symbols: a match as long as it can be, a literal, and a repeat of the same
+ * distance. Taken a symbol at a time, such a path would lose to a cheaper start before it could pay off. */
+#define RESUMED ARRIVAL(0, 2 * (ARRIVAL_LENGTH_MAX + 1), 0)
 
 typedef struct Spot {
         const uint8_t *here;
         uint32_t position, limit, phase;
         Arrival *arrivals;
         const LzmaWay *ways;
+        uint32_t reach; /* the length of the longest offer */
 } Spot;
-
-static inline int32_t true_cost(Arrival arrival) {
-        return arrival_cost(arrival) + (arrival & PROMISING ? PROMISING_DISCOUNT : 0);
-}
 
 static inline Arrival departure(const Spot *spot, unsigned way, int32_t price, uint32_t distance) {
         return ARRIVAL(spot->ways[way].cost + price, 0, distance) | (way == WAY_LITERAL ? AFTER_LITERAL : 0);
@@ -46,15 +42,35 @@ static inline const LzmaWay *way_before(const LzmaParser *parser, int32_t at) {
                             [arrival & AFTER_LITERAL ? WAY_LITERAL : WAY_MATCH];
 }
 
-static inline void favour_if_promising(const Spot *spot, Arrival arrival, Match match) {
-        const uint8_t *next = spot->here + match.length + 1;
-        bool promising = peek_le16(next) == peek_le16(next - match.distance);
+static void offer_resumption(const LzmaParser *parser, Spot *spot, Arrival arrival, Match match) {
+        const LzmaCoder *coder = &parser->coder;
+        const LzmaPrices *prices = &parser->prices;
+        uint32_t start = match.length + 1, phase = lzma_phase(coder, spot->position + start);
+        uint32_t length =
+                common_length(spot->here + start, spot->here + start - match.distance, spot->limit - start);
+        LzmaContext context = lzma_context_after_match(
+                &spot->ways[arrival & AFTER_LITERAL ? WAY_LITERAL : WAY_MATCH].context, match);
+        unsigned state = lzma_state_after_literal(context.state);
+        int32_t price = literal_price(prices, coder, &context, spot->position + match.length) +
+                        match_price(prices, &coder->probabilities, state, phase, 0) +
+                        bit_price(prices, coder->probabilities.is_long_repeat[state][phase], 1) +
+                        REPEAT_PENALTY;
 
-        arrival += promising ? PROMISING - ARRIVAL(PROMISING_DISCOUNT, 0, 0) : 0;
-        spot->arrivals[match.length] = MIN(spot->arrivals[match.length], arrival);
+        arrival += RESUMED + ARRIVAL(price, 1, 0) + prices->repeat_lengths[phase][length];
+        spot->arrivals[start + length] = MIN(spot->arrivals[start + length], arrival);
+        spot->reach = MAX(spot->reach, start + length);
 }
 
-static inline Match offer_repeats(const LzmaParser *parser, const Spot *spot, unsigned way) {
+/* Follows up a match, which `arrival` ends, if its distance serves again after one literal. */
+static inline void try_resuming(const LzmaParser *parser, Spot *spot, Arrival arrival, Match match) {
+        const uint8_t *next = spot->here + match.length + 1;
+
+        if (peek_le16(next) == peek_le16(next - match.distance) &&
+            next[-1] != *(next - 1 - match.distance) && match.length + 1 + LZMA_LENGTH_MIN <= spot->limit)
+                offer_resumption(parser, spot, arrival, match);
+}
+
+static inline Match offer_repeats(const LzmaParser *parser, Spot *spot, unsigned way) {
         const Probabilities *probabilities = &parser->coder.probabilities;
         const LzmaContext *context = &spot->ways[way].context;
         const LzmaPrices *prices = &parser->prices;
@@ -91,13 +107,14 @@ static inline Match offer_repeats(const LzmaParser *parser, const Spot *spot, un
 
                 arrivals_offer(spot->arrivals, lengths, base, longest.length + 1, length);
                 longest = (Match){ length, distance };
-                favour_if_promising(spot, base + lengths[length], longest);
+                try_resuming(parser, spot, base + lengths[length], longest);
         }
         return longest;
 }
 
 static inline void
-offer_match(const LzmaPrices *prices, const Spot *spot, Arrival base, uint32_t shortest, Match match) {
+offer_match(const LzmaParser *parser, Spot *spot, Arrival base, uint32_t shortest, Match match) {
+        const LzmaPrices *prices = &parser->prices;
         const Arrival *lengths = prices->match_lengths[spot->phase];
         unsigned slot = lzma_slot(match.distance - 1);
         Arrival arrival = 0;
@@ -108,11 +125,11 @@ offer_match(const LzmaPrices *prices, const Spot *spot, Arrival base, uint32_t s
                           ARRIVAL(prices->slots[lzma_slot_context(length)][slot], 0, 0);
                 spot->arrivals[length] = MIN(spot->arrivals[length], arrival);
         }
-        favour_if_promising(spot, arrival, match);
+        try_resuming(parser, spot, arrival, match);
 }
 
 /* Offers the matches that outdo the longest repeat, and returns the longest of all. */
-static inline Match offer_new_distances(const LzmaParser *parser, const Spot *spot, Match longest) {
+static inline Match offer_new_distances(const LzmaParser *parser, Spot *spot, Match longest) {
         Arrival base = UINT64_MAX;
         Match matches[MATCHES_MAX + 1];
         size_t n = 0;
@@ -134,7 +151,7 @@ static inline Match offer_new_distances(const LzmaParser *parser, const Spot *sp
         }
 
         for (size_t i = 0; i < n; i++) {
-                offer_match(&parser->prices, spot,
+                offer_match(parser, spot,
                             base + (matches[i].length == LZMA_LENGTH_MIN ? ARRIVAL(SHORT_MATCH_PENALTY, 0, 0)
                                                                          : 0),
                             longest.length + 1, matches[i]);
@@ -155,7 +172,7 @@ offer_literal(const LzmaParser *parser, const LzmaWay *from, uint32_t position, 
 }
 
 /* Tries all that may start at a position, and returns the longest match. */
-static inline Match visit(LzmaParser *parser, const Spot *spot, int32_t at, int32_t cost) {
+static inline Match visit(LzmaParser *parser, Spot *spot, int32_t at, int32_t cost) {
         LzmaWay *ways = parser->ways[at];
         Match longest = { .length = 1 };
 
@@ -173,12 +190,36 @@ static inline Match visit(LzmaParser *parser, const Spot *spot, int32_t at, int3
 
 static inline void settle_arrival(LzmaParser *parser, int32_t at) {
         LzmaWay *way = &parser->ways[at][WAY_MATCH];
+        Arrival arrival = parser->arrivals[at];
 
-        way->cost = true_cost(parser->arrivals[at]);
+        way->cost = arrival_cost(arrival);
         way->last_match = at;
-        if (way->cost < COST_UNREACHED)
-                way->context = lzma_context_after_match(&way_before(parser, at)->context,
-                                                        arrival_match(parser->arrivals[at]));
+        if (way->cost >= COST_UNREACHED)
+                return;
+
+        way->context = lzma_context_after_match(&way_before(parser, at)->context, arrival_match(arrival));
+        if (arrival & RESUMED) {
+                way->context.state = lzma_state_after_literal(way->context.state);
+                way->context = lzma_context_after_match(&way->context, arrival_match(arrival));
+        }
+}
+
+static void write_arrival(LzmaCoder *coder, Arrival arrival) {
+        Match match = arrival_match(arrival);
+
+        /* A coder that has overflowed stands still, and so not where the match starts. */
+        if (coder->overflowed)
+                return;
+
+        if (arrival & RESUMED) {
+                const uint8_t *here = coder->data + coder->position;
+                uint32_t length = common_length(here, here - match.distance, match.length);
+
+                lzma_coder_put_match(coder, (Match){ length, match.distance });
+                lzma_coder_put_literal(coder);
+                match.length -= length + 1;
+        }
+        lzma_coder_put_match(coder, match);
 }
 
 static void write_path(LzmaParser *parser, int32_t end) {
@@ -197,7 +238,7 @@ static void write_path(LzmaParser *parser, int32_t end) {
 
                 for (; written + match.length < ends[n]; written++)
                         lzma_coder_put_literal(&parser->coder);
-                lzma_coder_put_match(&parser->coder, match);
+                write_arrival(&parser->coder, parser->arrivals[ends[n]]);
                 written = ends[n];
         }
         for (; written < end; written++)
@@ -211,12 +252,11 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
         Match longest = {};
 
         parser->ways[0][WAY_MATCH] = (LzmaWay){ .cost = COST_UNREACHED };
-        parser->ways[0][WAY_LITERAL] =
-                (LzmaWay){ .context = parser->coder.context, .cost = PROMISING_DISCOUNT };
+        parser->ways[0][WAY_LITERAL] = (LzmaWay){ .context = parser->coder.context };
 
         for (at = 0; at < last && (at < SEGMENT_MIN || at < reach); at++) {
-                int32_t cost = MIN(true_cost(arrivals[at]), parser->ways[at][WAY_LITERAL].cost);
-                int32_t next = true_cost(arrivals[at + 1]);
+                int32_t cost = MIN(arrival_cost(arrivals[at]), parser->ways[at][WAY_LITERAL].cost);
+                int32_t next = arrival_cost(arrivals[at + 1]);
 
                 parser->ways[at + 1][WAY_LITERAL].cost = COST_UNREACHED;
                 if (next <= cost + parser->effort.skip_margin)
@@ -234,7 +274,7 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
                 longest = visit(parser, &spot, at, cost);
                 if (longest.length >= LENGTH_TAKEN)
                         break;
-                reach = MAX(reach, at + (int32_t) longest.length);
+                reach = MAX(reach, at + (int32_t) MAX(longest.length, spot.reach));
         }
 
         settle_arrival(parser, at);

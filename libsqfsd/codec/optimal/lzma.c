@@ -6,10 +6,9 @@
 #include "codec/optimal/lzma-parse.h"
 #include "codec/optimal/xz-frame.h"
 
-#define EFFORT_USUAL ((Effort){ .depth = 32, .skip_margin = BIT / 2 })
-
 #define MODELS_MAX 4
 #define ALIGNMENT_SAMPLE_STEP 13
+#define SHORT_BLOCK_SIZE KIB(16) /* too short to train many contexts */
 
 typedef struct OptimalLzma {
         const CodecSettings *settings;
@@ -102,9 +101,19 @@ static const LzmaModel *list_models(const MatchFinder *finder, size_t size) {
         static const LzmaModel for_words[MODELS_MAX] = {
                 { 1, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 0, 4, 4 }
         };
+        static const LzmaModel for_short_blocks[MODELS_MAX] = {
+                { 1, 0, 0 }, { 3, 0, 0 }, { 0, 0, 0 }, { 2, 1, 1 }
+        };
         unsigned alignment = measure_alignment(finder, size);
 
-        return alignment <= 31 ? for_bytes : alignment <= 70 ? for_mixtures : for_words;
+        if (alignment > 70)
+                return for_words;
+        return size <= SHORT_BLOCK_SIZE ? for_short_blocks : alignment <= 31 ? for_bytes : for_mixtures;
+}
+
+/* The chains grow with the block, and a search must follow them further to find as much. */
+static Effort usual_effort(size_t size) {
+        return (Effort){ .depth = MAX(size / KIB(4), 32U), .skip_margin = BIT / 2 };
 }
 
 static size_t header_size(const CodecSettings *settings) {
@@ -130,7 +139,7 @@ static LzmaModel choose_model(OptimalLzma *encoder, const lzma_options_lzma *opt
 
         const LzmaModel *models = list_models(&encoder->parser.finder, size);
         for (size_t i = 0; i < MODELS_MAX && settings->preset == PRESET_SMALL; i++) {
-                size_t stream_size = write_stream(encoder, models[i], EFFORT_USUAL, size) ?: SIZE_MAX;
+                size_t stream_size = write_stream(encoder, models[i], usual_effort(size), size) ?: SIZE_MAX;
 
                 if (stream_size < best_size) {
                         best = i;
@@ -155,8 +164,9 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         match_finder_load(&encoder->parser.finder, filter != BCJ_NONE ? output : input, size);
 
         LzmaModel model = choose_model(encoder, &options, size);
-        size_t length = write_stream(
-                encoder, model, settings->preset == PRESET_SMALL ? EFFORT_THOROUGH : EFFORT_USUAL, size);
+        size_t length =
+                write_stream(encoder, model,
+                             settings->preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size), size);
         if (length == 0)
                 return 0;
 
