@@ -217,6 +217,9 @@ The front ends of *sqfsd-compat*(7) use these:
 *dictionary-size*, *lc*, *lp*, *pb* (x), *extreme* (b), *window-bits* (x)
 	For *Pack*: liblzma's settings of these names, and zlib's window.
 
+*mix-fragments* (b)
+	For *Pack*: tails fill one fragment block at a time, whatever their kind of content.
+
 *uncompressed* (s)
 	For *Pack*: the parts to store raw, with commas between them: inodes, ids, data, fragments, xattrs.
 

@@ -157,6 +157,8 @@ A file is a run of whole blocks and a tail. These rules alone decide the image:
 - A tail joins the open fragment block for its kind of content, unless an equal
   one is stored. Keeping kinds apart makes the image smaller. The order of
   *--preset small* does more, but the kernel then reads the tree more slowly.
+  The front ends keep one block open for all kinds, as their originals do, so
+  that no tree can come out larger by its layout.
 
 *-j 0* follows the rules one block at a time, and is the reference that tests
 hold the pipeline to. The pipeline moves batches of 1 MiB through these steps:

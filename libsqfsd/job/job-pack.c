@@ -68,7 +68,9 @@ static uint16_t choose_flags(const Options *options, CodecId codec) {
 }
 
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
-        PackSettings settings = { .pad = !options->no_pad, .mtime = -1 };
+        PackSettings settings = { .pad = !options->no_pad,
+                                  .mix_fragments = options->mix_fragments,
+                                  .mtime = -1 };
 
         int r = choose_codec(options, &settings.codec, error);
         if (r < 0)

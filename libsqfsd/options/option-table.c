@@ -137,6 +137,8 @@ const OptionInfo option_table[] = {
           "The slower variant of an xz or lzma level", BUS_ONLY },
         { "window-bits", OPTION_NUMBER, AT(window_bits), FOR_PACK, "BITS",
           "The window of gzip", .min = 8, .max = 15, BUS_ONLY },
+        { "mix-fragments", OPTION_SWITCH, AT(mix_fragments), FOR_PACK, NULL,
+          "Let tails of every kind share a fragment block", BUS_ONLY },
         { "uncompressed", OPTION_WORDS, AT(uncompressed), FOR_PACK, "PART",
           "Parts to store raw", .choices = "inodes ids data fragments xattrs", BUS_ONLY },
         { "uid", OPTION_NUMBER, AT(uid), FOR_PACK, "UID",

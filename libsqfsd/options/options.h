@@ -73,7 +73,7 @@ typedef struct Options {
 
         /* What the front ends ask for. */
         int64_t dictionary_size, lc, lp, pb, window_bits;
-        bool extreme;
+        bool extreme, mix_fragments;
         char *uncompressed;
         int64_t uid, gid, image_time;
         char *tar_root;

@@ -11,6 +11,7 @@
  *     does not fit, that block is appended and a new one opened. Fragment blocks are numbered as they open.
  *   - At the end the open fragment blocks are appended, in the order of their kinds. */
 
+#include "codec/content-kind.h"
 #include "pack/settings.h"
 #include "tree/tree.h"
 
@@ -50,6 +51,9 @@ typedef struct OpenFragment {
         uint32_t size; /* 0 while none is open */
         uint32_t index;
 } OpenFragment;
+
+/* Which of the open fragment blocks a tail joins. */
+ContentKind tail_kind(const PackSettings *settings, const uint8_t *bytes, uint32_t size);
 
 void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *bytes, uint32_t size);
 

@@ -183,7 +183,7 @@ static void inspect_batch(Task *task, _unused_ unsigned slot) {
                 if (piece->type == PIECE_BLOCK && block_is_zero(piece->bytes, piece->size))
                         piece->type = PIECE_HOLE;
                 if (piece->type == PIECE_TAIL)
-                        piece->kind = content_kind(piece->bytes, piece->size);
+                        piece->kind = tail_kind(pipeline->settings, piece->bytes, piece->size);
                 if (piece->type != PIECE_HOLE && (pipeline->settings->flags & SUPER_DEDUPLICATED))
                         piece->hash = hash_bytes(piece->bytes, piece->size, pipeline->hash_seed) & mask;
         }

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/hashmap.h"
-#include "codec/content-kind.h"
 #include "pack/reading.h"
 #include "pack/store.h"
 
@@ -198,7 +197,7 @@ static int store_tail(Serial *serial, Inode *inode, uint32_t size, Error *error)
                         return r;
         }
 
-        OpenFragment *fragment = &serial->open[content_kind(serial->plain, size)];
+        OpenFragment *fragment = &serial->open[tail_kind(serial->settings, serial->plain, size)];
         if (fragment->size + size > serial->block_size)
                 r = close_fragment(serial, fragment, error);
         if (r >= 0 && fragment->size == 0)

@@ -17,7 +17,8 @@ typedef struct PackSettings {
          * SUPER_DEDUPLICATED, SUPER_EXPORTABLE and the SUPER_UNCOMPRESSED_* family. */
         uint16_t flags;
         bool pad;
-        int64_t mtime; /* of the superblock; negative for the newest entry's */
+        bool mix_fragments; /* all tails share one open fragment block, as in mksquashfs */
+        int64_t mtime;      /* of the superblock; negative for the newest entry's */
 } PackSettings;
 
 /* What a pack runs on. None of it shows in the image. */
