@@ -18,7 +18,7 @@ static const Rule rules[] = {
         { "-no[-xattrs]", NULL, "no-xattrs" },
         { "-x[attrs]", NULL, "no-xattrs", "no" },
         { "-u[ser-xattrs]", NULL, "xattrs-exclude", "[!u]*" },
-        { "-st[rict-errors]", NULL, "strict" },
+        { "-st[rict-errors]" },
         { "-no-exit[-code]" },
         { "-i[nfo]" },
         { "-li[nfo]" },
@@ -100,6 +100,9 @@ static int print_file(const WalkEntry *entry, Relation relation, void *userdata,
 
 /* Unlike the other modes, this one follows symbolic links, keeps the operands' order, and needs a match. */
 static int print_files(Unsquashfs *state, Error *error) {
+        if (state->command->operands.n < 2)
+                return error_set(error, -EINVAL, "-cat needs the files to print, after the image");
+
         for (size_t i = 1; i < state->command->operands.n; i++) {
                 _cleanup_(selection_done) Selection one = { .max_depth = state->selection.max_depth };
                 const char *text = command_operand(state->command, i);
@@ -113,6 +116,22 @@ static int print_files(Unsquashfs *state, Error *error) {
                         return r;
         }
         return 0;
+}
+
+/* Without root the original does not try to restore owners, and so misses nothing. */
+static int judge_warnings(const Command *command, Error *error) {
+        bool incomplete = false;
+
+        for (size_t i = 0; i < command->warnings.n; i++) {
+                const char *kind = command->warnings.items[i].kind;
+
+                if (geteuid() == 0 || (strcmp(kind, "owner") != 0 && strcmp(kind, "set-id") != 0))
+                        incomplete = true;
+        }
+
+        if (incomplete && command_flag(command, "-strict-errors"))
+                return error_set(error, -EPERM, "not everything was restored, and -strict-errors is given");
+        return incomplete && !command_flag(command, "-no-exit-code") ? EXIT_INCOMPLETE : 0;
 }
 
 static int extract(Unsquashfs *state, Error *error) {
@@ -138,9 +157,7 @@ static int extract(Unsquashfs *state, Error *error) {
         r = session_run_job(&session, command, JOB_UNPACK, command_operand(command, 0), destination, error);
         if (r >= 0 && HAS_FLAG(command, "-info", "-linfo"))
                 r = selection_walk(&state->selection, state->listing.image, list_entry, state, error);
-        if (r < 0)
-                return r;
-        return command->warnings.n > 0 && !command_flag(command, "-no-exit-code") ? EXIT_INCOMPLETE : 0;
+        return r < 0 ? r : judge_warnings(command, error);
 }
 
 static int open_image(Unsquashfs *state, Error *error) {
