@@ -24,9 +24,10 @@ These hold for all five, as for *sqfsctl*(1):
   old content.
 - Unreadable, damaged or changing input is an error, never an empty file.
 - The progress bar, the summary and the messages are sqfsctl's.
-- The bytes differ from the original's, and depend on the input and flags alone. Without a level, sqfsd chooses
-  its own. With gzip, zstd and lzo the image is then about 1% smaller than the original's. With xz and lz4 it is
-  about the same size, and with xz and blocks of 1M it can be 1% larger.
+- The bytes differ from the original's, and depend on the input and flags alone. Blocks are filled as the original
+  fills them, so where the same library compresses them at the same level, they have the same size. That is so
+  for lz4, and for xz, zstd and lzo with a level. Otherwise sqfsd chooses the effort, and the image of a Debian
+  root is about 1% smaller than the original's with gzip, zstd and lzo, and about 0.2% with xz.
 
 # MKSQUASHFS AND SQFSTAR
 
@@ -65,7 +66,8 @@ Differences:
 - Appending is refused. An image that exists needs *-noappend*; to add to it, use *sqfsctl repack*.
 - The clock is never stored. The superblock, and a root made for several sources, get the newest entry's time.
   A pseudo file without a time gets 0 or *$SOURCE_DATE_EPOCH*.
-- Pseudo files are those of *sqfsd.manifest*(5), so the types that run a command, f and F, are refused.
+- Pseudo files are those of *sqfsd.manifest*(5), and the types f and F. The front end itself runs their commands
+  before the job starts, and keeps the output in *$TMPDIR*. A command that fails is an error.
 - A tar's "./" entry describes the root, unless a *-root-* flag is given.
 - An exclude names a path. Other hard links to the same file stay.
 - *-offset* needs a regular file.
@@ -93,11 +95,12 @@ Differences:
 
 The listings and *-stat* are those of version 4.5.1, byte for byte, except that names are escaped on a terminal.
 The exit status is 1 after an error, and 2 if something could not be restored, such as a device without privilege.
+Owners, which only root can restore, give an ordinary user a warning and status 0.
 
 Differences:
 
 - An empty destination needs no *-force*.
-- *-info* lists the files after they are written.
+- *-info* lists the files, and *-strict-errors* fails, after all are written.
 - With patterns, the destination keeps its own owner, mode and time, and a directory on the way is extracted
   only if something in it matches.
 

@@ -87,7 +87,8 @@ CR and be up to 1 MiB long; a UTF-8 byte-order mark is skipped, and UTF-16 is re
 
 # DIFFERENCES FROM MKSQUASHFS
 
-- Types *f* and *F*, which run a command, are refused. So are times that only *date*(1) understands.
+- Types *f* and *F*, which run a command, are refused; only the front ends of *sqfsd-compat*(7) take them.
+- Times that only *date*(1) understands are refused.
 - An entry of the source is replaced, where mksquashfs ignores the line.
 - The _OTHER_ of type *l* is a path in the image, not on the host.
 - A new entry never gets the current time.

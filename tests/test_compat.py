@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from support import BUILD, ROOT, needs_root, run, snapshot, unsquashfs_snapshot
+from unpacking import ordinary_user
 
 pytestmark = needs_root
 
@@ -136,6 +137,80 @@ def test_openwrts_flags():
     stream = b"\xfd7zXZ" + Path("ours.sqfs").read_bytes().split(b"\xfd7zXZ")[1]
     first_chunk = stream[12 + (stream[12] + 1) * 4 :]
     assert first_chunk[5] == (2 * 5 + 2) * 9 + 0
+
+
+@pytest.fixture
+def sample(debian_root):
+    """About 5 MB of programs, text, translations and compressed files."""
+    names = "etc usr/lib/apt usr/share/bash-completion usr/share/locale/da usr/share/man/man5 usr/bin/tar"
+    return [debian_root.directory / name for name in names.split()]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-comp gzip",
+        "-comp gzip -Xcompression-level 9",
+        "-comp lz4",
+        "-comp lz4 -Xhc",
+        "-comp lzo -noD",
+        "-comp zstd",
+        "-comp xz",
+        "-comp xz -no-fragments",
+        "-comp xz -Xdict-size 100% -b 16384",
+        "-comp xz -Xbcj x86 -b 1M -Xdict-size 1M",
+    ],
+)
+def test_the_image_is_no_larger_than_the_originals(sample, flags):
+    pack_both(f"{shlex.join(map(str, sample))} IMAGE -nopad -no-xattrs {flags}")
+    assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs")
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_blocks_are_filled_as_the_original_fills_them(workers):
+    generator = random.Random(2)
+    Path("mixed").mkdir()
+    for i in range(40):
+        Path(f"mixed/{i:02}").write_bytes(
+            [b"\x7fELF", b"text"][i % 2] + generator.randbytes(400).hex().encode()
+        )
+
+    ours("mksquashfs", "mixed", "ours.sqfs", "-b", "4K", "-noF", "-processors", workers)
+    files = b"".join(path.read_bytes() for path in sorted(Path("mixed").iterdir()))
+    assert files in Path("ours.sqfs").read_bytes()
+
+
+def test_pseudo_files_from_commands(monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", str(TIME))
+    Path("commands").write_text(
+        '# no f 644 0 0 false\nnew D 5 755 0 0\n"new/a f" F 6 640 1 2 seq 100000\n'
+        "new/empty F 7 600 0 0 true\nnew/link L new/empty\nnew/z F 8 644 0 0 printf '%s\\0' \"a  b\" # c\n"
+    )
+    pack_both("tree IMAGE -pf commands -p 'etc/host f 444 root root cat tree/top > /dev/stdout'")
+    assert_same_trees()
+    assert theirs("unsquashfs", "-cat", "ours.sqfs", "new/z").stdout == b"a  b\0"
+
+
+@pytest.mark.parametrize(
+    "lines, message",
+    [
+        ("\na f 644 0 0 echo \\\n a; exit 3", "-:2: 'echo  a; exit 3' failed with status 3"),
+        ("a f 644 0 0", "-:1: the command is missing"),
+        ("a F 644 0 0 touch new", "-:1: the group 'touch'"),
+        ("# a\r\na f 644 0 0 echo \\\r\n a\r\nb q", "-:4: 'q' is not a type"),
+        ("# START OF DATA - DO NOT MODIFY\n#\n", "must be a regular file"),
+    ],
+)
+def test_bad_pseudo_files(lines, message):
+    result = ours("mksquashfs", "tree", "new", "-pf", "-", input=lines.encode(), status=1)
+    assert message in result.stderr.decode() and not os.path.exists("new")
+
+
+def test_a_pseudo_file_with_data(image):
+    theirs("unsquashfs", "-pf", "whole", image)
+    ours("mksquashfs", "tree/empty", "ours.sqfs", "-pf", "whole")
+    assert theirs("unsquashfs", "-cat", "ours.sqfs", "top").stdout == Path("tree/top").read_bytes()
 
 
 def test_the_daemon_is_found_beside_the_front_ends(monkeypatch):
@@ -334,6 +409,23 @@ def test_status_2_when_something_is_not_restored(image):
     run(*unprivileged, "-strict-errors", "-d", "c", image, status=1)
 
 
+@pytest.mark.parametrize(
+    "words, status",
+    [
+        ("-user-xattrs a.sqfs bin etc", 0),
+        ("-strict-errors a.sqfs bin", 0),
+        ("a.sqfs etc", 2),
+        ("a.sqfs var", 2),
+        ("-strict-errors a.sqfs var", 1),
+    ],
+)
+def test_an_ordinary_user_gets_the_originals_status(image, words, status):
+    with ordinary_user() as user:
+        shutil.copy(image, user.home)
+        user.run(shutil.copy(COMPAT / "unsquashfs", user.home), "-d", "ours", *words.split(), status=status)
+        user.run("/usr/bin/unsquashfs", "-d", "theirs", *words.split(), status=status)
+
+
 def members(data):
     with tarfile.open(fileobj=io.BytesIO(data)) as tar:
         return {
@@ -366,6 +458,7 @@ def test_sqfs2tar_of_a_subdirectory(image, flags, names):
 def test_cat_follows_links_and_needs_a_match(image):
     assert ours("unsquashfs", "-cat", image, "link").stdout == Path("tree/bin/tool").read_bytes()
     assert b"missing" in ours("unsquashfs", "-cat", image, "missing*", status=1).stderr
+    assert b"-cat needs" in ours("unsquashfs", "-cat", image, status=1).stderr
 
 
 def test_sqfs2tar_compresses(image):

@@ -289,9 +289,74 @@ static int take_definition(char **text, char type, ManifestLine *line, Error *er
         }
 }
 
+static bool ends_in_lone_backslash(const char *text) {
+        size_t length = strlen(text), n = 0;
+
+        while (n < length && text[length - 1 - n] == '\\')
+                n++;
+        return n % 2 == 1;
+}
+
+int manifest_line_join(TextFile *file, char *line, Buffer *joined, Error *error) {
+        for (joined->n = 0;;) {
+                bool goes_on = ends_in_lone_backslash(line);
+
+                if (buffer_append(joined, line, strlen(line) + (goes_on ? -1 : 1)) < 0)
+                        return error_oom(error);
+                if (!goes_on)
+                        return 0;
+
+                int r = text_file_next(file, &line, error);
+                if (r <= 0)
+                        return r ?: text_file_error(file, error, "the last line ends in a backslash");
+        }
+}
+
+/* The blank after a backslash belongs to the last word. */
+static char *strip_line(char *line) {
+        char *end = strchr(line, 0);
+
+        while (end > line && strchr(" \t", end[-1]))
+                end--;
+
+        char blank = TAKE_VALUE(*end, 0);
+        if (blank && ends_in_lone_backslash(line))
+                memcpy(end, (char[]){ blank, 0 }, 2);
+        return line + strspn(line, " \t");
+}
+
+int manifest_line_find_command(const char *text,
+                               const char **ret_type,
+                               const char **ret_command,
+                               Error *error) {
+        _cleanup_free_ char *copy = strdup(text);
+        char *rest = copy, *word;
+
+        if (!copy)
+                return error_oom(error);
+        if (take_word(&rest, "path", &word, NULL) < 0)
+                return false;
+
+        const char *type = text + (rest - copy) + strspn(rest, BLANKS);
+        if (tolower(*type) != 'f' || take_word(&rest, "type", &word, NULL) < 0 || !strchr(BLANKS, type[1]))
+                return false;
+
+        /* A directory's fields are the same, and nothing follows them. */
+        int r = take_definition(&rest, *type == 'F' ? 'D' : 'd', &(ManifestLine){}, error);
+        if (r < 0)
+                return r;
+        if (rest[strspn(rest, BLANKS)] == 0)
+                return error_set(error, -EINVAL, "the command is missing");
+
+        *ret_type = type;
+        *ret_command = text + (rest - copy);
+        return true;
+}
+
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
         char *path, *type, *target = NULL;
 
+        text = strip_line(text);
         int r = take_word(&text, "path", &path, error);
         if (r >= 0)
                 r = take_word(&text, "type", &type, error);

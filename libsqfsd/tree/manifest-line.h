@@ -3,7 +3,11 @@
 
 /* The syntax of one line of a manifest. */
 
+#include "base/text-file.h"
 #include "tree/tree.h"
+
+/* After this line and one that is "#" comes the content of the files of type R. */
+#define MANIFEST_DATA_MARKER "# START OF DATA - DO NOT MODIFY"
 
 typedef enum ManifestAction {
         MANIFEST_CREATE,
@@ -34,5 +38,14 @@ typedef struct ManifestLine {
         };
 } ManifestLine;
 
-/* `text` is stripped, not empty, and overwritten. */
+/* A backslash at the end of a line joins the next to it. Leaves the whole in `joined`, with a NUL. */
+int manifest_line_join(TextFile *file, char *line, Buffer *joined, Error *error);
+
+/* Returns whether a line is of type f or F, which manifest_line_parse() refuses, and points into it. */
+int manifest_line_find_command(const char *text,
+                               const char **ret_type,
+                               const char **ret_command,
+                               Error *error);
+
+/* `text` is not blank, and is overwritten. */
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error);

@@ -9,8 +9,6 @@
 #include "tree/xattr.h"
 
 /* `unsquashfs -pf` puts this and a line of "#" between the definitions and the content of their files. */
-#define DATA_MARKER "# START OF DATA - DO NOT MODIFY"
-
 struct Manifest {
         const char *name;
         Report *report;
@@ -31,43 +29,6 @@ Manifest *manifest_free(Manifest *manifest) {
         return NULL;
 }
 
-static bool ends_in_lone_backslash(const char *text) {
-        size_t length = strlen(text), n = 0;
-
-        while (n < length && text[length - 1 - n] == '\\')
-                n++;
-        return n % 2 == 1;
-}
-
-/* A backslash at the end of a line joins the next to it. */
-static int join_lines(TextFile *file, char *line, Buffer *joined, Error *error) {
-        for (joined->n = 0;;) {
-                bool goes_on = ends_in_lone_backslash(line);
-
-                if (buffer_append(joined, line, strlen(line) + (goes_on ? -1 : 1)) < 0)
-                        return error_oom(error);
-                if (!goes_on)
-                        return 0;
-
-                int r = text_file_next(file, &line, error);
-                if (r <= 0)
-                        return r ?: text_file_error(file, error, "the last line ends in a backslash");
-        }
-}
-
-/* The blank after a backslash belongs to the last word. */
-static char *strip_line(char *line) {
-        char *end = strchr(line, 0);
-
-        while (end > line && strchr(" \t", end[-1]))
-                end--;
-
-        char blank = TAKE_VALUE(*end, 0);
-        if (blank && ends_in_lone_backslash(line))
-                memcpy(end, (char[]){ blank, 0 }, 2);
-        return line + strspn(line, " \t");
-}
-
 static int add_line(Manifest *manifest, const char *text, unsigned number, Error *error) {
         ManifestLine line;
 
@@ -75,7 +36,7 @@ static int add_line(Manifest *manifest, const char *text, unsigned number, Error
         if (!copy)
                 return error_oom(error);
 
-        int r = manifest_line_parse(strip_line(copy), &line, error);
+        int r = manifest_line_parse(copy, &line, error);
         if (r < 0)
                 return error_prefix(error, r, "%s:%u", manifest->name, number);
 
@@ -113,7 +74,7 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
         while ((r = text_file_next(&file, &line, error)) > 0) {
                 unsigned number = file.line;
 
-                if (strcmp(line, DATA_MARKER) == 0) {
+                if (strcmp(line, MANIFEST_DATA_MARKER) == 0) {
                         r = open_data(manifest, &file, error);
                         break;
                 }
@@ -121,7 +82,7 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
                 if (*line == 0 || *line == '#')
                         continue;
 
-                r = join_lines(&file, line, &joined, error);
+                r = manifest_line_join(&file, line, &joined, error);
                 if (r >= 0)
                         r = add_line(manifest, (char *) joined.items, number, error);
                 if (r < 0)

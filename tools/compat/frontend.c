@@ -206,13 +206,18 @@ int frontend_add_word(Command *command, const char *option, const char *word, Er
         return frontend_set(command, error, option, "%s%s%s", words ?: "", words ? "," : "", word);
 }
 
+int frontend_open_text(const char *text) {
+        _cleanup_close_ int fd = memfd_create("text", MFD_CLOEXEC);
+
+        return fd < 0 || dprintf(fd, "%s", text) < 0 ? -errno : TAKE_FD(fd);
+}
+
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error) {
-        _cleanup_close_ int fd = memfd_create(option, MFD_CLOEXEC);
+        int fd = frontend_open_text(text);
 
-        if (fd < 0 || dprintf(fd, "%s\n", text) < 0)
-                return error_set_errno(error, -errno, "cannot pass on %s", name);
-        return option_store_file(option_find(option), &command->options, TAKE_FD(fd), name, NULL, error);
+        return fd < 0 ? error_set_errno(error, fd, "cannot pass on %s", name)
+                      : option_store_file(option_find(option), &command->options, fd, name, NULL, error);
 }
 
 int frontend_set_dictionary(Command *command, const char *text, Error *error) {

@@ -51,6 +51,9 @@ int frontend_set(Command *command, Error *error, const char *option, const char 
 /* Adds a word to an option that takes several with commas between them. */
 int frontend_add_word(Command *command, const char *option, const char *word, Error *error);
 
+/* Returns a descriptor for a file in memory that holds this text. */
+int frontend_open_text(const char *text);
+
 /* Gives an option that takes a file one with this text in it. `name` is for messages. */
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error);

@@ -2,7 +2,7 @@
 
 libcompat = static_library(
         'compat',
-        files('frontend.c', 'listing.c', 'packing.c', 'selection.c', 'sources.c'),
+        files('frontend.c', 'listing.c', 'packing.c', 'pseudo.c', 'selection.c', 'sources.c'),
         dependencies: tools_dep,
 )
 

@@ -9,6 +9,7 @@
 #include "base/parse.h"
 #include "base/temporary.h"
 #include "packing.h"
+#include "pseudo.h"
 
 /* Our own default only ties with the original's size, and a partition that was just large enough must stay
  * so. */
@@ -82,6 +83,8 @@ static int choose_encoding(Command *command, bool from_tar, Error *error) {
                    *algorithm = command_flag(command, "-Xalgorithm");
         Options *options = &command->options;
 
+        /* Keeping kinds apart wins on most trees, but the original's own blocks cannot lose on any. */
+        options->mix_fragments = true;
         options->exportable =
                 from_tar ? !!command_flag(command, "-exports") : !command_flag(command, "-no-exports");
         options->no_tail_packing =
@@ -161,25 +164,6 @@ static int describe_root(Command *command, const Sources *sources, Error *error)
         return frontend_add_text(command, "manifest", "the root's attributes", line, error);
 }
 
-static int add_pseudo_files(Command *command, Error *error) {
-        _cleanup_array_ Buffer lines = {};
-        const char *text;
-        int r = 0;
-
-        for (size_t cursor = 0; (text = frontend_next_value(command, "-p", &cursor));)
-                if (buffer_append(&lines, text, strlen(text)) < 0 || array_append(&lines, '\n') < 0)
-                        return error_oom(error);
-        if (lines.n > 0) {
-                lines.items[lines.n - 1] = 0;
-                r = frontend_add_text(command, "manifest", "-p", (char *) lines.items, error);
-        }
-
-        for (size_t cursor = 0; r >= 0 && (text = frontend_next_value(command, "-pf", &cursor));)
-                r = options_set(&command->options, "manifest", strcmp(text, "-") == 0 ? "/dev/stdin" : text,
-                                error);
-        return r;
-}
-
 static int stream_to_file(Command *command, const char *input, const char *output, int fd, Error *error) {
         _cleanup_(session_done) Session session = {};
 
@@ -241,7 +225,7 @@ int packing_run(
         if (r >= 0)
                 r = describe_root(command, sources, error);
         if (r >= 0)
-                r = add_pseudo_files(command, error);
+                r = pseudo_add_files(command, error);
         if (r < 0)
                 return r;
 
