@@ -25,9 +25,9 @@ These hold for all five, as for *sqfsctl*(1):
 - Unreadable, damaged or changing input is an error, never an empty file.
 - The progress bar, the summary and the messages are sqfsctl's.
 - The bytes differ from the original's, and depend on the input and flags alone. Blocks are filled as the original
-  fills them, so where the same library compresses them at the same level, they have the same size. That is so
-  for lz4, and for xz, zstd and lzo with a level. Otherwise sqfsd chooses the effort, and the image of a Debian
-  root is about 1% smaller than the original's with gzip, zstd and lzo, and about 0.2% with xz.
+  fills them, so lz4, and xz, zstd and lzo with a level, give its size if both use one version of the library.
+  Otherwise sqfsd chooses the effort. Parts of a Debian root then come out about 1% smaller than the original's
+  with gzip, zstd and lzo, and 0.2% with xz, where a small tree can also be 0.1% larger.
 
 # MKSQUASHFS AND SQFSTAR
 

@@ -14,7 +14,7 @@
 /* Prices say nothing of how a symbol dulls the probabilities for those to come. These do, for the least of
  * them. */
 #define SHORT_MATCH_PENALTY (BIT / 2)
-#define REPEAT_PENALTY (BIT / 4)
+#define REPEAT_PENALTY (5 * BIT / 8)
 
 /* Marks an arrival whose match follows a literal. */
 #define AFTER_LITERAL ARRIVAL(0, ARRIVAL_LENGTH_MAX + 1, 0)

@@ -113,7 +113,7 @@ static const LzmaModel *list_models(const MatchFinder *finder, size_t size) {
 
 /* The chains grow with the block, and a search must follow them further to find as much. */
 static Effort usual_effort(size_t size) {
-        return (Effort){ .depth = MAX(size / KIB(4), 32U), .skip_margin = BIT / 2 };
+        return (Effort){ .depth = MAX(size / KIB(4), 128U), .skip_margin = BIT / 2 };
 }
 
 static size_t header_size(const CodecSettings *settings) {
