@@ -215,7 +215,12 @@ def test_a_failed_unpack_leaves_no_directory(tree, tmp_path):
     assert (tmp_path / "old").exists()
 
 
-def test_signal_handlers_do_not_disturb_a_client(tree, tmp_path):
+@pytest.mark.parametrize("start_delay", [0, 0.5], ids=["during the job", "during the handshake"])
+def test_signal_handlers_do_not_disturb_a_client(tree, tmp_path, monkeypatch, start_delay):
+    late = tmp_path / "late-daemon"
+    late.write_text(f'#!/bin/sh\nsleep {start_delay}\nexec {SQFSD} "$@"\n')
+    late.chmod(0o755)
+    monkeypatch.setenv("SQFSD_DAEMON", str(late))
     tar = run("tar", "-C", tree, "-c", ".").stdout
     with background(BUILD / "tests/pack-client", "-", tmp_path / "x", stdin=subprocess.PIPE) as client:
         eventually(lambda: run("pgrep", "--parent", client.pid, status=None).stdout)

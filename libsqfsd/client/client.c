@@ -83,8 +83,13 @@ static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error
 static int exchange(sd_bus *bus, sd_bus_message *call, uint64_t timeout_usec, sd_bus_message **reply) {
         _cleanup_(sd_bus_slot_unrefp) sd_bus_slot *slot = NULL;
         uint64_t start = now_usec(), next_poll = is_for_any_daemon(call) ? ACTIVATION_POLL_USEC : UINT64_MAX;
+        int r;
 
-        int r = sd_bus_call_async(bus, &slot, call, on_reply, reply, UINT64_MAX);
+        /* A call with descriptors first waits for the handshake, and is not sent if that is interrupted. */
+        do
+                r = sd_bus_call_async(bus, &slot, call, on_reply, reply, UINT64_MAX);
+        while (r == -EINTR);
+
         while (!*reply && (r >= 0 || r == -EINTR)) {
                 r = sd_bus_process(bus, NULL);
                 if (r != 0)
