@@ -229,6 +229,15 @@ static int complete_directories(Place *place, Error *error) {
         return 0;
 }
 
+/* An earlier unpack may have left it read-only. It gets the image's mode at the end. */
+static void make_root_writable(const Destination *destination) {
+        struct stat status;
+
+        if (!destination->plan->entries.items[0]->implied && fstat(destination->fd, &status) == 0 &&
+            (status.st_mode & S_IRWXU) != S_IRWXU)
+                (void) fchmod(destination->fd, (status.st_mode & 07777) | S_IRWXU);
+}
+
 static int write_tree(const Unpack *unpack, DirectorySink *sink, Error *error) {
         _cleanup_array_ PlanEntries others = {}, copies = {};
         Place *place = &sink->places[0];
@@ -275,6 +284,7 @@ int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool for
         if (r > 0 && !force)
                 return error_set(error, -ENOTEMPTY, "%s is not empty; use --force to unpack into it", name);
 
+        make_root_writable(&sink.destination);
         r = write_tree(unpack, &sink, &cause);
         report_add_figure(unpack->report, "entries", sink.destination.n_written + (r >= 0));
         if (r < 0)
