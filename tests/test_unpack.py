@@ -94,6 +94,7 @@ def test_each_fragment_block_is_read_once_in_any_order(tmp_path, out):
         (["/etc/"], ["etc", "etc/a.conf", "etc/sub", "etc/sub/b.conf", "etc/sub/c"]),
         (["**/*.conf"], ["etc", "etc/a.conf", "etc/sub", "etc/sub/b.conf"]),
         (["bin/sh", "./etc/a.*"], ["etc", "etc/a.conf", "usr", "usr/bin", "usr/bin/sh"]),
+        (["etc/sub", "**/b.conf", "etc/sub/c"], ["etc", "etc/sub", "etc/sub/b.conf", "etc/sub/c"]),
         (["bin"], ["bin"]),
         (["usr/bin/["], ["usr", "usr/bin", "usr/bin/["]),
     ],
@@ -111,8 +112,16 @@ def test_chosen_paths(tmp_path, out, paths, expected):
         assert (out / "usr/bin/sh").read_bytes() == b"shell"
 
 
-def test_a_path_that_matches_nothing_writes_nothing(varied, out):
-    assert "nothing matches 'nope*'" in sqfsctl_error("unpack", varied, out, "etc", "nope*")
+@pytest.mark.parametrize("paths", [["/"], [".", "etc"], ["etc/.."]], ids=" ".join)
+def test_the_root_can_be_chosen(tmp_path, out, paths):
+    image = write_image(tmp_path / "image", Directory({"a": b"a", "etc": {"b": b"b"}}, mode=0o711))
+    sqfsctl("unpack", image, out, *paths)
+    assert snapshot(out) == kernel_snapshot(image)
+
+
+@pytest.mark.parametrize("path", ["nope*", "etc/nope"])
+def test_a_path_that_matches_nothing_writes_nothing(varied, out, path):
+    assert f"nothing matches '{path}'" in sqfsctl_error("unpack", varied, out, "etc", path)
     assert not list(out.glob("*"))
 
 
@@ -305,6 +314,16 @@ def test_without_privilege_the_rest_is_unpacked(varied):
         assert snapshot(user.home / "out", ["uid", "gid"]) == expected
         assert (user.home / "out/read-only/child").stat().st_uid == NOBODY
         assert b"--strict" in user.sqfsctl("unpack", image, "strict", "--strict", status=1).stderr
+
+
+def test_an_ordinary_user_can_unpack_again_over_a_read_only_root():
+    with ordinary_user() as user:
+        for content in (b"old", b"new"):
+            write_image(user.home / "image", Directory({"x": content}, mode=0o555))
+            user.sqfsctl("unpack", "image", "out", "--force")
+            assert (user.home / "out/x").read_bytes() == content
+        assert b"--force" in user.sqfsctl("unpack", "image", "out", status=1).stderr
+        assert stat.S_IMODE((user.home / "out").stat().st_mode) == 0o555
 
 
 def test_an_ordinary_user_can_unpack_edit_and_pack_again(varied):

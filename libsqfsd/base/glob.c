@@ -269,3 +269,10 @@ const char *glob_set_next_unmatched(GlobSet *set, size_t *cursor) {
         }
         return NULL;
 }
+
+const char *glob_set_first_unmatched(const GlobSet *set) {
+        for (size_t i = 0; set && i < set->all.n; i++)
+                if (!set->all.items[i]->matched)
+                        return set->all.items[i]->typed;
+        return NULL;
+}

@@ -38,5 +38,8 @@ bool glob_set_may_match_below(const GlobSet *set, const char *path);
  * The cursor starts at 0. */
 const char *glob_set_next_unmatched(GlobSet *set, size_t *cursor);
 
+/* The same after a walk that has tried the paths below each match as well. */
+const char *glob_set_first_unmatched(const GlobSet *set);
+
 /* Drops empty names and ".", in place, leaving a path like "usr/bin" or "". Returns false if it has "..". */
 bool path_normalize(char *path);

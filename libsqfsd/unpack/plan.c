@@ -26,16 +26,18 @@ static int choose_path(Planner *planner, const char *path, Error *error) {
         _cleanup_free_ char *resolved = NULL;
         ImageInode inode;
 
-        if (!strpbrk(path, "*?[\\") &&
+        if (*path && !strpbrk(path, "*?[\\") &&
             image_lookup(planner->plan->settings.image, path, false, &inode, &resolved, NULL) >= 0)
-                return glob_set_add_literal(&planner->chosen, resolved, error);
+                return glob_set_add_literal(&planner->chosen, *resolved ? resolved : "/", error);
         return glob_set_add(&planner->chosen, path, error);
 }
 
 static int enter(Planner *planner, const WalkEntry *found, Error *error) {
         bool is_directory = found->inode.type == INODE_DIRECTORY;
-        bool chosen = !planner->chosen || (planner->directory && !planner->directory->implied) ||
-                      glob_set_matches(planner->chosen, found->path);
+
+        /* The patterns are tried below a chosen directory too, since each has to match something. */
+        bool chosen = !planner->chosen || glob_set_matches(planner->chosen, found->path) ||
+                      (planner->directory && !planner->directory->implied);
 
         if (!chosen && found->depth > 0 &&
             !(is_directory && glob_set_may_match_below(planner->chosen, found->path))) {
@@ -104,7 +106,7 @@ int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *
         if (r < 0)
                 return r == -ECANCELED ? r : error_prefix(error, r, "%s", settings->image_name);
 
-        const char *unmatched = glob_set_next_unmatched(planner.chosen, &(size_t){ 0 });
+        const char *unmatched = glob_set_first_unmatched(planner.chosen);
         if (unmatched)
                 return error_set(error, -ENOENT,
                                  "%s: nothing matches '%s'; paths count from the image's root",
