@@ -202,6 +202,10 @@ libraries' parameters gained only 1.2 to 1.4 times. So the presets of zstd, xz,
 lzma and lzo use sqfsd's own parsers, whose every block the library expands
 again before it is stored; see *sqfsd-benchmarks*(7).
 
+Before version 5.6, liblzma also decodes slowly. With such a library, sqfsd reads
+the usual kind of xz block itself, and leaves any other, and any that fails a
+check, to the library.
+
 ## Sources
 
 A scan lists directories on several threads, and opens one name at a time without

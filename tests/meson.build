@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
         'base',
+        'xz',
         'codec',
         'host',
         'io',

@@ -26,6 +26,9 @@ typedef struct DecoderBackend {
         void (*destroy)(void *state);
 
         int (*expand)(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
+
+        /* Optional, and tried first: a faster way for the usual blocks. Negative for any other. */
+        int (*expand_quickly)(const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
 } DecoderBackend;
 
 extern const EncoderBackend libdeflate_encoder, zlib_encoder, legacy_lzma_encoder, lzo_encoder, xz_encoder,

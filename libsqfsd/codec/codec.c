@@ -285,7 +285,8 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
         if (length <= 0)
                 return length;
 
-        int r = decoder_expand(encoder->decoder, output, length, encoder->scratch, size);
+        int r = encoder->decoder->backend->expand(encoder->decoder->state, output, length, encoder->scratch,
+                                                  size);
         if (r < 0)
                 return r;
         return (size_t) r == size && memcmp(encoder->scratch, input, size) == 0 ? length : -EBADMSG;
@@ -355,6 +356,10 @@ Decoder *decoder_free(Decoder *decoder) {
 int decoder_expand(Decoder *decoder, const void *input, size_t size, void *output, size_t capacity) {
         if (!decoder->backend || size == 0 || size > INT_MAX)
                 return -EBADMSG;
-        return decoder->backend->expand(decoder->state, input, size, output,
-                                        MIN(capacity, (size_t) INT_MAX));
+
+        const DecoderBackend *backend = decoder->backend;
+        size_t room = MIN(capacity, (size_t) INT_MAX);
+
+        int r = backend->expand_quickly ? backend->expand_quickly(input, size, output, room) : -1;
+        return r >= 0 ? r : backend->expand(decoder->state, input, size, output, room);
 }

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Our own xz decoder against liblzma's, on what liblzma writes and on damaged copies of it. */
+
+#include "test.h"
+
+#if HAVE_XZ
+
+#include <string.h>
+
+#include "codec/lzma-shared.h"
+
+#define SIZE_LARGEST 300000
+
+static uint8_t plain[SIZE_LARGEST], packed[2 * SIZE_LARGEST], theirs[SIZE_LARGEST];
+
+/* Noise, which becomes raw chunks, or letters and matches at every distance. */
+static void fill(size_t size, uint64_t *seed) {
+        for (size_t i = 0; i < size;) {
+                uint32_t kind = test_random(seed) % 4000;
+                size_t length = kind == 0 ? 70000 : 1 + test_random(seed) % (kind % 8 == 1 ? 300 : 6);
+                size_t distance = 1 + test_random(seed) % (1U << test_random(seed) % 18);
+
+                for (; length > 0 && i < size; length--, i++)
+                        plain[i] = kind % 2 && distance <= i ? plain[i - distance]
+                                                             : test_random(seed) % (kind == 0 ? 256 : 20);
+        }
+}
+
+static size_t pack(size_t size, uint64_t *seed) {
+        lzma_options_lzma options;
+        lzma_filter chain[] = { { LZMA_FILTER_LZMA2, &options }, { LZMA_VLI_UNKNOWN } };
+        size_t length = 0;
+
+        assert_false(lzma_lzma_preset(&options, test_random(seed) % 5));
+        options.dict_size = 4096U << test_random(seed) % 7;
+        options.lc = test_random(seed) % 5;
+        options.lp = test_random(seed) % (5 - options.lc);
+        options.pb = test_random(seed) % 5;
+        assert_int_equal(lzma_stream_buffer_encode(chain, LZMA_CHECK_CRC32, NULL, plain, size, packed,
+                                                   &length, sizeof(packed)),
+                         LZMA_OK);
+        return length;
+}
+
+/* The buffers are exact, so that a sanitizer sees any step outside them. */
+static bool expands_to(size_t length, const uint8_t *expected, size_t size) {
+        _cleanup_free_ uint8_t *input = malloc(length), *output = malloc(size);
+
+        int r = xz_expand_quickly(memcpy(input, packed, length), length, output, size);
+        if (r >= 0)
+                assert_memory_equal(output, expected, r);
+        return r >= 0;
+}
+
+TEST(reads_what_liblzma_writes) {
+        for (uint64_t round = 0; round < 60; round++) {
+                uint64_t seed = round;
+                size_t size = 2 + test_random(&seed) % (round % 2 ? SIZE_LARGEST - 2 : 100);
+
+                fill(size, &seed);
+                size_t length = pack(size, &seed);
+                assert_true(expands_to(length, plain, size));
+                assert_false(expands_to(length, plain, size - 1));
+                assert_false(expands_to(length - 1, plain, size));
+        }
+}
+
+TEST(accepts_no_damage_that_liblzma_refuses) {
+        for (uint64_t round = 0; round < 100; round++) {
+                uint64_t seed = round;
+                size_t size = 1 + test_random(&seed) % 1500;
+
+                fill(size, &seed);
+                size_t length = pack(size, &seed);
+                for (size_t i = 0; i < length; i++) {
+                        uint8_t flipped = 1U << test_random(&seed) % 8;
+                        size_t taken = 0, given = 0;
+
+                        packed[i] ^= flipped;
+                        lzma_ret verdict =
+                                lzma_stream_buffer_decode(&(uint64_t){ UINT64_MAX }, 0, NULL, packed, &taken,
+                                                          length, theirs, &given, size);
+                        assert_int_equal(expands_to(length, theirs, size), verdict == LZMA_OK);
+                        packed[i] ^= flipped;
+                }
+        }
+}
+
+TEST_MAIN(cmocka_unit_test(reads_what_liblzma_writes),
+          cmocka_unit_test(accepts_no_damage_that_liblzma_refuses))
+
+#else
+
+int main(void) {
+        return 77; /* skipped: built without xz */
+}
+
+#endif
