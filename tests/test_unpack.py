@@ -151,6 +151,7 @@ def test_force_is_needed_and_merges(varied, out, tmp_path):
     os.link(tmp_path / "elsewhere", out / "z-link")
     os.link(tmp_path / "elsewhere", out / "data/exact")
     assert "--force" in sqfsctl_error("unpack", varied, out)
+    assert "--force" in sqfsctl_error("unpack", tmp_path / "elsewhere", out), "refused before it is read"
 
     for _ in range(2):
         sqfsctl("unpack", varied, out, "--force", "--strict")

@@ -67,9 +67,11 @@ int job_unpack(const JobRun *run, Error *error) {
         const JobRequest *request = run->request;
         const Options *options = run->options;
 
-        int r = options->tar && request->output_entry
-                        ? output_open(&run->output, NULL, run->report, &output, error)
-                        : 0;
+        int r = 0;
+        if (options->tar && request->output_entry)
+                r = output_open(&run->output, NULL, run->report, &output, error);
+        else if (!options->tar && !options->force)
+                r = unpack_require_empty(request->output_fd, request->output_name, error);
         if (r >= 0)
                 r = image_open_within(request->input_fd, request->input_name, options->offset, &image,
                                       error);

@@ -2,7 +2,9 @@
 /* Directories come first, closed to others; then everything with an inode of its own, side by side; then
  * hard links; and last the directories' attributes, children before parents. */
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "unpack/create.h"
 #include "unpack/extract.h"
@@ -260,6 +262,28 @@ static void directory_sink_done(DirectorySink *sink) {
                 place_done(&sink->places[i]);
 }
 
+static int refuse_merge(const char *name, Error *error) {
+        return error_set(error, -ENOTEMPTY, "%s is not empty; use --force to unpack into it", name);
+}
+
+int unpack_require_empty(int fd, const char *name, Error *error) {
+        _cleanup_close_ int own_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        DIR *listing = own_fd < 0 ? NULL : fdopendir(own_fd);
+        const struct dirent *found;
+
+        if (!listing)
+                return error_set_errno(error, -errno, "cannot open %s", name);
+        own_fd = -EBADF;
+
+        do
+                found = readdir(listing);
+        while (found && (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0));
+
+        int r = found ? refuse_merge(name, error) : 0;
+        (void) closedir(listing);
+        return r;
+}
+
 int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error) {
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
         PlanEntry *root = unpack->plan->entries.items[0];
@@ -282,7 +306,7 @@ int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool for
         if (r < 0)
                 return r;
         if (r > 0 && !force)
-                return error_set(error, -ENOTEMPTY, "%s is not empty; use --force to unpack into it", name);
+                return refuse_merge(name, error);
 
         make_root_writable(&sink.destination);
         r = write_tree(unpack, &sink, &cause);

@@ -16,6 +16,9 @@ typedef struct Unpack {
 
 void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best);
 
+/* Lets a job refuse its destination before it reads the image. */
+int unpack_require_empty(int fd, const char *name, Error *error);
+
 /* Refuses a directory that is not empty, unless `force` lets it replace entries there. A failure leaves no
  * file with only part of its content, and says how many entries it does leave. */
 int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error);
