@@ -37,6 +37,13 @@ def watch(command: Command) -> tuple[Usage, list[tuple[str, float]]]:
     return usage, sorted(outside, key=lambda thread: -thread[1])
 
 
+def as_stream(threads: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    """Readers take turns on a stream, so together they are one thread. What feeds the pipe is not ours."""
+    reading = sum(seconds for name, seconds in threads if name == "sqfsd-read")
+    others = [thread for thread in threads if thread[0] not in ("sqfsd-read", "cat")]
+    return sorted([("all of sqfsd-read", reading), *others], key=lambda thread: -thread[1])
+
+
 def serial(bench: Bench) -> None:
     """Each thread's share of the CPU time, and the number of workers that this could feed"""
     image, rows = bench.scratch / "image.sqfs", []
@@ -47,6 +54,8 @@ def serial(bench: Bench) -> None:
             bench.image_check(bench.corpus)(image)
             result = bench.record(OURS, f"watched pack {codec}, {source}", [usage], image)
 
+            if source not in ("directory", "tar"):
+                threads = as_stream(threads)
             shares = [(name, seconds / usage.cpu_seconds) for name, seconds in threads]
             name, share = shares[0]
             projection = f"{1 / share:.0f}" if share > 0 else ""
