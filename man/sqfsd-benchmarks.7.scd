@@ -8,6 +8,239 @@ sqfsd-benchmarks - how fast sqfsd is, how that is measured, and what to choose
 
 *./dev bench* [_OPTION_...] [_STUDY_...]
 
+# FIGURES
+
+Measured on 2 cores of an AMD EPYC virtual machine with Linux 7.3 and Debian 12's
+codec libraries. The tree is a Debian 12 root of 16,503 entries, 400 MB as a tar.
+Commands that take seconds ran once (*--iterations 1*). This machine's times vary
+by up to 15% between runs, so take smaller differences as ties.
+
+## Packing
+
+*./dev bench pack*, against tar2sqfs 1.2.0, which reads the tar. Times are in
+seconds and sizes in MB.
+
+[[ *Codec*
+:] *tar2sqfs*
+:] *From tar*
+:] *From directory*
+:] *Their size*
+:] *Our size*
+|  gzip
+:  30.2
+:  3.78 (8.0x)
+:  4.05 (7.4x)
+:  133.0
+:  132.2
+|  zstd
+:  34.8
+:  11.8 (3.0x)
+:  12.9 (2.7x)
+:  121.7
+:  119.5
+|  xz
+:  58.5
+:  31.4 (1.9x)
+:  29.5 (2.0x)
+:  112.8
+:  112.2
+|  lzma
+:  58.0
+:  33.6 (1.7x)
+:  30.2 (1.9x)
+:  113.0
+:  112.1
+|  lzo
+:  38.1
+:  9.57 (4.0x)
+:  8.80 (4.3x)
+:  145.3
+:  143.4
+|  lz4
+:  0.90
+:  0.65 (1.4x)
+:  0.78 (1.2x)
+:  185.9
+:  185.7
+
+Peak memory is 43 to 56 MB. With lz4, the library takes 50 to 60% of the CPU time
+and the kernel most of the rest, so little is left to gain.
+
+On a fifth of the tree, xz with *--bcj x86* is 2.7 times as fast as mksquashfs
+4.7.5 and 0.6% smaller. On a twelfth, at the peers' own *--level*, sqfsd ties with
+tar2sqfs for zstd, lzma and lzo, and is 1.2 times as fast for xz and 2.1 for
+gzip. On a thirtieth, *--preset small* is smaller than the peers' best by 4.9%
+(gzip), 1.5% (lzo), 1.3% (zstd), 0.8% (xz) and 0.3% (lz4).
+
+## Unpacking
+
+*./dev bench unpack*, in seconds, against unsquashfs 4.7.5, backhand 0.25.5 and
+sqfs2tar 1.2.0. Peak memory is 25 MB. backhand has its own codec libraries.
+
+[[ *Codec*
+:] *sqfsctl*
+:] *unsquashfs*
+:] *backhand*
+:] *To a tar*
+:] *sqfs2tar*
+|  gzip
+:  0.77
+:  1.77
+:  1.49
+:  0.62
+:  2.54
+|  zstd
+:  0.62
+:  1.05
+:  1.11
+:  0.54
+:  1.36
+|  xz
+:  3.34
+:  4.43
+:  3.20
+:  2.99
+:  9.95
+|  lzo
+:  0.84
+:  1.11
+:  1.47
+:  0.67
+:  1.39
+|  lz4
+:  0.52
+:  0.80
+:  1.14
+:  0.42
+:  0.77
+
+## Another tree
+
+One file in three of a Go toolchain (78 MB, 6,678 entries), on which nothing was
+tuned. Speeds are against tar2sqfs reading a tar while sqfsd reads the directory,
+and against the fastest unpacker.
+
+[[ *Codec*
+:] *Pack*
+:] *Size*
+:] *Unpack*
+:] *To a tar*
+|  gzip
+:  6.5x
+:  -0.4%
+:  1.8x
+:  3.6x
+|  zstd
+:  2.7x
+:  -1.4%
+:  1.3x
+:  2.2x
+|  xz
+:  2.2x
+:  -0.6%
+:  not measured
+:  not measured
+|  lzo
+:  3.3x
+:  -1.5%
+:  1.4x
+:  2.1x
+|  lz4
+:  0.9x
+:  -0.1%
+:  1.6x
+:  1.6x
+
+## Other studies
+
+[[ *What*
+:[ *sqfsd*
+:[ *Beside it*
+|  Rebuild after 20 files change, xz
+:  1.22 s
+:  tar2sqfs 58.5 s
+|  The same with zstd
+:  0.75 s
+:  tar2sqfs 34.8 s
+|  Rebuild after files come and go, xz
+:  1.07 s
+:  the same
+|  Rebuild with another libssl3, xz
+:  1.57 s
+:  the same
+|  Replace one file, xz
+:  0.25 s, no growth
+:  backhand 46.1 s, 7.6% larger
+|  The kernel reads every file, zstd
+:  2.33 s
+:  tar2sqfs's image 2.37 s
+|  Pack one file, daemon start included
+:  11.5 ms
+:  -
+|  Pack 1 MB beside an xz job
+:  100 ms
+:  71 ms on an idle daemon
+|  Pack a million files in one directory
+:  5.13 s, 199 MB
+:  100,000: 0.55 s, 30 MB
+|  The same in many directories
+:  5.05 s, 191 MB
+:  100,000: 0.47 s, 28 MB
+|  Pack 1 GB in ten files
+:  2.15 s, 20 MB
+:  100 MB: 0.28 s, 19 MB
+
+These are too close for single runs, so they are medians of 3 to 9 runs of each
+command in turn:
+
+- Reading every file through *sqfsctl mount* takes 2.17 s, and through squashfuse
+  0.6.1, 3.99 s.
+- lz4 from the tar takes 0.72 s with 16 workers, and 0.73 s with 2.
+- Filling an empty cache adds nothing measurable with xz (on /usr/bin of the tree),
+  and 11% with gzip, where SHA-256 and the writes show beside the codec.
+
+## More cores
+
+*./dev bench serial*, on half of the tree. The table gives the share of the CPU
+time that the busiest thread outside the pool takes, and the CPUs that the job
+could therefore keep busy. That number is a projection, not a measurement.
+
+[[ *Codec*
+:] *Directory*
+:] *Tar file*
+:] *Pipe*
+:] *Compressed tar*
+|  xz
+:  0.2%, 496
+:  0.2%, 506
+:  -
+:  -
+|  zstd
+:  0.4%, 237
+:  0.5%, 207
+:  -
+:  -
+|  gzip
+:  1.6%, 64
+:  1.8%, 56
+:  6.4%, 16
+:  21%, 5
+|  lz4
+:  9.3%, 11
+:  11%, 9
+:  24%, 4
+:  62%, 2
+|  none
+:  23%, 4
+:  34%, 3
+:  40%, 3
+:  80%, 1
+
+From a directory or a tar file, the bound is the kernel thread that copies the
+ring's writes into the page cache, or the job's own thread. From a pipe it is
+reading the stream, and from a compressed tar its decompression. A tree of a
+million tiny files is bound by the job's thread, which builds the tables.
+
 # WHICH CODEC
 
 [[ *Purpose*
@@ -30,7 +263,7 @@ sqfsd-benchmarks - how fast sqfsd is, how that is measured, and what to choose
 :  *-c lzma*; mainline Linux cannot mount it
 
 The target's kernel must have the codec built in, and each BCJ filter too. xz
-reads about ten times slower than zstd. Larger blocks shrink an image, but a
+reads about five times slower than zstd. Larger blocks shrink an image, but a
 small read then expands a whole block: keep 128K for a root file system.
 
 # PRESETS AND LEVELS
@@ -170,7 +403,8 @@ one run share their measurements, so name them together.
 
 *serial*
 	The share of the CPU time that each thread outside the pool takes, sampled every 5 ms. Its inverse is
-	a projection of how many CPUs the job could keep busy.
+	a projection of how many CPUs the job could keep busy. Readers take turns on a stream, so there
+	they count as one thread.
 
 *fairness*
 	A job of 1 MB on an idle shared daemon, and beside an xz job. The study starts its own bus.
