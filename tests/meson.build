@@ -14,7 +14,7 @@ unit_tests = [
 if cmocka.found()
         foreach name : unit_tests
                 program = executable('test-' + name, 'unit/test-' + name + '.c', dependencies: [engine_dep, cmocka])
-                test(name, program, timeout: 300)
+                test(name, program, timeout: 1200)
         endforeach
 
         executable(

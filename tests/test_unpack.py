@@ -234,7 +234,7 @@ def test_a_name_too_long_for_the_host_is_reported(tmp_path, out):
 def test_damage_names_the_file_and_leaves_only_whole_ones(tmp_path, out, jobs):
     contents = write_damaged_image(tmp_path / "image")
     message = sqfsctl_error("unpack", tmp_path / "image", out, "-j", jobs)
-    left = {path.name: path.read_bytes() for path in out.iterdir()}
+    left = {path.name: path.read_bytes() for path in out.glob("*")}
     assert "image: /b: " in message
     assert f"{len(left)} of 3 entries had been written to {out}" in message
     assert "b" not in left and left.items() <= contents.items()

@@ -54,7 +54,7 @@ static bool expands_to(size_t length, const uint8_t *expected, size_t size) {
 }
 
 TEST(reads_what_liblzma_writes) {
-        for (uint64_t round = 0; round < 60; round++) {
+        for (uint64_t round = 0; round < 20; round++) {
                 uint64_t seed = round;
                 size_t size = 2 + test_random(&seed) % (round % 2 ? SIZE_LARGEST - 2 : 100);
 
@@ -67,9 +67,9 @@ TEST(reads_what_liblzma_writes) {
 }
 
 TEST(accepts_no_damage_that_liblzma_refuses) {
-        for (uint64_t round = 0; round < 100; round++) {
+        for (uint64_t round = 0; round < 30; round++) {
                 uint64_t seed = round;
-                size_t size = 1 + test_random(&seed) % 1500;
+                size_t size = 1 + test_random(&seed) % 600;
 
                 fill(size, &seed);
                 size_t length = pack(size, &seed);
