@@ -24,11 +24,12 @@ def counts(result):
     return {name: result[name] for name in COUNTS}
 
 
-@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.threads), *range(1, 14)])
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.threads), *range(1, 18)])
 def test_random_trees_give_one_image_that_equals_them(tmp_path, seed):
     codec = CODECS[seed % len(CODECS)]
     block_size = 4096 << seed % 3
-    options = ["-c", codec, "--preset", "fast", "-b", block_size, *random.Random(seed).choice(SWITCHES)]
+    preset = "fast" if seed >= 2 * len(CODECS) else "default"
+    options = ["-c", codec, "-b", block_size, "--preset", preset, *random.Random(seed).choice(SWITCHES)]
     tree = make_tree(tmp_path / "tree", seed, block_size)
     image, tar = tmp_path / "image", tmp_path / "tree.tar"
     view = unsquashfs_snapshot if codec == "lzma" else kernel_snapshot
