@@ -5,8 +5,24 @@ core_sources = []
 engine_sources = []
 
 foreach folder : [
-        'base', 'options', 'format', 'codec', 'tree', 'pool', 'io', 'image',
-        'wrapper', 'source', 'cache', 'pack', 'unpack', 'job', 'protocol', 'client',
+        'base',
+        'format',
+        'codec',
+        'image',
+        'wrapper',
+        'options',
+        'protocol',
+        'client',
+        'tree',
+        'pool',
+        'io',
+        'cache',
+        'source',
+        'edit',
+        'pack',
+        'unpack',
+        'verify',
+        'job',
 ]
         subdir(folder)
 endforeach

@@ -9,9 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from buses import running_bus
-from sources import Packer
-from support import ROOT, SQFSD, run
+
+from support.buses import running_bus
+from support.programs import ROOT, SQFSD, run
+from support.sources import Packer
 
 
 @pytest.fixture(autouse=True)

@@ -19,7 +19,7 @@ if cmocka.found()
 
         executable(
                 'compare-image',
-                'compare-image.c',
+                'support/compare-image.c',
                 include_directories: includes,
                 link_with: libsqfsd,
                 dependencies: dependency('threads'),
@@ -30,4 +30,4 @@ if cmocka.found() or get_option('fuzz')
         subdir('fuzz')
 endif
 
-executable('pack-client', 'pack-client.c', dependencies: core_dep)
+executable('pack-client', 'support/pack-client.c', dependencies: core_dep)

@@ -1,49 +1,40 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-# What sqfsctl and the front ends share.
-tools_sources = files(
-        'arguments.c',
-        'command.c',
-        'compare.c',
-        'help.c',
-        'inspect.c',
-        'json.c',
-        'print.c',
-        'progress.c',
-        'recipe.c',
-        'session.c',
-        'summary.c',
-        'usage.c',
-)
+subdir('common')
 
-verb_sources = files(
-        'verb-build.c',
-        'verb-cache.c',
-        'verb-cancel.c',
-        'verb-cat.c',
-        'verb-completion.c',
-        'verb-diff.c',
-        'verb-info.c',
-        'verb-jobs.c',
-        'verb-ls.c',
-        'verb-mount.c',
-        'verb-pack.c',
-        'verb-repack.c',
-        'verb-scan.c',
-        'verb-status.c',
-        'verb-unpack.c',
-        'verb-verify.c',
-        'verb-wait.c',
+libtools = static_library('tools', common_sources, dependencies: core_dep)
+tools_dep = declare_dependency(link_with: libtools, include_directories: '.', dependencies: core_dep)
+
+# Listed here, since a build folder for sqfsctl/ would take the name of the program.
+sqfsctl_sources = files(
+        'sqfsctl/arguments.c',
+        'sqfsctl/help.c',
+        'sqfsctl/main.c',
+        'sqfsctl/recipe.c',
+        'sqfsctl/verb-build.c',
+        'sqfsctl/verb-cache.c',
+        'sqfsctl/verb-cancel.c',
+        'sqfsctl/verb-cat.c',
+        'sqfsctl/verb-completion.c',
+        'sqfsctl/verb-diff.c',
+        'sqfsctl/verb-info.c',
+        'sqfsctl/verb-jobs.c',
+        'sqfsctl/verb-ls.c',
+        'sqfsctl/verb-mount.c',
+        'sqfsctl/verb-pack.c',
+        'sqfsctl/verb-repack.c',
+        'sqfsctl/verb-scan.c',
+        'sqfsctl/verb-status.c',
+        'sqfsctl/verb-unpack.c',
+        'sqfsctl/verb-verify.c',
+        'sqfsctl/verb-wait.c',
 )
 
 if config.get('HAVE_FUSE') == 1
-        verb_sources += files('mount/filesystem.c', 'mount/read-ahead.c', 'mount/stream.c')
+        sqfsctl_sources += files('mount/filesystem.c', 'mount/read-ahead.c', 'mount/stream.c')
 endif
 
-libtools = static_library('tools', tools_sources + verb_sources, dependencies: core_dep)
-tools_dep = declare_dependency(link_with: libtools, include_directories: '.', dependencies: core_dep)
-
-sqfsctl = executable('sqfsctl', 'sqfsctl.c', dependencies: tools_dep, install: true)
+sqfsctl = executable('sqfsctl', sqfsctl_sources, dependencies: tools_dep, install: true)
 
 completions = {
         'bash': ['sqfsctl.bash', 'bash-completion/completions'],

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "job/job-source.h"
+#include "edit/overlay.h"
 #include "job/repack.h"
-#include "pack/carry.h"
-#include "source/image-content.h"
-#include "source/overlay.h"
+#include "job/source.h"
+#include "pack/reuse/reuse.h"
+#include "source/image/content.h"
 
 /* In the order of the option table; source_finish() then applies the options for the tree. */
 static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *error) {

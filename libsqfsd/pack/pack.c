@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "format/encode.h"
+#include "pack/data/store.h"
 #include "pack/pack.h"
-#include "pack/store.h"
-#include "pack/tables.h"
+#include "pack/tables/tables.h"
 
 static void report_figures(Report *report, const Tree *tree, const DataArea *area, uint64_t image_size) {
         const DataFigures *figures = &area->figures;

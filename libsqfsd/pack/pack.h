@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "pack/area.h"
+#include "pack/data/area.h"
 #include "source/source.h"
 
 /* Stores the source's files after whatever the area already holds, then writes the tables, the padding

@@ -1,26 +1,21 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'directory/entry.c',
+        'directory/list.c',
+        'directory/members.c',
+        'directory/origin.c',
+        'directory/scan.c',
+        'directory/xattrs.c',
+        'image/content.c',
+        'image/tree.c',
         'likeness.c',
-        'origin.c',
-        'scan-entry.c',
-        'scan-list.c',
-        'scan-members.c',
-        'scan-xattrs.c',
-        'scan.c',
+        'single-file.c',
         'sort-list.c',
         'source.c',
 )
 
 if config.get('HAVE_LIBARCHIVE') == 1
-        engine_sources += files('tar.c', 'tar-entry.c', 'tar-stream.c', 'tar-xattrs.c')
+        engine_sources += files('tar/entry.c', 'tar/read.c', 'tar/stream.c', 'tar/xattrs.c')
 else
-        engine_sources += files('tar-missing.c')
+        engine_sources += files('tar/missing.c')
 endif
-# Repacking
-engine_sources += files(
-        'image-content.c',
-        'image-tree.c',
-        'overlay.c',
-        'overlay-file.c',
-        'overlay-put.c',
-)

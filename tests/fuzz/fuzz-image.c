@@ -7,7 +7,7 @@
 
 #include "fuzz.h"
 #include "image/walk.h"
-#include "unpack/verify.h"
+#include "verify/verify.h"
 
 /* A small image can honestly describe a huge tree, or a huge file. */
 #define ENTRIES_MAX 64

@@ -5,8 +5,8 @@
 
 #include "base/parse.h"
 #include "codec/codec.h"
+#include "compat/frontend.h"
 #include "format/format.h"
-#include "frontend.h"
 
 /* Whether a list with spaces between its words holds this one. In the list, "-d[est]" stands for "-d" and
  * "-dest". */

@@ -5,7 +5,7 @@
  * is an error, so none that would change the result is ever ignored. */
 
 #include "base/arena.h"
-#include "session.h"
+#include "common/session.h"
 
 /* What both tool sets mean by "high compression". */
 #define LZ4_LEVEL_OF_HC "12"

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "inspect.h"
-#include "listing.h"
+#include "common/inspect.h"
+#include "compat/listing.h"
 
 /* The owner, the group and the size share this many columns. */
 #define OWNER_AND_SIZE_WIDTH 25

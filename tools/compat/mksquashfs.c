@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "packing.h"
+#include "compat/packing.h"
 
 static const Rule rules[] = {
         { "-noappend" },

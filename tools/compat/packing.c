@@ -8,8 +8,8 @@
 
 #include "base/parse.h"
 #include "base/temporary.h"
-#include "packing.h"
-#include "pseudo.h"
+#include "compat/packing.h"
+#include "compat/pseudo.h"
 
 const Rule packing_rules[] = {
         { "-comp", "NAME", "compressor" },

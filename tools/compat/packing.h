@@ -3,7 +3,7 @@
 
 /* What mksquashfs and sqfstar have in common. */
 
-#include "sources.h"
+#include "compat/sources.h"
 
 extern const Rule packing_rules[];
 

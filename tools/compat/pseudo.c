@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/temporary.h"
-#include "pseudo.h"
+#include "compat/pseudo.h"
 #include "tree/manifest-line.h"
 
 /* A manifest in the making. Each command becomes a line of type R, with its output in the data. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "frontend.h"
+#include "compat/frontend.h"
 
 /* Hands the definitions of -p and -pf to the job as manifests. The daemon runs no commands, so those of the
  * types f and F run here, as the caller, and the job gets their output. */

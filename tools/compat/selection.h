@@ -5,7 +5,7 @@
  * nothing is no error. */
 
 #include "base/glob.h"
-#include "frontend.h"
+#include "compat/frontend.h"
 #include "image/walk.h"
 
 typedef struct Selection {

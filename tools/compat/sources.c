@@ -4,7 +4,7 @@
 
 #include "base/parse.h"
 #include "base/text-file.h"
-#include "sources.h"
+#include "compat/sources.h"
 
 typedef struct Translation {
         const Sources *sources;

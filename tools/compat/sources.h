@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "frontend.h"
+#include "compat/frontend.h"
 
 typedef struct HostSource {
         const char *path; /* absolute, with no symbolic link before the last name */

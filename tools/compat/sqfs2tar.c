@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/glob.h"
-#include "frontend.h"
+#include "compat/frontend.h"
 
 static const Rule rules[] = {
         { "--compressor -c", "gzip|xz|zstd|bzip2" },

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "packing.h"
+#include "compat/packing.h"
 
 static const Rule rules[] = {
         { "-force", NULL, "force" },

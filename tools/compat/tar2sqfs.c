@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "frontend.h"
+#include "compat/frontend.h"
 
 static const Rule rules[] = {
         { "--compressor -c", "NAME", "compressor" },

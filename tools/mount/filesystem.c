@@ -9,8 +9,8 @@
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
-#include "filesystem.h"
-#include "print.h"
+#include "common/print.h"
+#include "mount/filesystem.h"
 
 #define FOREVER 1e9 /* seconds */
 

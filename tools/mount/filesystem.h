@@ -3,8 +3,8 @@
 
 /* Answers the kernel's FUSE requests from an image. */
 
-#include "fuse-library.h"
-#include "read-ahead.h"
+#include "mount/fuse-library.h"
+#include "mount/read-ahead.h"
 
 typedef struct Filesystem {
         Fuse fuse;

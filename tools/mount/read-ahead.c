@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "read-ahead.h"
-#include "stream.h"
+#include "mount/read-ahead.h"
+#include "mount/stream.h"
 
 #define STREAMS_MAX 16
 #define FETCHERS_MAX 4

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "stream.h"
+#include "mount/stream.h"
 
 #define PIECE_SIZE_MIN KIB(128)
 #define WINDOW_MAX MIB(4)      /* two of them must fit into the image's cache */

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+engine_sources += files(
+        'overlay.c',
+        'put.c',
+)

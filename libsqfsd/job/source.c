@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "job/source.h"
+#include "base/text-file.h"
+
+static int read_manifests(const OptionFiles *files, Report *report, TreeEdits *edits, Error *error) {
+        if (array_reserve(&edits->manifests, files->n) < 0)
+                return error_oom(error);
+
+        for (size_t i = 0; i < files->n; i++) {
+                int r = manifest_read(files->items[i].fd, files->items[i].name, report,
+                                      &edits->manifests.items[i], error);
+                if (r < 0)
+                        return r;
+                edits->manifests.n++;
+        }
+        return 0;
+}
+
+static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
+        const OptionFiles *companions = &run->options->selinux_companions;
+
+        _cleanup_free_ ContextsFile *files = calloc(1 + companions->n, sizeof(*files));
+        if (!files)
+                return error_oom(error);
+
+        for (size_t i = 0; i <= companions->n; i++) {
+                const OptionFile *file = i == 0 ? run->options->selinux.items : &companions->items[i - 1];
+                files[i] = (ContextsFile){ file->fd, file->name };
+        }
+        return labeler_new(files, 1 + companions->n, run->report, ret, error);
+}
+
+static int read_edits(const JobRun *run, TreeEdits *ret, Error *error) {
+        const Options *options = run->options;
+        int64_t default_owner = options->all_root ? 0 : -1;
+
+        _cleanup_(tree_edits_done) TreeEdits edits = {
+                .prefix = options->prefix,
+                .uid = options->uid >= 0 ? options->uid : MAX(options->owner_uid, default_owner),
+                .gid = options->gid >= 0 ? options->gid : MAX(options->owner_gid, default_owner),
+                .mtime = options->mtime,
+                .latest_mtime = options->source_date_epoch,
+                .xattrs = { options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n },
+                .manifests_yield = options->manifest_yields,
+        };
+
+        int r = options->selinux.n > 0 ? load_labeler(run, &edits.labeler, error) : 0;
+        if (r >= 0)
+                r = read_manifests(&options->manifest, run->report, &edits, error);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_VALUE(edits, TREE_EDITS_NONE);
+        return 0;
+}
+
+static int read_exclude_file(const OptionFile *option, Report *report, GlobSet **exclude, Error *error) {
+        _cleanup_(text_file_done)
+                TextFile file = { .fd = option->fd, .name = option->name, .report = report };
+        char *pattern;
+        int r;
+
+        while ((r = text_file_next_entry(&file, &pattern, error)) > 0) {
+                r = glob_set_add_exclude(exclude, pattern, error);
+                if (r < 0)
+                        return error_prefix(error, r, "%s:%u", file.name, file.line);
+        }
+        return r;
+}
+
+static int read_excludes(const JobRun *run, GlobSet **exclude, Error *error) {
+        const Options *options = run->options;
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < options->exclude.n; i++)
+                r = glob_set_add_exclude(exclude, options->exclude.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_shell.n; i++)
+                r = glob_set_add_shell(exclude, options->exclude_shell.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_from.n; i++)
+                r = read_exclude_file(&options->exclude_from.items[i], run->report, exclude, error);
+        return r;
+}
+
+static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
+        struct stat status;
+
+        if (fstat(fd, &status) == 0 && (status.st_mode & S_IFMT) == type)
+                settings->own_files[settings->n_own_files++] =
+                        (struct FileIdentity){ status.st_dev, status.st_ino };
+}
+
+/* The folder that the user named may hold files that belong in the image. */
+static void add_cache(SourceSettings *settings, const JobRun *run) {
+        _cleanup_close_ int fd = cache_folder_open(run->cache_fd, run->cache_name, false, NULL);
+
+        if (fd >= 0)
+                add_own_file(settings, fd, S_IFDIR);
+        if (cache_top_is_dedicated(run->cache_fd))
+                add_own_file(settings, run->cache_fd, S_IFDIR);
+}
+
+static bool wants_likeness(const Options *options, const CodecSettings *codec) {
+        return codec->preset == PRESET_SMALL && !options->no_fragments;
+}
+
+int job_source_new(const JobRun *run,
+                   const Output *output,
+                   const CodecSettings *codec,
+                   Tree *tree,
+                   Source **ret,
+                   Error *error) {
+        const Options *options = run->options;
+
+        _cleanup_(source_settings_done) SourceSettings settings = {
+                .by_likeness = wants_likeness(options, codec),
+                .reverse_ties = options->compat_layout,
+                .one_file_system = options->one_file_system,
+                .read_holes = options->read_holes,
+                .ignore_zeros = options->ignore_zeros,
+                .refuse_empty = options->refuse_empty,
+                .n_threads = lane_width(run->lane),
+                .block_size = codec->block_size,
+                .members = options->members.items,
+                .n_members = options->members.n,
+                .output = output,
+        };
+
+        add_own_file(&settings, run->request->output_fd, S_IFREG);
+        if (run->cache_fd >= 0)
+                add_cache(&settings, run);
+
+        int r = read_excludes(run, &settings.exclude, error);
+        if (r >= 0 && options->sort.n > 0)
+                r = sort_list_read(options->sort.items->fd, options->sort.items->name, run->report,
+                                   &settings.sort, error);
+        if (r >= 0)
+                r = read_edits(run, &settings.edits, error);
+        return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
+}
+
+int job_source_open(const JobRun *run,
+                    const Output *output,
+                    const CodecSettings *codec,
+                    Tree *tree,
+                    Source **ret,
+                    Error *error) {
+        _cleanup_(source_freep) Source *source = NULL;
+        const JobRequest *request = run->request;
+        struct stat status;
+
+        if (fstat(request->input_fd, &status) < 0)
+                return error_set_errno(error, -errno, "cannot read %s", request->input_name);
+
+        if (!S_ISDIR(status.st_mode) && (run->options->sort.n > 0 || run->options->members.n > 0))
+                return error_set(error, -EINVAL,
+                                 "%s is not a directory, and a tar is stored whole and in its own order",
+                                 request->input_name);
+
+        int r = job_source_new(run, output, codec, tree, &source, error);
+        if (r < 0)
+                return r;
+
+        if (S_ISDIR(status.st_mode) || wants_likeness(run->options, codec)) {
+                r = (S_ISDIR(status.st_mode) ? source_add_directory : source_add_layer_tar)(
+                        source, tree_root(tree), request->input_fd, request->input_name, error);
+                if (r >= 0)
+                        r = source_finish(source, error);
+        } else
+                r = source_stream_tar(source, request->input_fd, request->input_name, error);
+        if (r < 0)
+                return r;
+
+        *ret = TAKE_PTR(source);
+        return 0;
+}

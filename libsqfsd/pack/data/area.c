@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "pack/data/area.h"
+
+void data_area_init(DataArea *area, const PackSettings *settings) {
+        *area = (DataArea){ .end = SUPERBLOCK_SIZE };
+        if (settings->codec_options_size > 0)
+                area->end += sizeof(uint16_t) + settings->codec_options_size;
+}
+
+void data_area_done(DataArea *area) {
+        array_done(&area->fragments);
+        array_done(&area->words);
+        array_done(&area->placements);
+}
+
+int data_area_add_fragment(DataArea *area, uint32_t *ret_index, Error *error) {
+        /* Each block holds a tail, so LIMIT_ENTRIES keeps the index below NO_FRAGMENT. */
+        *ret_index = area->fragments.n;
+        return array_append(&area->fragments, (FragmentEntry){}) < 0 ? error_oom(error) : 0;
+}
+
+void data_area_share_tail(DataArea *area, Inode *inode, const Location *earlier, uint32_t size) {
+        inode->file.location.fragment = earlier->fragment;
+        inode->file.location.fragment_offset = earlier->fragment_offset;
+        area->figures.duplicate_bytes += size;
+}
+
+ContentKind tail_kind(const PackSettings *settings, const uint8_t *bytes, uint32_t size) {
+        return settings->compat_layout ? CONTENT_OTHER : content_kind(bytes, size);
+}
+
+void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *bytes, uint32_t size) {
+        inode->file.location.fragment = fragment->index;
+        inode->file.location.fragment_offset = fragment->size;
+        memcpy(fragment->bytes + fragment->size, bytes, size);
+        fragment->size += size;
+}
+
+uint32_t file_tail_size(const Inode *inode, const PackSettings *settings) {
+        if (settings->flags & SUPER_NO_FRAGMENTS)
+                return 0;
+        if (inode->file.size >= settings->codec.block_size && !(settings->flags & SUPER_TAIL_PACKING))
+                return 0;
+        return inode->file.size & (settings->codec.block_size - 1);
+}
+
+uint64_t file_run_size(const Inode *inode, const PackSettings *settings) {
+        return inode->file.size - file_tail_size(inode, settings);
+}
+
+void file_begin(Inode *inode) {
+        inode->file.location = (Location){ .start = START_OF_NOTHING, .fragment = NO_FRAGMENT };
+}
+
+bool blocks_are_compressed(const PackSettings *settings, bool fragments) {
+        return settings->codec.id != CODEC_NONE &&
+               !(settings->flags & (fragments ? SUPER_UNCOMPRESSED_FRAGMENTS : SUPER_UNCOMPRESSED_DATA));
+}
+
+bool block_is_zero(const uint8_t *bytes, size_t size) {
+        return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+int block_expand(const PackSettings *settings,
+                 Decoder **decoder,
+                 const void *stored,
+                 uint32_t word,
+                 void *ret_bytes,
+                 Error *error) {
+        int r;
+
+        if (word & WORD_UNCOMPRESSED) {
+                memcpy(ret_bytes, stored, WORD_SIZE(word));
+                return 0;
+        }
+
+        if (!*decoder) {
+                r = decoder_new(settings->codec.id, decoder, error);
+                if (r < 0)
+                        return r;
+        }
+
+        r = decoder_expand(*decoder, stored, WORD_SIZE(word), ret_bytes, settings->codec.block_size);
+        return r < 0 ? error_set_errno(error, r, "a block did not read back as it was written") : 0;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "pack/data/commit.h"
+
+#define COPY_CHUNK_SIZE MIB(1)
+
+static void on_written(IoRequest *request, int result) {
+        Batch *batch = CONTAINER_OF(request, Batch, write);
+
+        if (result < 0)
+                pipeline_fail_transfer(batch->pipeline, IO_WRITE, result);
+        pipeline_finish(batch->pipeline, &batch->pending);
+}
+
+/* Starts to write what the batch has gathered, which lies from `start` to the end of the area. */
+static void write_gathered(Batch *batch, uint64_t start) {
+        if (batch->vector.n == 0)
+                return;
+
+        batch->write = (IoRequest){ IO_WRITE, start, batch->vector.items, batch->vector.n, on_written };
+        batch->vector.n = 0;
+        pipeline_expect(batch->pipeline, &batch->pending, 1);
+        io_submit(batch->pipeline->context->image, &batch->write);
+}
+
+static int gather(Batch *batch, const Item *item, Error *error) {
+        Pipeline *pipeline = batch->pipeline;
+        DataArea *area = pipeline->area;
+        const uint8_t *bytes = item->word & WORD_UNCOMPRESSED ? item->plain : item->compressed;
+
+        if (item->type == ITEM_FRAGMENT)
+                area->fragments.items[item->index] = (FragmentEntry){ area->end, item->word };
+        else {
+                area->words.items[item->index] = item->word;
+                pipeline->starts.items[item->index] = area->end;
+        }
+        area->end += WORD_SIZE(item->word);
+
+        if (array_append(&batch->vector, (struct iovec){ (void *) bytes, WORD_SIZE(item->word) }) < 0)
+                return error_oom(error);
+        return 0;
+}
+
+/* Holes have no position, so a run starts where its first other block does. */
+static uint64_t start_of_run(const Pipeline *pipeline, uint64_t first_word, uint64_t n_words) {
+        for (uint64_t i = first_word; i < first_word + n_words; i++)
+                if (pipeline->area->words.items[i] != 0)
+                        return pipeline->starts.items[i];
+        return START_OF_NOTHING;
+}
+
+static int copy_range(Pipeline *pipeline, uint64_t from, uint64_t to, uint64_t size, Error *error) {
+        _cleanup_free_ uint8_t *chunk = malloc(CLAMP(size, 1, COPY_CHUNK_SIZE));
+        if (!chunk)
+                return error_oom(error);
+
+        for (uint64_t done = 0; done < size; done += COPY_CHUNK_SIZE) {
+                size_t n = MIN(size - done, COPY_CHUNK_SIZE);
+
+                int r = pipeline_check(pipeline, error);
+                if (r >= 0)
+                        r = io_read(pipeline->context->image, from + done, chunk, n, error);
+                if (r >= 0)
+                        r = io_write(pipeline->context->image, to + done, chunk, n, error);
+                if (r < 0)
+                        return r;
+        }
+        return 0;
+}
+
+/* Every write before this must have completed. */
+static int copy_blocks(Pipeline *pipeline, const Item *item, Error *error) {
+        DataArea *area = pipeline->area;
+        uint64_t start = area->end;
+
+        for (uint64_t i = 0; i < item->copy_count; i++) {
+                uint32_t word = area->words.items[item->copy_from + i];
+
+                area->words.items[item->index + i] = word;
+                pipeline->starts.items[item->index + i] = area->end;
+                area->end += WORD_SIZE(word);
+        }
+
+        return copy_range(pipeline, start_of_run(pipeline, item->copy_from, item->copy_count), start,
+                          area->end - start, error);
+}
+
+int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
+        Batch *batch = pipeline_batch(pipeline, number);
+        uint64_t start = pipeline->area->end;
+
+        for (size_t i = 0; i < batch->items.n; i++) {
+                const Item *item = &batch->items.items[i];
+                int r;
+
+                if (item->type == ITEM_COPY) {
+                        write_gathered(batch, start);
+                        for (uint64_t earlier = pipeline->n_retired; earlier <= number; earlier++)
+                                pipeline_await(pipeline, &pipeline_batch(pipeline, earlier)->pending);
+
+                        r = copy_blocks(pipeline, item, error);
+                        start = pipeline->area->end;
+                } else
+                        r = gather(batch, item, error);
+                if (r < 0)
+                        return r;
+        }
+
+        write_gathered(batch, start);
+        return 0;
+}
+
+void commit_locate_runs(Pipeline *pipeline) {
+        for (size_t i = 0; i < pipeline->area->placements.n; i++) {
+                const Placement *placement = &pipeline->area->placements.items[i];
+                uint64_t size = file_run_size(placement->inode, pipeline->settings);
+
+                placement->inode->file.location.start = start_of_run(
+                        pipeline, placement->first_word, DIV_ROUND_UP(size, pipeline->block_size));
+        }
+}

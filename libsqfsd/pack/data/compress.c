@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "pack/data/compress.h"
+
+/* With less work in a task, the hand-over would cost as much as a fast codec does. */
+#define TASK_SIZE_MIN KIB(64)
+
+static bool is_open(const Item *item) {
+        return item->type != ITEM_COPY && item->word == 0;
+}
+
+static int compress_item(Pipeline *pipeline, Item *item, unsigned slot, Error *error) {
+        int r = pipeline_check(pipeline, error);
+        if (r >= 0 && !pipeline->encoders[slot])
+                r = encoder_new(&pipeline->settings->codec, &pipeline->encoders[slot], error);
+        if (r < 0)
+                return r;
+
+        r = encoder_compress(pipeline->encoders[slot], BLOCK_DATA, item->plain, item->size,
+                             item->compressed);
+        if (r < 0)
+                return error_set_errno(error, r, "cannot compress a block");
+
+        item->word = block_word(item->size, r);
+        item->compressed_here = true;
+        return 0;
+}
+
+static void run_compress(Task *task, unsigned slot) {
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
+        Item *first = CONTAINER_OF(task, Item, task);
+        Batch *batch = first->batch;
+
+        for (Item *item = first; item < first + first->task_length; item++)
+                if (is_open(item) && compress_item(batch->pipeline, item, slot, &error) < 0) {
+                        pipeline_stop(batch->pipeline, &error);
+                        break;
+                }
+        pipeline_finish(batch->pipeline, &batch->pending);
+}
+
+static void run_digest(Task *task, _unused_ unsigned slot) {
+        Item *first = CONTAINER_OF(task, Item, task);
+        Batch *batch = first->batch;
+
+        for (Item *item = first; item < first + first->task_length; item++)
+                if (is_open(item))
+                        cache_key(batch->pipeline->context->cache, item->plain, item->size, &item->key);
+        pipeline_finish(batch->pipeline, &batch->pending);
+}
+
+/* Shares the open items out into tasks, and returns the list. */
+static Task *make_tasks(Batch *batch, void (*run)(Task *task, unsigned slot), size_t task_size) {
+        Item *end = batch->items.items + batch->items.n;
+        Task *tasks = NULL, **link = &tasks;
+        unsigned n_tasks = 0;
+
+        for (Item *item = batch->items.items; item < end;) {
+                Item *first = item;
+                size_t size = 0;
+
+                for (; item < end && size < task_size; item++)
+                        size += is_open(item) ? item->size : 0;
+                if (size == 0)
+                        break;
+
+                first->task = (Task){ .run = run };
+                first->batch = batch;
+                first->task_length = item - first;
+                *link = &first->task;
+                link = &first->task.next;
+                n_tasks++;
+        }
+
+        pipeline_expect(batch->pipeline, &batch->pending, n_tasks);
+        return tasks;
+}
+
+void compress_prepare(Batch *batch) {
+        const Pipeline *pipeline = batch->pipeline;
+        uint8_t *output = batch->output;
+
+        for (size_t i = 0; i < batch->items.n; i++) {
+                Item *item = &batch->items.items[i];
+
+                item->compressed = output;
+                output += item->size;
+                if (is_open(item) && !blocks_are_compressed(pipeline->settings, item->type == ITEM_FRAGMENT))
+                        item->word = block_word(item->size, 0);
+        }
+
+        Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, BATCH_SIZE) : NULL;
+        if (tasks)
+                lane_submit_urgent(pipeline->context->lane, tasks);
+}
+
+void compress_start(Batch *batch) {
+        const Pipeline *pipeline = batch->pipeline;
+        DataFigures *figures = &pipeline->area->figures;
+
+        for (size_t i = 0; pipeline->context->cache && i < batch->items.n; i++) {
+                Item *item = &batch->items.items[i];
+                if (!is_open(item))
+                        continue;
+
+                int size = cache_get(pipeline->context->cache, &item->key, item->compressed, item->size);
+                if (size >= 0)
+                        item->word = block_word(item->size, size);
+                *(size >= 0 ? &figures->cache_hits : &figures->cache_misses) += 1;
+        }
+
+        Task *tasks = make_tasks(batch, run_compress, TASK_SIZE_MIN);
+        if (tasks)
+                lane_submit(pipeline->context->lane, tasks);
+}
+
+void compress_remember(Batch *batch) {
+        Cache *cache = batch->pipeline->context->cache;
+
+        for (size_t i = 0; cache && i < batch->items.n; i++) {
+                const Item *item = &batch->items.items[i];
+
+                if (item->compressed_here)
+                        cache_put(cache, &item->key, item->compressed,
+                                  item->word & WORD_UNCOMPRESSED ? 0 : item->word);
+        }
+}

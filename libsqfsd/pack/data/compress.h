@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Finds out what a decided batch's blocks look like when stored: from the cache, or from the workers. */
+
+#include "pack/data/pipeline.h"
+
+/* Gives each item room for its result. With a cache, has the workers compute the keys. */
+void compress_prepare(Batch *batch);
+
+/* Once the keys are there: looks the items up, and has the workers compress the rest. */
+void compress_start(Batch *batch);
+
+/* Once that is done: adds what was compressed to the cache. */
+void compress_remember(Batch *batch);

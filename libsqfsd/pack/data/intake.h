@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* The reader threads. They take turns to plan which pieces make up the next batch, then read them side by
+ * side and have a worker inspect them. */
+
+#include "pack/data/pipeline.h"
+#include "source/source.h"
+
+typedef struct Intake Intake;
+
+int intake_start(Pipeline *pipeline, Source *source, Intake **ret, Error *error);
+
+/* Stops the pipeline, if need be, and waits for the threads. */
+Intake *intake_free(Intake *intake);
+DEFINE_CLEANUP(Intake *, intake_free);

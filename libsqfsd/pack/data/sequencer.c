@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The job's own thread: it sets the pipeline up, and moves each batch from one step to the next. */
+
+#include <sys/random.h>
+
+#include "pack/data/commit.h"
+#include "pack/data/compress.h"
+#include "pack/data/intake.h"
+#include "pack/data/runs.h"
+#include "pack/data/store.h"
+#include "pack/data/tails.h"
+#include "pack/pack.h"
+
+#define BATCH_MEMORY \
+        (UINT64_C(3) * BATCH_SIZE) /* its input, its output, and the fragment blocks that it filled */
+#define BATCHES_MIN 2
+#define KEPT_MEMORY MIB(16)
+#define KEPT_BLOCKS_MIN (_CONTENT_KIND_MAX + 2)
+
+typedef enum Step {
+        STEP_SCOUT,
+        STEP_DECIDE,
+        STEP_COMPRESS,
+        STEP_COMMIT,
+        STEP_RETIRE,
+        _STEP_MAX,
+} Step;
+
+typedef struct Sequencer {
+        Pipeline pipeline;
+        Recall *recall;
+        Runs runs;
+        Tails tails;
+        uint64_t n_past[_STEP_MAX]; /* the batches that have taken each step */
+        bool finished;
+} Sequencer;
+
+/* Besides those being read and written, enough blocks for each worker to ride out a slow one at the head of
+ * the line: four, or two of the largest. */
+static size_t best_batch_count(uint32_t block_size, unsigned n_workers) {
+        return 5 + n_workers * CLAMP(4 * (uint64_t) block_size, BATCH_SIZE / 2, 2 * BATCH_SIZE) / BATCH_SIZE;
+}
+
+void pack_memory_range(uint32_t block_size, unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best) {
+        *ret_least = BATCHES_MIN * BATCH_MEMORY + (uint64_t) KEPT_BLOCKS_MIN * block_size;
+        *ret_best = best_batch_count(block_size, n_workers) * BATCH_MEMORY + KEPT_MEMORY;
+}
+
+static int allocate_batches(Pipeline *pipeline, size_t n) {
+        pipeline->batches = calloc(n, sizeof(Batch));
+        if (!pipeline->batches)
+                return -ENOMEM;
+
+        for (; pipeline->n_batches < n; pipeline->n_batches++) {
+                /* The output also takes the tails that earlier batches left in the open fragment blocks. */
+                uint8_t *bytes = malloc(2 * BATCH_SIZE + _CONTENT_KIND_MAX * pipeline->block_size);
+                if (!bytes)
+                        return -ENOMEM;
+
+                pipeline->batches[pipeline->n_batches] = (Batch){
+                        .pipeline = pipeline,
+                        .input = bytes,
+                        .output = bytes + BATCH_SIZE,
+                };
+        }
+        return 0;
+}
+
+static int sequencer_allocate(Sequencer *sequencer) {
+        Pipeline *pipeline = &sequencer->pipeline;
+        unsigned width = lane_width(pipeline->context->lane);
+        uint64_t least, best;
+
+        /* A short budget shrinks the batches and the blocks kept for comparison alike. */
+        pack_memory_range(pipeline->block_size, width, &least, &best);
+        uint64_t memory = CLAMP(pipeline->context->memory, least, best);
+        size_t n_batches = best_batch_count(pipeline->block_size, width) * memory / best;
+        size_t n_kept = KEPT_MEMORY / pipeline->block_size * memory / best;
+
+        /* No input can be made to collide under a seed that it cannot know. */
+        if (getrandom(&pipeline->hash_seed, sizeof(pipeline->hash_seed), GRND_NONBLOCK) < 0)
+                pipeline->hash_seed = PTR_TO_VALUE(pipeline);
+
+        pipeline->encoders = calloc(width, sizeof(*pipeline->encoders));
+        sequencer->recall = recall_new(pipeline, MAX(n_kept, KEPT_BLOCKS_MIN));
+        sequencer->runs = (Runs){ pipeline, sequencer->recall };
+        sequencer->tails = (Tails){ pipeline, sequencer->recall };
+        if (!pipeline->encoders || !sequencer->recall)
+                return -ENOMEM;
+
+        return allocate_batches(pipeline, MAX(n_batches, BATCHES_MIN));
+}
+
+static void sequencer_done(Sequencer *sequencer) {
+        Pipeline *pipeline = &sequencer->pipeline;
+
+        /* A write may still refer to any batch's memory, or to a kept block's. */
+        for (size_t i = 0; i < pipeline->n_batches; i++)
+                pipeline_await(pipeline, &pipeline->batches[i].pending);
+        recall_free(sequencer->recall);
+        lane_drain(pipeline->context->lane);
+
+        for (Batch *batch = pipeline->batches; batch < pipeline->batches + pipeline->n_batches; batch++) {
+                array_done(&batch->pieces);
+                array_done(&batch->items);
+                array_done(&batch->vector);
+                free(batch->input);
+        }
+        for (size_t i = 0; pipeline->encoders && i < lane_width(pipeline->context->lane); i++)
+                encoder_free(pipeline->encoders[i]);
+
+        runs_done(&sequencer->runs);
+        tails_done(&sequencer->tails);
+        array_done(&pipeline->starts);
+        free(pipeline->encoders);
+        free(pipeline->batches);
+        sqfsd_error_done(&pipeline->error);
+}
+
+static void scout(Sequencer *sequencer, const Batch *batch) {
+        for (size_t i = 0; i < batch->pieces.n; i++) {
+                const Piece *piece = &batch->pieces.items[i];
+
+                if (piece->type == PIECE_TAIL)
+                        tails_scout(&sequencer->tails, piece);
+                else
+                        runs_scout(&sequencer->runs, piece);
+        }
+}
+
+static int decide_piece(Sequencer *sequencer, Batch *batch, const Piece *piece, Error *error) {
+        DataFigures *figures = &sequencer->pipeline.area->figures;
+        bool is_tail = piece->type == PIECE_TAIL;
+
+        int r = is_tail ? tails_decide(&sequencer->tails, batch, piece, error)
+                        : runs_decide(&sequencer->runs, batch, piece, error);
+        if (r < 0)
+                return r;
+
+        if (piece->offset + piece->size == piece->inode->file.size) {
+                bool run_is_new = (!is_tail || piece->offset > 0) && sequencer->runs.is_new;
+                bool tail_is_new = is_tail && r == 0;
+
+                figures->duplicate_files += !run_is_new && !tail_is_new;
+                figures->content_bytes += piece->inode->file.size;
+        }
+        return 0;
+}
+
+static int decide(Sequencer *sequencer, Batch *batch, Error *error) {
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < batch->pieces.n; i++)
+                r = decide_piece(sequencer, batch, &batch->pieces.items[i], error);
+        if (r >= 0 && batch->last)
+                r = tails_flush(&sequencer->tails, batch, error);
+        if (r >= 0)
+                compress_prepare(batch);
+        return r;
+}
+
+static void retire(Sequencer *sequencer, Batch *batch) {
+        Pipeline *pipeline = &sequencer->pipeline;
+        uint64_t size = 0;
+
+        compress_remember(batch);
+
+        for (size_t i = 0; i < batch->items.n; i++) {
+                const Item *item = &batch->items.items[i];
+
+                if (item->type == ITEM_BLOCK)
+                        recall_release(sequencer->recall, DATA_BLOCK_ID(item->index));
+                else if (item->type == ITEM_FRAGMENT)
+                        recall_release(sequencer->recall, FRAGMENT_BLOCK_ID(item->index));
+        }
+        batch->items.n = 0;
+
+        for (size_t i = 0; i < batch->pieces.n; i++)
+                size += batch->pieces.items[i].size;
+        pipeline->context->report->bytes_done += size;
+        sequencer->finished = batch->last;
+
+        LOCK_SCOPE(&pipeline->mutex);
+        pipeline->n_retired++;
+        pthread_cond_signal(&pipeline->room);
+}
+
+/* Waits until some batch can take a step. Later steps come first, as they free memory, but the scout stays
+ * ahead of the decisions. Returns _STEP_MAX once the pipeline has stopped. */
+static Step await_step(Sequencer *sequencer) {
+        static const Step order[] = { STEP_RETIRE, STEP_COMMIT, STEP_COMPRESS, STEP_SCOUT, STEP_DECIDE };
+        Pipeline *pipeline = &sequencer->pipeline;
+        LOCK_SCOPE(&pipeline->mutex);
+
+        for (; !pipeline->stopped; pthread_cond_wait(&pipeline->progress, &pipeline->mutex))
+                for (const Step *step = order; step < order + ELEMENTSOF(order); step++) {
+                        uint64_t number = sequencer->n_past[*step];
+                        uint64_t limit =
+                                *step == STEP_SCOUT ? pipeline->n_planned : sequencer->n_past[*step - 1];
+
+                        if (number < limit && pipeline_batch(pipeline, number)->pending == 0)
+                                return *step;
+                }
+        return _STEP_MAX;
+}
+
+static int take_step(Sequencer *sequencer, Error *error) {
+        Pipeline *pipeline = &sequencer->pipeline;
+        Step step = await_step(sequencer);
+
+        int r = pipeline_check(pipeline, error);
+        if (r < 0)
+                return r;
+
+        uint64_t number = sequencer->n_past[step]++;
+        Batch *batch = pipeline_batch(pipeline, number);
+
+        switch (step) {
+        case STEP_SCOUT:
+                scout(sequencer, batch);
+                return 0;
+        case STEP_DECIDE:
+                return decide(sequencer, batch, error);
+        case STEP_COMPRESS:
+                compress_start(batch);
+                return 0;
+        case STEP_COMMIT:
+                return commit_batch(pipeline, number, error);
+        default:
+                retire(sequencer, batch);
+                return 0;
+        }
+}
+
+int store_in_parallel(Source *source,
+                      DataArea *area,
+                      const PackSettings *settings,
+                      const PackContext *context,
+                      Error *error) {
+        _cleanup_(sequencer_done) Sequencer sequencer = {
+                .pipeline = {
+                        .settings = settings,
+                        .context = context,
+                        .area = area,
+                        .block_size = settings->codec.block_size,
+                        .mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .progress = PTHREAD_COND_INITIALIZER,
+                        .room = PTHREAD_COND_INITIALIZER,
+                },
+        };
+        _cleanup_(intake_freep) Intake *intake = NULL;
+        _cleanup_error_ Error own = SQFSD_ERROR_NULL;
+
+        if (sequencer_allocate(&sequencer) < 0)
+                return error_oom(error);
+
+        int r = intake_start(&sequencer.pipeline, source, &intake, &own);
+        while (r >= 0 && !sequencer.finished)
+                r = take_step(&sequencer, &own);
+
+        if (r < 0) {
+                pipeline_stop(&sequencer.pipeline, &own);
+                return error_move(error, &sequencer.pipeline.error);
+        }
+
+        commit_locate_runs(&sequencer.pipeline);
+        return 0;
+}

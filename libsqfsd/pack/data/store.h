@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Two ways to store a source's files by the rules in area.h. They give the same bytes. Each file ends up
+ * with its location, but for the words, which it gets from its placement once they no longer move. */
+
+#include "pack/data/area.h"
+#include "source/source.h"
+
+/* The reference: one block at a time, on the calling thread, without the cache. */
+int store_serially(Source *source,
+                   DataArea *area,
+                   const PackSettings *settings,
+                   const PackContext *context,
+                   Error *error);
+
+int store_in_parallel(Source *source,
+                      DataArea *area,
+                      const PackSettings *settings,
+                      const PackContext *context,
+                      Error *error);

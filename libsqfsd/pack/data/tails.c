@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "pack/data/tails.h"
+
+void tails_done(Tails *tails) {
+        hashmap_done(&tails->owners);
+}
+
+/* Where the next stored tail of this size and hash lies, or NULL after the last. */
+static const Location *next_candidate(const Tails *tails, const Piece *piece, size_t *cursor) {
+        const Inode *owner;
+
+        while ((owner = VALUE_TO_PTR(hashmap_next(&tails->owners, piece->hash, cursor))))
+                if (file_tail_size(owner, tails->pipeline->settings) == piece->size)
+                        return &owner->file.location;
+        return NULL;
+}
+
+void tails_scout(Tails *tails, const Piece *piece) {
+        const Location *candidate = next_candidate(tails, piece, &(size_t){ 0 });
+
+        if (candidate)
+                recall_prefetch(tails->recall, FRAGMENT_BLOCK_ID(candidate->fragment));
+}
+
+static int close_fragment(OpenFragment *fragment, Batch *batch, Error *error) {
+        Item item = {
+                .type = ITEM_FRAGMENT,
+                .index = fragment->index,
+                .plain = fragment->bytes,
+                .size = TAKE_VALUE(fragment->size, 0),
+        };
+
+        return item.size > 0 && array_append(&batch->items, item) < 0 ? error_oom(error) : 0;
+}
+
+static int add_tail(Tails *tails, Batch *batch, const Piece *piece, Error *error) {
+        OpenFragment *fragment = &tails->open[piece->kind];
+        int r = 0;
+
+        if (fragment->size + piece->size > tails->pipeline->block_size)
+                r = close_fragment(fragment, batch, error);
+        if (r >= 0 && fragment->size == 0) {
+                r = data_area_add_fragment(tails->pipeline->area, &fragment->index, error);
+                if (r >= 0)
+                        r = recall_hold(tails->recall, FRAGMENT_BLOCK_ID(fragment->index), &fragment->bytes,
+                                        error);
+        }
+        if (r < 0)
+                return r;
+
+        fragment_add_tail(fragment, piece->inode, piece->bytes, piece->size);
+
+        if ((tails->pipeline->settings->flags & SUPER_DEDUPLICATED) &&
+            hashmap_add(&tails->owners, piece->hash, PTR_TO_VALUE(piece->inode)) < 0)
+                return error_oom(error);
+        return 0;
+}
+
+int tails_decide(Tails *tails, Batch *batch, const Piece *piece, Error *error) {
+        const Location *candidate;
+
+        for (size_t cursor = 0; (candidate = next_candidate(tails, piece, &cursor));) {
+                int r = recall_equals(tails->recall, FRAGMENT_BLOCK_ID(candidate->fragment),
+                                      candidate->fragment_offset, piece, error);
+                if (r > 0)
+                        data_area_share_tail(tails->pipeline->area, piece->inode, candidate, piece->size);
+                if (r != 0)
+                        return r;
+        }
+        return add_tail(tails, batch, piece, error);
+}
+
+int tails_flush(Tails *tails, Batch *batch, Error *error) {
+        int r = 0;
+
+        for (size_t kind = 0; r >= 0 && kind < _CONTENT_KIND_MAX; kind++)
+                r = close_fragment(&tails->open[kind], batch, error);
+        return r;
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include <endian.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "pack/tables/writer.h"
+
+InodeType inode_type(const Inode *inode) {
+        switch (inode->mode & S_IFMT) {
+        case S_IFDIR:
+                return INODE_DIRECTORY;
+        case S_IFREG:
+                return INODE_FILE;
+        case S_IFLNK:
+                return INODE_SYMLINK;
+        case S_IFBLK:
+                return INODE_BLOCK_DEVICE;
+        case S_IFCHR:
+                return INODE_CHAR_DEVICE;
+        case S_IFIFO:
+                return INODE_FIFO;
+        default:
+                assert(S_ISSOCK(inode->mode));
+                return INODE_SOCKET;
+        }
+}
+
+static int add_id(TableWriter *writer, const Node *node, uint32_t id, uint16_t *ret, Error *error) {
+        uint64_t index = hashmap_get(&writer->id_indexes, id);
+
+        if (index == 0) {
+                if (writer->id_indexes.n == LIMIT_IDS) {
+                        _cleanup_free_ char *path = node_path(node);
+
+                        return error_set(error, -EOVERFLOW,
+                                         "%s: an image holds at most %u distinct user and group ids; "
+                                         "--all-root or --owner gives every entry the same",
+                                         path ?: node->name, LIMIT_IDS);
+                }
+
+                index = writer->id_indexes.n + 1;
+                if (hashmap_add(&writer->id_indexes, id, index) < 0)
+                        return error_oom(error);
+                metadata_put(&writer->ids, u32_encode(id));
+        }
+
+        *ret = index - 1;
+        return 0;
+}
+
+int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret, Error *error) {
+        const Inode *inode = node->inode;
+        int r;
+
+        *ret = (InodeFields){
+                .type = inode_type(inode),
+                .permissions = inode->mode & ALLPERMS,
+                .mtime = inode->mtime,
+                .number = inode->number,
+                .n_links = inode->n_links,
+                .xattrs = NO_XATTRS,
+        };
+
+        r = add_id(writer, node, inode->uid, &ret->uid_index, error);
+        if (r < 0)
+                return r;
+        r = add_id(writer, node, inode->gid, &ret->gid_index, error);
+        if (r < 0)
+                return r;
+        return inode->xattrs ? table_add_xattrs(writer, inode->xattrs, &ret->xattrs, error) : 0;
+}
+
+/* Stays below the size, as mksquashfs has it: archivers take a file without any block for empty. */
+static uint64_t
+count_sparse_bytes(const uint32_t *words, size_t n_words, uint64_t size, uint32_t block_size) {
+        uint64_t sparse = 0;
+
+        for (uint64_t i = 0; i < n_words; i++)
+                if (words[i] == 0)
+                        sparse += MIN(block_size, size - i * block_size);
+        return MIN(sparse, size - 1);
+}
+
+static void add_file(TableWriter *writer, const Inode *inode, InodeFields *fields) {
+        const Location *location = &inode->file.location;
+        uint64_t size = inode->file.size;
+        bool has_fragment = size > 0 && location->fragment != NO_FRAGMENT;
+        size_t n_words = has_fragment ? size / writer->block_size : DIV_ROUND_UP(size, writer->block_size);
+
+        /* Fields that mean nothing are zero, which compresses best. */
+        fields->file.size = size;
+        fields->file.start = n_words > 0 ? location->start : 0;
+        fields->file.sparse = count_sparse_bytes(location->words, n_words, size, writer->block_size);
+        fields->file.fragment = has_fragment ? writer->fragment_indexes[location->fragment] : NO_FRAGMENT;
+        fields->file.fragment_offset = has_fragment ? location->fragment_offset : 0;
+
+        metadata_put(&writer->inodes, inode_encode(fields));
+        for (size_t i = 0; i < n_words; i++)
+                metadata_append(&writer->inodes, &(uint32_t){ htole32(location->words[i]) },
+                                sizeof(uint32_t));
+}
+
+static void add_symlink(TableWriter *writer, const Inode *inode, InodeFields *fields) {
+        fields->target_size = strlen(inode->target);
+        metadata_put(&writer->inodes, inode_encode(fields));
+        metadata_append(&writer->inodes, inode->target, fields->target_size);
+        if (fields->xattrs != NO_XATTRS)
+                metadata_put(&writer->inodes, u32_encode(fields->xattrs));
+}
+
+int table_add_inode(TableWriter *writer, const Node *node, Error *error) {
+        Inode *inode = node->inode;
+        InodeFields fields;
+        int r;
+
+        r = table_describe_inode(writer, node, &fields, error);
+        if (r < 0)
+                return r;
+
+        inode->reference = writer->inodes.position;
+        if (fields.type == INODE_FILE)
+                add_file(writer, inode, &fields);
+        else if (fields.type == INODE_SYMLINK)
+                add_symlink(writer, inode, &fields);
+        else {
+                fields.device.major = inode->device.major;
+                fields.device.minor = inode->device.minor;
+                metadata_put(&writer->inodes, inode_encode(&fields));
+        }
+        return 0;
+}

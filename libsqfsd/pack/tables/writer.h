@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What the parts of the table writer share. While it runs, an inode's `reference` is its position in the
+ * uncompressed inode table. */
+
+#include "base/hashmap.h"
+#include "pack/tables/metadata.h"
+#include "tree/tree.h"
+
+/* An xattr value that later sets can point at. */
+typedef struct StoredValue {
+        const Xattr *xattr;
+        uint64_t position;
+} StoredValue;
+
+typedef struct StoredSet {
+        uint64_t position;
+        uint32_t n_pairs, size;
+} StoredSet;
+
+typedef struct TableWriter {
+        uint32_t block_size;
+        MetadataTable inodes, directories, fragments, exports, ids, xattr_pairs, xattr_ids;
+
+        /* A name for each inode, in the order of the table, which is also that of the numbers. A
+         * directory comes after all that is below it. */
+        ARRAY(const Node *) order;
+
+        Hashmap id_indexes;         /* each plus 1 */
+        uint32_t *fragment_indexes; /* from the data area's numbering to the table's */
+
+        uint32_t *xattr_indexes; /* by XattrSet.index; each plus 1 */
+        ARRAY(StoredSet) xattr_sets;
+        ARRAY(StoredValue) values;
+        Hashmap value_indexes; /* by hash; each plus 1 */
+} TableWriter;
+
+InodeType inode_type(const Inode *inode);
+
+/* Fills in what all types have, adding to the id and xattr tables as needed. */
+int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret, Error *error);
+
+/* Adds any inode but a directory. */
+int table_add_inode(TableWriter *writer, const Node *node, Error *error);
+
+/* Adds the listings and inodes of some directories that stand in a row in the order, from `next` on, which
+ * it advances. */
+int table_add_directories(TableWriter *writer, size_t *next, Error *error);
+
+/* A set's index in the xattr id table, to which it is added on first use. */
+int table_add_xattrs(TableWriter *writer, const XattrSet *set, uint32_t *ret, Error *error);
+
+/* After the last set, so that no set has to wait for the blocks before it. */
+void table_add_xattr_ids(TableWriter *writer);

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+#include <string.h>
+
+#include "pack/tables/writer.h"
+
+#define REFERENCE_SIZE sizeof(uint64_t)
+
+static const StoredValue *find_value(const TableWriter *writer, const Xattr *xattr, uint64_t hash) {
+        size_t cursor = 0;
+
+        for (uint64_t i; (i = hashmap_next(&writer->value_indexes, hash, &cursor));) {
+                const StoredValue *value = &writer->values.items[i - 1];
+
+                if (value->xattr->size == xattr->size &&
+                    memcmp(value->xattr->value, xattr->value, xattr->size) == 0)
+                        return value;
+        }
+        return NULL;
+}
+
+/* A value is stored once; later pairs refer to it, unless the reference would be no shorter. */
+static int add_pair(TableWriter *writer, const Xattr *xattr) {
+        MetadataTable *table = &writer->xattr_pairs;
+        bool shareable = xattr->size > REFERENCE_SIZE;
+        uint64_t hash = shareable ? hash_bytes(xattr->value, xattr->size, 0) : 0;
+        const StoredValue *earlier = shareable ? find_value(writer, xattr, hash) : NULL;
+        const char *name;
+
+        metadata_put(table, xattr_key_encode(xattr->name, earlier, &name));
+        metadata_append(table, name, strlen(name));
+        if (earlier) {
+                metadata_put(table, u32_encode(REFERENCE_SIZE));
+                metadata_put(table, u64_encode(metadata_reference(table, earlier->position)));
+                return 0;
+        }
+
+        if (shareable && (array_append(&writer->values, (StoredValue){ xattr, table->position }) < 0 ||
+                          hashmap_add(&writer->value_indexes, hash, writer->values.n) < 0))
+                return -ENOMEM;
+        metadata_put(table, u32_encode(xattr->size));
+        metadata_append(table, xattr->value, xattr->size);
+        return 0;
+}
+
+int table_add_xattrs(TableWriter *writer, const XattrSet *set, uint32_t *ret, Error *error) {
+        uint32_t *index = &writer->xattr_indexes[set->index];
+
+        if (*index == 0) {
+                StoredSet stored = { .position = writer->xattr_pairs.position, .n_pairs = set->n };
+
+                for (const Xattr *xattr = set->items; xattr < set->items + set->n; xattr++) {
+                        if (add_pair(writer, xattr) < 0)
+                                return error_oom(error);
+                        stored.size += strlen(xattr->name) + 1 + xattr->size;
+                }
+                if (array_append(&writer->xattr_sets, stored) < 0)
+                        return error_oom(error);
+                *index = writer->xattr_sets.n;
+        }
+
+        *ret = *index - 1;
+        return 0;
+}
+
+void table_add_xattr_ids(TableWriter *writer) {
+        for (size_t i = 0; i < writer->xattr_sets.n; i++) {
+                const StoredSet *set = &writer->xattr_sets.items[i];
+                uint64_t reference = metadata_reference(&writer->xattr_pairs, set->position);
+
+                metadata_put(&writer->xattr_ids, xattr_id_encode(reference, set->n_pairs, set->size));
+        }
+}

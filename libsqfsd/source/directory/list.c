@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <dirent.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "io/output.h"
+#include "source/directory/scan.h"
+#include "tree/name-sort.h"
+
+#define BATCH_SIZE 256
+
+typedef struct Lister {
+        Scanner *scanner;
+        const Batch *batch;
+        struct stat status;
+        uint32_t n_names;
+        char *path, *path_name; /* the directory's path and the room after it, if any exclude leads here */
+} Lister;
+
+static int prepare_excludes(Lister *lister) {
+        GlobSet *exclude = lister->scanner->scan->source->settings.exclude;
+        if (!exclude)
+                return 0;
+
+        _cleanup_free_ char *path = node_path(lister->batch->directory);
+        if (!path)
+                return -ENOMEM;
+        if (!glob_set_may_match_below(exclude, path))
+                return 0;
+
+        lister->path = malloc(strlen(path) + 1 + LIMIT_NAME + 1);
+        if (!lister->path)
+                return -ENOMEM;
+
+        lister->path_name = stpcpy(stpcpy(lister->path, path), path[1] ? "/" : "");
+        return 0;
+}
+
+static bool is_left_out(const Lister *lister, const char *name, size_t length) {
+        const SourceSettings *settings = &lister->scanner->scan->source->settings;
+
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+                return true;
+        if (lister->path && length <= LIMIT_NAME) {
+                memcpy(lister->path_name, name, length + 1);
+                if (glob_set_matches(settings->exclude, lister->path))
+                        return true;
+        }
+        return settings->output && output_is_entry(settings->output, &lister->status, name);
+}
+
+static int add_name(Lister *lister, const char *name, Error *error) {
+        Scanner *scanner = lister->scanner;
+        const Origin *origin = lister->batch->origin;
+        size_t length = strlen(name);
+
+        if (is_left_out(lister, name, length))
+                return 0;
+
+        int r = tree_check_name(length, error) ?: tree_check_depth(lister->batch->depth + 1, error);
+        if (r < 0) {
+                _cleanup_free_ char *path = origin_path(origin, name);
+                return error_prefix(error, r, "%s", path ?: name);
+        }
+
+        lister->n_names++;
+        return buffer_append(&scanner->listing, name, length + 1) < 0 ? error_oom(error) : 0;
+}
+
+static int read_names(Lister *lister, int fd, Error *error) {
+        _Alignas(struct dirent64) char buffer[32 << 10];
+
+        for (;;) {
+                ssize_t size = getdents64(fd, buffer, sizeof(buffer));
+                if (size <= 0)
+                        return size < 0 ? origin_error(lister->batch->origin, NULL, -errno, error) : 0;
+
+                int r = report_check_canceled(lister->scanner->scan->source->report, error);
+                for (ssize_t offset = 0; r >= 0 && offset < size;) {
+                        const struct dirent64 *entry = (const struct dirent64 *) (buffer + offset);
+
+                        r = add_name(lister, entry->d_name, error);
+                        offset += entry->d_reclen;
+                }
+                if (r < 0)
+                        return r;
+        }
+}
+
+/* Nodes are made after sorting, so that they lie in memory in the order of every later walk. */
+static int make_nodes(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
+        Inode *inode = batch->directory->inode;
+
+        _cleanup_free_ const char **names = calloc(n, sizeof(*names));
+        Node **children = arena_alloc(&scanner->arena, n * sizeof(Node *));
+        if (!names || !children)
+                return error_oom(error);
+
+        for (uint32_t i = 0; i < n; i++)
+                names[i] = i == 0 ? (const char *) scanner->listing.items : strchr(names[i - 1], 0) + 1;
+        sort_names(names, n);
+
+        for (uint32_t i = 0; i < n; i++) {
+                /* A name can be listed twice if it is removed and made again meanwhile. */
+                if (i > 0 && strcmp(names[i - 1], names[i]) == 0)
+                        return origin_error(batch->origin, NULL, -ESTALE, error);
+
+                children[i] = node_new(&scanner->arena, batch->directory, names[i]);
+                if (!children[i])
+                        return error_oom(error);
+        }
+
+        inode->directory.children = children;
+        inode->directory.n_children = inode->directory.n_sorted = inode->directory.capacity = n;
+        return 0;
+}
+
+static int make_batches(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
+        for (Batch part = *batch; part.end < n; part.start = part.end) {
+                part.end = MIN(n, part.start + BATCH_SIZE);
+                if (array_append(&scanner->found, part) < 0)
+                        return error_oom(error);
+        }
+        return 0;
+}
+
+int scan_list(Scanner *scanner, const Batch *batch, Error *error) {
+        Lister lister = { .scanner = scanner, .batch = batch };
+
+        int fd = cursor_move(&scanner->cursor, batch->origin, error);
+        if (fd < 0)
+                return fd;
+        if (fstat(fd, &lister.status) < 0)
+                return origin_error(batch->origin, NULL, -errno, error);
+        if (prepare_excludes(&lister) < 0)
+                return error_oom(error);
+
+        scanner->listing.n = 0;
+        int r = read_names(&lister, fd, error);
+        free(lister.path);
+        if (r < 0 || lister.n_names == 0)
+                return r;
+
+        r = make_nodes(scanner, batch, lister.n_names, error);
+        return r < 0 ? r : make_batches(scanner, batch, lister.n_names, error);
+}

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/hashmap.h"
+#include "source/directory/origin.h"
+
+static size_t measure_step(const Origin *step) {
+        size_t length = strlen(step->name);
+
+        if (step->parent)
+                return length + 1;
+        return length + (length == 0 || step->name[length - 1] != '/');
+}
+
+char *origin_path(const Origin *directory, const char *name) {
+        const Origin *last = name ? &(Origin){ directory, name } : directory;
+        size_t size = 0;
+
+        if (!last->parent)
+                return strdup(last->name);
+
+        for (const Origin *step = last; step; step = step->parent)
+                size += measure_step(step);
+
+        char *path = malloc(size), *end = path + size;
+        for (const Origin *step = last; path && step; step = step->parent) {
+                size_t length = measure_step(step) - 1;
+
+                *--end = step == last ? 0 : '/';
+                end = memcpy(end - length, step->name, length);
+        }
+        return path;
+}
+
+int origin_error(const Origin *directory, const char *name, int code, Error *error) {
+        _cleanup_free_ char *path = origin_path(directory, name);
+
+        /* It was there, and of its type, a moment ago. */
+        if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR || code == -ESPIPE)
+                code = -ESTALE;
+        return path ? host_file_error(code, path, error) : error_oom(error);
+}
+
+uint32_t directory_identity(const struct stat *status) {
+        return hash_bytes(&status->st_ino, sizeof(status->st_ino), status->st_dev);
+}
+
+void cursor_done(Cursor *cursor) {
+        if (cursor->directory)
+                safe_close(cursor->fd);
+        cursor->directory = NULL;
+}
+
+static int cursor_step(Cursor *cursor, const char *name, const Origin *directory) {
+        int flags = (directory->only_passed ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+
+        int fd = openat(cursor->directory ? cursor->fd : directory->top_fd, name, flags);
+        if (fd < 0)
+                return -errno;
+
+        cursor_done(cursor);
+        *cursor = (Cursor){ directory, fd };
+        return fd;
+}
+
+static const Origin *common_ancestor(const Origin *a, const Origin *b) {
+        while (a && b && a != b)
+                if (a->depth > b->depth)
+                        a = a->parent;
+                else
+                        b = b->parent;
+        return a == b ? a : NULL;
+}
+
+/* ".." leads elsewhere if a directory has been moved, so where it ends is checked. */
+static bool cursor_climb(Cursor *cursor, const Origin *ancestor) {
+        struct stat status;
+
+        if (cursor->directory == ancestor)
+                return true;
+        if (!ancestor || cursor->directory->depth - ancestor->depth > ancestor->depth)
+                return false;
+
+        while (cursor->directory != ancestor)
+                if (cursor_step(cursor, "..", cursor->directory->parent) < 0)
+                        return false;
+        return fstat(cursor->fd, &status) == 0 && directory_identity(&status) == ancestor->identity;
+}
+
+static int cursor_descend(Cursor *cursor, const Origin *directory, Error *error) {
+        if (cursor->directory == directory)
+                return cursor->fd;
+
+        int r = directory->parent ? cursor_descend(cursor, directory->parent, error) : 0;
+        if (r < 0)
+                return r;
+
+        r = cursor_step(cursor, directory->parent ? directory->name : ".", directory);
+        return r < 0 ? origin_error(directory, NULL, r, error) : r;
+}
+
+int cursor_move(Cursor *cursor, const Origin *directory, Error *error) {
+        if (!cursor_climb(cursor, common_ancestor(cursor->directory, directory)))
+                cursor_done(cursor);
+        return cursor_descend(cursor, directory, error);
+}
+
+int open_entry(int directory_fd, const char *name) {
+        const int flags = O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
+
+        /* A FIFO that has taken its place must not block. But a file server's lease is worth waiting for. */
+        int fd = openat(directory_fd, name, flags | O_NONBLOCK);
+        if (fd < 0 && errno == EWOULDBLOCK)
+                fd = openat(directory_fd, name, flags);
+        return fd < 0 ? -errno : fd;
+}
+
+static void free_cursor(void *cursor) {
+        cursor_done(cursor);
+        free(cursor);
+}
+
+static int file_error(const ContentHandle *handle, int code, Error *error) {
+        const Origin *file = handle->state;
+
+        return origin_error(file->parent, file->name, code, error);
+}
+
+static int file_open(_unused_ ContentProvider *provider, ContentHandle *handle, Error *error) {
+        const Origin *file = handle->state = handle->inode->file.content.cookie;
+
+        if (!handle->scratch || handle->free_scratch != free_cursor) {
+                Cursor *cursor = calloc(1, sizeof(*cursor));
+                if (!cursor)
+                        return error_oom(error);
+
+                if (handle->scratch)
+                        handle->free_scratch(handle->scratch);
+                handle->scratch = cursor;
+                handle->free_scratch = free_cursor;
+        }
+
+        int directory_fd = cursor_move(handle->scratch, file->parent, error);
+        if (directory_fd < 0)
+                return directory_fd;
+
+        handle->fd = open_entry(directory_fd, file->name);
+        return handle->fd < 0 ? file_error(handle, handle->fd, error) : 0;
+}
+
+static int file_read(_unused_ ContentProvider *provider,
+                     ContentHandle *handle,
+                     uint64_t offset,
+                     void *bytes,
+                     size_t size,
+                     Error *error) {
+        int r = host_file_read(handle->fd, offset, bytes, size);
+
+        return r < 0 ? file_error(handle, r, error) : 0;
+}
+
+static int file_find_data(_unused_ ContentProvider *provider,
+                          ContentHandle *handle,
+                          uint64_t offset,
+                          uint64_t *ret,
+                          _unused_ Error *error) {
+        *ret = host_file_find_data(handle->fd, offset, handle->inode->file.size);
+        return 0;
+}
+
+/* One look at the end covers all the time since the scan. */
+static int file_close(_unused_ ContentProvider *provider, ContentHandle *handle, Error *error) {
+        const Origin *file = handle->state;
+
+        int r = host_file_check(handle->fd, file->stamp);
+        handle->fd = safe_close(handle->fd);
+        return r < 0 ? file_error(handle, r, error) : 0;
+}
+
+ContentProvider origin_provider(void) {
+        return (ContentProvider){
+                .open = file_open,
+                .read = file_read,
+                .find_data = file_find_data,
+                .close = file_close,
+        };
+}

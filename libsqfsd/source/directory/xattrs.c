@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <linux/limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/limits.h"
+#include "source/directory/xattrs.h"
+
+/* The kernel allocates as much as it is offered, so the first offer is small. */
+#define FIRST_TRY 1024
+
+typedef struct Subject {
+        const char *name;
+        const char *path; /* or NULL, to go by `fd` */
+        int fd;
+} Subject;
+
+static XattrRoute choose_route(void) {
+        /* Yocto's pseudo keeps track of one working directory for the whole process. */
+        if (!secure_getenv("PSEUDO_PREFIX") && unshare(CLONE_FS) == 0)
+                return XATTRS_BY_OWN_CWD;
+        return access("/proc/self/fd", X_OK) == 0 ? XATTRS_BY_PROC : XATTRS_BY_OPENING;
+}
+
+XattrReader xattr_reader_make(Source *source, const Node *top) {
+        return (XattrReader){ .source = source, .top = top, .route = choose_route() };
+}
+
+void xattr_reader_done(XattrReader *reader) {
+        free(reader->names);
+        array_done(&reader->values);
+        array_done(&reader->xattrs);
+}
+
+int xattr_reader_enter(XattrReader *reader, const Origin *directory, int fd, Error *error) {
+        if (!reader->names && !(reader->names = malloc(XATTR_LIST_MAX)))
+                return error_oom(error);
+        if (reader->route == XATTRS_BY_OWN_CWD && fchdir(fd) < 0)
+                return origin_error(directory, NULL, -errno, error);
+
+        reader->directory = directory;
+        reader->directory_fd = fd;
+        return 0;
+}
+
+/* Reads a value or, without `key`, the list of keys. */
+static ssize_t query(const Subject *subject, const char *key, void *bytes, size_t most) {
+        for (size_t size = FIRST_TRY;; size = most) {
+                ssize_t n;
+
+                if (subject->path)
+                        n = key ? lgetxattr(subject->path, key, bytes, size)
+                                : llistxattr(subject->path, bytes, size);
+                else
+                        n = key ? fgetxattr(subject->fd, key, bytes, size)
+                                : flistxattr(subject->fd, bytes, size);
+                if (n >= 0 || errno != ERANGE || size == most)
+                        return n < 0 ? -errno : n;
+        }
+}
+
+static int fail(const XattrReader *reader, const char *name, int code, Error *error) {
+        if (code == -ENOENT || code == -ENODATA)
+                return origin_error(reader->directory, name, -ESTALE, error);
+
+        _cleanup_free_ char *path = origin_path(reader->directory, name);
+        return path ? error_set_errno(error, code, "cannot read the xattrs of %s", path) : error_oom(error);
+}
+
+static int read_value(XattrReader *reader, const Subject *subject, const char *key, Error *error) {
+        if (source_drops_xattr(reader->source, reader->top, key))
+                return 0;
+        if (!xattr_is_storable(key)) {
+                _cleanup_free_ char *path = origin_path(reader->directory, subject->name);
+                return path ? xattr_warn_unstorable(key, path, &reader->warned, reader->source->report,
+                                                    error)
+                            : error_oom(error);
+        }
+        if (array_reserve(&reader->values, LIMIT_XATTR_VALUE) < 0)
+                return error_oom(error);
+
+        ssize_t size = query(subject, key, reader->values.items + reader->values.n, LIMIT_XATTR_VALUE);
+        if (size < 0)
+                return fail(reader, subject->name, size, error);
+
+        reader->values.n += size;
+        return array_append(&reader->xattrs, (Xattr){ key, NULL, size }) < 0 ? error_oom(error) : 0;
+}
+
+static int read_all(XattrReader *reader, const Subject *subject, Inode *inode, Error *error) {
+        ssize_t size = query(subject, NULL, reader->names, XATTR_LIST_MAX);
+        if (size == 0 || size == -EOPNOTSUPP || size == -ENOSYS)
+                return 0;
+        if (size < 0)
+                return fail(reader, subject->name, size, error);
+
+        reader->values.n = reader->xattrs.n = reader->warned = 0;
+        for (const char *key = reader->names; key < reader->names + size; key += strlen(key) + 1) {
+                int r = read_value(reader, subject, key, error);
+                if (r < 0)
+                        return r;
+        }
+
+        /* Only now have the values stopped moving. */
+        for (size_t i = 0, offset = 0; i < reader->xattrs.n; offset += reader->xattrs.items[i++].size)
+                reader->xattrs.items[i].value = reader->values.items + offset;
+        return tree_intern_xattrs(reader->source->tree, reader->xattrs.items, reader->xattrs.n,
+                                  &inode->xattrs, error);
+}
+
+static int read_by_opening(XattrReader *reader, const char *name, Inode *inode, Error *error) {
+        if (!S_ISREG(inode->mode) && !S_ISDIR(inode->mode)) {
+                _cleanup_free_ char *path = origin_path(reader->directory, name);
+                const char *summary =
+                        "without /proc or unshare(), the xattrs of symlinks and special files cannot be read";
+                return path ? report_warn(reader->source->report, "xattrs-unread", summary, path, error)
+                            : error_oom(error);
+        }
+
+        _cleanup_close_ int fd = open_entry(reader->directory_fd, name);
+        if (fd < 0)
+                return origin_error(reader->directory, name, fd, error);
+        return read_all(reader, &(Subject){ .name = name, .fd = fd }, inode, error);
+}
+
+int xattr_reader_read(XattrReader *reader, const char *name, Inode *inode, Error *error) {
+        const Source *source = reader->source;
+        char path[sizeof("/proc/self/fd/2147483647/") + LIMIT_NAME];
+
+        if (source->settings.edits.xattrs.drop_all && reader->top == tree_root(source->tree))
+                return 0;
+        if (!name)
+                return read_all(reader, &(Subject){ .fd = reader->directory_fd }, inode, error);
+        if (reader->route == XATTRS_BY_OPENING)
+                return read_by_opening(reader, name, inode, error);
+        if (reader->route == XATTRS_BY_OWN_CWD)
+                return read_all(reader, &(Subject){ .name = name, .path = name }, inode, error);
+
+        (void) snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", reader->directory_fd, name);
+        return read_all(reader, &(Subject){ .name = name, .path = path }, inode, error);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Reads the xattrs of a directory's entries. Linux before 6.13 has no call that takes a directory and a
+ * name, so each thread finds the best way round that the host allows. */
+
+#include "source/directory/origin.h"
+#include "source/internal.h"
+
+typedef enum XattrRoute {
+        XATTRS_BY_OWN_CWD, /* the thread has a working directory of its own */
+        XATTRS_BY_PROC,
+        XATTRS_BY_OPENING, /* which only files and directories bear */
+} XattrRoute;
+
+typedef struct XattrReader {
+        Source *source;
+        const Node *top;
+        XattrRoute route;
+
+        const Origin *directory;
+        int directory_fd;
+
+        unsigned warned;
+        char *names;
+        Buffer values;
+        ARRAY(Xattr) xattrs;
+} XattrReader;
+
+/* Call it on the thread that is to use the reader, and that does nothing else with paths. */
+XattrReader xattr_reader_make(Source *source, const Node *top);
+void xattr_reader_done(XattrReader *reader);
+
+int xattr_reader_enter(XattrReader *reader, const Origin *directory, int fd, Error *error);
+
+/* Gives the inode the xattrs of an entry in that directory. A NULL name is the directory itself. */
+int xattr_reader_read(XattrReader *reader, const char *name, Inode *inode, Error *error);

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
+#include "source/tar/entry.h"
+#include "tree/path.h"
+
+static int copy_path(const char *path, char **ret, Error *error) {
+        *ret = strdup(path);
+        if (!*ret)
+                return error_oom(error);
+
+        return path_normalize(*ret) ? 0 : error_set(error, -EINVAL, "a path in a tar must not have '..'");
+}
+
+static int find_link_target(const TarEntry *entry, const char *target, Inode **ret, Error *error) {
+        _cleanup_free_ char *path = NULL;
+        Node *node;
+
+        int r = copy_path(target, &path, error);
+        if (r < 0)
+                return r;
+        if (glob_set_covers(entry->source->settings.exclude, path))
+                return error_set(error, -ENOENT,
+                                 "it is a hard link to %s, which is excluded; exclude both or neither",
+                                 target);
+        if (tree_lookup(entry->source->tree, entry->top, path, 0, &node, NULL) < 0)
+                return error_set(error, -ENOENT,
+                                 "it is a hard link to %s, which the tar does not have before it", target);
+        if (S_ISDIR(node->inode->mode))
+                return error_set(error, -EISDIR, "it is a hard link to %s, which is a directory", target);
+
+        *ret = node->inode;
+        return 0;
+}
+
+static int fill_by_type(const TarEntry *entry, Inode *inode, Error *error) {
+        const Libarchive *library = entry->library;
+        int64_t size = library->archive_entry_size(entry->header);
+
+        switch (inode->mode & S_IFMT) {
+        case S_IFREG:
+                inode->file.size = size;
+                return size < 0 ? error_set(error, -EBADMSG, "its size is negative") : 0;
+        case S_IFLNK:
+                /* As on Linux, whatever system wrote the tar. */
+                inode->mode = S_IFLNK | ACCESSPERMS;
+                return tree_set_target(entry->source->tree, inode,
+                                       library->archive_entry_symlink(entry->header) ?: "", error);
+        case S_IFBLK:
+        case S_IFCHR:
+                return inode_set_device(inode, library->archive_entry_rdevmajor(entry->header),
+                                        library->archive_entry_rdevminor(entry->header), error);
+        case S_IFDIR:
+        case S_IFIFO:
+        case S_IFSOCK:
+                return 0;
+        default:
+                return error_set(error, -EBADMSG, "its type is unknown");
+        }
+}
+
+static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
+        const Libarchive *library = entry->library;
+        uint64_t uid = library->archive_entry_uid(entry->header),
+                 gid = library->archive_entry_gid(entry->header);
+
+        if (uid > UINT32_MAX || gid > UINT32_MAX)
+                return error_set(error, -ERANGE,
+                                 "its owner %" PRIi64 ":%" PRIi64 " is past the limit of 32 bits",
+                                 (int64_t) uid, (int64_t) gid);
+
+        mode_t mode = library->archive_entry_mode(entry->header) & (S_IFMT | ALLPERMS);
+        Inode *inode = *ret = tree_new_inode(entry->source->tree, mode);
+        if (!inode)
+                return error_oom(error);
+
+        inode->uid = uid;
+        inode->gid = gid;
+        inode->mtime = library->archive_entry_mtime(entry->header);
+
+        int r = fill_by_type(entry, inode, error);
+        return r < 0 ? r : tar_entry_read_xattrs(entry, inode, error);
+}
+
+static int warn_of_oddities(const TarEntry *entry, const Place *place, const Inode *inode, Error *error) {
+        Report *report = entry->source->report;
+
+        if (entry->top == tree_root(entry->source->tree) &&
+            strncmp(place->name, ".wh.", strlen(".wh.")) == 0)
+                report_note(
+                        report, "whiteout",
+                        "whiteouts are stored as they are; to apply a container layer, use 'sqfsctl repack --overlay'",
+                        entry->name);
+
+        if (place->node && S_ISDIR(place->node->inode->mode) && !S_ISDIR(inode->mode) &&
+            !node_is_empty(place->node))
+                return report_warn(report, "replaced-directory",
+                                   "a later entry replaced a directory and all that was in it", entry->name,
+                                   error);
+        return 0;
+}
+
+int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
+        const char *link_target = entry->library->archive_entry_hardlink(entry->header);
+        Tree *tree = entry->source->tree;
+        _cleanup_free_ char *path = NULL;
+        Inode *inode;
+        Place place;
+
+        int r = copy_path(entry->name, &path, error);
+        if (r < 0)
+                return r;
+        if (*path && glob_set_covers(entry->source->settings.exclude, path))
+                return 0;
+
+        r = link_target ? find_link_target(entry, link_target, &inode, error)
+                        : make_inode(entry, &inode, error);
+        if (r >= 0)
+                r = tree_locate(tree, entry->top, path, PATH_MAKE_PARENTS, &place, error);
+        if (r >= 0)
+                r = warn_of_oddities(entry, &place, inode, error);
+        if (r >= 0)
+                r = tree_put(tree, &place, inode, error);
+        if (r < 0)
+                return r;
+
+        /* pax lets a hard link repeat the content, or bring it. */
+        if (link_target && entry->library->archive_entry_size(entry->header) > 0 && S_ISREG(inode->mode) &&
+            inode->file.size == 0)
+                return error_set(error, -EOPNOTSUPP,
+                                 "a hard link that brings its target's content is not supported");
+
+        *ret = place.node;
+        return !link_target && S_ISREG(inode->mode) && inode->file.size > 0;
+}

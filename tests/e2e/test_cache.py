@@ -1,0 +1,299 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The block cache saves work, and nothing that happens to it shows in an image."""
+
+import fcntl
+import os
+import random
+import shutil
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support.programs import SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.random_tree import text
+from support.snapshots import kernel_snapshot, mounted
+
+BLOCK = 16 << 10
+OPTIONS = ["-c", "xz", "-b", BLOCK, "--mtime", 1, "--force"]
+
+
+class Build:
+    """A tree, and the image that it gives without a cache."""
+
+    def __init__(self, folder, seed=0):
+        rng = random.Random(seed)
+        self.tree, self.image, self.cache = folder / f"tree{seed}", folder / f"image{seed}", folder / "cache"
+        self.tree.mkdir()
+        (self.tree / "large").write_bytes(text(rng, 10 * BLOCK) + rng.randbytes(2 * BLOCK))
+        for number in range(20):
+            (self.tree / f"small{number}").write_bytes(text(rng, BLOCK // 3))
+        self.settle()
+
+    def settle(self):
+        sqfsctl("pack", self.tree, self.image, *OPTIONS)
+        self.expected = self.image.read_bytes()
+
+    def cached(self, *options, image=None):
+        image = image or self.image
+        image.unlink(missing_ok=True)
+        result = sqfsctl_json("pack", self.tree, image, *OPTIONS, "--cache-dir", self.cache, *options)
+        assert image.read_bytes() == self.expected
+        return result
+
+    def entries(self):
+        return sorted(path for path in (self.cache / "blocks-v1").iterdir() if path.name != "ledger")
+
+    def usage(self, *arguments):
+        return sqfsctl_json("cache", *arguments, "--cache-dir", self.cache)
+
+
+@pytest.fixture
+def build(tmp_path):
+    return Build(tmp_path)
+
+
+def warnings_of(result):
+    return " ".join(warning["example"] for warning in result["warnings"] if warning["kind"] == "cache")
+
+
+@pytest.mark.threads
+def test_a_rebuild_compresses_nothing(build):
+    first, second = build.cached(), build.cached()
+
+    assert (first["cache_hits"], first["cache_misses"]) == (0, 12 + first["fragment_blocks"])
+    assert (second["cache_hits"], second["cache_misses"]) == (first["cache_misses"], 0)
+    summary = sqfsctl("pack", build.tree, build.image, *OPTIONS, "--cache-dir", build.cache).stdout
+    assert b"100" in summary and b"cache" in summary
+
+
+def test_new_content_is_seen_though_size_and_time_stay(build):
+    build.cached()
+    path = build.tree / "large"
+    before = path.stat()
+    path.write_bytes(b"new" + path.read_bytes()[3:])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    build.settle()
+
+    assert build.cached()["cache_misses"] == 1
+    assert run("unsquashfs", "-cat", build.image, "large").stdout == path.read_bytes()
+
+
+@pytest.mark.parametrize("other", [["-c", "zstd"], ["--level", 3], ["--preset", "small"], ["--bcj", "x86"]])
+def test_other_settings_share_no_entry(build, other):
+    build.cached()
+    result = sqfsctl_json("pack", build.tree, build.image, *OPTIONS, "--cache-dir", build.cache, *other)
+
+    assert result["cache_hits"] == 0 < result["cache_misses"]
+
+
+def test_a_fast_codec_skips_the_cache(build):
+    result = sqfsctl_json("pack", build.tree, build.image, "-f", "-c", "lz4", "--cache-dir", build.cache)
+
+    assert result["cache_hits"] == result["cache_misses"] == build.usage()["blocks"] == 0
+
+
+def flip(position):
+    def damage(path, _):
+        data = bytearray(path.read_bytes())
+        data[position] ^= 0x02
+        path.write_bytes(data)
+
+    return damage
+
+
+DAMAGE = {
+    "unknown version": flip(0),
+    "flipped size": flip(4),
+    "flipped last byte": flip(-1),
+    "cut": lambda path, _: os.truncate(path, path.stat().st_size - 1),
+    "emptied": lambda path, _: os.truncate(path, 0),
+    "grown": lambda path, _: os.truncate(path, 2 * BLOCK),
+    "missing": lambda path, _: path.unlink(),
+    "another's content": lambda path, other: shutil.copy(other, path),
+    "a fifo": lambda path, _: (path.unlink(), os.mkfifo(path)),
+    "a symlink": lambda path, other: (path.unlink(), path.symlink_to(other)),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_entry_is_a_miss_and_heals(build, kind):
+    build.cached()
+    sound, *victims = build.entries()
+    for path in [*victims, build.cache / "blocks-v1/ledger"]:
+        DAMAGE[kind](path, sound)
+
+    assert build.cached("--strict")["cache_misses"] == len(victims)
+    assert build.cached("--strict")["cache_misses"] == 0
+
+
+def test_another_version_s_folder_is_left_alone(build):
+    build.cached()
+    (build.cache / "blocks-v1").rename(build.cache / "blocks-v9")
+    before = sorted(os.listdir(build.cache / "blocks-v9"))
+
+    assert build.cached()["cache_hits"] == 0
+    assert build.usage("clear")["blocks"] == 0
+    assert sorted(os.listdir(build.cache / "blocks-v9")) == before
+
+
+def test_a_full_disk_is_a_warning(build):
+    with mounted("cache", "tmpfs", "size=24k") as build.cache:
+        assert "No space left" in warnings_of(build.cached("--strict"))
+        assert build.cached("--strict")["cache_hits"] > 0
+
+
+def test_the_cache_leaves_room_for_the_image(build):
+    with mounted("shared", "tmpfs", f"size={len(build.expected) + 16384}") as point:
+        build.cache = point / "cache"
+        assert "No space left" in warnings_of(build.cached(image=point / "image"))
+
+
+def test_a_read_only_disk_still_serves_hits(build):
+    with mounted("cache", "tmpfs", "size=4m") as build.cache:
+        build.cached()
+        build.entries()[0].unlink()
+        run("mount", "-o", "remount,ro", build.cache)
+        result = build.cached("--strict")
+
+    assert result["cache_misses"] == 1
+    assert "Read-only" in warnings_of(result)
+
+
+def test_a_folder_that_cannot_be_made_is_a_warning(build):
+    with mounted("cache", "tmpfs", "ro") as point:
+        build.cache = point / "cache"
+        assert "Read-only" in warnings_of(build.cached())
+
+
+@pytest.mark.unsanitized
+def test_a_daemon_killed_while_it_writes_an_entry(build):
+    """strace kills it at its third write to the cache, when the entry exists but is empty."""
+    injection = ["strace", "-f", "-o", "/dev/null", "-e", "inject=writev:signal=KILL:when=3"]
+    command = [
+        SQFSCTL,
+        "pack",
+        build.tree,
+        build.image,
+        *OPTIONS,
+        "--cache-dir",
+        build.cache,
+        "--io",
+        "uring",
+    ]
+    run(*injection, *command, status=1)
+
+    assert sorted(path.stat().st_size == 0 for path in build.entries()) == [False, False, True]
+    assert build.cached()["cache_hits"] == 2
+    assert build.cached()["cache_misses"] == 0
+
+
+def test_daemons_share_a_folder_while_it_is_cleared(tmp_path, build):
+    def rebuild(number):
+        for _ in range(3):
+            build.cached("--cache-size", "64K", image=tmp_path / f"copy{number}")
+            build.usage("clear")
+
+    build.usage("--cache-size", "64K")
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(rebuild, range(4)))
+
+
+def test_a_lock_that_is_never_released_does_not_stop_a_job(build):
+    build.usage("--cache-size", "1G")
+    folder = os.open(build.cache / "blocks-v1", os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        assert "busy" in warnings_of(build.cached())
+    finally:
+        os.close(folder)
+
+
+def test_the_least_recently_used_go_first(tmp_path, build):
+    def age(seconds):
+        for path in build.entries():
+            os.utime(path, (0, path.stat().st_mtime - seconds))
+
+    second, third = Build(tmp_path, 1), Build(tmp_path, 2)
+    build.cached()
+    limit = build.usage()["bytes"] * 5 // 2
+    age(100)
+    second.cached("--cache-size", limit)
+    age(100)
+    build.cached()
+    age(100)
+    third.cached()
+
+    assert build.usage()["bytes"] <= build.usage()["limit"] == limit
+    assert build.cached()["cache_misses"] == third.cached()["cache_misses"] == 0
+    assert second.cached()["cache_misses"] > 0
+
+
+def test_an_image_larger_than_the_cache_keeps_some_hits(build):
+    assert "--cache-size" in warnings_of(build.cached("--cache-size", "32K"))
+    assert build.cached()["cache_hits"] > 0
+    assert build.usage()["bytes"] <= 32 << 10
+
+
+def test_an_early_change_does_not_push_out_all_that_follows(bus, build):
+    """The oldest entries are those that the build needs next. The budget keeps it from looking far ahead."""
+    rng = random.Random(4)
+    data = rng.randbytes(2000 * BLOCK)
+    options = ["-f", "-c", "gzip", "-b", BLOCK, "--cache-dir", build.cache, "--cache-size", 1900 * 4096]
+
+    with bus.daemon(MemoryBudget="1M"):
+        (build.tree / "large").write_bytes(data)
+        sqfsctl("pack", build.tree, build.image, *options)
+        (build.tree / "large").write_bytes(rng.randbytes(50 * BLOCK) + data)
+        result = sqfsctl_json("pack", build.tree, build.image, *options)
+
+    assert result["cache_hits"] > 1400
+
+
+def test_showing_and_clearing_the_default_cache(build):
+    assert sqfsctl_json("cache")["blocks"] == 0
+    misses = sqfsctl_json("pack", build.tree, build.image, *OPTIONS, "--cache")["cache_misses"]
+
+    shown = sqfsctl_json("cache")
+    assert (shown["path"], shown["blocks"]) == (os.environ["CACHE_DIRECTORY"], misses)
+    assert f"{misses} blocks" in sqfsctl("cache").stdout.decode()
+    assert sqfsctl_json("cache", "clear")["bytes"] == 0
+    assert os.listdir(Path(shown["path"]) / "blocks-v1") == ["ledger"]
+    assert "clear" in sqfsctl_error("cache", "purge", status=2)
+
+
+def test_only_the_owner_can_read_it(build):
+    build.cache.mkdir(mode=0o755)
+    build.cached()
+
+    assert stat.S_IMODE((build.cache / "blocks-v1").stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in build.entries()} == {0o600}
+
+
+@needs_root
+def test_another_user_s_cache_is_not_read(build):
+    build.cached()
+    os.chown(build.cache / "blocks-v1", 1234, 1234)
+    result = build.cached()
+
+    assert result["cache_hits"] == 0
+    assert "another user" in warnings_of(result)
+
+
+@pytest.mark.parametrize("codec", ["xz", "lz4"])
+def test_a_cache_inside_the_source_is_left_out(build, codec):
+    for _ in range(2):
+        sqfsctl("pack", build.tree, build.image, "-f", "-c", codec, "--cache-dir", build.tree / "cache")
+
+    assert set(kernel_snapshot(build.image)) == {".", "large", *(f"small{number}" for number in range(20))}
+
+
+@pytest.mark.parametrize("place", [".", "shared"])
+def test_what_shares_the_cache_s_folder_is_packed(build, place):
+    (build.tree / "shared").mkdir()
+    (build.tree / "shared/file").write_text("not the cache's")
+    build.settle()
+    build.cache = build.tree / place
+
+    assert build.cached()["cache_misses"] == build.cached()["cache_hits"] > 0

@@ -1,0 +1,584 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The front ends, against the programs that they stand in for and under programs that call those."""
+
+import gzip
+import io
+import os
+import random
+import re
+import shlex
+import shutil
+import stat
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.programs import BUILD, ROOT, needs_root, run
+from support.snapshots import snapshot, unsquashfs_snapshot
+from support.unpacking import ordinary_user
+
+pytestmark = needs_root
+
+COMPAT = BUILD / "tools/compat"
+TIME = 1_600_000_000
+
+
+@pytest.fixture(autouse=True)
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generator = random.Random(5)
+    words = [generator.randbytes(generator.randrange(1, 6)).hex() for _ in range(500)]
+    for name in (
+        "bin/tool",
+        "etc/a.conf",
+        "etc/.b.conf",
+        "etc/deep/c.conf",
+        "var/log/x y",
+        "var/[z]",
+        "top",
+    ):
+        path = Path("tree", name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(" ".join(generator.choices(words, k=generator.choice([20, 900, 25000]))))
+
+    os.mkdir("tree/empty")
+    os.chmod("tree/empty", 0o1776)
+    os.link("tree/top", "tree/bin/again")
+    os.symlink("bin/tool", "tree/link")
+    os.mkfifo("tree/fifo")
+    os.mknod("tree/var/tty", stat.S_IFCHR | 0o600, os.makedev(5, 1))
+    os.chown("tree/bin/tool", 54321, 1)
+    os.chmod("tree/bin/tool", 0o4755)
+    os.setxattr("tree/etc/a.conf", "user.note", b"hello")
+    os.setxattr("tree/etc/a.conf", "trusted.note", b"secret")
+    for i, path in enumerate([Path("tree"), *sorted(Path("tree").rglob("*"))]):
+        os.utime(path, (TIME, TIME + 100 * i), follow_symlinks=False)
+
+    Path("excludes").write_text("# a comment\netc/*.conf\n... x*\nno/such/file\n")
+    Path("priorities").write_text("var 10\nvar/log/x\\ y -5\n./tree/top 20\n")
+    Path("pseudo").write_text(
+        "dev D 5 755 0 0\ndev/null C 6 666 0 0 1 3\ntop m 600 7 8\nsh S 7 777 0 0 bin\n"
+    )
+
+
+def ours(name, *arguments, **options):
+    return run(COMPAT / name, *arguments, **options)
+
+
+def theirs(name, *arguments, **options):
+    return run(f"/usr/bin/{name}", *arguments, **options)
+
+
+def settings(image, *flags):
+    """The superblock, without what is measured. The level is ours to choose, and so to record."""
+    lines = theirs("unsquashfs", "-s", *flags, image).stdout.decode().splitlines()[3:]
+    return [
+        line for line in lines if not re.match(r"Number of fragments|\t.*(level|window|Strat|algo)", line)
+    ]
+
+
+def pack_both(words, name="mksquashfs", **options):
+    """IMAGE in the words stands for the output."""
+    for side in (ours, theirs):
+        side(name, *shlex.split(words.replace("IMAGE", f"{side.__name__}.sqfs")), **options)
+
+
+def assert_same_trees(ignore=()):
+    assert unsquashfs_snapshot("ours.sqfs", ignore) == unsquashfs_snapshot("theirs.sqfs", ignore)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-comp xz -no-fragments -no-progress -wildcards -ef excludes -all-root -no-xattrs",
+        "-comp xz -no-fragments -xattrs",
+        "-comp xz -Xbcj x86 -b 1M -Xdict-size 1M -no-progress -quiet",
+        "-processors 2 -b 128K -nopad -comp zstd -Xcompression-level 22",
+        "-comp lz4 -Xhc",
+        "-comp xz -Xbcj arm,armthumb",
+        "-comp xz -info -sort priorities -wildcards -ef excludes -ef excludes",
+        "-no-xattrs -no-exports -no-recovery -always-use-fragments -comp lzo -e $PWD/tree/var",
+        "-all-root -comp gzip -mem 64M -processors 1",
+        "-comp xz -root-owned -Xdict-size 100% -b 16384 -mkfs-time 0",
+        "-all-root -comp lzo -noD -exit-on-error -mkfs-time 9 -all-time 8 -e etc/deep var/[z] ./tree/link",
+        "-comp gzip -Xwindow-size 10 -Xcompression-level 3 -noI -noF -noX -no-duplicates",
+        "-comp lzo -Xalgorithm lzo1x_1 -noId",
+        "-always-use-fragments -no-tailends -no-exports -exports -force-uid 5 -all-root -force-gid 6",
+        "-no-tailends -tailends -exports -no-exports -force-gid 6 -all-root -force-uid 5",
+        "-force-uid daemon -root-gid 4 -root-mode 700 -root-time 77",
+        "-force-gid 9 -pf pseudo -p 'etc/new D 1 700 3 3' -p 'var D 1 700 3 3'",
+        "-wildcards -e 'etc/!(deep)' '**/tool' 'var/\\[z]'",
+    ],
+)
+def test_mksquashfs_makes_what_the_original_makes(flags):
+    pack_both("tree IMAGE -noappend " + flags.replace("$PWD", os.getcwd()))
+    assert_same_trees()
+    assert settings("ours.sqfs") == settings("theirs.sqfs")
+    assert (os.path.getsize("ours.sqfs") % 4096 != 0) == ("-nopad" in flags)
+
+
+def test_openwrts_flags():
+    common = [
+        "-nopad",
+        "-noappend",
+        "-root-owned",
+        "-comp",
+        "xz",
+        "-Xbcj",
+        "arm",
+        "-b",
+        "256k",
+        "-no-xattrs",
+    ]
+    common += ["-p", "/dev d 755 0 0", "-p", "/dev/console c 600 0 0 5 1"]
+    tuning = "-Xpreset 9 -Xe -Xlc 0 -Xlp 2 -Xpb 2 -block-readers 4 -small-readers 4".split()
+    ours("mksquashfs", "tree", "ours.sqfs", *tuning, *common)
+    theirs("mksquashfs", "tree", "theirs.sqfs", *common)
+    assert_same_trees(ignore=["mtime"])
+
+    stream = b"\xfd7zXZ" + Path("ours.sqfs").read_bytes().split(b"\xfd7zXZ")[1]
+    first_chunk = stream[12 + (stream[12] + 1) * 4 :]
+    assert first_chunk[5] == (2 * 5 + 2) * 9 + 0
+
+
+@pytest.fixture
+def sample(debian_root):
+    """About 5 MB of programs, text, translations and compressed files."""
+    names = "etc usr/lib/apt usr/share/bash-completion usr/share/locale/da usr/share/man/man5 usr/bin/tar"
+    return [debian_root.directory / name for name in names.split()]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-comp gzip",
+        "-comp gzip -Xcompression-level 9",
+        "-comp lz4",
+        "-comp lz4 -Xhc",
+        "-comp lzo -noD",
+        "-comp zstd",
+        "-comp xz",
+        "-comp xz -no-fragments",
+        "-comp xz -Xdict-size 100% -b 16384",
+        "-comp xz -Xbcj x86 -b 1M -Xdict-size 1M",
+    ],
+)
+def test_the_image_is_no_larger_than_the_originals(sample, flags):
+    pack_both(f"{shlex.join(map(str, sample))} IMAGE -nopad -no-xattrs {flags}")
+    assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("codec", ["gzip", "lz4", "lzo", "xz", "zstd"])
+@pytest.mark.parametrize(
+    "part", ["usr/share/polkit-1", "lib/terminfo", "usr/share/man/man5", "usr/share/bash-completion"]
+)
+def test_one_kind_of_data_is_no_larger_either(debian_root, part, codec):
+    pack_both(f"{shlex.quote(str(debian_root.directory / part))} IMAGE -nopad -no-xattrs -comp {codec}")
+    assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("codec", ["gzip", "lzo", "xz", "zstd"])
+@pytest.mark.parametrize("kind", ["numbers", "genome", "numbered lines"])
+def test_monotonous_data_is_no_larger_either(kind, codec):
+    texts = {
+        "numbers": (f"{i}\n" for i in range(60000)),
+        "genome": random.Random(1).choices("ACGT", k=300000),
+        "numbered lines": (f"<U{i:04X}> the quick brown fox jumps over it\n" for i in range(9000)),
+    }
+    Path("monotonous").mkdir()
+    Path("monotonous/file").write_text("".join(texts[kind]))
+
+    pack_both(f"monotonous IMAGE -nopad -comp {codec}")
+    chance_in_tables = 16
+    assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs") + chance_in_tables
+
+
+def test_raw_tables_are_no_larger_than_the_originals():
+    for i in range(600):
+        Path(f"nested/{i:03}").mkdir(parents=True)
+        for name in ["a", "b/inner", "c", "d/inner", "e"]:
+            Path(f"nested/{i:03}/{name}").parent.mkdir(exist_ok=True)
+            Path(f"nested/{i:03}/{name}").touch()
+
+    pack_both("nested IMAGE -nopad -no-xattrs -noI -noId -noD -noF -noX")
+    assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs")
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_blocks_are_filled_as_the_original_fills_them(workers):
+    generator = random.Random(2)
+    Path("mixed").mkdir()
+    for i in range(40):
+        Path(f"mixed/{i:02}").write_bytes(
+            [b"\x7fELF", b"text"][i % 2] + generator.randbytes(400).hex().encode()
+        )
+
+    ours("mksquashfs", "mixed", "ours.sqfs", "-b", "4K", "-noF", "-processors", workers)
+    files = b"".join(path.read_bytes() for path in sorted(Path("mixed").iterdir()))
+    assert files in Path("ours.sqfs").read_bytes()
+
+
+def test_pseudo_files_from_commands(monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", str(TIME))
+    Path("commands").write_text(
+        '# no f 644 0 0 false\nnew D 5 755 0 0\n"new/a f" F 6 640 1 2 seq 100000\n'
+        "new/empty F 7 600 0 0 true\nnew/link L new/empty\nnew/z F 8 644 0 0 printf '%s\\0' \"a  b\" # c\n"
+    )
+    pack_both("tree IMAGE -pf commands -p 'etc/host f 444 root root cat tree/top > /dev/stdout'")
+    assert_same_trees()
+    assert theirs("unsquashfs", "-cat", "ours.sqfs", "new/z").stdout == b"a  b\0"
+
+
+@pytest.mark.parametrize(
+    "lines, message",
+    [
+        ("\na f 644 0 0 echo \\\n a; exit 3", "-:2: 'echo  a; exit 3' failed with status 3"),
+        ("a f 644 0 0", "-:1: the command is missing"),
+        ("a F 644 0 0 touch new", "-:1: the group 'touch'"),
+        ("# a\r\na f 644 0 0 echo \\\r\n a\r\nb q", "-:4: 'q' is not a type"),
+        ("# START OF DATA - DO NOT MODIFY\n#\n", "must be a regular file"),
+    ],
+)
+def test_bad_pseudo_files(lines, message):
+    result = ours("mksquashfs", "tree", "new", "-pf", "-", input=lines.encode(), status=1)
+    assert message in result.stderr.decode() and not os.path.exists("new")
+
+
+def test_a_pseudo_file_with_data(image):
+    theirs("unsquashfs", "-pf", "whole", image)
+    ours("mksquashfs", "tree/empty", "ours.sqfs", "-pf", "whole")
+    assert theirs("unsquashfs", "-cat", "ours.sqfs", "top").stdout == Path("tree/top").read_bytes()
+
+
+def test_the_daemon_is_found_beside_the_front_ends(monkeypatch):
+    monkeypatch.delenv("SQFSD_DAEMON")
+    ours("mksquashfs", "tree", "a.sqfs")
+    assert unsquashfs_snapshot("a.sqfs") == snapshot("tree")
+
+
+def test_no_compression():
+    ours("mksquashfs", "tree", "ours.sqfs", "-no-compression")
+    theirs("mksquashfs", "tree", "theirs.sqfs", "-noI", "-noId", "-noD", "-noF", "-noX")
+    assert settings("ours.sqfs") == settings("theirs.sqfs")
+    assert b"secret" in Path("ours.sqfs").read_bytes()
+    assert_same_trees()
+
+
+def test_times(monkeypatch):
+    ours("mksquashfs", "tree", "a.sqfs", "-mkfs-time", "9", "-all-time", "8")
+    assert theirs("unsquashfs", "-mkfs-time", "a.sqfs").stdout == b"9\n"
+
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", str(TIME + 500))
+    pack_both("tree IMAGE -noappend")
+    assert_same_trees()
+    assert theirs("unsquashfs", "-mkfs-time", "ours.sqfs").stdout == b"%d\n" % (TIME + 500)
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        "/dev/null IMAGE",
+        "tree/top IMAGE",
+        "tree/ IMAGE -keep-as-directory -e etc",
+        "tree/etc tree/link tree/var/log tree/top tree/bin IMAGE -e deep ./tree/bin/tool",
+        "tree/etc tree/bin IMAGE -wildcards -e 'etc/*'",
+        "tree/top tree/empty/top IMAGE",
+    ],
+)
+def test_several_sources(sources):
+    Path("tree/empty/top").touch()
+    pack_both(sources.replace("IMAGE", "IMAGE -root-time 1"))
+    assert_same_trees()
+
+
+@pytest.mark.parametrize("priorities", ["priorities", "/dev/null"])
+def test_a_sort_file_orders_the_data_as_for_the_original(priorities):
+    def order(image):
+        data = Path(image).read_bytes()
+        files = [path for path in Path("tree").rglob("*") if path.is_file() and not path.is_symlink()]
+        return sorted(files, key=lambda path: data.index(path.read_bytes()))
+
+    os.unlink("tree/bin/again")  # the original places a file by its last name
+    pack_both(f"tree IMAGE -noD -noF -no-fragments -sort {priorities}")
+    assert order("ours.sqfs") == order("theirs.sqfs")
+
+
+def test_an_offset_leaves_room_for_a_runtime():
+    ours("mksquashfs", "tree", "plain.sqfs", "-comp", "zstd")
+    Path("a.sqfs").write_text("old")
+    ours("mksquashfs", "tree", "a.sqfs", "-offset", "1001", "-comp", "zstd", "-noappend")
+    assert Path("a.sqfs").read_bytes() == bytes(1001) + Path("plain.sqfs").read_bytes()
+
+    before = snapshot(".", ignore=["mtime"])
+    ours("mksquashfs", "tree", "a.sqfs", "-offset", "8", "-noappend", "-p", "nonsense", status=1)
+    assert snapshot(".", ignore=["mtime"]) == before
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("mksquashfs tree old", "appending is not supported"),
+        ("mksquashfs tree new -no-sparse", "-no-sparse is not supported"),
+        ("mksquashfs tree new -action a@b", "-action is not supported"),
+        ("mksquashfs tree new -comp lzo -Xalgorithm lzo1x_1_15", "lzo1x_1_15 is not supported"),
+        ("mksquashfs tree new -comp zstd -Xbcj x86", "xz"),
+        ("mksquashfs tree new -Xhc", "-Xhc needs -comp lz4"),
+        ("mksquashfs tree new -comp brotli", "'brotli' is not one of"),
+        ("mksquashfs tree new -root-mode u+x", "not an octal mode"),
+        ("mksquashfs tree new -force-uid no-such-user", "is no user"),
+        ("mksquashfs tree new -force-uid no-such-user -all-root", "is no user"),
+        ("mksquashfs tree new -force-gid no-such-group -all-root", "is no group"),
+        ("mksquashfs tree new -sort excludes", "excludes:2: a line is a path and a priority"),
+        ("mksquashfs tree new -b", "-b needs a value"),
+        ("mksquashfs missing new", "cannot find the source missing"),
+        ("mksquashfs tree", "give at least one source"),
+        ("sqfstar old", "give -force"),
+        ("tar2sqfs --root-becomes x new", "--root-becomes is not supported"),
+        ("tar2sqfs -X huffman -c gzip new", "huffman is not supported"),
+        ("sqfs2tar -L old", "-L is not supported"),
+        ("unsquashfs -regex old", "-regex is not supported"),
+        ("unsquashfs -s old", "old"),
+    ],
+)
+def test_refusals(words, message):
+    Path("old").write_text("precious")
+    assert message in ours(*words.split(), status=1).stderr.decode()
+    assert Path("old").read_text() == "precious" and not os.path.exists("new")
+
+
+def tar_of_tree():
+    return run("tar", "--xattrs", "--xattrs-include=*", "-C", "tree", "-c", ".").stdout
+
+
+@pytest.mark.parametrize(
+    "name, words",
+    [
+        ("sqfstar", "-root-mode 755 -all-time 3 IMAGE"),
+        (
+            "sqfstar",
+            "-root-uid 0 -all-time 3 -comp zstd -exports -no-tailends -all-root IMAGE 'etc/*' '... tty'",
+        ),
+        ("mksquashfs", "- IMAGE -tar -root-gid 0 -all-time 3"),
+        ("tar2sqfs", "--quiet --no-skip --force --exportable --compressor xz --block-size 1048576 IMAGE"),
+        ("tar2sqfs", "IMAGE -qxkT -cgzip -X level=3,window=12"),
+        ("tar2sqfs", "--comp-extra=x86,dictsize=64K,extreme,lc=2 IMAGE"),
+    ],
+)
+def test_packing_a_tar(name, words):
+    pack_both(words, name, input=tar_of_tree())
+    assert_same_trees()
+    compared = ("Compression", "Block size", "Filesystem is", "\tFilters", "\tDictionary")
+    assert [line for line in settings("ours.sqfs") if line.startswith(compared)] == [
+        line for line in settings("theirs.sqfs") if line.startswith(compared)
+    ]
+
+
+@pytest.fixture
+def image():
+    theirs("mksquashfs", "tree", "a.sqfs")
+    return "a.sqfs"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-l IMAGE",
+        "-ll IMAGE",
+        "-lls -UTC -d '' IMAGE",
+        "-lln -dest . IMAGE",
+        "-lc IMAGE",
+        "-llc IMAGE var empty",
+        "-ll -max-depth 1 IMAGE",
+        "-lc -max-depth 1 IMAGE",
+        "-llc -max 2 IMAGE",
+        "-n -l -d out IMAGE 'etc/*.conf' /var/log missing",
+        "-l -no-wildcards IMAGE var/[z]",
+        "-l IMAGE 'etc/!(a.conf)' '*/tool'",
+        "-mkfs-time IMAGE",
+        "-cat IMAGE top bin/tool 'etc/*.conf'",
+    ],
+)
+def test_listings(image, words, monkeypatch):
+    monkeypatch.setenv("TZ", "ABC-5:30")
+    words = shlex.split(words.replace("IMAGE", image))
+    assert ours("unsquashfs", *words).stdout == theirs("unsquashfs", *words).stdout != b""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-comp xz -Xbcj x86,arm -Xdict-size 64K -no-fragments -no-exports -noI",
+        "-comp xz -Xdict-size 64K -tailends -noId",
+        "-Xcompression-level 3 -Xstrategy default,fixed -no-xattrs -noD -noF -no-duplicates",
+        "-Xwindow-size 9",
+        "-comp lzo -Xcompression-level 3 -noX",
+        "-comp lzo -Xalgorithm lzo1x_1_12",
+        "-comp lz4 -Xhc",
+        "-comp zstd -Xcompression-level 3 -mkfs-time 86400",
+    ],
+)
+def test_superblocks(flags):
+    theirs("mksquashfs", "tree", "a.sqfs", *flags.split())
+    assert ours("unsquashfs", "-s", "a.sqfs").stdout == theirs("unsquashfs", "-s", "a.sqfs").stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-no-xattrs -n -f -d OUT -data-queue 16 -frag-queue 16 IMAGE",
+        "-processors 2 -user-xattrs -f -d OUT IMAGE",
+        "-d OUT IMAGE 'etc/*' 'var/\\[z]' missing",
+    ],
+)
+def test_extraction(image, words):
+    for side in (ours, theirs):
+        side("unsquashfs", *shlex.split(words.replace("IMAGE", image).replace("OUT", side.__name__)))
+    if "missing" in words:
+        shutil.copystat("theirs", "ours")
+    assert snapshot("ours") == snapshot("theirs")
+
+
+def test_an_image_named_by_another_process(image):
+    with open(image) as file:
+        ours("unsquashfs", "-dest", "out", f"/proc/{os.getpid()}/fd/{file.fileno()}")
+    assert snapshot("out") == snapshot("tree")
+
+
+def test_status_2_when_something_is_not_restored(image):
+    unprivileged = ["setpriv", "--bounding-set=-mknod", COMPAT / "unsquashfs"]
+    assert b"var/tty" in run(*unprivileged, "-d", "a", image, status=2).stderr
+    run(*unprivileged, "-no-exit-code", "-d", "b", image)
+    run(*unprivileged, "-strict-errors", "-d", "c", image, status=1)
+
+
+@pytest.mark.parametrize(
+    "words, status",
+    [
+        ("-user-xattrs a.sqfs bin etc", 0),
+        ("-strict-errors a.sqfs bin", 0),
+        ("a.sqfs etc", 2),
+        ("a.sqfs var", 2),
+        ("-strict-errors a.sqfs var", 1),
+    ],
+)
+def test_an_ordinary_user_gets_the_originals_status(image, words, status):
+    with ordinary_user() as user:
+        shutil.copy(image, user.home)
+        user.run(shutil.copy(COMPAT / "unsquashfs", user.home), "-d", "ours", *words.split(), status=status)
+        user.run("/usr/bin/unsquashfs", "-d", "theirs", *words.split(), status=status)
+
+
+def members(data):
+    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+        return {
+            entry.name: (entry.mode, entry.uid, entry.mtime, entry.isdir(), entry.issym() and entry.linkname)
+            + ((tar.extractfile(entry).read(),) if entry.isfile() or entry.islnk() else ())
+            for entry in tar
+        }
+
+
+@pytest.mark.parametrize("flags", ["", "-r .", "-d etc/deep -k -r x"])
+def test_sqfs2tar(image, flags):
+    assert members(ours("sqfs2tar", *flags.split(), image).stdout) == members(
+        theirs("sqfs2tar", *flags.split(), image).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "flags, names",
+    [
+        ("-d etc", ".b.conf a.conf deep deep/c.conf"),
+        ("-d /etc/deep/ -r y", "y y/c.conf"),
+        ("-d etc/deep -d empty", "empty etc etc/deep etc/deep/c.conf"),
+    ],
+)
+def test_sqfs2tar_of_a_subdirectory(image, flags, names):
+    """Debian 12's sqfs2tar fails on each of these, so the names are those that its help describes."""
+    assert sorted(members(ours("sqfs2tar", *flags.split(), image).stdout)) == names.split()
+
+
+def test_cat_follows_links_and_needs_a_match(image):
+    assert ours("unsquashfs", "-cat", image, "link").stdout == Path("tree/bin/tool").read_bytes()
+    partly = ours("unsquashfs", "-cat", image, "missing*", "top", status=2)
+    assert b"missing" in partly.stderr
+    assert partly.stdout == theirs("unsquashfs", "-cat", image, "missing*", "top", status=2).stdout != b""
+    assert b"-cat needs" in ours("unsquashfs", "-cat", image, status=1).stderr
+
+
+def test_sqfs2tar_compresses(image):
+    assert gzip.decompress(ours("sqfs2tar", "-c", "gzip", image).stdout) == ours("sqfs2tar", image).stdout
+
+
+@pytest.fixture
+def first_in_path(monkeypatch, tmp_path):
+    """Gives a function that tells whether a front end has started a daemon."""
+    witness = tmp_path / "sqfsd"
+    witness.write_text(f'#!/bin/sh\ntouch {tmp_path}/started\nexec {os.environ["SQFSD_DAEMON"]} "$@"\n')
+    witness.chmod(0o755)
+    monkeypatch.setenv("SQFSD_DAEMON", str(witness))
+    monkeypatch.setenv("PATH", f"{COMPAT}:{os.environ['PATH']}")
+    return (tmp_path / "started").exists
+
+
+@pytest.mark.unsanitized
+def test_mmdebstrap(first_in_path):
+    """From a repository of one small package, so that it needs no network."""
+    Path("tree/DEBIAN").mkdir()
+    control = "Package: one\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n"
+    Path("tree/DEBIAN/control").write_text(control)
+    run("dpkg-deb", "--build", "tree", "one.deb")
+    Path("Packages").write_text(
+        f"{control}Filename: ./one.deb\nSize: {os.path.getsize('one.deb')}\n"
+        f"SHA256: {snapshot('.')['one.deb']['sha256']}\n"
+    )
+
+    run(
+        *[
+            "mmdebstrap",
+            "--mode=chrootless",
+            "--variant=extract",
+            "--include=one",
+            "--skip=check/chrootless",
+        ],
+        *[
+            '--aptopt=APT::Sandbox::User "root"',
+            "",
+            "root.squashfs",
+            f"deb [trusted=yes] copy://{os.getcwd()} ./",
+        ],
+    )
+    assert first_in_path()
+    assert unsquashfs_snapshot("root.squashfs")["bin/tool"] == snapshot("tree")["bin/tool"]
+
+
+@pytest.mark.unsanitized
+def test_rauc(first_in_path):
+    if not shutil.which("rauc"):
+        pytest.skip("rauc is not installed")
+    run(*"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out cert".split())
+    Path("bundle").mkdir()
+    Path("bundle/root.img").write_bytes(random.Random(1).randbytes(50000))
+    Path("bundle/manifest.raucm").write_text(
+        "[update]\ncompatible=board\n[bundle]\nformat=verity\n[image.rootfs]\nfilename=root.img\n"
+    )
+
+    run("rauc", "bundle", "--cert=cert", "--key=key", "bundle", "update.raucb")
+    assert first_in_path()
+    os.remove("started")
+    run("rauc", "extract", "--keyring=cert", "update.raucb", "out")
+    assert first_in_path()
+    run("cmp", "bundle/root.img", "out/root.img")
+
+
+@pytest.mark.parametrize("name", ["mksquashfs", "sqfstar", "unsquashfs", "tar2sqfs", "sqfs2tar"])
+def test_the_manual_has_every_flag(name):
+    manual = (ROOT / "man/sqfsd-compat.7.scd").read_text()
+    listing = ours(name, "-h").stdout.decode()
+    flags = re.findall(r" (-[-\w\[\]]+)", "\n".join(re.findall(r"^  -.*", listing, re.M)))
+    assert flags and [flag for flag in flags if f"*{flag}*" not in manual] == []

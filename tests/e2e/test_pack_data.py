@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Holes, duplicates and very large files."""
+
+import io
+import os
+import random
+import subprocess
+import tarfile
+
+import pytest
+
+from support.buses import background, eventually, listed_jobs
+from support.programs import SQFSCTL, run, sqfsctl_error, sqfsctl_json
+from support.random_tree import text
+from support.snapshots import kernel_snapshot, mounted, snapshot
+
+BLOCK = 128 << 10
+GIB = 1 << 30
+
+
+@pytest.fixture
+def tree(tmp_path):
+    (tmp_path / "tree").mkdir()
+    return tmp_path / "tree"
+
+
+def write_sparse(path, size, pieces):
+    with open(path, "wb") as file:
+        file.truncate(size)
+        for offset, data in pieces.items():
+            os.pwrite(file.fileno(), data, offset)
+
+
+def read_at(path, offset, size):
+    with open(path, "rb") as file:
+        return os.pread(file.fileno(), size, offset)
+
+
+def test_zeros_become_holes_however_they_are_allocated(tmp_path, tree):
+    data = b"x" + bytes(3 * BLOCK) + b"y" * 10 + bytes(2 * BLOCK)
+    options = ["--mtime", 1, "-c", "none", "--no-fragments"]
+
+    (tree / "file").write_bytes(data)
+    result = sqfsctl_json("pack", tree, tmp_path / "written", *options)
+    write_sparse(tree / "file", len(data), {0: b"x", 3 * BLOCK + 1: b"y" * 10})
+    sqfsctl_json("pack", tree, tmp_path / "sparse", *options)
+
+    assert (tmp_path / "written").read_bytes() == (tmp_path / "sparse").read_bytes()
+    assert result["hole_bytes"] == len(data) - 2 * BLOCK
+    with mounted(tmp_path / "sparse") as point:
+        assert (point / "file").read_bytes() == data
+        assert (point / "file").stat().st_blocks * 512 == 2 * BLOCK
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_holes_of_a_huge_file_are_not_read(tmp_path, tree, workers):
+    pieces = {5: b"first", 50 * GIB - 3: b"across blocks", 100 * GIB - 4: b"last"}
+    write_sparse(tree / "disk", 100 * GIB, pieces)
+
+    trace = ["strace", "-f", "-o", tmp_path / "trace", "-P", tree / "disk", "-e", "trace=read,pread64"]
+    run(*trace, SQFSCTL, "pack", "-j", workers, tree, tmp_path / "image")
+
+    assert 0 < (tmp_path / "trace").read_text().count("read") < 20
+    with mounted(tmp_path / "image") as point:
+        assert (point / "disk").stat().st_size == 100 * GIB
+        assert (point / "disk").stat().st_blocks * 512 == 4 * BLOCK
+        for offset, data in pieces.items():
+            assert read_at(point / "disk", offset - 2, len(data) + 2) == bytes(2) + data
+
+
+def test_files_around_4_gib(tmp_path, tree):
+    sizes = [4 * GIB - 1, 4 * GIB, 4 * GIB + 1]
+    ending = random.Random(0).randbytes(2 * BLOCK)
+    for size in sizes:
+        write_sparse(tree / str(size), size, {0: b"start", size - len(ending): ending})
+
+    sqfsctl_json("pack", tree, tmp_path / "image")
+
+    with mounted(tmp_path / "image") as point:
+        for size in sizes:
+            assert read_at(point / str(size), 0, 6) == b"start\0"
+            assert read_at(point / str(size), size - len(ending) - 1, 3 * BLOCK) == b"\0" + ending
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_file_past_the_limit_is_refused_by_name_before_any_is_stored(tmp_path, tree, workers):
+    (tree / "a").write_bytes(random.Random(0).randbytes(4 << 20))
+    write_sparse(tree / "vast", 256 * GIB + 1, {})
+    run("tar", "-C", tree, "--sparse", "-cf", tmp_path / "tar", "vast")
+    options = [tmp_path / "image", "-b", "4K", "-c", "none", "-j", workers]
+
+    # Storing "a" would fail first, on the size of the image.
+    done = run("prlimit", "--fsize=65536", SQFSCTL, "pack", tree, *options, status=1)
+
+    for message in (done.stderr.decode(), sqfsctl_error("pack", tmp_path / "tar", *options)):
+        assert "/vast: " in message and "--block-size" in message
+    assert not (tmp_path / "image").exists()
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_only_equal_data_is_shared(tmp_path, tree, workers):
+    a, b, c, d = (random.Random(seed).randbytes(BLOCK) for seed in range(4))
+    files = [a + b + c, a + b + d, a + c + c, a + b + d, a + c + c + b"tail", a + b + c + b"tail", a + b]
+    for number, data in enumerate(files):
+        (tree / str(number)).write_bytes(data)
+
+    result = sqfsctl_json("pack", "-j", workers, tree, tmp_path / "image")
+
+    assert result["duplicate_files"] == 2
+    assert result["duplicate_bytes"] == 9 * BLOCK + len(b"tail")
+    assert result["image_bytes"] == 11 * BLOCK + 4096
+    assert kernel_snapshot(tmp_path / "image") == snapshot(tree)
+    assert sqfsctl_json("pack", "--no-dedup", tree, tmp_path / "whole")["image_bytes"] == 20 * BLOCK + 4096
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("last_byte, copies", [(b"a", 1), (b"b", 2)])
+def test_two_large_files_on_a_pipe_fit_a_small_address_space(tmp_path, last_byte, copies):
+    chunk = b"".join(random.Random(number).randbytes(64) * 256 for number in range(64))
+    command = [
+        "prlimit",
+        f"--data={256 << 20}",
+        SQFSCTL,
+        "pack",
+        "-q",
+        "-j2",
+        "-clz4",
+        "-",
+        tmp_path / "image",
+    ]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        for name, last in (("first", b"a"), ("second", last_byte)):
+            header = tarfile.TarInfo(name)
+            header.size = GIB
+            process.stdin.write(header.tobuf())
+            for _ in range(1023):
+                process.stdin.write(chunk)
+            process.stdin.write(chunk[:-1] + last)
+        process.stdin.write(bytes(1024))
+    assert process.returncode == 0
+
+    with mounted(tmp_path / "image") as point:
+        assert read_at(point / "first", GIB - len(chunk), len(chunk)) == chunk[:-1] + b"a"
+        assert read_at(point / "second", GIB - len(chunk), len(chunk)) == chunk[:-1] + last_byte
+        assert read_at(point / "second", 0, len(chunk)) == chunk
+
+    (tmp_path / "chunk").mkdir()
+    (tmp_path / "chunk/chunk").write_bytes(chunk * 16)
+    sample = sqfsctl_json("pack", "-clz4", "--no-pad", tmp_path / "chunk", tmp_path / "sample")
+    assert (tmp_path / "image").stat().st_size == pytest.approx(
+        copies * 64 * sample["image_bytes"], rel=0.05
+    )
+
+
+def test_shuffled_small_duplicates_read_each_block_back_twice_at_most(tmp_path):
+    rng = random.Random(2)
+    filler = text(rng, 8000)
+    files = [rng.randbytes(8).hex().encode() + filler for _ in range(6000)]
+    tar = io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w") as archive:
+        for number, data in enumerate(files + rng.sample(files, len(files))):
+            header = tarfile.TarInfo(str(number))
+            header.size = len(data)
+            archive.addfile(header, io.BytesIO(data))
+
+    result = sqfsctl_json("pack", "-c", "lz4", "-", tmp_path / "image", input=tar.getvalue())
+    sqfsctl_json("pack", "-c", "lz4", "-j", 0, "-", tmp_path / "reference", input=tar.getvalue())
+
+    assert result["duplicate_files"] == len(files)
+    assert 0 < result["fragment_read_backs"] <= 2 * result["fragment_blocks"]
+    assert (tmp_path / "image").read_bytes() == (tmp_path / "reference").read_bytes()
+
+
+def test_an_idle_job_can_be_canceled_while_another_takes_every_worker(bus, tmp_path, tree):
+    header = tarfile.TarInfo("endless")
+    header.size = 4 * GIB
+    (tmp_path / "header").write_bytes(header.tobuf())
+    (tree / "file").write_bytes(random.Random(0).randbytes(8 << 20))
+
+    def submit(*arguments, **options):
+        return sqfsctl_json("pack", "--no-wait", "-c", "xz", *arguments, **options)["id"]
+
+    def progress(job):
+        return listed_jobs()[job]["bytes_done"]
+
+    with (
+        bus.daemon(Workers=1),
+        background("cat", tmp_path / "header", "/dev/urandom", stdout=subprocess.PIPE) as noise,
+    ):
+        busy = submit("-", tmp_path / "busy", stdin=noise.stdout)
+        eventually(lambda: progress(busy))
+        idle = submit("--idle", tree, tmp_path / "idle")
+        eventually(lambda: listed_jobs()[idle]["bytes_total"])
+        before = progress(busy)
+        eventually(lambda: progress(busy) > before)
+
+        sqfsctl_json("cancel", idle, timeout=120)
+
+        assert [listed_jobs()[job]["state"] for job in (busy, idle)] == ["running", "canceled"]

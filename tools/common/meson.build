@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+common_sources = files(
+        'command.c',
+        'compare.c',
+        'inspect.c',
+        'json.c',
+        'print.c',
+        'progress.c',
+        'session.c',
+        'summary.c',
+        'usage.c',
+)

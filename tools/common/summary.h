@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What there is to say about a job. */
+
+#include "common/json.h"
+#include "protocol/status.h"
+
+/* 0 if the job has no such figure. */
+uint64_t summary_figure(const JobStatus *status, const char *name);
+
+/* A line or two about a job that is done. */
+void summary_print(FILE *stream, const JobStatus *status);
+
+/* Adds the job's members to the object that is open. */
+void summary_write_json(Json *json, const JobStatus *status);

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/unit-file.h"
+#include "options/option-table.h"
+#include "sqfsctl/recipe.h"
+
+#define SYSTEM_RECIPES "/etc/sqfsd/recipes"
+#define SUFFIX ".conf"
+#define KEYS_MAX 64
+
+enum {
+        KEY_SOURCE,
+        KEY_OUTPUT,
+        KEY_ON_CHANGE,
+        KEY_FIRST_OPTION,
+};
+
+typedef struct Reader {
+        Recipe *recipe;
+        Options *options;
+
+        UnitKey keys[KEYS_MAX];
+        const OptionInfo *key_options[KEYS_MAX];
+        char key_names[KEYS_MAX][OPTION_KEY_MAX];
+        size_t n_keys;
+} Reader;
+
+static void forget_units(OptionStrings *units) {
+        while (units->n > 0)
+                free(units->items[--units->n]);
+        array_done(units);
+}
+
+void recipe_done(Recipe *recipe) {
+        free(recipe->path);
+        free(recipe->source);
+        free(recipe->output);
+        forget_units(&recipe->on_change);
+}
+
+_printf_(1, 2) static char *format_path(const char *format, ...) {
+        va_list arguments;
+        char *path;
+
+        va_start(arguments, format);
+        int r = vasprintf(&path, format, arguments);
+        va_end(arguments);
+        return r < 0 ? NULL : path;
+}
+
+/* A recipe means the same from any working directory. */
+static int resolve_path(const Recipe *recipe, const char *path, char **ret, Error *error) {
+        const char *slash = strrchr(recipe->path, '/'), *home = getenv("HOME");
+
+        if (!*path)
+                return error_set(error, -EINVAL, "the path is empty");
+
+        if (path[0] == '~') {
+                if ((path[1] && path[1] != '/') || !home || !*home)
+                        return error_set(error, -EINVAL, "cannot tell where %s is; give the whole path",
+                                         path);
+                *ret = format_path("%s%s", home, path + 1);
+        } else if (path[0] == '/' || !slash)
+                *ret = format_path("%s%s", strcmp(path, "-") == 0 ? "./" : "", path);
+        else
+                *ret = format_path("%.*s/%s", (int) (slash - recipe->path), recipe->path, path);
+        return *ret ? 0 : error_oom(error);
+}
+
+static int add_unit(Recipe *recipe, const char *name, Error *error) {
+        if (!*name) {
+                forget_units(&recipe->on_change);
+                return 0;
+        }
+
+        _cleanup_free_ char *unit = format_path("%s%s", name, strchr(name, '.') ? "" : ".service");
+        return !unit || array_append(&recipe->on_change, TAKE_PTR(unit)) < 0 ? error_oom(error) : 0;
+}
+
+static int set_option(Reader *reader, const OptionInfo *option, const char *value, Error *error) {
+        _cleanup_free_ char *path = NULL;
+
+        /* For a switch, empty could mean "no" as well as "the default", so it is refused below. */
+        if (!*value && option->type != OPTION_SWITCH) {
+                option_reset(option, reader->options);
+                return 0;
+        }
+        if (option_holds_files(option)) {
+                int r = resolve_path(reader->recipe, value, &path, error);
+                if (r < 0)
+                        return r;
+        }
+        return option_parse(option, reader->options, path ?: value, error);
+}
+
+static int assign(size_t key, const char *value, void *userdata, Error *error) {
+        Reader *reader = userdata;
+        Recipe *recipe = reader->recipe;
+
+        switch (key) {
+        case KEY_SOURCE:
+                return resolve_path(recipe, value, &recipe->source, error);
+        case KEY_OUTPUT:
+                return resolve_path(recipe, value, &recipe->output, error);
+        case KEY_ON_CHANGE:
+                return add_unit(recipe, value, error);
+        default:
+                return set_option(reader, reader->key_options[key], value, error);
+        }
+}
+
+static void add_option_keys(Reader *reader) {
+        for (const OptionInfo *option = option_table; option->name; option++) {
+                if (!(option->uses & FOR_PACK) || option->no_recipe)
+                        continue;
+
+                size_t i = reader->n_keys++;
+                assert(i < KEYS_MAX);
+                reader->keys[i] =
+                        (UnitKey){ option_recipe_key(option, reader->key_names[i]), option_is_list(option) };
+                reader->key_options[i] = option;
+        }
+}
+
+static int parse(Recipe *recipe, int fd, Options *options, Error *error) {
+        Reader reader = {
+                .recipe = recipe,
+                .options = options,
+                .keys = { [KEY_SOURCE] = { "Source" },
+                          [KEY_OUTPUT] = { "Output" },
+                          [KEY_ON_CHANGE] = { "OnChange", true } },
+                .n_keys = KEY_FIRST_OPTION,
+        };
+
+        add_option_keys(&reader);
+        options->force = options->keep_unchanged = options->refuse_empty = true;
+        options->cache = HAVE_LIBCRYPTO;
+
+        int r = unit_file_parse(fd, recipe->path,
+                                &(UnitSyntax){ "Image", reader.keys, reader.n_keys, assign }, &reader,
+                                error);
+        if (r < 0)
+                return r;
+        if (!recipe->source || !recipe->output)
+                return error_set(error, -EINVAL, "%s: the [Image] section has no %s=", recipe->path,
+                                 recipe->source ? "Output" : "Source");
+
+        if (!options->cache)
+                option_reset(option_find("cache-dir"), options);
+        return 0;
+}
+
+static bool is_path(const char *name) {
+        const char *dot = strrchr(name, '.');
+
+        return strchr(name, '/') || (dot && strcmp(dot, SUFFIX) == 0);
+}
+
+static char *path_of_name(const char *name, bool system) {
+        const char *config = getenv("XDG_CONFIG_HOME");
+
+        if (system)
+                return format_path(SYSTEM_RECIPES "/%s" SUFFIX, name);
+        if (config && config[0] == '/')
+                return format_path("%s/sqfsd/recipes/%s" SUFFIX, config, name);
+        return format_path("%s/.config/sqfsd/recipes/%s" SUFFIX, getenv("HOME") ?: "/root", name);
+}
+
+/* Returns a descriptor. The caller's own kind of recipe comes first. */
+static int open_recipe(Recipe *recipe, const char *name, sqfsd_daemon daemon, Error *error) {
+        bool either = !is_path(name) && daemon != SQFSD_DAEMON_SYSTEM && daemon != SQFSD_DAEMON_USER;
+        bool system = either ? geteuid() == 0 : daemon == SQFSD_DAEMON_SYSTEM;
+
+        recipe->path = is_path(name) ? strdup(name) : path_of_name(name, system);
+        if (!recipe->path)
+                return error_oom(error);
+
+        int fd = open(recipe->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0 && errno == ENOENT && either) {
+                _cleanup_free_ char *first = TAKE_VALUE(recipe->path, path_of_name(name, !system));
+                if (!recipe->path)
+                        return error_oom(error);
+
+                fd = open(recipe->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+                if (fd < 0 && errno == ENOENT)
+                        return error_set(error, -ENOENT, "no recipe is named '%s': neither %s nor %s exists",
+                                         name, first, recipe->path);
+        }
+        return fd < 0 ? error_set_errno(error, -errno, "cannot open the recipe %s", recipe->path) : fd;
+}
+
+int recipe_load(Recipe *recipe, const char *name, sqfsd_daemon daemon, Options *options, Error *error) {
+        _cleanup_close_ int fd = open_recipe(recipe, name, daemon, error);
+
+        return fd < 0 ? fd : parse(recipe, fd, options, error);
+}
