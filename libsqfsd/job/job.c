@@ -97,7 +97,7 @@ static int dispatch(const JobRun *run, Error *error) {
 int job_run(const JobRequest *request, const Engine *engine, Report *report, Error *error) {
         const Options *options = &request->options;
         unsigned n_workers = worker_limit(options, engine);
-        _cleanup_(lane_freep) Lane *lane = NULL;
+        _cleanup_(work_queue_freep) WorkQueue *queue = NULL;
         _cleanup_free_ char *cache_path = NULL;
         _cleanup_close_ int cache_fd = -EBADF;
         Ring *ring = NULL;
@@ -106,10 +106,10 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
         if (r >= 0)
                 r = choose_ring(options, engine, &ring, error);
         if (r >= 0)
-                r = lane_new(engine->pool, n_workers, options->idle, &lane, error);
+                r = work_queue_new(engine->pool, n_workers, options->idle, &queue, error);
         if (r < 0)
                 return r;
-        lane_watch_cancel(lane, &report->canceled);
+        work_queue_watch_cancel(queue, &report->canceled);
 
         const OptionFile *cache_dir = options->cache_dir.n > 0 ? options->cache_dir.items : NULL;
         if (options->cache && !cache_dir)
@@ -120,7 +120,7 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                 .options = options,
                 .engine = engine,
                 .report = report,
-                .lane = lane,
+                .queue = queue,
                 .ring = ring,
                 .cache_fd = cache_dir ? cache_dir->fd : cache_fd,
                 .cache_name = cache_dir ? cache_dir->name : cache_path,
@@ -135,6 +135,6 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
         };
 
         r = dispatch(&run, error);
-        report_add_figure(report, "workers", lane_is_serial(lane) ? 0 : lane_width(lane));
+        report_add_figure(report, "workers", work_queue_is_serial(queue) ? 0 : work_queue_width(queue));
         return r;
 }

@@ -90,7 +90,7 @@ Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Outpu
         char fingerprint[CODEC_TEXT_MAX + sizeof(SQFSD_VERSION)] = SQFSD_VERSION " ";
         struct stat image;
 
-        if (run->cache_fd < 0 || !codec_is_slow(codec) || lane_is_serial(run->lane) ||
+        if (run->cache_fd < 0 || !codec_is_slow(codec) || work_queue_is_serial(run->queue) ||
             fstat(output_file(output)->fd, &image) < 0)
                 return NULL;
 
@@ -117,11 +117,11 @@ PackContext
 job_pack_context(const JobRun *run, const CodecSettings *codec, const IoFile *image, Cache *cache) {
         uint64_t memory = run->request->memory;
 
-        lane_narrow(run->lane, affordable_workers(codec, memory));
-        uint64_t encoders = lane_width(run->lane) * encoder_memory(codec);
+        work_queue_narrow(run->queue, affordable_workers(codec, memory));
+        uint64_t encoders = work_queue_width(run->queue) * encoder_memory(codec);
 
         return (PackContext){
-                .lane = run->lane,
+                .queue = run->queue,
                 .image = image,
                 .report = run->report,
                 .cache = cache,

@@ -13,7 +13,7 @@ typedef struct JobRun {
         const Options *options;
         const Engine *engine;
         Report *report;
-        Lane *lane;
+        WorkQueue *queue;
         Ring *ring; /* NULL for plain calls */
         OutputSettings output;
         int cache_fd; /* the cache's top folder if the job asks for one, else negative */
@@ -31,6 +31,7 @@ int job_pack_settings(const Options *options, PackSettings *ret, Error *error);
 /* NULL if the job is to do without: it did not ask, the codec is faster, or the folder is unfit. */
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output);
 
-/* Divides the job's memory between encoders and buffers, and narrows its lane to the encoders that fit. */
+/* Divides the job's memory between encoders and buffers, and narrows its work queue to the encoders that
+ * fit. */
 PackContext
 job_pack_context(const JobRun *run, const CodecSettings *codec, const IoFile *image, Cache *cache);

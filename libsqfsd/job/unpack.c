@@ -91,7 +91,7 @@ int job_unpack(const JobRun *run, Error *error) {
         if (r < 0)
                 return r;
 
-        const Unpack unpack = { &plan, run->lane, run->report, request->memory };
+        const Unpack unpack = { &plan, run->queue, run->report, request->memory };
         if (output)
                 return write_tar_file(run, &unpack, output, error);
         if (options->tar)

@@ -13,6 +13,6 @@ int job_verify(const JobRun *run, Error *error) {
                 return r;
 
         report_add_figure(run->report, "image_bytes", image_info(image)->super.bytes_used);
-        r = verify_image(image, run->lane, request->memory, run->report, error);
+        r = verify_image(image, run->queue, request->memory, run->report, error);
         return r < 0 && r != -ECANCELED ? error_prefix(error, r, "%s", request->input_name) : r;
 }

@@ -59,8 +59,9 @@ int pack_image(Source *source,
                const PackContext *context,
                uint64_t *ret_size,
                Error *error) {
-        int r = lane_is_serial(context->lane) ? store_serially(source, area, settings, context, error)
-                                              : store_in_parallel(source, area, settings, context, error);
+        int r = work_queue_is_serial(context->queue)
+                        ? store_serially(source, area, settings, context, error)
+                        : store_in_parallel(source, area, settings, context, error);
         if (r < 0)
                 return r;
 

@@ -23,7 +23,7 @@ typedef struct PackSettings {
 
 /* What a pack runs on. None of it shows in the image. */
 typedef struct PackContext {
-        Lane *lane;
+        WorkQueue *queue;
         const IoFile *image;
         Report *report;
         struct Cache *cache; /* or NULL */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* One mutex guards the pool and its lanes; it is held for a few dozen instructions a task. A free worker
- * serves the lane that has used the least CPU time. Each worker sleeps on a semaphore of its own, so that
+/* One mutex guards the pool and its queues; it is held for a few dozen instructions a task. A free worker
+ * serves the queue that has used the least CPU time. Each worker sleeps on a semaphore of its own, so that
  * new tasks wake exactly the workers that they need. */
 
 #include <sched.h>
@@ -12,13 +12,13 @@
 #include "pool/host.h"
 #include "pool/pool.h"
 
-/* How far a lane that is new, or had nothing to do, may lag behind the others, and so be served first. */
+/* How far a queue that is new, or had nothing to do, may lag behind the others, and so be served first. */
 #define CREDIT_NSEC MSEC(250)
 
 /* About one time slice of the kernel's. */
 #define LONG_TASK_NSEC MSEC(8)
 
-/* How long a worker waits for a lane's next task before it gives itself to another lane's long one. */
+/* How long a worker waits for a queue's next task before it gives itself to another queue's long one. */
 #define LINGER_NSEC MSEC(2)
 
 #define CPUS_MAX 8192
@@ -27,9 +27,9 @@ typedef struct CpuMask {
         cpu_set_t sets[CPUS_MAX / CPU_SETSIZE];
 } CpuMask;
 
-typedef struct Queue {
+typedef struct TaskList {
         Task *first, *last;
-} Queue;
+} TaskList;
 
 typedef struct Worker {
         Pool *pool;
@@ -37,18 +37,18 @@ typedef struct Worker {
         int cpu; /* negative unless pinned */
         sem_t wake;
         bool asleep;
-        const Lane *awaited; /* while lingering; only compared, as the lane may be gone */
+        const WorkQueue *awaited; /* while lingering; only compared, as the queue may be gone */
         struct Worker *next_to_wake;
 } Worker;
 
-struct Lane {
+struct WorkQueue {
         Pool *pool;
-        Lane *next;
+        WorkQueue *next;
         bool idle, serial;
         const atomic_bool *canceled;  /* or NULL */
-        pthread_mutex_t serial_mutex; /* guards a serial lane, in place of the pool's */
+        pthread_mutex_t serial_mutex; /* guards a serial queue, in place of the pool's */
 
-        Queue urgent, ordinary;
+        TaskList urgent, ordinary;
         size_t n_queued;
         pthread_cond_t drained;
 
@@ -61,8 +61,8 @@ struct Lane {
 
 struct Pool {
         pthread_mutex_t mutex;
-        Lane *lanes;
-        int64_t served_nsec[2]; /* the highest used_nsec yet served, among ordinary and among idle lanes */
+        WorkQueue *queues;
+        int64_t served_nsec[2]; /* the highest used_nsec yet served, among ordinary and among idle queues */
         bool stopping;
 
         unsigned n_cpus, n_asleep, n_waking;
@@ -70,64 +70,65 @@ struct Pool {
         Worker workers[];
 };
 
-static size_t queue_append(Queue *queue, Task *tasks) {
+static size_t task_list_append(TaskList *list, Task *tasks) {
         size_t n = 0;
 
-        *(queue->first ? &queue->last->next : &queue->first) = tasks;
+        *(list->first ? &list->last->next : &list->first) = tasks;
         for (; tasks; tasks = tasks->next, n++)
-                queue->last = tasks;
+                list->last = tasks;
         return n;
 }
 
-static Task *lane_pop(Lane *lane) {
-        Queue *queue = lane->urgent.first ? &lane->urgent : &lane->ordinary;
-        Task *task = queue->first;
+static Task *work_queue_pop(WorkQueue *queue) {
+        TaskList *list = queue->urgent.first ? &queue->urgent : &queue->ordinary;
+        Task *task = list->first;
 
         assert(task);
-        queue->first = task->next;
-        lane->n_queued--;
+        list->first = task->next;
+        queue->n_queued--;
         return task;
 }
 
-static bool lane_has_long_tasks(const Lane *lane) {
-        return lane->task_nsec == 0 || lane->task_nsec >= LONG_TASK_NSEC;
+static bool work_queue_has_long_tasks(const WorkQueue *queue) {
+        return queue->task_nsec == 0 || queue->task_nsec >= LONG_TASK_NSEC;
 }
 
 /* Running more short tasks at once than there are CPUs would buy only context switches and cold caches. */
-static size_t lane_startable(const Lane *lane) {
-        unsigned limit = lane_has_long_tasks(lane) ? lane->width : MIN(lane->width, lane->pool->n_cpus);
+static size_t work_queue_startable(const WorkQueue *queue) {
+        unsigned limit =
+                work_queue_has_long_tasks(queue) ? queue->width : MIN(queue->width, queue->pool->n_cpus);
 
-        return lane->n_running < limit ? MIN(lane->n_queued, limit - lane->n_running) : 0;
+        return queue->n_running < limit ? MIN(queue->n_queued, limit - queue->n_running) : 0;
 }
 
-static int lane_rank(const Lane *lane) {
-        return lane->canceled && *lane->canceled ? -1 : lane->idle;
+static int work_queue_rank(const WorkQueue *queue) {
+        return queue->canceled && *queue->canceled ? -1 : queue->idle;
 }
 
-/* Running tasks count already, or all workers would rush to one lane. */
-static bool lane_precedes(const Lane *a, const Lane *b) {
-        int order = lane_rank(a) - lane_rank(b);
+/* Running tasks count already, or all workers would rush to one queue. */
+static bool work_queue_precedes(const WorkQueue *a, const WorkQueue *b) {
+        int order = work_queue_rank(a) - work_queue_rank(b);
         if (order != 0)
                 return order < 0;
         return a->used_nsec + a->n_running * a->task_nsec < b->used_nsec + b->n_running * b->task_nsec;
 }
 
-static Lane *pool_choose_lane(const Pool *pool) {
-        Lane *best = NULL;
+static WorkQueue *pool_choose_queue(const Pool *pool) {
+        WorkQueue *best = NULL;
 
-        for (Lane *lane = pool->lanes; lane; lane = lane->next)
-                if (lane_startable(lane) > 0 && (!best || lane_precedes(lane, best)))
-                        best = lane;
+        for (WorkQueue *queue = pool->queues; queue; queue = queue->next)
+                if (work_queue_startable(queue) > 0 && (!best || work_queue_precedes(queue, best)))
+                        best = queue;
         return best;
 }
 
-/* Best is one that waits for this lane, then one pinned to another CPU than the caller's, which is busy. */
-static Worker *pool_choose_sleeper(Pool *pool, const Lane *lane) {
+/* Best is one that waits for this queue, then one pinned to another CPU than the caller's, which is busy. */
+static Worker *pool_choose_sleeper(Pool *pool, const WorkQueue *queue) {
         int own_cpu = sched_getcpu(), best_rank = 0;
         Worker *best = NULL;
 
         for (Worker *worker = pool->workers; worker < pool->workers + pool->n_workers; worker++) {
-                if (!worker->asleep || (worker->awaited && worker->awaited != lane))
+                if (!worker->asleep || (worker->awaited && worker->awaited != queue))
                         continue;
 
                 int rank = worker->awaited ? 4 : worker->cpu < 0 ? 1 : worker->cpu == own_cpu ? 2 : 3;
@@ -141,12 +142,12 @@ static Worker *pool_choose_sleeper(Pool *pool, const Lane *lane) {
 
 /* Wakes a worker for each task that could start. They are woken after the unlock, or the first thing that
  * each met would be the mutex. */
-static void pool_unlock_and_wake(Pool *pool, const Lane *submitted) {
+static void pool_unlock_and_wake(Pool *pool, const WorkQueue *submitted) {
         Worker *chosen = NULL, *worker;
         size_t startable = 0;
 
-        for (const Lane *lane = pool->lanes; lane && pool->n_asleep > 0; lane = lane->next)
-                startable += lane_startable(lane);
+        for (const WorkQueue *queue = pool->queues; queue && pool->n_asleep > 0; queue = queue->next)
+                startable += work_queue_startable(queue);
 
         while (pool->n_waking < startable && (worker = pool_choose_sleeper(pool, submitted))) {
                 worker->asleep = false;
@@ -173,9 +174,9 @@ static void worker_sleep(Worker *worker) {
         pool->n_waking--;
 }
 
-/* A job that waits for each result before it submits more has an empty lane most of the time. If its worker
- * left at once, it would queue behind a long task at every step. The lane pays for the wait. */
-static void worker_linger(Worker *worker, const Lane *awaited) {
+/* A job that waits for each result before it submits more has an empty queue most of the time. If its worker
+ * left at once, it would queue behind a long task at every step. The queue pays for the wait. */
+static void worker_linger(Worker *worker, const WorkQueue *awaited) {
         Pool *pool = worker->pool;
         int64_t start = now_nsec(CLOCK_MONOTONIC);
         struct timespec deadline = timespec_from_nsec(start + LINGER_NSEC);
@@ -197,19 +198,19 @@ static void worker_linger(Worker *worker, const Lane *awaited) {
         }
 
         worker->awaited = NULL;
-        for (Lane *lane = pool->lanes; lane; lane = lane->next)
-                if (lane == awaited)
-                        lane->used_nsec += now_nsec(CLOCK_MONOTONIC) - start;
+        for (WorkQueue *queue = pool->queues; queue; queue = queue->next)
+                if (queue == awaited)
+                        queue->used_nsec += now_nsec(CLOCK_MONOTONIC) - start;
 }
 
 /* `cpu_nsec` is the thread's CPU time when its last task ended, which saves one system call a task. */
-static void worker_run_task(Worker *worker, Lane *lane, int64_t *cpu_nsec) {
+static void worker_run_task(Worker *worker, WorkQueue *queue, int64_t *cpu_nsec) {
         Pool *pool = worker->pool;
-        Task *task = lane_pop(lane);
-        unsigned slot = lane->slots[lane->n_running++];
+        Task *task = work_queue_pop(queue);
+        unsigned slot = queue->slots[queue->n_running++];
         int64_t start = *cpu_nsec;
 
-        pool->served_nsec[lane->idle] = MAX(pool->served_nsec[lane->idle], lane->used_nsec);
+        pool->served_nsec[queue->idle] = MAX(pool->served_nsec[queue->idle], queue->used_nsec);
         pool_unlock_and_wake(pool, NULL);
 
         task->run(task, slot);
@@ -217,34 +218,34 @@ static void worker_run_task(Worker *worker, Lane *lane, int64_t *cpu_nsec) {
         int64_t spent = MAX(*cpu_nsec - start, 1);
 
         pthread_mutex_lock(&pool->mutex);
-        lane->slots[--lane->n_running] = slot;
-        lane->used_nsec += spent;
-        lane->task_nsec = lane->task_nsec == 0 ? spent : (7 * lane->task_nsec + spent) / 8;
-        if (lane->n_running == 0 && lane->n_queued == 0)
-                pthread_cond_broadcast(&lane->drained);
+        queue->slots[--queue->n_running] = slot;
+        queue->used_nsec += spent;
+        queue->task_nsec = queue->task_nsec == 0 ? spent : (7 * queue->task_nsec + spent) / 8;
+        if (queue->n_running == 0 && queue->n_queued == 0)
+                pthread_cond_broadcast(&queue->drained);
 }
 
 static void *worker_main(void *argument) {
         Worker *worker = argument;
         Pool *pool = worker->pool;
-        const Lane *served = NULL; /* set only while the mutex has been held since its task ended */
+        const WorkQueue *served = NULL; /* set only while the mutex has been held since its task ended */
         int64_t cpu_nsec = 0;
 
         (void) prctl(PR_SET_NAME, "sqfsd-worker");
 
         LOCK_SCOPE(&pool->mutex);
         while (!pool->stopping) {
-                Lane *lane = pool_choose_lane(pool);
-                const Lane *last = TAKE_PTR(served);
+                WorkQueue *queue = pool_choose_queue(pool);
+                const WorkQueue *last = TAKE_PTR(served);
 
-                if (!lane)
+                if (!queue)
                         worker_sleep(worker);
                 else if (last && last->n_queued == 0 && pool->n_asleep == 0 &&
-                         lane->task_nsec >= LONG_TASK_NSEC && lane_precedes(last, lane))
+                         queue->task_nsec >= LONG_TASK_NSEC && work_queue_precedes(last, queue))
                         worker_linger(worker, last);
                 else {
-                        worker_run_task(worker, lane, &cpu_nsec);
-                        served = lane;
+                        worker_run_task(worker, queue, &cpu_nsec);
+                        served = queue;
                 }
         }
         return NULL;
@@ -323,7 +324,7 @@ Pool *pool_free(Pool *pool) {
                 return NULL;
 
         pthread_mutex_lock(&pool->mutex);
-        assert(!pool->lanes);
+        assert(!pool->queues);
         pool->stopping = true;
         pthread_mutex_unlock(&pool->mutex);
 
@@ -339,14 +340,14 @@ unsigned pool_size(const Pool *pool) {
         return pool->n_workers;
 }
 
-int lane_new(Pool *pool, unsigned max_workers, bool idle, Lane **ret, Error *error) {
+int work_queue_new(Pool *pool, unsigned max_workers, bool idle, WorkQueue **ret, Error *error) {
         unsigned n_workers = MIN(max_workers, pool->n_workers), width = MAX(n_workers, 1);
 
-        Lane *lane = malloc(sizeof(*lane) + width * sizeof(lane->slots[0]));
-        if (!lane)
+        WorkQueue *queue = malloc(sizeof(*queue) + width * sizeof(queue->slots[0]));
+        if (!queue)
                 return error_oom(error);
 
-        *lane = (Lane){
+        *queue = (WorkQueue){
                 .pool = pool,
                 .idle = idle,
                 .serial = n_workers == 0,
@@ -355,100 +356,100 @@ int lane_new(Pool *pool, unsigned max_workers, bool idle, Lane **ret, Error *err
                 .width = width,
         };
         for (unsigned i = 0; i < width; i++)
-                lane->slots[i] = i;
+                queue->slots[i] = i;
 
-        if (!lane->serial) {
+        if (!queue->serial) {
                 LOCK_SCOPE(&pool->mutex);
-                lane->next = TAKE_VALUE(pool->lanes, lane);
+                queue->next = TAKE_VALUE(pool->queues, queue);
         }
-        *ret = lane;
+        *ret = queue;
         return 0;
 }
 
-void lane_watch_cancel(Lane *lane, const atomic_bool *canceled) {
-        LOCK_SCOPE(&lane->pool->mutex);
+void work_queue_watch_cancel(WorkQueue *queue, const atomic_bool *canceled) {
+        LOCK_SCOPE(&queue->pool->mutex);
 
-        lane->canceled = canceled;
+        queue->canceled = canceled;
 }
 
-Lane *lane_free(Lane *lane) {
-        if (!lane)
+WorkQueue *work_queue_free(WorkQueue *queue) {
+        if (!queue)
                 return NULL;
 
-        lane_drain(lane);
-        if (!lane->serial) {
-                LOCK_SCOPE(&lane->pool->mutex);
+        work_queue_drain(queue);
+        if (!queue->serial) {
+                LOCK_SCOPE(&queue->pool->mutex);
 
-                Lane **link = &lane->pool->lanes;
-                while (*link != lane)
+                WorkQueue **link = &queue->pool->queues;
+                while (*link != queue)
                         link = &(*link)->next;
-                *link = lane->next;
+                *link = queue->next;
         }
-        pthread_cond_destroy(&lane->drained);
-        pthread_mutex_destroy(&lane->serial_mutex);
-        free(lane);
+        pthread_cond_destroy(&queue->drained);
+        pthread_mutex_destroy(&queue->serial_mutex);
+        free(queue);
         return NULL;
 }
 
-bool lane_is_serial(const Lane *lane) {
-        return lane->serial;
+bool work_queue_is_serial(const WorkQueue *queue) {
+        return queue->serial;
 }
 
-unsigned lane_width(const Lane *lane) {
-        return lane->width;
+unsigned work_queue_width(const WorkQueue *queue) {
+        return queue->width;
 }
 
-void lane_narrow(Lane *lane, unsigned width) {
-        LOCK_SCOPE(&lane->pool->mutex);
+void work_queue_narrow(WorkQueue *queue, unsigned width) {
+        LOCK_SCOPE(&queue->pool->mutex);
 
-        assert(width > 0 && lane->n_queued == 0 && lane->n_running == 0);
-        lane->width = MIN(lane->width, width);
-        for (unsigned i = 0; i < lane->width; i++)
-                lane->slots[i] = i;
+        assert(width > 0 && queue->n_queued == 0 && queue->n_running == 0);
+        queue->width = MIN(queue->width, width);
+        for (unsigned i = 0; i < queue->width; i++)
+                queue->slots[i] = i;
 }
 
 /* What a task submits runs once that task has returned, because there is only one slot. */
-static void lane_run_serially(Lane *lane, Queue *queue, Task *tasks) {
-        LOCK_SCOPE(&lane->serial_mutex);
+static void work_queue_run_serially(WorkQueue *queue, TaskList *list, Task *tasks) {
+        LOCK_SCOPE(&queue->serial_mutex);
 
-        lane->n_queued += queue_append(queue, tasks);
-        if (lane->n_running > 0)
+        queue->n_queued += task_list_append(list, tasks);
+        if (queue->n_running > 0)
                 return;
 
-        lane->n_running = 1;
-        while (lane->n_queued > 0) {
-                Task *task = lane_pop(lane);
+        queue->n_running = 1;
+        while (queue->n_queued > 0) {
+                Task *task = work_queue_pop(queue);
                 task->run(task, 0);
         }
-        lane->n_running = 0;
+        queue->n_running = 0;
 }
 
-static void lane_enqueue(Lane *lane, Queue *queue, Task *tasks) {
-        Pool *pool = lane->pool;
+static void work_queue_add(WorkQueue *queue, TaskList *list, Task *tasks) {
+        Pool *pool = queue->pool;
 
-        if (lane->serial) {
-                lane_run_serially(lane, queue, tasks);
+        if (queue->serial) {
+                work_queue_run_serially(queue, list, tasks);
                 return;
         }
 
         pthread_mutex_lock(&pool->mutex);
-        lane->used_nsec = MAX(lane->used_nsec, pool->served_nsec[lane->idle] - CREDIT_NSEC);
-        lane->n_queued += queue_append(queue, tasks);
-        pool_unlock_and_wake(pool, lane);
+        queue->used_nsec = MAX(queue->used_nsec, pool->served_nsec[queue->idle] - CREDIT_NSEC);
+        queue->n_queued += task_list_append(list, tasks);
+        pool_unlock_and_wake(pool, queue);
 }
 
-void lane_submit(Lane *lane, Task *tasks) {
-        lane_enqueue(lane, &lane->ordinary, tasks);
+void work_queue_submit(WorkQueue *queue, Task *tasks) {
+        work_queue_add(queue, &queue->ordinary, tasks);
 }
 
-void lane_submit_urgent(Lane *lane, Task *tasks) {
-        lane_enqueue(lane, &lane->urgent, tasks);
+void work_queue_submit_urgent(WorkQueue *queue, Task *tasks) {
+        work_queue_add(queue, &queue->urgent, tasks);
 }
 
-void lane_drain(Lane *lane) {
-        pthread_mutex_t *mutex = lane->serial ? &lane->serial_mutex : &lane->pool->mutex;
+void work_queue_drain(WorkQueue *queue) {
+        pthread_mutex_t *mutex = queue->serial ? &queue->serial_mutex : &queue->pool->mutex;
 
         LOCK_SCOPE(mutex);
-        while (lane->n_queued > 0 || lane->n_running > 0)
-                pthread_cond_wait(&lane->drained, mutex);
+        while (queue->n_queued > 0 || queue->n_running > 0)
+                pthread_cond_wait(&queue->drained, mutex);
 }

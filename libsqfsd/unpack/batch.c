@@ -313,7 +313,7 @@ int batch_expand(Batch *batch, Error *error) {
                 return 0;
 
         batch->n_running = n_tasks;
-        lane_submit(batch->unpack->lane, tasks);
+        work_queue_submit(batch->unpack->queue, tasks);
         while (sem_wait(&batch->finished) < 0)
                 assert(errno == EINTR);
 

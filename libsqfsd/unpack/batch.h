@@ -40,7 +40,7 @@ void backlog_done(Backlog *backlog);
 
 typedef struct Batch {
         const Unpack *unpack;
-        Decoder **decoders; /* by slot of the lane; made on first use */
+        Decoder **decoders; /* by slot of the work queue; made on first use */
         uint32_t block_size;
         size_t max_blocks;
 
@@ -73,7 +73,7 @@ DEFINE_CLEANUP(Batch *, batch_free);
 /* Drops what the batch held, and takes the next stretch of the backlog: no parts once that is empty. */
 int batch_fill(Batch *batch, Backlog *backlog, Error *error);
 
-/* Reads the blocks and waits for the lane to expand them. Does not touch the backlog. */
+/* Reads the blocks and waits for the work queue to expand them. Does not touch the backlog. */
 int batch_expand(Batch *batch, Error *error);
 
 /* Under the backlog's lock, after batch_expand(): offers its fragment blocks to the other batches. */

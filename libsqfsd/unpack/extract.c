@@ -179,7 +179,7 @@ static int group_by_fragment(const Image *image, PlanEntries *entries) {
 static void choose_sizes(Extraction *x, uint64_t n_bytes) {
         const Unpack *unpack = x->unpack;
         uint32_t block_size = image_info(unpack->plan->settings.image)->super.block_size;
-        unsigned n_workers = lane_is_serial(unpack->lane) ? 0 : lane_width(unpack->lane);
+        unsigned n_workers = work_queue_is_serial(unpack->queue) ? 0 : work_queue_width(unpack->queue);
         uint64_t n_batches = 1 + n_bytes / BATCH_SIZE + x->backlog.entries->n / BATCH_PARTS_MAX;
         uint64_t n_threads = MIN(threads_for(n_workers), n_batches);
         uint64_t n_blocks =
@@ -201,7 +201,7 @@ static void choose_sizes(Extraction *x, uint64_t n_bytes) {
 static void extraction_done(Extraction *x) {
         for (unsigned i = 0; i < x->n_threads; i++)
                 batch_free(x->threads[i].batch);
-        for (unsigned i = 0; x->decoders && i < lane_width(x->unpack->lane); i++)
+        for (unsigned i = 0; x->decoders && i < work_queue_width(x->unpack->queue); i++)
                 decoder_free(x->decoders[i]);
         free(x->decoders);
         backlog_done(&x->backlog);
@@ -227,7 +227,7 @@ static int run_threads(Extraction *x, Error *error) {
         extractor_run(&x->threads[0]);
         for (unsigned i = 1; i < n_started; i++)
                 (void) pthread_join(x->threads[i].thread, NULL);
-        lane_drain(x->unpack->lane);
+        work_queue_drain(x->unpack->queue);
         return error_move(error, &x->error);
 }
 
@@ -240,7 +240,7 @@ int extract(const Unpack *unpack, PlanEntries *entries, Sink *sink, Error *error
         _cleanup_(extraction_done) Extraction x = {
                 .unpack = unpack,
                 .sink = sink,
-                .decoders = calloc(lane_width(unpack->lane), sizeof(Decoder *)),
+                .decoders = calloc(work_queue_width(unpack->queue), sizeof(Decoder *)),
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                 .backlog = { .plan = unpack->plan, .entries = entries },
         };

@@ -2,8 +2,8 @@
 #pragma once
 
 /* Brings the content of a list of entries to a sink. Each of a few threads takes the next batch from the
- * list, reads its blocks, has the lane expand them and hands the result over. A thread does one thing at a
- * time, and the overlap comes from there being more threads than workers. */
+ * list, reads its blocks, has the work queue expand them and hands the result over. A thread does one thing
+ * at a time, and the overlap comes from there being more threads than workers. */
 
 #include "unpack/unpack.h"
 

@@ -9,7 +9,7 @@
 
 typedef struct Unpack {
         Plan *plan;
-        Lane *lane;
+        WorkQueue *queue;
         Report *report;
         uint64_t memory; /* for buffers, within unpack_memory_range() */
 } Unpack;

@@ -36,7 +36,7 @@ typedef struct TrialSlot {
 struct BlockChecker {
         Image *image;
         const CodecOptions *options;
-        Lane *lane;
+        WorkQueue *queue;
         Report *report;
 
         ARRAY(Trial) trials;
@@ -77,10 +77,10 @@ BlockChecker *block_checker_free(BlockChecker *checker) {
         if (!checker)
                 return NULL;
 
-        lane_drain(checker->lane);
+        work_queue_drain(checker->queue);
         for (size_t i = 0; checker->batches && i < checker->n_batches; i++)
                 free(checker->batches[i].stored);
-        for (size_t i = 0; checker->slots && i < lane_width(checker->lane); i++) {
+        for (size_t i = 0; checker->slots && i < work_queue_width(checker->queue); i++) {
                 decoder_free(checker->slots[i].decoder);
                 free(checker->slots[i].output);
         }
@@ -94,20 +94,20 @@ BlockChecker *block_checker_free(BlockChecker *checker) {
 
 int block_checker_new(Image *image,
                       const CodecOptions *options,
-                      Lane *lane,
+                      WorkQueue *queue,
                       Report *report,
                       uint64_t memory,
                       BlockChecker **ret,
                       Error *error) {
         _cleanup_(block_checker_freep) BlockChecker *checker = malloc(sizeof(*checker));
         uint32_t block_size = image_info(image)->super.block_size;
-        size_t capacity = MAX(block_size, BATCH_BYTES), width = lane_width(lane);
+        size_t capacity = MAX(block_size, BATCH_BYTES), width = work_queue_width(queue);
         int r;
 
         if (!checker)
                 return error_oom(error);
 
-        *checker = (BlockChecker){ image, options, lane, report, .batch_capacity = capacity };
+        *checker = (BlockChecker){ image, options, queue, report, .batch_capacity = capacity };
         checker->n_batches = CLAMP(memory / capacity, 1, 4 * width);
         checker->batches = calloc(checker->n_batches, sizeof(*checker->batches));
         checker->slots = calloc(width, sizeof(*checker->slots));
@@ -191,7 +191,7 @@ static int rotate(BlockChecker *checker, Error *error) {
 
                 batch->submitted = true;
                 batch->task = (Task){ .run = run_batch };
-                lane_submit(checker->lane, &batch->task);
+                work_queue_submit(checker->queue, &batch->task);
         }
 
         checker->current = (checker->current + 1) % checker->n_batches;

@@ -19,7 +19,7 @@ typedef struct BlockTotals {
 /* Takes about `memory` bytes for blocks in flight. The other arguments are borrowed. */
 int block_checker_new(Image *image,
                       const CodecOptions *options,
-                      Lane *lane,
+                      WorkQueue *queue,
                       Report *report,
                       uint64_t memory,
                       BlockChecker **ret,

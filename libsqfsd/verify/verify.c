@@ -251,7 +251,7 @@ static int check_inode_count(const Verifier *v, Error *error) {
                            "the superblock counts inodes that no directory names", example, error);
 }
 
-int verify_image(Image *image, Lane *lane, uint64_t memory, Report *report, Error *error) {
+int verify_image(Image *image, WorkQueue *queue, uint64_t memory, Report *report, Error *error) {
         _cleanup_(verifier_done) Verifier v = { image, report, .xattr = malloc(sizeof(ImageXattr)) };
         const ImageInfo *info = image_info(image);
         BlockTotals totals;
@@ -263,7 +263,7 @@ int verify_image(Image *image, Lane *lane, uint64_t memory, Report *report, Erro
                 v.options = (CodecOptions){ .id = info->codec };
         report->bytes_total = info->super.bytes_used;
 
-        r = block_checker_new(image, &v.options, lane, report, memory, &v.checker, error);
+        r = block_checker_new(image, &v.options, queue, report, memory, &v.checker, error);
         if (r >= 0)
                 r = check_fragments(&v, error);
         if (r >= 0)

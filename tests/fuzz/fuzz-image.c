@@ -28,14 +28,14 @@ typedef struct Subject {
 
 static bool verify(Image *image) {
         _cleanup_(pool_freep) Pool *pool = NULL;
-        _cleanup_(lane_freep) Lane *lane = NULL;
+        _cleanup_(work_queue_freep) WorkQueue *queue = NULL;
         _cleanup_(report_freep) Report *report = NULL;
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
-        fuzz_require(pool_new(0, &pool, NULL) >= 0 && lane_new(pool, 0, false, &lane, NULL) >= 0);
+        fuzz_require(pool_new(0, &pool, NULL) >= 0 && work_queue_new(pool, 0, false, &queue, NULL) >= 0);
         fuzz_require(report_new(false, &report) >= 0);
 
-        int r = verify_image(image, lane, 0, report, &error);
+        int r = verify_image(image, queue, 0, report, &error);
         fuzz_require(r == error.code && (r == 0 || r == -EBADMSG));
         return r == 0;
 }

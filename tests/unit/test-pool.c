@@ -13,7 +13,7 @@
 #define SLOTS_MAX 16
 
 typedef struct Shared {
-        Lane *lane;
+        WorkQueue *queue;
         atomic_bool slot_taken[SLOTS_MAX], stop;
         atomic_uint n_done, n_clashes;
         pthread_barrier_t barrier;
@@ -51,11 +51,11 @@ static Pool *make_pool(unsigned n_workers) {
         return pool;
 }
 
-static Lane *make_lane(Pool *pool, unsigned max_workers, bool idle) {
-        Lane *lane;
+static WorkQueue *make_queue(Pool *pool, unsigned max_workers, bool idle) {
+        WorkQueue *queue;
 
-        assert_int_equal(lane_new(pool, max_workers, idle, &lane, NULL), 0);
-        return lane;
+        assert_int_equal(work_queue_new(pool, max_workers, idle, &queue, NULL), 0);
+        return queue;
 }
 
 static uint64_t cpu_usec(void) {
@@ -77,7 +77,7 @@ static void run_in_slot(Task *task, unsigned slot) {
         Job *job = job_of(task);
         Shared *shared = job->shared;
 
-        if (slot >= lane_width(shared->lane) || atomic_exchange(&shared->slot_taken[slot], true)) {
+        if (slot >= work_queue_width(shared->queue) || atomic_exchange(&shared->slot_taken[slot], true)) {
                 shared->n_clashes++;
                 return;
         }
@@ -85,7 +85,7 @@ static void run_in_slot(Task *task, unsigned slot) {
         shared->n_done++;
         if (job->n_repeats++ == 0) {
                 task->next = NULL;
-                lane_submit_urgent(shared->lane, task);
+                work_queue_submit_urgent(shared->queue, task);
         }
         shared->slot_taken[slot] = false;
 }
@@ -95,13 +95,13 @@ static void run_gate(Task *task, _unused_ unsigned slot) {
         semaphore_wait(&job_of(task)->shared->released);
 }
 
-/* Keeps a pool of one busy, so that the test can fill its lanes first. */
-static Job *close_gate(Shared *shared, Lane *lane) {
+/* Keeps a pool of one busy, so that the test can fill its queues first. */
+static Job *close_gate(Shared *shared, WorkQueue *queue) {
         Job *gate = make_jobs(shared, 1, run_gate, 0);
 
         sem_init(&shared->entered, 0, 0);
         sem_init(&shared->released, 0, 0);
-        lane_submit(lane, &gate->task);
+        work_queue_submit(queue, &gate->task);
         semaphore_wait(&shared->entered);
         return gate;
 }
@@ -111,7 +111,7 @@ static void *submit_one_by_one(void *argument) {
 
         for (size_t i = 0; i < N_JOBS; i++) {
                 jobs[i].task.next = NULL;
-                lane_submit(jobs[i].shared->lane, &jobs[i].task);
+                work_queue_submit(jobs[i].shared->queue, &jobs[i].task);
         }
         return NULL;
 }
@@ -124,7 +124,7 @@ TEST(every_task_runs_in_a_slot_of_its_own) {
         Job *jobs[ELEMENTSOF(threads)];
 
         for (size_t i = 0; i < ELEMENTSOF(widths); i++)
-                shared[i].lane = make_lane(pool, widths[i], i == 1);
+                shared[i].queue = make_queue(pool, widths[i], i == 1);
         for (size_t i = 0; i < ELEMENTSOF(threads); i++) {
                 jobs[i] = make_jobs(&shared[i / 2], N_JOBS, run_in_slot, 0);
                 assert_int_equal(thread_start(&threads[i], submit_one_by_one, jobs[i]), 0);
@@ -133,9 +133,9 @@ TEST(every_task_runs_in_a_slot_of_its_own) {
                 pthread_join(threads[i], NULL);
 
         for (size_t i = 0; i < ELEMENTSOF(widths); i++) {
-                assert_int_equal(lane_is_serial(shared[i].lane), widths[i] == 0);
-                assert_int_equal(lane_width(shared[i].lane), MAX(widths[i], 1));
-                lane_free(shared[i].lane);
+                assert_int_equal(work_queue_is_serial(shared[i].queue), widths[i] == 0);
+                assert_int_equal(work_queue_width(shared[i].queue), MAX(widths[i], 1));
+                work_queue_free(shared[i].queue);
                 assert_int_equal(shared[i].n_clashes, 0);
                 assert_int_equal(shared[i].n_done, 2 * 2 * N_JOBS);
                 free(jobs[2 * i]);
@@ -145,29 +145,30 @@ TEST(every_task_runs_in_a_slot_of_its_own) {
 
 TEST(a_pool_of_none_runs_tasks_on_the_spot) {
         _cleanup_(pool_freep) Pool *pool = make_pool(0);
-        _cleanup_(lane_freep) Lane *lane = make_lane(pool, 4, false);
+        _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, 4, false);
         Shared shared = {};
         _cleanup_free_ Job *jobs = make_jobs(&shared, 3, run_counted, 0);
 
-        lane_submit(lane, &jobs->task);
+        work_queue_submit(queue, &jobs->task);
         assert_int_equal(shared.n_done, 3);
         assert_int_equal(jobs[2].place, 2);
 }
 
-TEST(urgent_tasks_come_first_and_idle_lanes_last) {
+TEST(urgent_tasks_come_first_and_idle_queues_last) {
         _cleanup_(pool_freep) Pool *pool = make_pool(1);
-        _cleanup_(lane_freep) Lane *lane = make_lane(pool, 1, false), *idle = make_lane(pool, 1, true);
+        _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, 1, false),
+                                              *idle = make_queue(pool, 1, true);
         Shared shared = {};
-        _cleanup_free_ Job *gate = close_gate(&shared, lane), *late = make_jobs(&shared, 5, run_counted, 0),
+        _cleanup_free_ Job *gate = close_gate(&shared, queue), *late = make_jobs(&shared, 5, run_counted, 0),
                            *ordinary = make_jobs(&shared, 5, run_counted, 100),
                            *urgent = make_jobs(&shared, 5, run_counted, 100);
 
-        lane_submit(idle, &late->task);
-        lane_submit(lane, &ordinary->task);
-        lane_submit_urgent(lane, &urgent->task);
+        work_queue_submit(idle, &late->task);
+        work_queue_submit(queue, &ordinary->task);
+        work_queue_submit_urgent(queue, &urgent->task);
         sem_post(&shared.released);
-        lane_drain(lane);
-        lane_drain(idle);
+        work_queue_drain(queue);
+        work_queue_drain(idle);
 
         for (unsigned i = 0; i < 5; i++) {
                 assert_int_equal(urgent[i].place, i);
@@ -176,20 +177,21 @@ TEST(urgent_tasks_come_first_and_idle_lanes_last) {
         }
 }
 
-TEST(lanes_share_time_and_not_turns) {
+TEST(queues_share_time_and_not_turns) {
         _cleanup_(pool_freep) Pool *pool = make_pool(1);
-        _cleanup_(lane_freep) Lane *slow = make_lane(pool, 1, false), *quick = make_lane(pool, 1, false);
+        _cleanup_(work_queue_freep) WorkQueue *slow = make_queue(pool, 1, false),
+                                              *quick = make_queue(pool, 1, false);
         Shared shared = {};
         _cleanup_free_ Job *gate = close_gate(&shared, slow),
                            *long_ones = make_jobs(&shared, 500, run_counted, 10000),
                            *short_ones = make_jobs(&shared, 500, run_counted, 100);
 
-        lane_submit(slow, &long_ones->task);
-        lane_submit(quick, &short_ones->task);
+        work_queue_submit(slow, &long_ones->task);
+        work_queue_submit(quick, &short_ones->task);
         sem_post(&shared.released);
-        lane_drain(quick);
+        work_queue_drain(quick);
         shared.stop = true;
-        lane_drain(slow);
+        work_queue_drain(slow);
 
         /* Equal time is five long tasks. Taking turns would make it 500, and strict priority none. */
         assert_in_range(short_ones[499].place - 499, 1, 100);
@@ -206,14 +208,14 @@ static void run_together(Task *task, _unused_ unsigned slot) {
 /* Has every worker run one task, and gives the CPUs that some worker is pinned to. */
 static cpu_set_t pinned_cpus(unsigned n_workers) {
         _cleanup_(pool_freep) Pool *pool = make_pool(n_workers);
-        _cleanup_(lane_freep) Lane *lane = make_lane(pool, n_workers, false);
+        _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, n_workers, false);
         Shared shared = {};
         _cleanup_free_ Job *jobs = make_jobs(&shared, n_workers, run_together, 0);
         cpu_set_t pinned = {};
 
         pthread_barrier_init(&shared.barrier, NULL, n_workers);
-        lane_submit(lane, &jobs->task);
-        lane_drain(lane);
+        work_queue_submit(queue, &jobs->task);
+        work_queue_drain(queue);
 
         for (unsigned i = 0; i < n_workers; i++) {
                 assert_string_equal(jobs[i].thread_name, "sqfsd-worker");
@@ -241,31 +243,31 @@ TEST(workers_are_pinned_only_if_they_cover_every_cpu) {
 }
 
 /* Lanes end while a worker still waits for their next task. */
-TEST(short_lanes_come_and_go_beside_a_slow_one) {
+TEST(short_queues_come_and_go_beside_a_slow_one) {
         _cleanup_(pool_freep) Pool *pool = make_pool(2);
-        _cleanup_(lane_freep) Lane *slow = make_lane(pool, 2, false);
+        _cleanup_(work_queue_freep) WorkQueue *slow = make_queue(pool, 2, false);
         Shared slow_shared = {}, shared = {};
         _cleanup_free_ Job *long_ones = make_jobs(&slow_shared, 1000, run_counted, 10000),
                            *job = make_jobs(&shared, 1, run_counted, 0);
 
-        lane_submit(slow, &long_ones->task);
+        work_queue_submit(slow, &long_ones->task);
         for (unsigned i = 0; i < 10; i++) {
-                _cleanup_(lane_freep) Lane *lane = make_lane(pool, 2, false);
+                _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, 2, false);
 
                 for (unsigned step = 0; step < 10; step++) {
-                        lane_submit(lane, &job->task);
-                        lane_drain(lane);
+                        work_queue_submit(queue, &job->task);
+                        work_queue_drain(queue);
                 }
         }
         slow_shared.stop = true;
-        lane_drain(slow);
+        work_queue_drain(slow);
         assert_int_equal(shared.n_done, 100);
         assert_int_equal(slow_shared.n_done, 1000);
 }
 
 TEST_MAIN(cmocka_unit_test(every_task_runs_in_a_slot_of_its_own),
           cmocka_unit_test(a_pool_of_none_runs_tasks_on_the_spot),
-          cmocka_unit_test(urgent_tasks_come_first_and_idle_lanes_last),
-          cmocka_unit_test(lanes_share_time_and_not_turns),
+          cmocka_unit_test(urgent_tasks_come_first_and_idle_queues_last),
+          cmocka_unit_test(queues_share_time_and_not_turns),
           cmocka_unit_test(workers_are_pinned_only_if_they_cover_every_cpu),
-          cmocka_unit_test(short_lanes_come_and_go_beside_a_slow_one))
+          cmocka_unit_test(short_queues_come_and_go_beside_a_slow_one))

@@ -90,7 +90,7 @@ void compress_prepare(Batch *batch) {
 
         Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, BATCH_SIZE) : NULL;
         if (tasks)
-                lane_submit_urgent(pipeline->context->lane, tasks);
+                work_queue_submit_urgent(pipeline->context->queue, tasks);
 }
 
 void compress_start(Batch *batch) {
@@ -110,7 +110,7 @@ void compress_start(Batch *batch) {
 
         Task *tasks = make_tasks(batch, run_compress, TASK_SIZE_MIN);
         if (tasks)
-                lane_submit(pipeline->context->lane, tasks);
+                work_queue_submit(pipeline->context->queue, tasks);
 }
 
 void compress_remember(Batch *batch) {

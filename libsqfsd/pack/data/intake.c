@@ -213,13 +213,13 @@ static void *run_reader(void *argument) {
                 }
 
                 batch->inspect = (Task){ .run = inspect_batch };
-                lane_submit_urgent(pipeline->context->lane, &batch->inspect);
+                work_queue_submit_urgent(pipeline->context->queue, &batch->inspect);
         }
         return NULL;
 }
 
 int intake_start(Pipeline *pipeline, Source *source, Intake **ret, Error *error) {
-        size_t wanted = CLAMP(lane_width(pipeline->context->lane) / 2, READERS_MIN, READERS_MAX);
+        size_t wanted = CLAMP(work_queue_width(pipeline->context->queue) / 2, READERS_MIN, READERS_MAX);
 
         _cleanup_free_ Intake *intake = malloc(sizeof(*intake));
         if (!intake)

@@ -86,7 +86,7 @@ struct Pipeline {
         Batch *batches;
         size_t n_batches;
 
-        Encoder **encoders; /* for each of the lane's slots, made on first use */
+        Encoder **encoders; /* for each of the work queue's slots, made on first use */
 
         /* The sequencer's. `starts` has the position of the block behind each of the area's words. */
         DataArea *area;

@@ -53,7 +53,8 @@ static void list_after(Kept *kept, Kept *older) {
 }
 
 Recall *recall_new(Pipeline *pipeline, size_t capacity) {
-        _cleanup_free_ Decoder **decoders = calloc(lane_width(pipeline->context->lane), sizeof(*decoders));
+        _cleanup_free_ Decoder **decoders =
+                calloc(work_queue_width(pipeline->context->queue), sizeof(*decoders));
         _cleanup_free_ Kept *ends = calloc(1, sizeof(*ends));
         Recall *recall = decoders && ends ? malloc(sizeof(*recall)) : NULL;
         if (!recall)
@@ -80,7 +81,7 @@ Recall *recall_free(Recall *recall) {
                         pipeline_await(recall->pipeline, &kept->pending);
                 free(kept);
         }
-        for (size_t i = 0; i < lane_width(recall->pipeline->context->lane); i++)
+        for (size_t i = 0; i < work_queue_width(recall->pipeline->context->queue); i++)
                 decoder_free(recall->decoders[i]);
 
         spill_done(&recall->spill);
@@ -163,7 +164,7 @@ static void on_read_back(IoRequest *request, int result) {
         if (result < 0 || !kept->stored)
                 finish_read_back(kept);
         else
-                lane_submit_urgent(pipeline->context->lane, &kept->expand);
+                work_queue_submit_urgent(pipeline->context->queue, &kept->expand);
 }
 
 /* Starts to read a written block back. NULL when memory runs out. */

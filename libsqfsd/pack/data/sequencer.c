@@ -68,7 +68,7 @@ static int allocate_batches(Pipeline *pipeline, size_t n) {
 
 static int sequencer_allocate(Sequencer *sequencer) {
         Pipeline *pipeline = &sequencer->pipeline;
-        unsigned width = lane_width(pipeline->context->lane);
+        unsigned width = work_queue_width(pipeline->context->queue);
         uint64_t least, best;
 
         /* A short budget shrinks the batches and the blocks kept for comparison alike. */
@@ -98,7 +98,7 @@ static void sequencer_done(Sequencer *sequencer) {
         for (size_t i = 0; i < pipeline->n_batches; i++)
                 pipeline_await(pipeline, &pipeline->batches[i].pending);
         recall_free(sequencer->recall);
-        lane_drain(pipeline->context->lane);
+        work_queue_drain(pipeline->context->queue);
 
         for (Batch *batch = pipeline->batches; batch < pipeline->batches + pipeline->n_batches; batch++) {
                 array_done(&batch->pieces);
@@ -106,7 +106,7 @@ static void sequencer_done(Sequencer *sequencer) {
                 array_done(&batch->vector);
                 free(batch->input);
         }
-        for (size_t i = 0; pipeline->encoders && i < lane_width(pipeline->context->lane); i++)
+        for (size_t i = 0; pipeline->encoders && i < work_queue_width(pipeline->context->queue); i++)
                 encoder_free(pipeline->encoders[i]);
 
         runs_done(&sequencer->runs);

@@ -78,7 +78,7 @@ static void *copy_all(void *userdata) {
 }
 
 void copier_start(Copier *copier) {
-        copier->running = !lane_is_serial(copier->context->lane) &&
+        copier->running = !work_queue_is_serial(copier->context->queue) &&
                           thread_start(&copier->thread, copy_all, copier) == 0;
 }
 

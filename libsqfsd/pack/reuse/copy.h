@@ -19,6 +19,6 @@ DEFINE_CLEANUP(Copier *, copier_free);
 /* Before copier_start(). Returns 0 or -ENOMEM. */
 int copier_add(Copier *copier, uint64_t from, uint64_t to, uint64_t size);
 
-/* With a serial lane, or if no thread can be had, copier_finish() does the work. */
+/* With a serial work queue, or if no thread can be had, copier_finish() does the work. */
 void copier_start(Copier *copier);
 int copier_finish(Copier *copier, Error *error);

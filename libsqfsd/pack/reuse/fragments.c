@@ -30,10 +30,10 @@ struct Rewriter {
 };
 
 static void rewriter_done(Rewriter *rewriter) {
-        Lane *lane = rewriter->carry->context->lane;
+        WorkQueue *queue = rewriter->carry->context->queue;
 
-        lane_drain(lane);
-        for (unsigned i = 0; rewriter->codecs && i < lane_width(lane); i++) {
+        work_queue_drain(queue);
+        for (unsigned i = 0; rewriter->codecs && i < work_queue_width(queue); i++) {
                 decoder_free(rewriter->codecs[i].decoder);
                 encoder_free(rewriter->codecs[i].encoder);
         }
@@ -119,7 +119,7 @@ static int submit_rewrite(Rewriter *rewriter, const FragmentUse *use, Error *err
         rewrite->rewriter = rewriter;
         rewrite->use = use;
         rewrite->expanded = rewrite->stored + block_size;
-        lane_submit(carry->context->lane, &rewrite->task);
+        work_queue_submit(carry->context->queue, &rewrite->task);
         return 0;
 }
 
@@ -128,7 +128,7 @@ static int store_batch(Rewriter *rewriter, Error *error) {
         DataArea *area = rewriter->carry->area;
         int r;
 
-        lane_drain(context->lane);
+        work_queue_drain(context->queue);
         for (size_t i = 0; i < rewriter->n_pending; i++) {
                 Rewrite *rewrite = &rewriter->batch[i];
 
@@ -149,7 +149,7 @@ static int store_batch(Rewriter *rewriter, Error *error) {
 }
 
 int carry_rewrite_fragments(const Carry *carry, const FragmentUse *uses, size_t n_uses, Error *error) {
-        unsigned width = lane_width(carry->context->lane);
+        unsigned width = work_queue_width(carry->context->queue);
         uint64_t n_affordable = carry->context->memory / (2 * carry->settings->codec.block_size);
         _cleanup_(rewriter_done) Rewriter rewriter = {
                 .carry = carry,

@@ -26,7 +26,7 @@ struct MetadataQueue {
 
 int metadata_queue_new(const PackSettings *settings, const PackContext *context, MetadataQueue **ret) {
         _cleanup_(metadata_queue_freep) MetadataQueue *queue = calloc(1, sizeof(*queue));
-        unsigned width = lane_width(context->lane);
+        unsigned width = work_queue_width(context->queue);
 
         if (!queue)
                 return -ENOMEM;
@@ -47,8 +47,8 @@ MetadataQueue *metadata_queue_free(MetadataQueue *queue) {
         if (!queue)
                 return NULL;
 
-        lane_drain(queue->context->lane);
-        for (unsigned i = 0; queue->encoders && i < lane_width(queue->context->lane); i++)
+        work_queue_drain(queue->context->queue);
+        for (unsigned i = 0; queue->encoders && i < work_queue_width(queue->context->queue); i++)
                 encoder_free(queue->encoders[i]);
         sqfsd_error_done(&queue->failure);
         free(queue->encoders);
@@ -98,7 +98,7 @@ static void collect_batch(MetadataQueue *queue) {
         if (queue->n_pending == 0)
                 return;
 
-        lane_drain(queue->context->lane);
+        work_queue_drain(queue->context->queue);
         (void) report_check_canceled(queue->context->report, &queue->failure);
         for (size_t i = 0; i < queue->n_pending && queue->failure.code == 0; i++)
                 (void) store_block(&queue->batch[i], &queue->failure);
@@ -121,7 +121,7 @@ static void submit_block(MetadataTable *table, size_t size) {
         block->result = 0;
         memcpy(block->input, table->open_block, size);
         if (!table->uncompressed)
-                lane_submit(queue->context->lane, &block->task);
+                work_queue_submit(queue->context->queue, &block->task);
 }
 
 void metadata_table_done(MetadataTable *table) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Cuts tables into metadata blocks and compresses those on the lane. A record is known by its position in
- * the uncompressed table; only turning a position into a reference has to wait for the workers.
+/* Cuts tables into metadata blocks and compresses those on the work queue. A record is known by its position
+ * in the uncompressed table; only turning a position into a reference has to wait for the workers.
  *
  * As with stdio, a failure sticks: later calls do nothing, and metadata_finish() reports it. */
 

@@ -5,7 +5,8 @@
 #include "tree/tree.h"
 
 /* Writes every table of a finished tree whose files all have their location, starting at `position`.
- * Fills in the superblock's counts, root inode, table offsets and bytes_used. The lane is otherwise idle. */
+ * Fills in the superblock's counts, root inode, table offsets and bytes_used. The work queue is otherwise
+ * idle. */
 int tables_write(Tree *tree,
                  const FragmentEntry *fragments,
                  uint32_t n_fragments,
