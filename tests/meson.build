@@ -7,6 +7,7 @@ unit_tests = [
         'codec',
         'host',
         'io',
+        'lru',
         'pool',
         'tree',
 ]

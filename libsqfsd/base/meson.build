@@ -8,6 +8,7 @@ core_sources += files(
         'hashmap.c',
         'library.c',
         'listing.c',
+        'lru.c',
         'parse.c',
         'report.c',
         'temporary.c',

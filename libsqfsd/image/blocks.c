@@ -87,7 +87,7 @@ typedef struct IndexedFile {
         const ImageInode *file;
 } IndexedFile;
 
-static int fill_index(const void *context, LruItem *item, Error *error) {
+static int fill_index(const void *context, CachedBuffer *item, Error *error) {
         const IndexedFile *indexed = context;
         BlockCursor *index = (BlockCursor *) item->bytes;
         uint32_t stride = index_stride(indexed->file);
@@ -121,12 +121,12 @@ int image_blocks_begin(
 
         *ret = first_block(image, file);
         if (first >= stride) {
-                _cleanup_(lru_releasep) LruItem *index = NULL;
+                _cleanup_(cached_buffer_releasep) CachedBuffer *index = NULL;
 
                 /* The count is in the key because a file that changes under us can give one reference two
                  * sizes. */
-                r = lru_get(&image->block_indexes, (LruKey){ file->reference, file->n_blocks }, fill_index,
-                            &(IndexedFile){ image, file }, &index, error);
+                r = buffer_cache_get(&image->block_indexes, (LruKey){ file->reference, file->n_blocks },
+                                     fill_index, &(IndexedFile){ image, file }, &index, error);
                 if (r < 0)
                         return r;
                 *ret = ((const BlockCursor *) index->bytes)[first / stride];

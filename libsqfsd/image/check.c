@@ -63,13 +63,13 @@ typedef struct TableCheck {
         TableKind kind;
 } TableCheck;
 
-static int check_encoding(const TableCheck *check, const LruItem *block, Error *error) {
+static int check_encoding(const TableCheck *check, const CachedBuffer *block, Error *error) {
         size_t header_size = metadata_header_size(check->image), stored = block->stored_size - header_size;
         uint8_t start[3 + CODEC_SAMPLE_SIZE];
         int r;
 
         size_t size = MIN(stored, CODEC_SAMPLE_SIZE);
-        r = image_read_stored(check->image, block->key.position, start, header_size + size, error);
+        r = image_read_stored(check->image, block->entry.key.id, start, header_size + size, error);
         if (r < 0 || (decode_number(check->image->big_endian_lengths, start, 2) & METADATA_UNCOMPRESSED))
                 return r;
 
@@ -93,7 +93,7 @@ static int check_indexed_table(const TableCheck *check, Error *error) {
         int r = 0;
 
         for (size_t i = 0; i < table->blocks.n && r >= 0; i++, left -= METADATA_SIZE) {
-                _cleanup_(lru_releasep) LruItem *block = NULL;
+                _cleanup_(cached_buffer_releasep) CachedBuffer *block = NULL;
                 uint64_t position = table->blocks.items[i];
                 uint64_t next = i + 1 < table->blocks.n ? table->blocks.items[i + 1] : table->end;
 
@@ -117,7 +117,7 @@ static int check_chained_table(const TableCheck *check, Error *error) {
         int r = 0;
 
         for (uint64_t position = table->start; position < table->end && r >= 0;) {
-                _cleanup_(lru_releasep) LruItem *block = NULL;
+                _cleanup_(cached_buffer_releasep) CachedBuffer *block = NULL;
 
                 r = metadata_load(check->image, position, &block, NULL);
                 if (r == -EBADMSG || (r >= 0 && block->stored_size > table->end - position))

@@ -14,9 +14,9 @@ Image *image_free(Image *image) {
         if (!image)
                 return NULL;
 
-        lru_done(&image->metadata);
-        lru_done(&image->blocks);
-        lru_done(&image->block_indexes);
+        buffer_cache_done(&image->metadata);
+        buffer_cache_done(&image->blocks);
+        buffer_cache_done(&image->block_indexes);
         for (size_t i = 0; i < image->spare_decoders.n; i++)
                 decoder_free(image->spare_decoders.items[i]);
         array_done(&image->spare_decoders);
@@ -87,7 +87,7 @@ static int make_first_decoder(Image *image, Error *error) {
 }
 
 static int read_options(Image *image, Error *error) {
-        _cleanup_(lru_releasep) LruItem *block = NULL;
+        _cleanup_(cached_buffer_releasep) CachedBuffer *block = NULL;
         ImageInfo *info = &image->info;
         int r;
 
@@ -165,9 +165,10 @@ static Image *image_new(const ImageHeader *header, uint64_t offset) {
                 .big_endian_lengths = header->dialect.big_endian,
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
         };
-        lru_init(&image->metadata, METADATA_SIZE, METADATA_CACHE_SIZE / METADATA_SIZE);
-        lru_init(&image->blocks, block_size, BLOCK_CACHE_SIZE / block_size);
-        lru_init(&image->block_indexes, BLOCK_INDEX_ENTRIES * sizeof(BlockCursor), BLOCK_INDEXES_CACHED);
+        buffer_cache_init(&image->metadata, METADATA_SIZE, METADATA_CACHE_SIZE / METADATA_SIZE);
+        buffer_cache_init(&image->blocks, block_size, BLOCK_CACHE_SIZE / block_size);
+        buffer_cache_init(&image->block_indexes, BLOCK_INDEX_ENTRIES * sizeof(BlockCursor),
+                          BLOCK_INDEXES_CACHED);
         return image;
 }
 

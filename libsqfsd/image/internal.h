@@ -4,8 +4,8 @@
 /* What the files of the reader share. */
 
 #include "base/array.h"
+#include "image/buffer-cache.h"
 #include "image/image.h"
-#include "image/lru.h"
 
 #define error_damaged(error, ...) error_set(error, -EBADMSG, __VA_ARGS__)
 
@@ -42,7 +42,7 @@ struct sqfsd_image {
         uint32_t *ids;
         ImageInode root;
 
-        Lru metadata, blocks, block_indexes;
+        BufferCache metadata, blocks, block_indexes;
 
         pthread_mutex_t mutex;
         ARRAY(Decoder *) spare_decoders;
@@ -67,7 +67,7 @@ const char *image_table_name(TableKind kind);
 size_t metadata_header_size(const Image *image);
 
 /* A whole block, with its header counted in `stored_size`. */
-int metadata_load(Image *image, uint64_t position, LruItem **ret, Error *error);
+int metadata_load(Image *image, uint64_t position, CachedBuffer **ret, Error *error);
 
 /* Reads across blocks, or skips if `buffer` is NULL, and never leaves the table. */
 int metadata_read(

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
         'blocks.c',
+        'buffer-cache.c',
         'check.c',
         'directory.c',
         'image.c',
         'inode.c',
         'layout.c',
         'lookup.c',
-        'lru.c',
         'metadata.c',
         'probe.c',
         'public.c',

@@ -26,10 +26,10 @@ static int damaged_block(uint64_t position, const char *fault, Error *error) {
                              fault);
 }
 
-static int fill_block(const void *context, LruItem *item, Error *error) {
+static int fill_block(const void *context, CachedBuffer *item, Error *error) {
         Image *image = (Image *) context;
         uint8_t stored[3 + METADATA_SIZE];
-        uint64_t position = item->key.position, end = image->info.super.bytes_used;
+        uint64_t position = item->entry.key.id, end = image->info.super.bytes_used;
         size_t header_size = metadata_header_size(image);
         int r;
 
@@ -64,8 +64,8 @@ static int fill_block(const void *context, LruItem *item, Error *error) {
         return 0;
 }
 
-int metadata_load(Image *image, uint64_t position, LruItem **ret, Error *error) {
-        return lru_get(&image->metadata, (LruKey){ position }, fill_block, image, ret, error);
+int metadata_load(Image *image, uint64_t position, CachedBuffer **ret, Error *error) {
+        return buffer_cache_get(&image->metadata, (LruKey){ position }, fill_block, image, ret, error);
 }
 
 MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t reference) {
@@ -78,7 +78,7 @@ int metadata_read(
         int r;
 
         for (size_t done = 0; done < size;) {
-                _cleanup_(lru_releasep) LruItem *block = NULL;
+                _cleanup_(cached_buffer_releasep) CachedBuffer *block = NULL;
 
                 if (cursor->block < table->start || cursor->block >= table->end)
                         return error_damaged(error, "a record lies outside the %s", image_table_name(kind));

@@ -30,7 +30,7 @@ typedef struct WantedBlock {
         const ImageBlock *block;
 } WantedBlock;
 
-static int fill_block(const void *context, LruItem *item, Error *error) {
+static int fill_block(const void *context, CachedBuffer *item, Error *error) {
         const WantedBlock *wanted = context;
         int r;
 
@@ -42,15 +42,15 @@ static int fill_block(const void *context, LruItem *item, Error *error) {
         return 0;
 }
 
-static int get_cached(Image *image, const ImageBlock *block, LruItem **ret, Error *error) {
+static int get_cached(Image *image, const ImageBlock *block, CachedBuffer **ret, Error *error) {
         LruKey key = { block->start, (uint64_t) block->size << 32 | block->word };
 
-        return lru_get(&image->blocks, key, fill_block, &(WantedBlock){ image, block }, ret, error);
+        return buffer_cache_get(&image->blocks, key, fill_block, &(WantedBlock){ image, block }, ret, error);
 }
 
 static int
 read_block(Image *image, const ImageBlock *block, size_t offset, void *buffer, size_t size, Error *error) {
-        _cleanup_(lru_releasep) LruItem *item = NULL;
+        _cleanup_(cached_buffer_releasep) CachedBuffer *item = NULL;
         int r;
 
         if (block->word == 0) {
@@ -102,7 +102,7 @@ static int read_blocks(
 
 static int
 read_tail(Image *image, const ImageInode *file, size_t offset, void *buffer, size_t size, Error *error) {
-        _cleanup_(lru_releasep) LruItem *item = NULL;
+        _cleanup_(cached_buffer_releasep) CachedBuffer *item = NULL;
         ImageBlock block;
         int r;
 
