@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Small images for the reader's tests: one for each dialect, and one for each way to be hostile.
 
-They are also the fuzzer's seeds: `python3 -m support.sample_images FOLDER` writes them out.
+They are also the seeds of the image fuzzer.
 """
 
 import functools
 import random
-import sys
 import zlib
-from pathlib import Path
 
 from support.image_builder import (
     UNCOMPRESSED,
@@ -353,7 +351,3 @@ def write_seeds(folder):
     for name, image in images.items():
         # Padding only wastes mutations, but the zeros that end an image's last index are part of it.
         (folder / name).write_bytes(image[: len(image.rstrip(b"\0")) + 16])
-
-
-if __name__ == "__main__":
-    write_seeds(Path(sys.argv[1]))

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The inputs that each fuzz target starts from. Run as a program: fuzz_seeds TARGET FOLDER."""
+
+import sys
+from pathlib import Path
+
+from support import sample_images
+
+# For each target that has seeds, a function that writes them into a folder.
+WRITERS = {
+    "image": sample_images.write_seeds,
+}
+
+if __name__ == "__main__" and sys.argv[1] in WRITERS:
+    WRITERS[sys.argv[1]](Path(sys.argv[2]))
