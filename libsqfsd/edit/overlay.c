@@ -109,15 +109,15 @@ static int apply_whiteouts(Tree *tree, const Node *upper, Node *lower, Error *er
         return r;
 }
 
-Place overlay_place(const Tree *tree, Node *directory, const char *name) {
-        Place place = { .directory = directory, .node = tree_child(tree, directory, name) };
+TreeLocation overlay_place(const Tree *tree, Node *directory, const char *name) {
+        TreeLocation place = { .directory = directory, .node = tree_child(tree, directory, name) };
 
         memcpy(place.name, name, strlen(name) + 1);
         return place;
 }
 
-int overlay_locate_directory(Tree *tree, Node *parent, const char *name, Place *ret, Error *error) {
-        Place target;
+int overlay_locate_directory(Tree *tree, Node *parent, const char *name, TreeLocation *ret, Error *error) {
+        TreeLocation target;
 
         *ret = overlay_place(tree, parent, name);
         if (!ret->node || !S_ISLNK(ret->node->inode->mode))
@@ -190,7 +190,7 @@ static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool re
 
 static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Error *error) {
         Tree *tree = layer->tree;
-        Place place = overlay_place(tree, lower_parent, upper->name);
+        TreeLocation place = overlay_place(tree, lower_parent, upper->name);
         int r;
 
         if (find_marker(upper->inode, "redirect") || find_marker(upper->inode, "metacopy"))

@@ -36,7 +36,7 @@ int overlay_put(Putter *putter, int fd, const char *name, const char *path, Erro
 int putter_warn_of_undone(const Putter *putter, Report *report, Error *error);
 
 /* The place of one name in a directory. */
-Place overlay_place(const Tree *tree, Node *directory, const char *name);
+TreeLocation overlay_place(const Tree *tree, Node *directory, const char *name);
 
 /* Where a layer's directory `name` belongs: a symlink to a directory, or to nothing, leads there. */
-int overlay_locate_directory(Tree *tree, Node *parent, const char *name, Place *ret, Error *error);
+int overlay_locate_directory(Tree *tree, Node *parent, const char *name, TreeLocation *ret, Error *error);

@@ -13,7 +13,7 @@ void putter_done(Putter *putter) {
         hashmap_done(&putter->copies);
 }
 
-static int put_inode(Putter *putter, Place *place, Inode *inode, Error *error) {
+static int put_inode(Putter *putter, TreeLocation *place, Inode *inode, Error *error) {
         int r = tree_put(putter->tree, place, inode, error);
         if (r < 0)
                 return r;
@@ -44,7 +44,7 @@ static Inode *copy_with_metadata(Putter *putter, const Inode *from, const Inode 
 }
 
 /* The new entry is like the one of its type that it replaces, or else root's. */
-static int put_leaf(Putter *putter, Place *place, const Inode *from, Error *error) {
+static int put_leaf(Putter *putter, TreeLocation *place, const Inode *from, Error *error) {
         const Inode *old = place->node ? place->node->inode : NULL;
 
         if (old && S_ISDIR(old->mode))
@@ -59,7 +59,7 @@ static int put_leaf(Putter *putter, Place *place, const Inode *from, Error *erro
         return inode ? put_inode(putter, place, inode, error) : error_oom(error);
 }
 
-static int put_directory(Putter *putter, Place *place, const Inode *from, Error *error) {
+static int put_directory(Putter *putter, TreeLocation *place, const Inode *from, Error *error) {
         Tree *tree = putter->tree;
         int r = 0;
 
@@ -77,7 +77,7 @@ static int put_directory(Putter *putter, Place *place, const Inode *from, Error 
 
         for (uint32_t i = 0; r >= 0 && i < from->directory.n_children; i++) {
                 const Node *child = from->directory.children[i];
-                Place below;
+                TreeLocation below;
 
                 if (!child->inode)
                         continue;
@@ -96,7 +96,7 @@ static int put_directory(Putter *putter, Place *place, const Inode *from, Error 
 static int put_host_directory(Putter *putter, int fd, const char *name, const char *path, Error *error) {
         Tree *tree = putter->tree;
         Node *top = tree_new_top(tree);
-        Place place;
+        TreeLocation place;
         int r;
 
         r = top ? source_add_directory(putter->source, top, fd, name, error) : error_oom(error);
@@ -108,7 +108,7 @@ static int put_host_directory(Putter *putter, int fd, const char *name, const ch
 
 /* A symlink at the end is replaced, so that /bin/sh does not overwrite busybox. But one that leads to a
  * directory counts as that directory. A path that ends in a slash gets the host's name added. */
-static int locate_file(Tree *tree, const char *name, const char *path, Place *ret, Error *error) {
+static int locate_file(Tree *tree, const char *name, const char *path, TreeLocation *ret, Error *error) {
         _cleanup_free_ char *joined = NULL;
         Node *target;
 
@@ -134,7 +134,7 @@ static int put_host_file(Putter *putter,
                          const char *path,
                          Error *error) {
         Inode *inode;
-        Place place;
+        TreeLocation place;
         int r;
 
         r = locate_file(putter->tree, name, path, &place, error);

@@ -87,9 +87,9 @@ typedef struct IndexedFile {
         const ImageInode *file;
 } IndexedFile;
 
-static int fill_index(const void *context, CachedBuffer *item, Error *error) {
+static int fill_index(const void *context, CachedBuffer *cached, Error *error) {
         const IndexedFile *indexed = context;
-        BlockCursor *index = (BlockCursor *) item->bytes;
+        BlockCursor *index = (BlockCursor *) cached->bytes;
         uint32_t stride = index_stride(indexed->file);
         int r = 0;
 

@@ -26,10 +26,10 @@ static int damaged_block(uint64_t position, const char *fault, Error *error) {
                              fault);
 }
 
-static int fill_block(const void *context, CachedBuffer *item, Error *error) {
+static int fill_block(const void *context, CachedBuffer *cached, Error *error) {
         Image *image = (Image *) context;
         uint8_t stored[3 + METADATA_SIZE];
-        uint64_t position = item->entry.key.id, end = image->info.super.bytes_used;
+        uint64_t position = cached->entry.key.id, end = image->info.super.bytes_used;
         size_t header_size = metadata_header_size(image);
         int r;
 
@@ -50,17 +50,17 @@ static int fill_block(const void *context, CachedBuffer *item, Error *error) {
                 return damaged_block(position, "it runs past the end of the image", error);
 
         if (header & METADATA_UNCOMPRESSED) {
-                memcpy(item->bytes, stored + header_size, size);
+                memcpy(cached->bytes, stored + header_size, size);
                 r = size;
         } else
-                r = image_decompress(image, stored + header_size, size, item->bytes, METADATA_SIZE);
+                r = image_decompress(image, stored + header_size, size, cached->bytes, METADATA_SIZE);
         if (r == -ENOMEM)
                 return error_oom(error);
         if (r <= 0)
                 return damaged_block(position, "it does not decompress", error);
 
-        item->size = r;
-        item->stored_size = header_size + size;
+        cached->size = r;
+        cached->stored_size = header_size + size;
         return 0;
 }
 

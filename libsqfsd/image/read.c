@@ -25,32 +25,33 @@ static int load_compressed(Image *image, const ImageBlock *block, void *output, 
 }
 
 /* The expected size matters to a vendor's stream, which may not say where it ends. */
-typedef struct WantedBlock {
+typedef struct BlockRequest {
         Image *image;
         const ImageBlock *block;
-} WantedBlock;
+} BlockRequest;
 
-static int fill_block(const void *context, CachedBuffer *item, Error *error) {
-        const WantedBlock *wanted = context;
+static int fill_block(const void *context, CachedBuffer *cached, Error *error) {
+        const BlockRequest *request = context;
         int r;
 
-        r = load_compressed(wanted->image, wanted->block, item->bytes, error);
+        r = load_compressed(request->image, request->block, cached->bytes, error);
         if (r < 0)
                 return r;
 
-        item->size = r;
+        cached->size = r;
         return 0;
 }
 
 static int get_cached(Image *image, const ImageBlock *block, CachedBuffer **ret, Error *error) {
         LruKey key = { block->start, (uint64_t) block->size << 32 | block->word };
 
-        return buffer_cache_get(&image->blocks, key, fill_block, &(WantedBlock){ image, block }, ret, error);
+        return buffer_cache_get(&image->blocks, key, fill_block, &(BlockRequest){ image, block }, ret,
+                                error);
 }
 
 static int
 read_block(Image *image, const ImageBlock *block, size_t offset, void *buffer, size_t size, Error *error) {
-        _cleanup_(cached_buffer_releasep) CachedBuffer *item = NULL;
+        _cleanup_(cached_buffer_releasep) CachedBuffer *cached = NULL;
         int r;
 
         if (block->word == 0) {
@@ -65,9 +66,9 @@ read_block(Image *image, const ImageBlock *block, size_t offset, void *buffer, s
         if (size == block->size && !image->caches_whole_blocks)
                 return load_compressed(image, block, buffer, error);
 
-        r = get_cached(image, block, &item, error);
+        r = get_cached(image, block, &cached, error);
         if (r >= 0)
-                memcpy(buffer, item->bytes + offset, size);
+                memcpy(buffer, cached->bytes + offset, size);
         return r;
 }
 
@@ -102,7 +103,7 @@ static int read_blocks(
 
 static int
 read_tail(Image *image, const ImageInode *file, size_t offset, void *buffer, size_t size, Error *error) {
-        _cleanup_(cached_buffer_releasep) CachedBuffer *item = NULL;
+        _cleanup_(cached_buffer_releasep) CachedBuffer *cached = NULL;
         ImageBlock block;
         int r;
 
@@ -115,11 +116,11 @@ read_tail(Image *image, const ImageInode *file, size_t offset, void *buffer, siz
                 return image_check_tail(image, file, WORD_SIZE(block.word), error)
                                ?: image_read_stored(image, block.start + offset, buffer, size, error);
 
-        r = get_cached(image, &block, &item, error);
+        r = get_cached(image, &block, &cached, error);
         if (r >= 0)
-                r = image_check_tail(image, file, item->size, error);
+                r = image_check_tail(image, file, cached->size, error);
         if (r >= 0)
-                memcpy(buffer, item->bytes + offset, size);
+                memcpy(buffer, cached->bytes + offset, size);
         return r;
 }
 

@@ -5,20 +5,20 @@
 #include "image/walk.h"
 
 /* A directory whose children are being visited. */
-typedef struct Level {
+typedef struct WalkFrame {
         ImageInode inode;
         DirectoryCursor cursor;
         size_t path_size, name_offset;
-} Level;
+} WalkFrame;
 
 struct ImageWalk {
         Image *image;
         WalkEntry entry;
         bool started, descend;
         Buffer path; /* with a NUL after it */
-        ARRAY(Level) levels;
+        ARRAY(WalkFrame) frames;
         Hashmap directories; /* by reference */
-        Hashmap headers;     /* by their place in the directory table */
+        Hashmap headers;     /* by their position in the directory table */
         Hashmap names;       /* by hash; only where listings are not sorted */
 };
 
@@ -27,7 +27,7 @@ ImageWalk *image_walk_free(ImageWalk *walk) {
                 return NULL;
 
         array_done(&walk->path);
-        array_done(&walk->levels);
+        array_done(&walk->frames);
         hashmap_done(&walk->directories);
         hashmap_done(&walk->headers);
         hashmap_done(&walk->names);
@@ -83,10 +83,10 @@ static int visit_once(Hashmap *seen, uint64_t key, const char *fault, Error *err
         return hashmap_add(seen, key, 1) < 0 ? error_oom(error) : 0;
 }
 
-static int arrive(ImageWalk *walk, Error *error) {
+static int visit_entry(ImageWalk *walk, Error *error) {
         const ImageInode *inode = &walk->entry.inode;
 
-        walk->entry.depth = walk->levels.n;
+        walk->entry.depth = walk->frames.n;
         walk->entry.leaving = false;
         walk->descend = inode->type == INODE_DIRECTORY;
         if (!walk->descend)
@@ -94,15 +94,15 @@ static int arrive(ImageWalk *walk, Error *error) {
 
         const char *fault = "this directory is also in the image under another name";
         if (hashmap_get(&walk->directories, inode->reference) != 0)
-                for (size_t i = 0; i < walk->levels.n; i++)
-                        if (walk->levels.items[i].inode.reference == inode->reference)
+                for (size_t i = 0; i < walk->frames.n; i++)
+                        if (walk->frames.items[i].inode.reference == inode->reference)
                                 fault = "directory loop: this directory contains itself";
 
         return visit_once(&walk->directories, inode->reference, fault, error) ?: 1;
 }
 
 static int descend(ImageWalk *walk, Error *error) {
-        Level level = {
+        WalkFrame frame = {
                 .inode = walk->entry.inode,
                 .path_size = walk->entry.path_size,
                 .name_offset = walk->entry.name - walk->entry.path,
@@ -110,28 +110,28 @@ static int descend(ImageWalk *walk, Error *error) {
         int r;
 
         walk->descend = false;
-        r = image_directory_begin(walk->image, &level.inode, &level.cursor, error);
+        r = image_directory_begin(walk->image, &frame.inode, &frame.cursor, error);
         if (r < 0)
                 return r;
-        return array_append(&walk->levels, level) < 0 ? error_oom(error) : 0;
+        return array_append(&walk->frames, frame) < 0 ? error_oom(error) : 0;
 }
 
 /* Directories that shared their entries would multiply the tree without growing the image. */
-static int next_child(ImageWalk *walk, Level *level, Error *error) {
-        DirectoryCursor *cursor = &level->cursor;
+static int next_child(ImageWalk *walk, WalkFrame *frame, Error *error) {
+        DirectoryCursor *cursor = &frame->cursor;
         bool at_header = cursor->header_left == 0;
         int r;
 
         r = image_directory_next(walk->image, cursor, error);
         if (r <= 0)
                 return r;
-        if (walk->levels.n > LIMIT_DEPTH)
+        if (walk->frames.n > LIMIT_DEPTH)
                 return error_damaged(error, "directories are nested more than %d deep", LIMIT_DEPTH);
         if (!at_header)
                 return 1;
 
-        uint64_t place = cursor->header.block * METADATA_SIZE + cursor->header.offset;
-        return visit_once(&walk->headers, place, "this directory shares its entries with another", error)
+        uint64_t position = cursor->header.block * METADATA_SIZE + cursor->header.offset;
+        return visit_once(&walk->headers, position, "this directory shares its entries with another", error)
                        ?: 1;
 }
 
@@ -140,23 +140,23 @@ static int advance(ImageWalk *walk, Error *error) {
 
         if (!walk->started) {
                 walk->started = true;
-                return arrive(walk, error);
+                return visit_entry(walk, error);
         }
 
         r = walk->descend ? descend(walk, error) : 0;
-        if (r < 0 || walk->levels.n == 0)
+        if (r < 0 || walk->frames.n == 0)
                 return r;
 
-        Level *level = &walk->levels.items[walk->levels.n - 1];
-        const ImageEntry *child = &level->cursor.entry;
+        WalkFrame *frame = &walk->frames.items[walk->frames.n - 1];
+        const ImageEntry *child = &frame->cursor.entry;
 
-        cut_path(walk, level->path_size, level->name_offset);
-        r = next_child(walk, level, error);
+        cut_path(walk, frame->path_size, frame->name_offset);
+        r = next_child(walk, frame, error);
         if (r < 0)
                 return r;
         if (r == 0) {
-                walk->entry.inode = level->inode;
-                walk->entry.depth = --walk->levels.n;
+                walk->entry.inode = frame->inode;
+                walk->entry.depth = --walk->frames.n;
                 walk->entry.leaving = true;
                 return 1;
         }
@@ -164,11 +164,11 @@ static int advance(ImageWalk *walk, Error *error) {
         r = extend_path(walk, child->name, child->name_size, error);
         if (r >= 0 && !image_sorts_names(walk->image))
                 r = visit_once(&walk->names,
-                               hash_bytes(child->name, child->name_size, level->inode.reference),
+                               hash_bytes(child->name, child->name_size, frame->inode.reference),
                                "this name comes twice", error);
         if (r >= 0)
                 r = image_entry_inode(walk->image, child, &walk->entry.inode, error);
-        return r < 0 ? r : arrive(walk, error);
+        return r < 0 ? r : visit_entry(walk, error);
 }
 
 int image_walk_next(ImageWalk *walk, const WalkEntry **ret, Error *error) {

@@ -63,7 +63,7 @@ static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *erro
 int job_unpack(const JobRun *run, Error *error) {
         _cleanup_(output_freep) Output *output = NULL;
         _cleanup_(image_freep) Image *image = NULL;
-        _cleanup_(plan_done) Plan plan = {};
+        _cleanup_(plan_done) UnpackPlan plan = {};
         const JobRequest *request = run->request;
         const Options *options = run->options;
 

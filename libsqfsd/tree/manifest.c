@@ -163,7 +163,7 @@ static int
 create(Manifest *manifest, Tree *tree, const ManifestLine *line, const ManifestRules *rules, Error *error) {
         PathFlags flags = PATH_FOLLOW | PATH_MAKE_PARENTS | (S_ISDIR(line->mode) ? PATH_FOLLOW_LAST : 0);
         Inode *inode;
-        Place place;
+        TreeLocation place;
 
         int r = tree_locate(tree, tree_root(tree), line->path, flags, &place, error);
         if (r < 0)

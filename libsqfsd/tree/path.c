@@ -20,14 +20,14 @@ static int fail_at(const Node *directory, const char *name, int code, const char
         return error_set(error, code, "%s/%s %s", path && directory->parent ? path : "", name, problem);
 }
 
-static void place_at(const Resolver *resolver, Place *place, Node *node) {
+static void place_at(const Resolver *resolver, TreeLocation *place, Node *node) {
         place->directory = node == resolver->top ? NULL : node->parent;
         place->node = node;
         memcpy(place->name, node->name, strlen(node->name) + 1);
 }
 
 /* Makes sure that there is a directory in the place. */
-static int enter(const Resolver *resolver, Place *place, Error *error) {
+static int enter(const Resolver *resolver, TreeLocation *place, Error *error) {
         if (place->node && S_ISDIR(place->node->inode->mode))
                 return 0;
         if (place->node)
@@ -44,7 +44,8 @@ static int enter(const Resolver *resolver, Place *place, Error *error) {
 }
 
 /* Goes from the directory in `place` to one of its names. */
-static int step(const Resolver *resolver, Place *place, const char *name, size_t length, Error *error) {
+static int
+step(const Resolver *resolver, TreeLocation *place, const char *name, size_t length, Error *error) {
         int r = tree_check_name(length, error);
         if (r >= 0)
                 r = enter(resolver, place, error);
@@ -62,7 +63,8 @@ static int step(const Resolver *resolver, Place *place, const char *name, size_t
         return 0;
 }
 
-static int resolve(Resolver *resolver, Place *place, const char *path, bool follow_last, Error *error) {
+static int
+resolve(Resolver *resolver, TreeLocation *place, const char *path, bool follow_last, Error *error) {
         for (path += strspn(path, "/"); *path;) {
                 size_t length = strcspn(path, "/");
 
@@ -88,7 +90,7 @@ static int resolve(Resolver *resolver, Place *place, const char *path, bool foll
         return 0;
 }
 
-int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, Place *ret, Error *error) {
+int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error) {
         Resolver resolver = { .tree = tree, .top = top, .flags = flags };
 
         place_at(&resolver, ret, top);
@@ -96,7 +98,7 @@ int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, Place 
 }
 
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error) {
-        Place place;
+        TreeLocation place;
 
         int r = tree_locate(tree, top, path, flags, &place, error);
         if (r < 0)
@@ -108,7 +110,7 @@ int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node *
         return 0;
 }
 
-int tree_put(Tree *tree, Place *place, Inode *inode, Error *error) {
+int tree_put(Tree *tree, TreeLocation *place, Inode *inode, Error *error) {
         if (place->node && S_ISDIR(place->node->inode->mode) && S_ISDIR(inode->mode)) {
                 inode_copy_metadata(place->node->inode, inode);
                 return 0;
@@ -121,7 +123,7 @@ int tree_put(Tree *tree, Place *place, Inode *inode, Error *error) {
 
 int tree_push_down(Tree *tree, const char *prefix, Error *error) {
         Node *root = tree_root(tree), *fresh = tree_new_top(tree);
-        Place place;
+        TreeLocation place;
 
         if (!fresh)
                 return error_oom(error);

@@ -14,21 +14,21 @@ typedef enum PathFlags {
 } PathFlags;
 
 /* Where a path leads, whether or not anything is there. */
-typedef struct Place {
+typedef struct TreeLocation {
         Node *directory; /* NULL if the path names `top` */
         Node *node;      /* NULL if the name is free */
         char name[LIMIT_NAME + 1];
-} Place;
+} TreeLocation;
 
 /* Fails with -ENOENT if a directory on the way is missing, and with -ENOTDIR if it is something else. */
-int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, Place *ret, Error *error);
+int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error);
 
 /* The same for an entry that must exist. */
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error);
 
 /* Puts an inode in a place, and updates `place->node`. A directory that meets a directory only passes on
  * its metadata; in every other case, what was there is gone. */
-int tree_put(Tree *tree, Place *place, Inode *inode, Error *error);
+int tree_put(Tree *tree, TreeLocation *place, Inode *inode, Error *error);
 
 /* Moves all that is in the tree, and the root's metadata, down to `prefix`. */
 int tree_push_down(Tree *tree, const char *prefix, Error *error);

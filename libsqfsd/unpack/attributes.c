@@ -10,8 +10,8 @@
 
 #define MODE_PRIVATE 0600
 
-static bool is_open(const Target *target) {
-        return target->entry->inode.type == INODE_FILE || target->entry->inode.type == INODE_DIRECTORY;
+static bool is_open(const CreatedEntry *created) {
+        return created->entry->inode.type == INODE_FILE || created->entry->inode.type == INODE_DIRECTORY;
 }
 
 /* A directory that we made stays closed to others until the end, so nobody can open a file in it before the
@@ -22,69 +22,72 @@ mode_t attributes_initial_mode(const PlanEntry *entry) {
         return entry->parent->merged ? MODE_PRIVATE : (mode & 0777) | MODE_PRIVATE;
 }
 
-mode_t attributes_learn_mode(Place *place, const PlanEntry *entry, int fd) {
-        Birthright *birthright = &place->birthright;
+mode_t attributes_learn_mode(EntryWriter *writer, const PlanEntry *entry, int fd) {
+        CreationDefaults *defaults = &writer->defaults;
         mode_t asked = attributes_initial_mode(entry);
         struct stat status;
 
-        if (birthright->origin == entry->parent->origin && (asked & ~birthright->bits_tried) == 0)
-                return asked & birthright->bits_granted;
+        if (defaults->merged_ancestor == entry->parent->merged_ancestor &&
+            (asked & ~defaults->bits_tried) == 0)
+                return asked & defaults->bits_granted;
 
         /* A file system that makes modes up, as vfat does, teaches nothing. */
         if (fstat(fd, &status) < 0 || (status.st_mode & 07777 & ~asked) != 0)
                 return MODE_UNKNOWN;
 
-        if (birthright->origin != entry->parent->origin)
-                *birthright = (Birthright){ entry->parent->origin, status.st_uid, status.st_gid };
-        birthright->bits_tried |= asked;
-        birthright->bits_granted |= status.st_mode & 0777;
+        if (defaults->merged_ancestor != entry->parent->merged_ancestor)
+                *defaults =
+                        (CreationDefaults){ entry->parent->merged_ancestor, status.st_uid, status.st_gid };
+        defaults->bits_tried |= asked;
+        defaults->bits_granted |= status.st_mode & 0777;
         return status.st_mode & 0777;
 }
 
 /* Returns 1, or 0 after a warning. */
-static int restore_owner(Place *place, const Target *target, Error *error) {
-        const Birthright *birthright = &place->birthright;
-        const PlanEntry *entry = target->entry;
+static int restore_owner(EntryWriter *writer, const CreatedEntry *created, Error *error) {
+        const CreationDefaults *defaults = &writer->defaults;
+        const PlanEntry *entry = created->entry;
         uint32_t uid = entry->inode.uid, gid = entry->inode.gid;
         int r;
 
-        if (!entry->merged && birthright->origin == entry->parent->origin && birthright->uid == uid &&
-            birthright->gid == gid)
+        if (!entry->merged && defaults->merged_ancestor == entry->parent->merged_ancestor &&
+            defaults->uid == uid && defaults->gid == gid)
                 return 1;
 
         /* To chown(), this id means "leave it as it is". */
         if (uid == UINT32_MAX || gid == UINT32_MAX)
                 r = -EINVAL;
-        else if (is_open(target))
-                r = fchown(target->fd, uid, gid) < 0 ? -errno : 0;
+        else if (is_open(created))
+                r = fchown(created->fd, uid, gid) < 0 ? -errno : 0;
         else
-                r = fchownat(target->fd, place_working_name(place, entry), uid, gid, AT_SYMLINK_NOFOLLOW) < 0
+                r = fchownat(created->fd, writer_working_name(writer, entry), uid, gid,
+                             AT_SYMLINK_NOFOLLOW) < 0
                             ? -errno
                             : 0;
 
         if (r == 0)
                 return 1;
         if (!is_refusal(r))
-                return place_error(place, entry, r, "set the owner of", error);
-        return plan_warn(place->destination->report, entry, "owner",
+                return writer_error(writer, entry, r, "set the owner of", error);
+        return plan_warn(writer->destination->report, entry, "owner",
                          "owners could not be restored, which takes root (ls --manifest keeps them)", error);
 }
 
-static int set_xattr(Place *place, const Target *target, const ImageXattr *xattr) {
+static int set_xattr(EntryWriter *writer, const CreatedEntry *created, const ImageXattr *xattr) {
         char path[sizeof("/proc/self/fd/2147483647/") + LIMIT_NAME];
-        const char *name = place_working_name(place, target->entry);
+        const char *name = writer_working_name(writer, created->entry);
 
-        if (is_open(target))
-                return fsetxattr(target->fd, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
+        if (is_open(created))
+                return fsetxattr(created->fd, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
 
-        (void) snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", target->fd, name);
+        (void) snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", created->fd, name);
         if (lsetxattr(path, xattr->name, xattr->value, xattr->size, 0) == 0)
                 return 0;
         if (errno != ENOENT)
                 return -errno;
 
         /* Without /proc. The thread is the job's own, so it may have a working directory of its own too. */
-        if (unshare(CLONE_FS) < 0 || fchdir(target->fd) < 0)
+        if (unshare(CLONE_FS) < 0 || fchdir(created->fd) < 0)
                 return -errno;
         return lsetxattr(name, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
 }
@@ -98,27 +101,27 @@ static bool is_too_large(int code, int fd) {
         return code == -E2BIG || code == -ERANGE;
 }
 
-static int restore_xattrs(Place *place, const Target *target, Error *error) {
-        const Destination *destination = place->destination;
-        const PlanEntry *entry = target->entry;
+static int restore_xattrs(EntryWriter *writer, const CreatedEntry *created, Error *error) {
+        const UnpackDestination *destination = writer->destination;
+        const PlanEntry *entry = created->entry;
         XattrCursor cursor;
 
         if (entry->inode.xattrs == NO_XATTRS)
                 return 0;
-        if (!place->xattr && !(place->xattr = malloc(sizeof(ImageXattr))))
+        if (!writer->xattr && !(writer->xattr = malloc(sizeof(ImageXattr))))
                 return error_oom(error);
 
         int r = plan_xattrs_begin(destination->plan, entry, &cursor, error);
         while (r >= 0 &&
-               (r = plan_xattrs_next(destination->plan, entry, &cursor, place->xattr, error)) > 0) {
-                r = set_xattr(place, target, place->xattr);
+               (r = plan_xattrs_next(destination->plan, entry, &cursor, writer->xattr, error)) > 0) {
+                r = set_xattr(writer, created, writer->xattr);
                 if (r == 0)
                         continue;
-                if (!is_refusal(r) && !is_too_large(r, target->fd))
-                        return place_error(place, entry, r, "set an extended attribute of", error);
+                if (!is_refusal(r) && !is_too_large(r, created->fd))
+                        return writer_error(writer, entry, r, "set an extended attribute of", error);
 
                 _cleanup_free_ char *path = plan_entry_path(entry), *example = NULL;
-                if (!path || asprintf(&example, "%s (%s)", path, place->xattr->name) < 0)
+                if (!path || asprintf(&example, "%s (%s)", path, writer->xattr->name) < 0)
                         return example = NULL, error_oom(error);
                 r = report_warn(destination->report, "xattr", "extended attributes could not be restored",
                                 example, error);
@@ -126,35 +129,37 @@ static int restore_xattrs(Place *place, const Target *target, Error *error) {
         return r;
 }
 
-static int set_mode(Place *place, const Target *target, mode_t mode) {
+static int set_mode(EntryWriter *writer, const CreatedEntry *created, mode_t mode) {
         struct stat parent;
 
-        if (is_open(target))
-                return fchmod(target->fd, mode) < 0 ? -errno : 0;
+        if (is_open(created))
+                return fchmod(created->fd, mode) < 0 ? -errno : 0;
 
         /* Not following a link takes /proc. Where nobody else can plant one, there is no need. */
-        bool ours = fstat(target->fd, &parent) == 0 && parent.st_uid == geteuid() && !(parent.st_mode & 022);
-        const char *name = place_working_name(place, target->entry);
-        return fchmodat(target->fd, name, mode, ours ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+        bool ours =
+                fstat(created->fd, &parent) == 0 && parent.st_uid == geteuid() && !(parent.st_mode & 022);
+        const char *name = writer_working_name(writer, created->entry);
+        return fchmodat(created->fd, name, mode, ours ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
 
-static int set_time(Place *place, const Target *target) {
-        const struct timespec times[2] = { { target->entry->inode.mtime }, { target->entry->inode.mtime } };
+static int set_time(EntryWriter *writer, const CreatedEntry *created) {
+        const struct timespec times[2] = { { created->entry->inode.mtime },
+                                           { created->entry->inode.mtime } };
 
-        if (is_open(target))
-                return futimens(target->fd, times) < 0 ? -errno : 0;
+        if (is_open(created))
+                return futimens(created->fd, times) < 0 ? -errno : 0;
 
-        const char *name = place_working_name(place, target->entry);
-        return utimensat(target->fd, name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+        const char *name = writer_working_name(writer, created->entry);
+        return utimensat(created->fd, name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
 
 /* The order matters: chown clears set-id bits and capabilities, and a mode may forbid setting attributes. */
-int attributes_restore(Place *place, const Target *target, Error *error) {
-        Report *report = place->destination->report;
-        const PlanEntry *entry = target->entry;
+int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *error) {
+        Report *report = writer->destination->report;
+        const PlanEntry *entry = created->entry;
         mode_t mode = entry->inode.permissions;
 
-        int r = restore_owner(place, target, error);
+        int r = restore_owner(writer, created, error);
         if (r < 0)
                 return r;
 
@@ -165,18 +170,19 @@ int attributes_restore(Place *place, const Target *target, Error *error) {
                               error);
         }
         if (r >= 0)
-                r = restore_xattrs(place, target, error);
+                r = restore_xattrs(writer, created, error);
         if (r < 0)
                 return r;
 
-        r = entry->inode.type == INODE_SYMLINK || mode == target->mode ? 0 : set_mode(place, target, mode);
+        r = entry->inode.type == INODE_SYMLINK || mode == created->mode ? 0
+                                                                        : set_mode(writer, created, mode);
         if (r < 0 && !is_refusal(r))
-                return place_error(place, entry, r, "set the mode of", error);
+                return writer_error(writer, entry, r, "set the mode of", error);
         if (r < 0 && (r = plan_warn(report, entry, "mode", "modes could not be restored", error)) < 0)
                 return r;
 
-        r = set_time(place, target);
+        r = set_time(writer, created);
         if (r < 0 && !is_refusal(r))
-                return place_error(place, entry, r, "set the time of", error);
+                return writer_error(writer, entry, r, "set the time of", error);
         return r < 0 ? plan_warn(report, entry, "time", "times could not be restored", error) : 0;
 }

@@ -4,71 +4,71 @@
 /* Holes take no room, so without this a sparse file could keep a cancel waiting. */
 #define BATCH_HOLES_MAX 65536
 
-typedef struct Expansion {
+typedef struct BlockExpansion {
         Task task;
-        Batch *batch;
+        ExtractBatch *batch;
         const PlanEntry *entry; /* the one to name if the block is damaged */
         ImageBlock block;
         uint8_t *stored;
-        uint8_t *output;    /* NULL for a raw block, which is used where it was read */
-        Fragment *fragment; /* if it is one */
+        uint8_t *output;          /* NULL for a raw block, which is used where it was read */
+        CachedFragment *fragment; /* if it is one */
         Error error;
-} Expansion;
+} BlockExpansion;
 
-void backlog_done(Backlog *backlog) {
-        for (size_t i = 0; i < backlog->fragments.n; i++)
-                free(backlog->fragments.items[i]);
-        array_done(&backlog->fragments);
-        hashmap_done(&backlog->fragment_by_index);
+void entry_queue_done(EntryQueue *pending) {
+        for (size_t i = 0; i < pending->fragments.n; i++)
+                free(pending->fragments.items[i]);
+        array_done(&pending->fragments);
+        hashmap_done(&pending->fragment_by_index);
 }
 
-static Fragment *backlog_idle_fragment(const Backlog *backlog) {
-        Fragment *oldest = NULL;
+static CachedFragment *idle_fragment(const EntryQueue *pending) {
+        CachedFragment *oldest = NULL;
 
-        if (backlog->fragments.n < backlog->n_fragments_kept)
+        if (pending->fragments.n < pending->n_fragments_kept)
                 return NULL;
 
-        for (size_t i = 0; i < backlog->fragments.n; i++) {
-                Fragment *fragment = backlog->fragments.items[i];
+        for (size_t i = 0; i < pending->fragments.n; i++) {
+                CachedFragment *fragment = pending->fragments.items[i];
                 if (fragment->n_users == 0 && (!oldest || fragment->last_use < oldest->last_use))
                         oldest = fragment;
         }
         return oldest;
 }
 
-static Fragment *backlog_add_fragment(Backlog *backlog, uint32_t index, uint32_t block_size) {
-        Fragment *fragment = backlog_idle_fragment(backlog);
+static CachedFragment *add_fragment(EntryQueue *pending, uint32_t index, uint32_t block_size) {
+        CachedFragment *fragment = idle_fragment(pending);
 
         if (fragment) {
-                hashmap_remove(&backlog->fragment_by_index, fragment->index, PTR_TO_VALUE(fragment));
+                hashmap_remove(&pending->fragment_by_index, fragment->index, PTR_TO_VALUE(fragment));
         } else {
                 fragment = malloc(sizeof(*fragment) + block_size);
-                if (!fragment || array_append(&backlog->fragments, fragment) < 0) {
+                if (!fragment || array_append(&pending->fragments, fragment) < 0) {
                         free(fragment);
                         return NULL;
                 }
         }
 
-        *fragment = (Fragment){ .index = index };
-        backlog->n_fragments_expanded++;
-        return hashmap_add(&backlog->fragment_by_index, index, PTR_TO_VALUE(fragment)) < 0 ? NULL : fragment;
+        *fragment = (CachedFragment){ .index = index };
+        pending->n_fragments_expanded++;
+        return hashmap_add(&pending->fragment_by_index, index, PTR_TO_VALUE(fragment)) < 0 ? NULL : fragment;
 }
 
-int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, Batch **ret) {
+int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, ExtractBatch **ret) {
         uint32_t block_size = image_info(unpack->plan->settings.image)->super.block_size;
 
-        _cleanup_(batch_freep) Batch *batch = malloc(sizeof(*batch));
+        _cleanup_(batch_freep) ExtractBatch *batch = malloc(sizeof(*batch));
         if (!batch)
                 return -ENOMEM;
 
-        *batch = (Batch){
+        *batch = (ExtractBatch){
                 .unpack = unpack,
                 .decoders = decoders,
                 .block_size = block_size,
                 .max_blocks = max_blocks,
-                .extents = calloc(max_blocks + BATCH_PARTS_MAX, sizeof(Extent)),
-                .expansions = calloc(max_blocks, sizeof(Expansion)),
-                .fragments = calloc(max_blocks + 1, sizeof(Fragment *)),
+                .extents = calloc(max_blocks + BATCH_PARTS_MAX, sizeof(ContentExtent)),
+                .expansions = calloc(max_blocks, sizeof(BlockExpansion)),
+                .fragments = calloc(max_blocks + 1, sizeof(CachedFragment *)),
                 .stored = malloc(max_blocks * block_size),
                 .expanded = malloc(max_blocks * block_size),
         };
@@ -80,7 +80,7 @@ int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, Batch
         return 0;
 }
 
-Batch *batch_free(Batch *batch) {
+ExtractBatch *batch_free(ExtractBatch *batch) {
         if (!batch)
                 return NULL;
 
@@ -97,8 +97,8 @@ Batch *batch_free(Batch *batch) {
 }
 
 static void expansion_run(Task *task, unsigned slot) {
-        Expansion *expansion = CONTAINER_OF(task, Expansion, task);
-        Batch *batch = expansion->batch;
+        BlockExpansion *expansion = CONTAINER_OF(task, BlockExpansion, task);
+        ExtractBatch *batch = expansion->batch;
         const Image *image = batch->unpack->plan->settings.image;
         Decoder **decoder = &batch->decoders[slot];
 
@@ -115,10 +115,10 @@ static void expansion_run(Task *task, unsigned slot) {
                 (void) sem_post(&batch->finished);
 }
 
-static Expansion *add_expansion(Batch *batch, const PlanEntry *entry, const ImageBlock *block) {
-        Expansion *expansion = &batch->expansions[batch->n_expansions++];
+static BlockExpansion *add_expansion(ExtractBatch *batch, const PlanEntry *entry, const ImageBlock *block) {
+        BlockExpansion *expansion = &batch->expansions[batch->n_expansions++];
 
-        *expansion = (Expansion){
+        *expansion = (BlockExpansion){
                 .task.run = expansion_run,
                 .batch = batch,
                 .entry = entry,
@@ -130,21 +130,21 @@ static Expansion *add_expansion(Batch *batch, const PlanEntry *entry, const Imag
 }
 
 /* Adds what follows the part's end. */
-static void add_extent(Batch *batch, Part *part, const uint8_t *bytes, size_t size) {
-        Extent *last = &batch->extents[batch->n_extents - (part->n_extents > 0)];
+static void add_extent(ExtractBatch *batch, EntryPart *part, const uint8_t *bytes, size_t size) {
+        ContentExtent *last = &batch->extents[batch->n_extents - (part->n_extents > 0)];
 
         if (part->n_extents > 0 && last->offset + last->size == part->end &&
             last->bytes + last->size == bytes) {
                 last->size += size;
         } else {
-                batch->extents[batch->n_extents++] = (Extent){ part->end, bytes, size };
+                batch->extents[batch->n_extents++] = (ContentExtent){ part->end, bytes, size };
                 part->n_extents++;
         }
         part->end += size;
 }
 
-static void add_block(Batch *batch, Part *part, const ImageBlock *block) {
-        Expansion *expansion = add_expansion(batch, part->entry, block);
+static void add_block(ExtractBatch *batch, EntryPart *part, const ImageBlock *block) {
+        BlockExpansion *expansion = add_expansion(batch, part->entry, block);
 
         if (block->word != (block->size | WORD_UNCOMPRESSED)) {
                 expansion->output = batch->expanded + batch->expanded_size;
@@ -154,16 +154,16 @@ static void add_block(Batch *batch, Part *part, const ImageBlock *block) {
 }
 
 /* Returns 1 if the file's blocks are all in, or 0 if the batch is full. */
-static int add_blocks(Batch *batch, Backlog *backlog, Part *part, Error *error) {
-        Image *image = backlog->plan->settings.image;
+static int add_blocks(ExtractBatch *batch, EntryQueue *pending, EntryPart *part, Error *error) {
+        Image *image = pending->plan->settings.image;
         ImageBlock blocks[64];
 
-        for (size_t n_holes = 0; backlog->blocks.bytes_left > 0;) {
+        for (size_t n_holes = 0; pending->blocks.bytes_left > 0;) {
                 size_t room = MIN(batch->max_blocks - batch->n_expansions, ELEMENTSOF(blocks));
                 if (room == 0 || n_holes >= BATCH_HOLES_MAX)
                         return 0;
 
-                int n = image_blocks_next(image, &backlog->blocks, blocks, room, error);
+                int n = image_blocks_next(image, &pending->blocks, blocks, room, error);
                 if (n < 0)
                         return n;
 
@@ -179,8 +179,11 @@ static int add_blocks(Batch *batch, Backlog *backlog, Part *part, Error *error) 
 }
 
 /* Returns 1, or 0 if the batch is full. */
-static int
-use_fragment(Batch *batch, Backlog *backlog, const PlanEntry *entry, Fragment **ret, Error *error) {
+static int use_fragment(ExtractBatch *batch,
+                        EntryQueue *pending,
+                        const PlanEntry *entry,
+                        CachedFragment **ret,
+                        Error *error) {
         uint32_t index = entry->inode.fragment;
 
         for (size_t i = batch->n_fragments; i > 0; i--)
@@ -189,42 +192,42 @@ use_fragment(Batch *batch, Backlog *backlog, const PlanEntry *entry, Fragment **
                         return 1;
                 }
 
-        Fragment *fragment = VALUE_TO_PTR(hashmap_get(&backlog->fragment_by_index, index));
+        CachedFragment *fragment = VALUE_TO_PTR(hashmap_get(&pending->fragment_by_index, index));
         if (batch->n_fragments > batch->max_blocks ||
             (!fragment && batch->n_expansions == batch->max_blocks))
                 return 0;
 
         if (!fragment) {
                 ImageBlock block;
-                int r = image_fragment(backlog->plan->settings.image, index, &block, error);
+                int r = image_fragment(pending->plan->settings.image, index, &block, error);
                 if (r < 0)
                         return r;
 
-                fragment = backlog_add_fragment(backlog, index, batch->block_size);
+                fragment = add_fragment(pending, index, batch->block_size);
                 if (!fragment)
                         return error_oom(error);
 
-                Expansion *expansion = add_expansion(batch, entry, &block);
+                BlockExpansion *expansion = add_expansion(batch, entry, &block);
                 expansion->output = fragment->bytes;
                 expansion->fragment = fragment;
         }
 
         fragment->n_users++;
-        fragment->last_use = ++backlog->clock;
+        fragment->last_use = ++pending->clock;
         *ret = batch->fragments[batch->n_fragments++] = fragment;
         return 1;
 }
 
 /* Returns 1 if the rest of the file is in, or 0 if the batch is full. */
-static int add_content(Batch *batch, Backlog *backlog, Part *part, Error *error) {
-        Image *image = backlog->plan->settings.image;
+static int add_content(ExtractBatch *batch, EntryQueue *pending, EntryPart *part, Error *error) {
+        Image *image = pending->plan->settings.image;
         const ImageInode *inode = &part->entry->inode;
         int r;
 
         if (inode->n_blocks > 0) {
-                r = part->start == 0 ? image_blocks_begin(image, inode, 0, &backlog->blocks, error) : 0;
+                r = part->start == 0 ? image_blocks_begin(image, inode, 0, &pending->blocks, error) : 0;
                 if (r >= 0)
-                        r = add_blocks(batch, backlog, part, error);
+                        r = add_blocks(batch, pending, part, error);
                 if (r <= 0)
                         return r;
         }
@@ -237,36 +240,36 @@ static int add_content(Batch *batch, Backlog *backlog, Part *part, Error *error)
         if (r < 0)
                 return r;
 
-        Fragment **fragment = &batch->tails[batch->n_parts];
-        r = use_fragment(batch, backlog, part->entry, fragment, error);
+        CachedFragment **fragment = &batch->tails[batch->n_parts];
+        r = use_fragment(batch, pending, part->entry, fragment, error);
         if (r > 0)
                 add_extent(batch, part, (*fragment)->bytes + inode->fragment_offset, tail_size);
         return r;
 }
 
-int batch_fill(Batch *batch, Backlog *backlog, Error *error) {
+int batch_fill(ExtractBatch *batch, EntryQueue *pending, Error *error) {
         for (size_t i = 0; i < batch->n_fragments; i++)
                 batch->fragments[i]->n_users--;
         batch->n_parts = batch->n_extents = batch->n_expansions = batch->n_fragments = 0;
         batch->stored_size = batch->expanded_size = 0;
 
-        for (; backlog->next < backlog->entries->n && batch->n_parts < BATCH_PARTS_MAX; backlog->next++) {
-                Part *part = &batch->parts[batch->n_parts];
+        for (; pending->next < pending->entries->n && batch->n_parts < BATCH_PARTS_MAX; pending->next++) {
+                EntryPart *part = &batch->parts[batch->n_parts];
 
-                *part = (Part){
-                        .entry = backlog->entries->items[backlog->next],
-                        .start = backlog->offset,
-                        .end = backlog->offset,
+                *part = (EntryPart){
+                        .entry = pending->entries->items[pending->next],
+                        .start = pending->offset,
+                        .end = pending->offset,
                         .extents = batch->extents + batch->n_extents,
                 };
                 batch->tails[batch->n_parts] = NULL;
 
-                int r = plan_entry_size(part->entry) > 0 ? add_content(batch, backlog, part, error) : 1;
+                int r = plan_entry_size(part->entry) > 0 ? add_content(batch, pending, part, error) : 1;
                 if (r < 0)
-                        return plan_blame(backlog->plan, part->entry, r, error);
+                        return plan_prefix_error(pending->plan, part->entry, r, error);
 
                 batch->n_parts += r > 0 || part->end > part->start;
-                backlog->offset = r > 0 ? 0 : part->end;
+                pending->offset = r > 0 ? 0 : part->end;
                 if (r == 0)
                         break;
         }
@@ -274,11 +277,11 @@ int batch_fill(Batch *batch, Backlog *backlog, Error *error) {
 }
 
 /* Blocks that follow each other in the image take one read. */
-static int read_blocks(const Batch *batch, Error *error) {
-        const Plan *plan = batch->unpack->plan;
+static int read_blocks(const ExtractBatch *batch, Error *error) {
+        const UnpackPlan *plan = batch->unpack->plan;
 
         for (size_t i = 0; i < batch->n_expansions;) {
-                const Expansion *first = &batch->expansions[i];
+                const BlockExpansion *first = &batch->expansions[i];
                 size_t size = 0;
 
                 while (i < batch->n_expansions &&
@@ -288,12 +291,12 @@ static int read_blocks(const Batch *batch, Error *error) {
                 int r = image_read_stored(plan->settings.image, first->block.start, first->stored, size,
                                           error);
                 if (r < 0)
-                        return plan_blame(plan, first->entry, r, error);
+                        return plan_prefix_error(plan, first->entry, r, error);
         }
         return 0;
 }
 
-int batch_expand(Batch *batch, Error *error) {
+int batch_expand(ExtractBatch *batch, Error *error) {
         Task *tasks = NULL;
         size_t n_tasks = 0;
 
@@ -302,7 +305,7 @@ int batch_expand(Batch *batch, Error *error) {
                 return r;
 
         for (size_t i = batch->n_expansions; i > 0; i--) {
-                Expansion *expansion = &batch->expansions[i - 1];
+                BlockExpansion *expansion = &batch->expansions[i - 1];
                 if (expansion->output) {
                         expansion->task.next = tasks;
                         tasks = &expansion->task;
@@ -318,30 +321,30 @@ int batch_expand(Batch *batch, Error *error) {
                 assert(errno == EINTR);
 
         for (size_t i = 0; i < batch->n_expansions; i++) {
-                Expansion *expansion = &batch->expansions[i];
+                BlockExpansion *expansion = &batch->expansions[i];
 
                 r = error_move(error, &expansion->error);
                 if (r < 0)
-                        return plan_blame(batch->unpack->plan, expansion->entry, r, error);
+                        return plan_prefix_error(batch->unpack->plan, expansion->entry, r, error);
         }
         return 0;
 }
 
-void batch_share_fragments(Batch *batch) {
+void batch_share_fragments(ExtractBatch *batch) {
         for (size_t i = 0; i < batch->n_expansions; i++)
                 if (batch->expansions[i].fragment)
                         batch->expansions[i].fragment->ready = true;
 }
 
-bool batch_has_fragments(const Batch *batch) {
+bool batch_has_fragments(const ExtractBatch *batch) {
         for (size_t i = 0; i < batch->n_fragments; i++)
                 if (!batch->fragments[i]->ready)
                         return false;
         return true;
 }
 
-int batch_check_tails(const Batch *batch, Error *error) {
-        const Plan *plan = batch->unpack->plan;
+int batch_check_tails(const ExtractBatch *batch, Error *error) {
+        const UnpackPlan *plan = batch->unpack->plan;
 
         for (size_t i = 0; i < batch->n_parts; i++) {
                 const PlanEntry *entry = batch->parts[i].entry;
@@ -350,7 +353,7 @@ int batch_check_tails(const Batch *batch, Error *error) {
 
                 int r = image_check_tail(plan->settings.image, &entry->inode, batch->tails[i]->size, error);
                 if (r < 0)
-                        return plan_blame(plan, entry, r, error);
+                        return plan_prefix_error(plan, entry, r, error);
         }
         return 0;
 }

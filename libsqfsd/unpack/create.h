@@ -8,23 +8,23 @@
 #include "unpack/attributes.h"
 
 /* Marks those of a merged directory's children whose names are taken. Returns 1 if it holds anything. */
-int create_survey(Place *place, PlanEntry *directory, Error *error);
+int create_mark_taken_names(EntryWriter *writer, PlanEntry *directory, Error *error);
 
 /* Without its attributes, which come after its children. */
-int create_directory(Place *place, PlanEntry *entry, Error *error);
+int create_directory(EntryWriter *writer, PlanEntry *entry, Error *error);
 
 /* An empty file, open for writing, unless the entry was skipped. One of the next two must follow. */
-int create_file(Place *place, PlanEntry *entry, Target *ret, Error *error);
+int create_file(EntryWriter *writer, PlanEntry *entry, CreatedEntry *ret, Error *error);
 
 /* Gives a complete entry its name, if it is a draft. On failure the draft is discarded. */
-int create_commit(Place *place, PlanEntry *entry, Error *error);
+int create_commit(EntryWriter *writer, PlanEntry *entry, Error *error);
 
 /* Removes an entry that was made but not committed. */
-void create_discard(Place *place, const PlanEntry *entry);
+void create_discard(EntryWriter *writer, const PlanEntry *entry);
 
 /* A symbolic link, a device, a FIFO or a socket, with its attributes. */
-int create_special(Place *place, PlanEntry *entry, Error *error);
+int create_special(EntryWriter *writer, PlanEntry *entry, Error *error);
 
 /* Links to `original`, or to an earlier copy if that is on another mount. Returns 1 if the entry has to
  * become a copy instead, as it does if `original` is NULL. */
-int create_hard_link(Place *place, PlanEntry *entry, const PlanEntry *original, Error *error);
+int create_hard_link(EntryWriter *writer, PlanEntry *entry, const PlanEntry *original, Error *error);

@@ -11,20 +11,20 @@
 
 /* A file whose parts are in several batches. Whichever comes first creates it, and the last completes it. */
 typedef struct SharedFile {
-        Target target;
+        CreatedEntry created;
         uint64_t bytes_left;
 } SharedFile;
 
 typedef struct DirectorySink {
-        Sink sink;
-        Destination destination;
-        Place places[EXTRACT_THREADS_MAX];
+        ExtractSink sink;
+        UnpackDestination destination;
+        EntryWriter writers[EXTRACT_THREADS_MAX];
 
         pthread_mutex_t mutex; /* guards the rest */
         ARRAY(SharedFile) shared;
 } DirectorySink;
 
-static int write_extent(int fd, Extent extent) {
+static int write_extent(int fd, ContentExtent extent) {
         while (extent.size > 0) {
                 ssize_t n = pwrite(fd, extent.bytes, extent.size, extent.offset);
                 if (n < 0 && errno == EINTR)
@@ -32,12 +32,12 @@ static int write_extent(int fd, Extent extent) {
                 if (n <= 0)
                         return n < 0 ? -errno : -EIO;
 
-                extent = (Extent){ extent.offset + n, extent.bytes + n, extent.size - n };
+                extent = (ContentExtent){ extent.offset + n, extent.bytes + n, extent.size - n };
         }
         return 0;
 }
 
-static int write_content(const Place *place, const Part *part, int fd, Error *error) {
+static int write_content(const EntryWriter *writer, const EntryPart *part, int fd, Error *error) {
         uint64_t end = part->start;
         int r = 0;
 
@@ -48,77 +48,78 @@ static int write_content(const Place *place, const Part *part, int fd, Error *er
         if (r == 0 && end < part->end && part->end == part->entry->inode.size &&
             ftruncate(fd, part->end) < 0)
                 r = -errno;
-        return r < 0 ? place_error(place, part->entry, r, "write", error) : 0;
+        return r < 0 ? writer_error(writer, part->entry, r, "write", error) : 0;
 }
 
 /* A file that lacks some of its content must not pass for a whole one. */
-static void discard_file(Place *place, const Target *file) {
+static void discard_file(EntryWriter *writer, const CreatedEntry *file) {
         if (file->entry->skipped)
                 return;
 
         safe_close(file->fd);
-        create_discard(place, file->entry);
+        create_discard(writer, file->entry);
 }
 
-static int complete_file(Place *place, Target *file, Error *error) {
+static int complete_file(EntryWriter *writer, CreatedEntry *file, Error *error) {
         if (file->fd < 0)
                 return 0;
 
         /* Network file systems report a failed write only on closing. */
-        int r = attributes_restore(place, file, error);
+        int r = attributes_restore(writer, file, error);
         if (r >= 0 && close(TAKE_FD(file->fd)) < 0)
-                r = place_error(place, file->entry, -errno, "write", error);
+                r = writer_error(writer, file->entry, -errno, "write", error);
         if (r < 0) {
-                discard_file(place, file);
+                discard_file(writer, file);
                 return r;
         }
 
-        r = create_commit(place, file->entry, error);
-        place->destination->n_written += r >= 0;
+        r = create_commit(writer, file->entry, error);
+        writer->destination->n_written += r >= 0;
         return r;
 }
 
-static int write_whole_file(Place *place, const Part *part, Error *error) {
-        Target file;
+static int write_whole_file(EntryWriter *writer, const EntryPart *part, Error *error) {
+        CreatedEntry file;
 
-        int r = create_file(place, part->entry, &file, error);
+        int r = create_file(writer, part->entry, &file, error);
         if (r < 0 || file.fd < 0)
                 return r;
 
-        r = write_content(place, part, file.fd, error);
+        r = write_content(writer, part, file.fd, error);
         if (r < 0) {
-                discard_file(place, &file);
+                discard_file(writer, &file);
                 return r;
         }
-        return complete_file(place, &file, error);
+        return complete_file(writer, &file, error);
 }
 
 static SharedFile *find_shared(DirectorySink *sink, const PlanEntry *entry) {
         for (size_t i = 0; i < sink->shared.n; i++)
-                if (sink->shared.items[i].target.entry == entry)
+                if (sink->shared.items[i].created.entry == entry)
                         return &sink->shared.items[i];
         return NULL;
 }
 
-static int join_shared(DirectorySink *sink, Place *place, PlanEntry *entry, Target *ret, Error *error) {
+static int
+join_shared(DirectorySink *sink, EntryWriter *writer, PlanEntry *entry, CreatedEntry *ret, Error *error) {
         LOCK_SCOPE(&sink->mutex);
 
         const SharedFile *file = find_shared(sink, entry);
         if (file) {
-                *ret = file->target;
+                *ret = file->created;
                 return 0;
         }
         if (array_reserve(&sink->shared, 1) < 0)
                 return error_oom(error);
 
-        int r = create_file(place, entry, ret, error);
+        int r = create_file(writer, entry, ret, error);
         if (r >= 0)
                 sink->shared.items[sink->shared.n++] = (SharedFile){ *ret, entry->inode.size };
         return r;
 }
 
 /* Returns whether that was the last part, which makes the file the caller's. */
-static bool leave_shared(DirectorySink *sink, const Part *part) {
+static bool leave_shared(DirectorySink *sink, const EntryPart *part) {
         LOCK_SCOPE(&sink->mutex);
 
         SharedFile *file = find_shared(sink, part->entry);
@@ -130,38 +131,39 @@ static bool leave_shared(DirectorySink *sink, const Part *part) {
         return true;
 }
 
-static int write_part(DirectorySink *sink, Place *place, const Part *part, Error *error) {
-        Target file;
+static int write_part(DirectorySink *sink, EntryWriter *writer, const EntryPart *part, Error *error) {
+        CreatedEntry file;
         int r;
 
         if (part->entry->inode.type != INODE_FILE) {
-                r = create_special(place, part->entry, error);
+                r = create_special(writer, part->entry, error);
                 sink->destination.n_written += r >= 0 && !part->entry->skipped;
                 return r;
         }
         if (part->end - part->start == part->entry->inode.size)
-                return write_whole_file(place, part, error);
+                return write_whole_file(writer, part, error);
 
-        r = join_shared(sink, place, part->entry, &file, error);
+        r = join_shared(sink, writer, part->entry, &file, error);
         if (r >= 0 && file.fd >= 0)
-                r = write_content(place, part, file.fd, error);
+                r = write_content(writer, part, file.fd, error);
         if (r < 0)
                 return r;
-        return leave_shared(sink, part) ? complete_file(place, &file, error) : 0;
+        return leave_shared(sink, part) ? complete_file(writer, &file, error) : 0;
 }
 
-static int write_parts(Sink *base, unsigned thread, const Part *parts, size_t n_parts, Error *error) {
+static int
+write_parts(ExtractSink *base, unsigned thread, const EntryPart *parts, size_t n_parts, Error *error) {
         DirectorySink *sink = CONTAINER_OF(base, DirectorySink, sink);
         int r = 0;
 
         for (size_t i = 0; i < n_parts && r >= 0; i++)
-                r = write_part(sink, &sink->places[thread], &parts[i], error);
+                r = write_part(sink, &sink->writers[thread], &parts[i], error);
         return r;
 }
 
 /* Also collects what is to be extracted. */
-static int make_directories(Place *place, PlanEntries *ret_others, Error *error) {
-        Destination *destination = place->destination;
+static int make_directories(EntryWriter *writer, PlanEntries *ret_others, Error *error) {
+        UnpackDestination *destination = writer->destination;
         const PlanEntries *entries = &destination->plan->entries;
         int r = 0;
 
@@ -175,7 +177,7 @@ static int make_directories(Place *place, PlanEntries *ret_others, Error *error)
                 if (entry->inode.type != INODE_DIRECTORY) {
                         r = array_append(ret_others, entry) < 0 ? error_oom(error) : 0;
                 } else if ((r = report_check_canceled(destination->report, error)) >= 0) {
-                        r = create_directory(place, entry, error);
+                        r = create_directory(writer, entry, error);
                         destination->n_written += r >= 0 && !entry->skipped;
                 }
         }
@@ -184,23 +186,23 @@ static int make_directories(Place *place, PlanEntries *ret_others, Error *error)
 
 /* Links the names that follow one with content of its own. It stops at the first that has to be a copy, as
  * the rest may link to that once it is there. */
-static int link_later_names(Place *place, const PlanEntry *first, PlanEntries *copies, Error *error) {
+static int link_later_names(EntryWriter *writer, const PlanEntry *first, PlanEntries *copies, Error *error) {
         const PlanEntry *original = first->skipped ? first->earlier_copy : first;
 
         for (PlanEntry *entry = first->next_name; entry; entry = entry->next_name) {
                 if (entry->skipped)
                         continue;
 
-                int r = report_check_canceled(place->destination->report, error);
+                int r = report_check_canceled(writer->destination->report, error);
                 if (r >= 0)
-                        r = create_hard_link(place, entry, original, error);
+                        r = create_hard_link(writer, entry, original, error);
                 if (r < 0)
                         return r;
                 if (r > 0) {
                         entry->earlier_copy = original;
                         return array_append(copies, entry) < 0 ? error_oom(error) : 0;
                 }
-                place->destination->n_written += !entry->skipped;
+                writer->destination->n_written += !entry->skipped;
         }
         return 0;
 }
@@ -208,12 +210,12 @@ static int link_later_names(Place *place, const PlanEntry *first, PlanEntries *c
 static int make_hard_links(const Unpack *unpack, DirectorySink *sink, Error *error) {
         const PlanEntries *entries = &unpack->plan->entries;
         _cleanup_array_ PlanEntries copies = {};
-        Place *place = &sink->places[0];
+        EntryWriter *writer = &sink->writers[0];
         int r = 0;
 
         for (size_t i = 0; i < entries->n && r >= 0; i++)
                 if (!entries->items[i]->original)
-                        r = link_later_names(place, entries->items[i], &copies, error);
+                        r = link_later_names(writer, entries->items[i], &copies, error);
 
         while (r >= 0 && copies.n > 0) {
                 _cleanup_array_ PlanEntries round = TAKE_VALUE(copies, (PlanEntries){});
@@ -222,13 +224,13 @@ static int make_hard_links(const Unpack *unpack, DirectorySink *sink, Error *err
                         round.items[i]->original = NULL;
                 r = extract(unpack, &round, &sink->sink, error);
                 for (size_t i = 0; i < round.n && r >= 0; i++)
-                        r = link_later_names(place, round.items[i], &copies, error);
+                        r = link_later_names(writer, round.items[i], &copies, error);
         }
         return r;
 }
 
-static int complete_directories(Place *place, Error *error) {
-        const PlanEntries *entries = &place->destination->plan->entries;
+static int complete_directories(EntryWriter *writer, Error *error) {
+        const PlanEntries *entries = &writer->destination->plan->entries;
 
         for (size_t i = entries->n; i > 0; i--) {
                 PlanEntry *entry = entries->items[i - 1];
@@ -238,11 +240,11 @@ static int complete_directories(Place *place, Error *error) {
                     (entry->implied && entry->merged))
                         continue;
 
-                int r = report_check_canceled(place->destination->report, error);
+                int r = report_check_canceled(writer->destination->report, error);
                 if (r >= 0)
-                        r = place_open_directory(place, entry, error);
+                        r = writer_open_directory(writer, entry, error);
                 if (r >= 0)
-                        r = attributes_restore(place, &(Target){ entry, r, MODE_UNKNOWN }, error);
+                        r = attributes_restore(writer, &(CreatedEntry){ entry, r, MODE_UNKNOWN }, error);
                 if (r < 0)
                         return r;
         }
@@ -250,7 +252,7 @@ static int complete_directories(Place *place, Error *error) {
 }
 
 /* An earlier unpack may have left it read-only. It gets the image's mode at the end. */
-static void make_root_writable(const Destination *destination) {
+static void make_root_writable(const UnpackDestination *destination) {
         struct stat status;
 
         if (!destination->plan->entries.items[0]->implied && fstat(destination->fd, &status) == 0 &&
@@ -260,22 +262,22 @@ static void make_root_writable(const Destination *destination) {
 
 static int write_tree(const Unpack *unpack, DirectorySink *sink, Error *error) {
         _cleanup_array_ PlanEntries others = {};
-        Place *place = &sink->places[0];
+        EntryWriter *writer = &sink->writers[0];
 
-        int r = make_directories(place, &others, error);
+        int r = make_directories(writer, &others, error);
         if (r >= 0)
                 r = extract(unpack, &others, &sink->sink, error);
         if (r >= 0)
                 r = make_hard_links(unpack, sink, error);
-        return r < 0 ? r : complete_directories(place, error);
+        return r < 0 ? r : complete_directories(writer, error);
 }
 
 static void directory_sink_done(DirectorySink *sink) {
         for (size_t i = 0; i < sink->shared.n; i++)
-                discard_file(&sink->places[0], &sink->shared.items[i].target);
+                discard_file(&sink->writers[0], &sink->shared.items[i].created);
         array_done(&sink->shared);
-        for (size_t i = 0; i < ELEMENTSOF(sink->places); i++)
-                place_done(&sink->places[i]);
+        for (size_t i = 0; i < ELEMENTSOF(sink->writers); i++)
+                writer_done(&sink->writers[i]);
 }
 
 static int refuse_merge(const char *name, Error *error) {
@@ -303,16 +305,16 @@ int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool for
                 .destination = { unpack->plan, unpack->report, root_fd, name },
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
         };
-        for (size_t i = 0; i < ELEMENTSOF(sink.places); i++)
-                sink.places[i].destination = &sink.destination;
+        for (size_t i = 0; i < ELEMENTSOF(sink.writers); i++)
+                sink.writers[i].destination = &sink.destination;
 
         /* Should this fail, a draft whose name is taken is a clash like any other. */
         if (force)
-                (void) !getrandom(&sink.destination.draft_token, sizeof(uint64_t), GRND_NONBLOCK);
+                (void) !getrandom(&sink.destination.temporary_token, sizeof(uint64_t), GRND_NONBLOCK);
 
         root->merged = true;
-        root->origin = root;
-        int r = create_survey(&sink.places[0], root, error);
+        root->merged_ancestor = root;
+        int r = create_mark_taken_names(&sink.writers[0], root, error);
         if (r < 0)
                 return r;
         if (r > 0 && !force)

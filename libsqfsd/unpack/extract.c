@@ -11,28 +11,28 @@
 
 typedef struct Extraction {
         const Unpack *unpack;
-        Sink *sink;
+        ExtractSink *sink;
         Decoder **decoders;
         size_t batch_blocks;
 
         pthread_mutex_t mutex; /* guards the rest */
-        Backlog backlog;
+        EntryQueue pending;
         bool closed; /* no more batches are to be taken */
         uint64_t n_taken, n_written;
         Error error; /* the first; it stops every thread */
 
         unsigned n_threads;
-        struct Extractor {
+        struct ExtractThread {
                 struct Extraction *extraction;
                 pthread_t thread;
                 pthread_cond_t wake;
-                Batch *batch;
+                ExtractBatch *batch;
                 uint64_t turn;
                 bool waiting;
         } threads[EXTRACT_THREADS_MAX];
 } Extraction;
 
-typedef struct Extractor Extractor;
+typedef struct ExtractThread ExtractThread;
 
 static unsigned threads_for(unsigned n_workers) {
         return n_workers == 0 ? 1 : MIN(n_workers, EXTRACT_THREADS_MAX - 2) + 2;
@@ -43,20 +43,20 @@ void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_
         *ret_best = *ret_least * MAX(threads_for(n_workers), n_workers) + FRAGMENT_CACHE_SIZE;
 }
 
-static bool may_write(const Extractor *self) {
+static bool may_write(const ExtractThread *self) {
         const Extraction *x = self->extraction;
 
         return !x->sink->ordered || self->turn == x->n_written;
 }
 
 static void wake_threads(Extraction *x) {
-        for (Extractor *other = x->threads; other < x->threads + x->n_threads; other++)
+        for (ExtractThread *other = x->threads; other < x->threads + x->n_threads; other++)
                 if (other->waiting && (x->error.code < 0 || may_write(other)))
                         pthread_cond_signal(&other->wake);
 }
 
 /* Returns 1, or 0 if there is nothing more to do. */
-static int take_batch(Extractor *self, Error *error) {
+static int take_batch(ExtractThread *self, Error *error) {
         Extraction *x = self->extraction;
 
         LOCK_SCOPE(&x->mutex);
@@ -66,14 +66,14 @@ static int take_batch(Extractor *self, Error *error) {
         self->turn = x->n_taken++;
         int r = report_check_canceled(x->unpack->report, error);
         if (r >= 0)
-                r = batch_fill(self->batch, &x->backlog, error);
-        x->closed = r < 0 || x->backlog.next == x->backlog.entries->n;
+                r = batch_fill(self->batch, &x->pending, error);
+        x->closed = r < 0 || x->pending.next == x->pending.entries->n;
         return r < 0 ? r : 1;
 }
 
 /* A batch that has failed waits for its turn too, so that all before it is written. Only earlier batches are
  * ever waited for, which rules out a deadlock. Returns false if another thread has failed. */
-static bool wait_to_write(Extractor *self, bool expanded) {
+static bool wait_to_write(ExtractThread *self, bool expanded) {
         Extraction *x = self->extraction;
 
         LOCK_SCOPE(&x->mutex);
@@ -90,9 +90,9 @@ static bool wait_to_write(Extractor *self, bool expanded) {
         return x->error.code == 0;
 }
 
-static int write_batch(Extractor *self, Error *error) {
+static int write_batch(ExtractThread *self, Error *error) {
         Extraction *x = self->extraction;
-        const Batch *batch = self->batch;
+        const ExtractBatch *batch = self->batch;
         uint64_t size = 0;
 
         int r = batch_check_tails(batch, error);
@@ -119,9 +119,9 @@ static void end_turn(Extraction *x, int result, Error *error) {
         wake_threads(x);
 }
 
-static void *extractor_run(void *userdata) {
+static void *extract_thread_run(void *userdata) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-        Extractor *self = userdata;
+        ExtractThread *self = userdata;
         int r;
 
         while ((r = take_batch(self, &error)) != 0) {
@@ -136,13 +136,13 @@ static void *extractor_run(void *userdata) {
         return NULL;
 }
 
-typedef struct Ranked {
+typedef struct FragmentSortKey {
         size_t rank, position;
         PlanEntry *entry;
-} Ranked;
+} FragmentSortKey;
 
-static int compare_ranked(const void *left, const void *right) {
-        const Ranked *a = left, *b = right;
+static int compare_keys(const void *left, const void *right) {
+        const FragmentSortKey *a = left, *b = right;
 
         return CMP(a->rank, b->rank) ?: CMP(a->position, b->position);
 }
@@ -151,27 +151,27 @@ static int compare_ranked(const void *left, const void *right) {
  * order in which the image was most likely written. */
 static int group_by_fragment(const Image *image, PlanEntries *entries) {
         _cleanup_(hashmap_done) Hashmap ranks = {};
-        _cleanup_free_ Ranked *ranked = calloc(entries->n, sizeof(Ranked));
+        _cleanup_free_ FragmentSortKey *keys = calloc(entries->n, sizeof(FragmentSortKey));
         size_t n_ranks = 0;
 
-        if (!ranked)
+        if (!keys)
                 return -ENOMEM;
 
         for (size_t i = 0; i < entries->n; i++) {
                 PlanEntry *entry = entries->items[i];
 
-                ranked[i] = (Ranked){ n_ranks, i, entry };
+                keys[i] = (FragmentSortKey){ n_ranks, i, entry };
                 if (plan_entry_size(entry) == 0 || image_tail_size(image, &entry->inode) == 0)
                         continue;
 
-                ranked[i].rank = hashmap_get(&ranks, entry->inode.fragment) ?: n_ranks + 1;
-                if (ranked[i].rank > n_ranks && hashmap_add(&ranks, entry->inode.fragment, ++n_ranks) < 0)
+                keys[i].rank = hashmap_get(&ranks, entry->inode.fragment) ?: n_ranks + 1;
+                if (keys[i].rank > n_ranks && hashmap_add(&ranks, entry->inode.fragment, ++n_ranks) < 0)
                         return -ENOMEM;
         }
 
-        qsort(ranked, entries->n, sizeof(Ranked), compare_ranked);
+        qsort(keys, entries->n, sizeof(FragmentSortKey), compare_keys);
         for (size_t i = 0; i < entries->n; i++)
-                entries->items[i] = ranked[i].entry;
+                entries->items[i] = keys[i].entry;
         return 0;
 }
 
@@ -180,7 +180,7 @@ static void choose_sizes(Extraction *x, uint64_t n_bytes) {
         const Unpack *unpack = x->unpack;
         uint32_t block_size = image_info(unpack->plan->settings.image)->super.block_size;
         unsigned n_workers = work_queue_is_serial(unpack->queue) ? 0 : work_queue_width(unpack->queue);
-        uint64_t n_batches = 1 + n_bytes / BATCH_SIZE + x->backlog.entries->n / BATCH_PARTS_MAX;
+        uint64_t n_batches = 1 + n_bytes / BATCH_SIZE + x->pending.entries->n / BATCH_PARTS_MAX;
         uint64_t n_threads = MIN(threads_for(n_workers), n_batches);
         uint64_t n_blocks =
                 MAX(BATCH_SIZE / block_size, DIV_ROUND_UP(2 * n_workers, threads_for(n_workers)));
@@ -194,7 +194,7 @@ static void choose_sizes(Extraction *x, uint64_t n_bytes) {
         x->n_threads = n_threads;
         x->batch_blocks = n_blocks;
         if (x->sink->ordered)
-                x->backlog.n_fragments_kept = MIN(MIN(unpack->memory / 2, FRAGMENT_CACHE_SIZE) / block_size,
+                x->pending.n_fragments_kept = MIN(MIN(unpack->memory / 2, FRAGMENT_CACHE_SIZE) / block_size,
                                                   FRAGMENT_CACHE_BLOCKS);
 }
 
@@ -204,34 +204,34 @@ static void extraction_done(Extraction *x) {
         for (unsigned i = 0; x->decoders && i < work_queue_width(x->unpack->queue); i++)
                 decoder_free(x->decoders[i]);
         free(x->decoders);
-        backlog_done(&x->backlog);
+        entry_queue_done(&x->pending);
 }
 
 static int run_threads(Extraction *x, Error *error) {
         unsigned n_started = 1;
 
         for (unsigned i = 0; i < x->n_threads; i++) {
-                x->threads[i] = (Extractor){ .extraction = x, .wake = PTHREAD_COND_INITIALIZER };
+                x->threads[i] = (ExtractThread){ .extraction = x, .wake = PTHREAD_COND_INITIALIZER };
                 if (batch_new(x->unpack, x->decoders, x->batch_blocks, &x->threads[i].batch) < 0)
                         return error_oom(error);
         }
 
         /* The caller is the first of them, so a host that has no more threads to give only slows us down. */
         for (; n_started < x->n_threads; n_started++) {
-                Extractor *other = &x->threads[n_started];
-                if (pthread_create(&other->thread, NULL, extractor_run, other) != 0)
+                ExtractThread *other = &x->threads[n_started];
+                if (pthread_create(&other->thread, NULL, extract_thread_run, other) != 0)
                         break;
                 (void) pthread_setname_np(other->thread, "sqfsd-write");
         }
 
-        extractor_run(&x->threads[0]);
+        extract_thread_run(&x->threads[0]);
         for (unsigned i = 1; i < n_started; i++)
                 (void) pthread_join(x->threads[i].thread, NULL);
         work_queue_drain(x->unpack->queue);
         return error_move(error, &x->error);
 }
 
-int extract(const Unpack *unpack, PlanEntries *entries, Sink *sink, Error *error) {
+int extract(const Unpack *unpack, PlanEntries *entries, ExtractSink *sink, Error *error) {
         uint64_t n_bytes = 0, bytes_before = unpack->report->bytes_done;
 
         if (entries->n == 0)
@@ -242,7 +242,7 @@ int extract(const Unpack *unpack, PlanEntries *entries, Sink *sink, Error *error
                 .sink = sink,
                 .decoders = calloc(work_queue_width(unpack->queue), sizeof(Decoder *)),
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
-                .backlog = { .plan = unpack->plan, .entries = entries },
+                .pending = { .plan = unpack->plan, .entries = entries },
         };
         if (!x.decoders || (!sink->ordered && group_by_fragment(unpack->plan->settings.image, entries) < 0))
                 return error_oom(error);
@@ -254,6 +254,6 @@ int extract(const Unpack *unpack, PlanEntries *entries, Sink *sink, Error *error
 
         int r = run_threads(&x, error);
         report_add_figure(unpack->report, "content_bytes", unpack->report->bytes_done - bytes_before);
-        report_add_figure(unpack->report, "fragment_blocks_read", x.backlog.n_fragments_expanded);
+        report_add_figure(unpack->report, "fragment_blocks_read", x.pending.n_fragments_expanded);
         return r;
 }

@@ -7,22 +7,22 @@
 #include "image/walk.h"
 #include "unpack/plan.h"
 
-typedef struct Planner {
-        Plan *plan;
+typedef struct UnpackPlanner {
+        UnpackPlan *plan;
         ImageWalk *walk;
         GlobSet *chosen;
         Hashmap originals;    /* by the inode's reference */
         PlanEntry *directory; /* the one that the walk is in */
-} Planner;
+} UnpackPlanner;
 
-static void planner_done(Planner *planner) {
+static void planner_done(UnpackPlanner *planner) {
         image_walk_free(planner->walk);
         glob_set_free(planner->chosen);
         hashmap_done(&planner->originals);
 }
 
 /* A plain path may lead through links, as /bin/sh does where /bin is one. */
-static int choose_path(Planner *planner, const char *path, Error *error) {
+static int choose_path(UnpackPlanner *planner, const char *path, Error *error) {
         _cleanup_free_ char *resolved = NULL;
         ImageInode inode;
 
@@ -32,7 +32,7 @@ static int choose_path(Planner *planner, const char *path, Error *error) {
         return glob_set_add(&planner->chosen, path, error);
 }
 
-static int enter(Planner *planner, const WalkEntry *found, Error *error) {
+static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
         bool is_directory = found->inode.type == INODE_DIRECTORY;
 
         /* The patterns are tried below a chosen directory too, since each has to match something. */
@@ -66,7 +66,7 @@ static int enter(Planner *planner, const WalkEntry *found, Error *error) {
         return 0;
 }
 
-static void leave(Planner *planner) {
+static void leave(UnpackPlanner *planner) {
         PlanEntries *entries = &planner->plan->entries;
         const PlanEntry *directory = planner->directory;
 
@@ -76,7 +76,7 @@ static void leave(Planner *planner) {
         planner->directory = directory->parent;
 }
 
-static int walk_image(Planner *planner, Report *report, Error *error) {
+static int walk_image(UnpackPlanner *planner, Report *report, Error *error) {
         Image *image = planner->plan->settings.image;
         const WalkEntry *found;
 
@@ -92,8 +92,8 @@ static int walk_image(Planner *planner, Report *report, Error *error) {
         return r;
 }
 
-int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *error) {
-        _cleanup_(planner_done) Planner planner = { .plan = plan };
+int plan_build(UnpackPlan *plan, const PlanSettings *settings, Report *report, Error *error) {
+        _cleanup_(planner_done) UnpackPlanner planner = { .plan = plan };
         int r = 0;
 
         plan->settings = *settings;
@@ -126,7 +126,7 @@ int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *
         return 0;
 }
 
-void plan_done(Plan *plan) {
+void plan_done(UnpackPlan *plan) {
         array_done(&plan->entries);
         arena_done(&plan->arena);
 }
@@ -155,7 +155,7 @@ char *plan_entry_path(const PlanEntry *entry) {
         return path;
 }
 
-int plan_blame(const Plan *plan, const PlanEntry *entry, int code, Error *error) {
+int plan_prefix_error(const UnpackPlan *plan, const PlanEntry *entry, int code, Error *error) {
         _cleanup_free_ char *path = plan_entry_path(entry);
 
         return error_prefix(error, code, "%s: %s", plan->settings.image_name, path ?: entry->name);
@@ -167,14 +167,14 @@ int plan_warn(Report *report, const PlanEntry *entry, const char *kind, const ch
         return path ? report_warn(report, kind, summary, path, error) : error_oom(error);
 }
 
-int plan_xattrs_begin(const Plan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error) {
+int plan_xattrs_begin(const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error) {
         if (plan->settings.no_xattrs) {
                 *ret = (XattrCursor){};
                 return 0;
         }
 
         int r = image_xattrs_begin(plan->settings.image, &entry->inode, ret, error);
-        return r < 0 ? plan_blame(plan, entry, r, error) : 0;
+        return r < 0 ? plan_prefix_error(plan, entry, r, error) : 0;
 }
 
 static bool is_excluded(const PlanSettings *settings, const char *name) {
@@ -185,11 +185,11 @@ static bool is_excluded(const PlanSettings *settings, const char *name) {
 }
 
 int plan_xattrs_next(
-        const Plan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error) {
+        const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error) {
         int r;
 
         do
                 r = image_xattrs_next(plan->settings.image, cursor, ret, error);
         while (r > 0 && is_excluded(&plan->settings, ret->name));
-        return r < 0 ? plan_blame(plan, entry, r, error) : r;
+        return r < 0 ? plan_prefix_error(plan, entry, r, error) : r;
 }

@@ -18,11 +18,11 @@ typedef struct PlanEntry {
         bool implied;      /* a directory that was not chosen, on the way to something that was */
 
         /* What an unpack to a directory finds out. */
-        bool name_taken;                      /* the destination holds an old entry of exactly this name */
-        bool merged;                          /* and both are directories */
-        bool skipped;                         /* it could not be created, and a warning has said so */
-        const struct PlanEntry *origin;       /* of a directory: the nearest merged one, at or above it */
-        const struct PlanEntry *earlier_copy; /* of a name that became a copy: the one made before it */
+        bool name_taken; /* the destination holds an old entry of exactly this name */
+        bool merged;     /* and both are directories */
+        bool skipped;    /* it could not be created, and a warning has said so */
+        const struct PlanEntry *merged_ancestor; /* of a directory: the nearest merged one, at or above it */
+        const struct PlanEntry *earlier_copy;    /* of a name that became a copy: the one made before it */
 
         char name[];
 } PlanEntry;
@@ -40,15 +40,15 @@ typedef struct PlanSettings {
         size_t n_xattrs_exclude;
 } PlanSettings;
 
-typedef struct Plan {
+typedef struct UnpackPlan {
         PlanSettings settings;
         PlanEntries entries; /* the root first, and each directory before its children */
         Arena arena;
-} Plan;
+} UnpackPlan;
 
 /* Fills in a zeroed plan. A path that matches nothing is an error. */
-int plan_build(Plan *plan, const PlanSettings *settings, Report *report, Error *error);
-void plan_done(Plan *plan);
+int plan_build(UnpackPlan *plan, const PlanSettings *settings, Report *report, Error *error);
+void plan_done(UnpackPlan *plan);
 
 /* Such as "/etc/passwd". The caller frees it; NULL when memory runs out. */
 char *plan_entry_path(const PlanEntry *entry);
@@ -59,13 +59,13 @@ static inline uint64_t plan_entry_size(const PlanEntry *entry) {
 }
 
 /* Puts the image's name and the entry's path before an error from the reader. */
-int plan_blame(const Plan *plan, const PlanEntry *entry, int code, Error *error);
+int plan_prefix_error(const UnpackPlan *plan, const PlanEntry *entry, int code, Error *error);
 
 /* report_warn(), with the entry as the example. */
 _must_check_ int
 plan_warn(Report *report, const PlanEntry *entry, const char *kind, const char *summary, Error *error);
 
 /* Like the reader's own, without the attributes that the settings leave out. */
-int plan_xattrs_begin(const Plan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error);
+int plan_xattrs_begin(const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error);
 int plan_xattrs_next(
-        const Plan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error);
+        const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error);

@@ -11,8 +11,8 @@
 #define TEXT_FLUSH_SIZE KIB(256)
 
 typedef struct TarSink {
-        Sink sink;
-        const Plan *plan;
+        ExtractSink sink;
+        const UnpackPlan *plan;
         Report *report;
         Stream *stream;
         const TarNames *names;
@@ -45,7 +45,7 @@ static int queue_text(TarSink *tar) {
         return size > 0 ? array_append(&tar->pieces, (struct iovec){ NULL, size }) : 0;
 }
 
-static int queue_extent(TarSink *tar, const Extent *extent) {
+static int queue_extent(TarSink *tar, const ContentExtent *extent) {
         if (queue_text(tar) < 0)
                 return -ENOMEM;
 
@@ -132,7 +132,7 @@ static int map_file(TarSink *tar, const PlanEntry *entry, SparseMap *map, Error 
                         start = offset + blocks[i].size;
                 }
         if (n < 0)
-                return plan_blame(tar->plan, entry, n, error);
+                return plan_prefix_error(tar->plan, entry, n, error);
         return map_run(tar, map, start, entry->inode.size, error);
 }
 
@@ -177,7 +177,7 @@ static char *member_path(const TarNames *names, const PlanEntry *entry) {
         return name;
 }
 
-static int begin_member(TarSink *tar, const Part *part, Error *error) {
+static int begin_member(TarSink *tar, const EntryPart *part, Error *error) {
         const PlanEntry *entry = part->entry;
         _cleanup_free_ char *path = member_path(tar->names, entry);
         _cleanup_free_ char *original = entry->original ? member_path(tar->names, entry->original) : NULL;
@@ -194,7 +194,7 @@ static int begin_member(TarSink *tar, const Part *part, Error *error) {
         if (r >= 0 && !original && entry->inode.type == INODE_SYMLINK) {
                 r = image_read_link(tar->plan->settings.image, &entry->inode, target, error);
                 if (r < 0)
-                        return plan_blame(tar->plan, entry, r, error);
+                        return plan_prefix_error(tar->plan, entry, r, error);
                 member.target = target;
         }
 
@@ -213,12 +213,13 @@ static int begin_member(TarSink *tar, const Part *part, Error *error) {
         return member.sparse ? add_sparse_map(tar, entry, map.n_runs, error) : 0;
 }
 
-static int add_part(TarSink *tar, const Part *part, Error *error) {
+static int add_part(TarSink *tar, const EntryPart *part, Error *error) {
         const PlanEntry *entry = part->entry;
 
         if (!is_named(tar->names, entry))
-                return entry->inode.type == INODE_DIRECTORY ? 0
-                                                            : plan_blame(tar->plan, entry, -ENOTDIR, error);
+                return entry->inode.type == INODE_DIRECTORY
+                               ? 0
+                               : plan_prefix_error(tar->plan, entry, -ENOTDIR, error);
         if (entry->inode.type == INODE_SOCKET)
                 return plan_warn(tar->report, entry, "socket", "sockets cannot be stored in a tar", error);
 
@@ -238,8 +239,8 @@ static int add_part(TarSink *tar, const Part *part, Error *error) {
         return flush_if_long(tar, error);
 }
 
-static int
-write_parts(Sink *sink, _unused_ unsigned thread, const Part *parts, size_t n_parts, Error *error) {
+static int write_parts(
+        ExtractSink *sink, _unused_ unsigned thread, const EntryPart *parts, size_t n_parts, Error *error) {
         TarSink *tar = CONTAINER_OF(sink, TarSink, sink);
         int r = 0;
 

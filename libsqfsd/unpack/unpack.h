@@ -8,7 +8,7 @@
 #include "unpack/plan.h"
 
 typedef struct Unpack {
-        Plan *plan;
+        UnpackPlan *plan;
         WorkQueue *queue;
         Report *report;
         uint64_t memory; /* for buffers, within unpack_memory_range() */

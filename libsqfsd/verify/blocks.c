@@ -8,30 +8,30 @@
 #define BATCH_BLOCKS 64
 #define BATCH_BYTES KIB(256)
 
-typedef struct Trial {
+typedef struct BlockCheck {
         ImageBlock block;
         int result;
-} Trial;
+} BlockCheck;
 
-typedef struct TrialBatch {
+typedef struct CheckBatch {
         Task task;
         BlockChecker *checker;
         sem_t done;
         bool submitted;
 
         /* Copies, since the checker's array moves while a worker runs. */
-        Trial trials[BATCH_BLOCKS];
+        BlockCheck checks[BATCH_BLOCKS];
         size_t first, n;
 
         uint8_t *stored;
         size_t size;
         const char *objection;
-} TrialBatch;
+} CheckBatch;
 
-typedef struct TrialSlot {
+typedef struct CheckWorkspace {
         Decoder *decoder;
         void *output;
-} TrialSlot;
+} CheckWorkspace;
 
 struct BlockChecker {
         Image *image;
@@ -39,35 +39,35 @@ struct BlockChecker {
         WorkQueue *queue;
         Report *report;
 
-        ARRAY(Trial) trials;
-        Hashmap by_block; /* to an index of `trials`, plus 1 */
+        ARRAY(BlockCheck) checks;
+        Hashmap by_block; /* to an index of `checks`, plus 1 */
         BlockTotals totals;
 
-        TrialSlot *slots;
-        TrialBatch *batches; /* used in turn */
+        CheckWorkspace *workspaces;
+        CheckBatch *batches; /* used in turn */
         size_t n_batches, current, batch_capacity;
 };
 
-static void run_batch(Task *task, unsigned slot_index) {
-        TrialBatch *batch = CONTAINER_OF(task, TrialBatch, task);
+static void run_batch(Task *task, unsigned slot) {
+        CheckBatch *batch = CONTAINER_OF(task, CheckBatch, task);
         const BlockChecker *checker = batch->checker;
-        const TrialSlot *slot = &checker->slots[slot_index];
+        const CheckWorkspace *workspace = &checker->workspaces[slot];
         uint32_t block_size = image_info(checker->image)->super.block_size;
         uint8_t *stored = batch->stored;
 
-        for (Trial *trial = batch->trials; trial < batch->trials + batch->n; trial++) {
-                struct iovec bytes = { stored, WORD_SIZE(trial->block.word) };
+        for (BlockCheck *check = batch->checks; check < batch->checks + batch->n; check++) {
+                struct iovec bytes = { stored, WORD_SIZE(check->block.word) };
 
                 stored += bytes.iov_len;
-                if (trial->block.word & WORD_UNCOMPRESSED) {
-                        trial->result = bytes.iov_len;
+                if (check->block.word & WORD_UNCOMPRESSED) {
+                        check->result = bytes.iov_len;
                         continue;
                 }
 
-                trial->result = report_check_canceled(checker->report, NULL)
-                                        ?: image_expand(checker->image, slot->decoder, &trial->block,
-                                                        bytes.iov_base, slot->output, NULL);
-                if (trial->result > 0 && !batch->objection)
+                check->result = report_check_canceled(checker->report, NULL)
+                                        ?: image_expand(checker->image, workspace->decoder, &check->block,
+                                                        bytes.iov_base, workspace->output, NULL);
+                if (check->result > 0 && !batch->objection)
                         batch->objection = codec_kernel_objection(checker->options, block_size, bytes);
         }
         sem_post(&batch->done);
@@ -80,13 +80,13 @@ BlockChecker *block_checker_free(BlockChecker *checker) {
         work_queue_drain(checker->queue);
         for (size_t i = 0; checker->batches && i < checker->n_batches; i++)
                 free(checker->batches[i].stored);
-        for (size_t i = 0; checker->slots && i < work_queue_width(checker->queue); i++) {
-                decoder_free(checker->slots[i].decoder);
-                free(checker->slots[i].output);
+        for (size_t i = 0; checker->workspaces && i < work_queue_width(checker->queue); i++) {
+                decoder_free(checker->workspaces[i].decoder);
+                free(checker->workspaces[i].output);
         }
         free(checker->batches);
-        free(checker->slots);
-        array_done(&checker->trials);
+        free(checker->workspaces);
+        array_done(&checker->checks);
         hashmap_done(&checker->by_block);
         free(checker);
         return NULL;
@@ -110,19 +110,21 @@ int block_checker_new(Image *image,
         *checker = (BlockChecker){ image, options, queue, report, .batch_capacity = capacity };
         checker->n_batches = CLAMP(memory / capacity, 1, 4 * width);
         checker->batches = calloc(checker->n_batches, sizeof(*checker->batches));
-        checker->slots = calloc(width, sizeof(*checker->slots));
-        if (!checker->batches || !checker->slots)
+        checker->workspaces = calloc(width, sizeof(*checker->workspaces));
+        if (!checker->batches || !checker->workspaces)
                 return error_oom(error);
 
-        for (TrialBatch *batch = checker->batches; batch < checker->batches + checker->n_batches; batch++) {
+        for (CheckBatch *batch = checker->batches; batch < checker->batches + checker->n_batches; batch++) {
                 batch->checker = checker;
                 batch->stored = malloc(capacity);
                 if (!batch->stored || sem_init(&batch->done, 0, 0) < 0)
                         return error_oom(error);
         }
-        for (TrialSlot *slot = checker->slots; slot < checker->slots + width; slot++) {
-                slot->output = malloc(block_size);
-                r = slot->output ? image_decoder_new(image, &slot->decoder, error) : error_oom(error);
+        for (CheckWorkspace *workspace = checker->workspaces; workspace < checker->workspaces + width;
+             workspace++) {
+                workspace->output = malloc(block_size);
+                r = workspace->output ? image_decoder_new(image, &workspace->decoder, error)
+                                      : error_oom(error);
                 if (r < 0)
                         return r;
         }
@@ -132,7 +134,7 @@ int block_checker_new(Image *image,
 }
 
 /* Takes over a batch's results, which leaves it empty. */
-static int collect(BlockChecker *checker, TrialBatch *batch, Error *error) {
+static int collect(BlockChecker *checker, CheckBatch *batch, Error *error) {
         BlockTotals *totals = &checker->totals;
 
         if (!batch->submitted)
@@ -141,14 +143,14 @@ static int collect(BlockChecker *checker, TrialBatch *batch, Error *error) {
                 ;
 
         for (size_t i = 0; i < batch->n; i++) {
-                const Trial *trial = &batch->trials[i];
+                const BlockCheck *check = &batch->checks[i];
 
-                if (trial->result == -ENOMEM)
+                if (check->result == -ENOMEM)
                         return error_oom(error);
-                checker->trials.items[batch->first + i] = *trial;
+                checker->checks.items[batch->first + i] = *check;
                 totals->n_blocks++;
-                totals->n_damaged += trial->result < 0;
-                totals->raw_bytes += trial->block.word & WORD_UNCOMPRESSED ? trial->result : 0;
+                totals->n_damaged += check->result < 0;
+                totals->raw_bytes += check->block.word & WORD_UNCOMPRESSED ? check->result : 0;
         }
         totals->objection = totals->objection ?: batch->objection;
 
@@ -162,16 +164,16 @@ static int collect(BlockChecker *checker, TrialBatch *batch, Error *error) {
 }
 
 /* Neighbours in the image are read in one call. */
-static int read_batch(const BlockChecker *checker, TrialBatch *batch, Error *error) {
+static int read_batch(const BlockChecker *checker, CheckBatch *batch, Error *error) {
         size_t filled = 0;
         int r = 0;
 
         for (size_t i = 0; i < batch->n && r >= 0;) {
-                uint64_t start = batch->trials[i].block.start;
+                uint64_t start = batch->checks[i].block.start;
                 size_t size = 0;
 
-                for (; i < batch->n && batch->trials[i].block.start == start + size; i++)
-                        size += WORD_SIZE(batch->trials[i].block.word);
+                for (; i < batch->n && batch->checks[i].block.start == start + size; i++)
+                        size += WORD_SIZE(batch->checks[i].block.word);
 
                 r = image_read_stored(checker->image, start, batch->stored + filled, size, error);
                 filled += size;
@@ -180,8 +182,8 @@ static int read_batch(const BlockChecker *checker, TrialBatch *batch, Error *err
 }
 
 /* Hands the current batch to the pool, and waits until the next one is free. */
-static int rotate(BlockChecker *checker, Error *error) {
-        TrialBatch *batch = &checker->batches[checker->current];
+static int submit_and_advance(BlockChecker *checker, Error *error) {
+        CheckBatch *batch = &checker->batches[checker->current];
         int r;
 
         if (batch->n > 0) {
@@ -202,53 +204,53 @@ static uint64_t key_of(const ImageBlock *block) {
         return hash_bytes(block, sizeof(*block), 0);
 }
 
-static const Trial *find_trial(const BlockChecker *checker, const ImageBlock *block) {
+static const BlockCheck *find_check(const BlockChecker *checker, const ImageBlock *block) {
         uint64_t key = key_of(block), found;
 
         for (size_t cursor = 0; (found = hashmap_next(&checker->by_block, key, &cursor));)
-                if (memcmp(&checker->trials.items[found - 1].block, block, sizeof(*block)) == 0)
-                        return &checker->trials.items[found - 1];
+                if (memcmp(&checker->checks.items[found - 1].block, block, sizeof(*block)) == 0)
+                        return &checker->checks.items[found - 1];
         return NULL;
 }
 
 int block_checker_add(BlockChecker *checker, const ImageBlock *block, Error *error) {
-        TrialBatch *batch = &checker->batches[checker->current];
-        Trial trial = { .block = *block };
+        CheckBatch *batch = &checker->batches[checker->current];
+        BlockCheck check = { .block = *block };
         int r;
 
-        if (find_trial(checker, block))
+        if (find_check(checker, block))
                 return 0;
 
         if (batch->n == BATCH_BLOCKS || batch->size + WORD_SIZE(block->word) > checker->batch_capacity) {
-                r = rotate(checker, error);
+                r = submit_and_advance(checker, error);
                 if (r < 0)
                         return r;
                 batch = &checker->batches[checker->current];
         }
 
         if (batch->n == 0)
-                batch->first = checker->trials.n;
-        if (array_append(&checker->trials, trial) < 0 ||
-            hashmap_add(&checker->by_block, key_of(block), checker->trials.n) < 0)
+                batch->first = checker->checks.n;
+        if (array_append(&checker->checks, check) < 0 ||
+            hashmap_add(&checker->by_block, key_of(block), checker->checks.n) < 0)
                 return error_oom(error);
 
-        batch->trials[batch->n++] = trial;
+        batch->checks[batch->n++] = check;
         batch->size += WORD_SIZE(block->word);
         return 0;
 }
 
-int block_checker_settle(BlockChecker *checker, BlockTotals *ret, Error *error) {
+int block_checker_wait(BlockChecker *checker, BlockTotals *ret, Error *error) {
         int r = 0;
 
         for (size_t i = 0; i < checker->n_batches && r >= 0; i++)
-                r = rotate(checker, error);
+                r = submit_and_advance(checker, error);
 
         *ret = checker->totals;
         return r;
 }
 
 int block_checker_result(const BlockChecker *checker, const ImageBlock *block) {
-        const Trial *trial = find_trial(checker, block);
+        const BlockCheck *check = find_check(checker, block);
 
-        return trial ? trial->result : -EBADMSG;
+        return check ? check->result : -EBADMSG;
 }

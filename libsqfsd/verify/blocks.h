@@ -31,7 +31,7 @@ DEFINE_CLEANUP(BlockChecker *, block_checker_free);
 int block_checker_add(BlockChecker *checker, const ImageBlock *block, Error *error);
 
 /* Waits for all blocks so far. More can be added afterwards. */
-int block_checker_settle(BlockChecker *checker, BlockTotals *ret, Error *error);
+int block_checker_wait(BlockChecker *checker, BlockTotals *ret, Error *error);
 
 /* The expanded size of a settled block; or -EBADMSG, for one that was never added too. */
 int block_checker_result(const BlockChecker *checker, const ImageBlock *block);

@@ -100,7 +100,7 @@ static int check_fragments(Verifier *v, Error *error) {
                 if (r >= 0)
                         r = add_block(v, &block, error);
         }
-        return r < 0 ? r : block_checker_settle(v->checker, &(BlockTotals){}, error);
+        return r < 0 ? r : block_checker_wait(v->checker, &(BlockTotals){}, error);
 }
 
 /* Returns 1 if the fragment block is damaged. */
@@ -269,7 +269,7 @@ int verify_image(Image *image, WorkQueue *queue, uint64_t memory, Report *report
         if (r >= 0)
                 r = for_each_entry(&v, check_entry, error);
         if (r >= 0)
-                r = block_checker_settle(v.checker, &totals, error);
+                r = block_checker_wait(v.checker, &totals, error);
         if (r < 0)
                 return r;
 

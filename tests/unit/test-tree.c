@@ -23,7 +23,7 @@ static int file_with(const void *bytes, size_t size) {
 
 static Node *put(Tree *tree, const char *path, uint32_t mode, const char *target) {
         Inode *inode = tree_new_inode(tree, mode);
-        Place place;
+        TreeLocation place;
 
         if (target)
                 assert_int_equal(tree_set_target(tree, inode, target, NULL), 0);

@@ -154,27 +154,27 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
         fuse->fuse_reply_buf(request, buffer, n);
 }
 
-typedef struct Listing {
+typedef struct ReaddirReply {
         fuse_req_t request;
         char *bytes;
         size_t size, capacity;
-} Listing;
+} ReaddirReply;
 
 /* Offsets 1 and 2 follow "." and ".."; above that they are the positions in the image's listing. */
 #define N_DOTS 2
 
 static bool
-listing_add(Listing *listing, const char *name, const struct fuse_entry_param *entry, off_t next) {
-        size_t room = listing->capacity - listing->size;
-        size_t size = fuse->fuse_add_direntry_plus(listing->request, listing->bytes + listing->size, room,
-                                                   name, entry, next);
+reply_add_entry(ReaddirReply *reply, const char *name, const struct fuse_entry_param *entry, off_t next) {
+        size_t room = reply->capacity - reply->size;
+        size_t size = fuse->fuse_add_direntry_plus(reply->request, reply->bytes + reply->size, room, name,
+                                                   entry, next);
 
         if (size <= room)
-                listing->size += size;
+                reply->size += size;
         return size <= room;
 }
 
-static int list_directory(Listing *listing, const ImageInode *directory, off_t offset, Error *error) {
+static int list_directory(ReaddirReply *reply, const ImageInode *directory, off_t offset, Error *error) {
         DirectoryCursor cursor;
 
         for (; offset < N_DOTS; offset++) {
@@ -182,7 +182,7 @@ static int list_directory(Listing *listing, const ImageInode *directory, off_t o
                         .attr.st_ino = offset == 0 ? directory->number : directory->parent ?: directory->number,
                         .attr.st_mode = S_IFDIR,
                 };
-                if (!listing_add(listing, offset == 0 ? "." : "..", &dot, offset + 1))
+                if (!reply_add_entry(reply, offset == 0 ? "." : "..", &dot, offset + 1))
                         return 0;
         }
 
@@ -195,7 +195,7 @@ static int list_directory(Listing *listing, const ImageInode *directory, off_t o
                 /* A damaged inode is listed without attributes, and fails by itself when it is looked up. */
                 if (image_entry_inode(filesystem.image, &cursor.entry, &inode, NULL) >= 0)
                         entry = inode_entry(&inode);
-                if (!listing_add(listing, cursor.entry.name, &entry, (off_t) cursor.position + N_DOTS))
+                if (!reply_add_entry(reply, cursor.entry.name, &entry, (off_t) cursor.position + N_DOTS))
                         break;
         }
         return r;
@@ -205,17 +205,17 @@ static void on_readdirplus(
         fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, _unused_ struct fuse_file_info *file) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
         _cleanup_free_ char *bytes = malloc(size);
-        Listing listing = { request, bytes, .capacity = size };
+        ReaddirReply reply = { request, bytes, .capacity = size };
         ImageInode directory;
 
         int r = bytes ? node_inode(id, &directory, &error) : error_oom(&error);
         if (r >= 0)
-                r = list_directory(&listing, &directory, offset, &error);
+                r = list_directory(&reply, &directory, offset, &error);
 
         /* Entries before the damage are delivered, and the next request meets it at once. */
-        if (r < 0 && listing.size == 0)
+        if (r < 0 && reply.size == 0)
                 return reply_failure(request, r, &error);
-        fuse->fuse_reply_buf(request, bytes, listing.size);
+        fuse->fuse_reply_buf(request, bytes, reply.size);
 }
 
 static void reply_xattr(fuse_req_t request, const void *bytes, size_t size, size_t capacity) {

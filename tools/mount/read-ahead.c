@@ -6,119 +6,121 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "mount/read-ahead.h"
-#include "mount/stream.h"
+#include "mount/read-stream.h"
 
 #define STREAMS_MAX 16
-#define FETCHERS_MAX 4
-#define GATE_WAIT_NSEC MSEC(100)
+#define THREADS_MAX 4
+#define MARKER_WAIT_NSEC MSEC(100)
 
-typedef struct Slot {
-        Stream stream;
-        uint64_t started, last_read; /* by the count of reads */
-        unsigned n_admitted;         /* pieces that are being stored */
-} Slot;
+typedef struct TrackedStream {
+        ReadStream stream;
+        uint64_t generation, last_read; /* by the count of reads */
+        unsigned n_stores;              /* ranges that are being stored */
+} TrackedStream;
 
-typedef struct Fetcher {
+typedef struct PrefetchThread {
         ReadAhead *ahead;
         pthread_t thread;
         void *buffer;
-} Fetcher;
+} PrefetchThread;
 
-/* A piece that a fetcher has taken. Its slot may go to another stream meanwhile. */
-typedef struct Errand {
-        Piece piece;
-        Slot *slot;
-        uint64_t started;
-} Errand;
+/* A range that a self has taken. Its tracked may go to another stream meanwhile. */
+typedef struct PrefetchTask {
+        ReadRange range;
+        TrackedStream *tracked;
+        uint64_t generation;
+} PrefetchTask;
 
 struct ReadAhead {
         Image *image;
         ReadAheadStore store;
-        Fetcher fetchers[FETCHERS_MAX];
-        size_t n_fetchers;
+        PrefetchThread threads[THREADS_MAX];
+        size_t n_threads;
 
         atomic_bool halted;
         atomic_uint n_storing;
 
         pthread_mutex_t mutex; /* for all below */
         pthread_cond_t work, stored;
-        Slot slots[STREAMS_MAX];
+        TrackedStream streams[STREAMS_MAX];
         size_t turn;
         uint64_t n_reads;
 };
 
 /* Programs that share out a tree end where the next began, and that part is in the page cache already. */
-static bool was_read(const ReadAhead *ahead, const Piece *piece) {
-        for (const Slot *slot = ahead->slots; slot < ahead->slots + STREAMS_MAX; slot++)
-                if (stream_has_passed(&slot->stream, piece))
+static bool was_read(const ReadAhead *ahead, const ReadRange *range) {
+        for (const TrackedStream *tracked = ahead->streams; tracked < ahead->streams + STREAMS_MAX;
+             tracked++)
+                if (read_stream_has_passed(&tracked->stream, range))
                         return true;
         return false;
 }
 
-static bool take_errand(ReadAhead *ahead, Slot *slot, Errand *ret) {
-        if (!stream_take(&slot->stream, &ret->piece))
+static bool take_task(ReadAhead *ahead, TrackedStream *tracked, PrefetchTask *ret) {
+        if (!read_stream_take(&tracked->stream, &ret->range))
                 return false;
-        if (was_read(ahead, &ret->piece)) {
-                stream_pause_at(&slot->stream, &ret->piece);
+        if (was_read(ahead, &ret->range)) {
+                read_stream_pause_at(&tracked->stream, &ret->range);
                 return false;
         }
 
-        ret->slot = slot;
-        ret->started = slot->started;
+        ret->tracked = tracked;
+        ret->generation = tracked->generation;
         return true;
 }
 
 /* Returns false at the end. Streams take turns. */
-static bool wait_for_errand(ReadAhead *ahead, Errand *ret) {
+static bool wait_for_task(ReadAhead *ahead, PrefetchTask *ret) {
         LOCK_SCOPE(&ahead->mutex);
 
         for (; !ahead->halted; pthread_cond_wait(&ahead->work, &ahead->mutex))
                 for (size_t i = 0; i < STREAMS_MAX; i++)
-                        if (take_errand(ahead, &ahead->slots[ahead->turn++ % STREAMS_MAX], ret))
+                        if (take_task(ahead, &ahead->streams[ahead->turn++ % STREAMS_MAX], ret))
                                 return true;
         return false;
 }
 
-static bool admit(ReadAhead *ahead, const Errand *errand) {
+static bool begin_store(ReadAhead *ahead, const PrefetchTask *task) {
         LOCK_SCOPE(&ahead->mutex);
-        Slot *slot = errand->slot;
+        TrackedStream *tracked = task->tracked;
 
-        if (slot->started != errand->started || !stream_admit(&slot->stream, &errand->piece))
+        if (tracked->generation != task->generation ||
+            !read_stream_may_store(&tracked->stream, &task->range))
                 return false;
-        slot->n_admitted++;
+        tracked->n_stores++;
         return true;
 }
 
-static void finish(ReadAhead *ahead, const Errand *errand, bool was_admitted, bool has_failed) {
+static void finish_task(ReadAhead *ahead, const PrefetchTask *task, bool is_storing, bool has_failed) {
         LOCK_SCOPE(&ahead->mutex);
-        Slot *slot = errand->slot;
+        TrackedStream *tracked = task->tracked;
 
-        if (was_admitted && --slot->n_admitted == 0)
+        if (is_storing && --tracked->n_stores == 0)
                 pthread_cond_broadcast(&ahead->stored);
-        if (has_failed && slot->started == errand->started)
-                stream_pause_at(&slot->stream, &errand->piece);
+        if (has_failed && tracked->generation == task->generation)
+                read_stream_pause_at(&tracked->stream, &task->range);
 }
 
-static int store_unless_halted(ReadAhead *ahead, const Piece *piece, const void *bytes) {
+static int store_unless_halted(ReadAhead *ahead, const ReadRange *range, const void *bytes) {
         ahead->n_storing++;
-        int r = ahead->halted ? 0 : ahead->store(&piece->file, piece->offset, bytes, piece->size);
+        int r = ahead->halted ? 0 : ahead->store(&range->file, range->offset, bytes, range->size);
         ahead->n_storing--;
         return r;
 }
 
-static void *fetch(void *argument) {
-        const Fetcher *fetcher = argument;
-        ReadAhead *ahead = fetcher->ahead;
+static void *prefetch_thread_run(void *argument) {
+        const PrefetchThread *self = argument;
+        ReadAhead *ahead = self->ahead;
 
-        for (Errand errand; wait_for_errand(ahead, &errand);) {
-                const Piece *piece = &errand.piece;
+        for (PrefetchTask task; wait_for_task(ahead, &task);) {
+                const ReadRange *range = &task.range;
 
-                int64_t r = image_read(ahead->image, &piece->file, piece->offset, fetcher->buffer,
-                                       piece->size, NULL);
-                bool is_admitted = r >= 0 && admit(ahead, &errand);
-                if (is_admitted)
-                        r = store_unless_halted(ahead, piece, fetcher->buffer);
-                finish(ahead, &errand, is_admitted, r < 0);
+                int64_t r = image_read(ahead->image, &range->file, range->offset, self->buffer, range->size,
+                                       NULL);
+                bool is_storing = r >= 0 && begin_store(ahead, &task);
+                if (is_storing)
+                        r = store_unless_halted(ahead, range, self->buffer);
+                finish_task(ahead, &task, is_storing, r < 0);
         }
         return NULL;
 }
@@ -129,15 +131,15 @@ static size_t count_cpus(void) {
         return sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ? CPU_SETSIZE : CPU_COUNT(&allowed);
 }
 
-static int add_fetcher(ReadAhead *ahead) {
-        Fetcher *fetcher = &ahead->fetchers[ahead->n_fetchers];
+static int add_thread(ReadAhead *ahead) {
+        PrefetchThread *self = &ahead->threads[ahead->n_threads];
 
-        *fetcher = (Fetcher){ .ahead = ahead, .buffer = malloc(stream_piece_size(ahead->image)) };
-        int r = fetcher->buffer ? thread_start(&fetcher->thread, fetch, fetcher) : -ENOMEM;
+        *self = (PrefetchThread){ .ahead = ahead, .buffer = malloc(read_stream_range_size(ahead->image)) };
+        int r = self->buffer ? thread_start(&self->thread, prefetch_thread_run, self) : -ENOMEM;
         if (r < 0)
-                free(fetcher->buffer);
+                free(self->buffer);
         else
-                ahead->n_fetchers++;
+                ahead->n_threads++;
         return r;
 }
 
@@ -157,8 +159,8 @@ int read_ahead_new(Image *image, ReadAheadStore store, ReadAhead **ret) {
         /* A program that catches up then waits for the block, instead of expanding it a second time. */
         image_cache_whole_blocks(image);
 
-        for (size_t n = MIN(count_cpus(), FETCHERS_MAX); n > 0; n--) {
-                int r = add_fetcher(ahead);
+        for (size_t n = MIN(count_cpus(), THREADS_MAX); n > 0; n--) {
+                int r = add_thread(ahead);
                 if (r < 0)
                         return r;
         }
@@ -176,66 +178,66 @@ ReadAhead *read_ahead_free(ReadAhead *ahead) {
         pthread_cond_broadcast(&ahead->work);
         pthread_mutex_unlock(&ahead->mutex);
 
-        for (size_t i = 0; i < ahead->n_fetchers; i++) {
-                pthread_join(ahead->fetchers[i].thread, NULL);
-                free(ahead->fetchers[i].buffer);
+        for (size_t i = 0; i < ahead->n_threads; i++) {
+                pthread_join(ahead->threads[i].thread, NULL);
+                free(ahead->threads[i].buffer);
         }
         free(ahead);
         return NULL;
 }
 
 /* Of several, the one that has come furthest. */
-static Slot *find_slot(ReadAhead *ahead, const Piece *read) {
-        Slot *found = NULL;
+static TrackedStream *find_stream(ReadAhead *ahead, const ReadRange *read) {
+        TrackedStream *found = NULL;
 
-        for (Slot *slot = ahead->slots; slot < ahead->slots + STREAMS_MAX; slot++)
-                if (stream_expects(&slot->stream, read) &&
-                    (!found || slot->stream.window > found->stream.window))
-                        found = slot;
+        for (TrackedStream *tracked = ahead->streams; tracked < ahead->streams + STREAMS_MAX; tracked++)
+                if (read_stream_expects(&tracked->stream, read) &&
+                    (!found || tracked->stream.window > found->stream.window))
+                        found = tracked;
         return found;
 }
 
-static Slot *stalest_slot(ReadAhead *ahead) {
-        Slot *stalest = ahead->slots;
+static TrackedStream *least_recent_stream(ReadAhead *ahead) {
+        TrackedStream *oldest = ahead->streams;
 
-        for (Slot *slot = ahead->slots; slot < ahead->slots + STREAMS_MAX; slot++)
-                if (slot->last_read < stalest->last_read)
-                        stalest = slot;
-        return stalest;
+        for (TrackedStream *tracked = ahead->streams; tracked < ahead->streams + STREAMS_MAX; tracked++)
+                if (tracked->last_read < oldest->last_read)
+                        oldest = tracked;
+        return oldest;
 }
 
 /* Not for ever, since a store can be waiting for this very read if the program has left the order. */
-static void wait_for_stores(ReadAhead *ahead, const Slot *slot) {
-        struct timespec deadline = timespec_from_nsec(now_nsec(CLOCK_MONOTONIC) + GATE_WAIT_NSEC);
+static void wait_for_stores(ReadAhead *ahead, const TrackedStream *tracked) {
+        struct timespec deadline = timespec_from_nsec(now_nsec(CLOCK_MONOTONIC) + MARKER_WAIT_NSEC);
 
-        while (slot->n_admitted > 0 &&
+        while (tracked->n_stores > 0 &&
                pthread_cond_clockwait(&ahead->stored, &ahead->mutex, CLOCK_MONOTONIC, &deadline) == 0)
                 ;
 }
 
 void read_ahead_note(ReadAhead *ahead, const ImageInode *file, uint64_t offset, size_t size) {
-        const Piece read = { *file, offset, size };
+        const ReadRange read = { *file, offset, size };
         LOCK_SCOPE(&ahead->mutex);
-        Slot *slot = find_slot(ahead, &read);
+        TrackedStream *tracked = find_stream(ahead, &read);
 
         /* What is asked for again has left the page cache, and so may all that was read along with it. */
-        for (Slot *other = ahead->slots; other < ahead->slots + STREAMS_MAX; other++)
-                if (other != slot && stream_has_passed(&other->stream, &read))
-                        stream_forget_past(&other->stream);
+        for (TrackedStream *other = ahead->streams; other < ahead->streams + STREAMS_MAX; other++)
+                if (other != tracked && read_stream_has_passed(&other->stream, &read))
+                        read_stream_forget_past(&other->stream);
 
         ahead->n_reads++;
-        if (!slot) {
-                slot = stalest_slot(ahead);
-                slot->started = slot->last_read = ahead->n_reads;
-                return stream_start(&slot->stream, ahead->image, &read);
+        if (!tracked) {
+                tracked = least_recent_stream(ahead);
+                tracked->generation = tracked->last_read = ahead->n_reads;
+                return read_stream_start(&tracked->stream, ahead->image, &read);
         }
 
-        slot->last_read = ahead->n_reads;
-        bool is_at_gate = stream_follow(&slot->stream, &read);
-        if (slot->stream.window_left > 0)
+        tracked->last_read = ahead->n_reads;
+        bool reaches_marker = read_stream_follow(&tracked->stream, &read);
+        if (tracked->stream.window_left > 0)
                 pthread_cond_broadcast(&ahead->work);
-        if (is_at_gate)
-                wait_for_stores(ahead, slot);
+        if (reaches_marker)
+                wait_for_stores(ahead, tracked);
 }
 
 void read_ahead_halt(ReadAhead *ahead) {

@@ -7,7 +7,7 @@
 
 typedef struct ReadAhead ReadAhead;
 
-/* Takes a piece of a file. Fails if it has no use for that file yet. It may wait for a read in progress. */
+/* Takes a range of a file. Fails if it has no use for that file yet. It may wait for a read in progress. */
 typedef int (*ReadAheadStore)(const ImageInode *file, uint64_t offset, const void *bytes, size_t size);
 
 int read_ahead_new(Image *image, ReadAheadStore store, ReadAhead **ret);

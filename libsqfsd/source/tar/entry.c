@@ -82,7 +82,8 @@ static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
         return r < 0 ? r : tar_entry_read_xattrs(entry, inode, error);
 }
 
-static int warn_of_oddities(const TarEntry *entry, const Place *place, const Inode *inode, Error *error) {
+static int
+warn_of_oddities(const TarEntry *entry, const TreeLocation *place, const Inode *inode, Error *error) {
         Report *report = entry->source->report;
 
         if (entry->top == tree_root(entry->source->tree) &&
@@ -105,7 +106,7 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
         Tree *tree = entry->source->tree;
         _cleanup_free_ char *path = NULL;
         Inode *inode;
-        Place place;
+        TreeLocation place;
 
         int r = copy_path(entry->name, &path, error);
         if (r < 0)
