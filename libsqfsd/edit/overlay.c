@@ -12,10 +12,10 @@
 #define WHITEOUT_PREFIX ".wh."
 #define OPAQUE_MARKER ".wh..wh..opq"
 
-typedef struct Layer {
+typedef struct LayerMerge {
         Tree *tree;
         Report *report;
-} Layer;
+} LayerMerge;
 
 static const char *after_prefix(const char *text, const char *prefix) {
         return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
@@ -137,7 +137,8 @@ int overlay_locate_directory(Tree *tree, Node *parent, const char *name, TreeLoc
 
 /* A directory that the layer has only as the way to something else keeps the image's metadata. One that an
  * earlier edit had to make up has none to keep. */
-static int merge_metadata(const Layer *layer, const Node *upper, bool replaces, Node *lower, Error *error) {
+static int
+merge_metadata(const LayerMerge *merge, const Node *upper, bool replaces, Node *lower, Error *error) {
         const Inode *from = upper->inode, *to = lower->inode;
 
         if (replaces || to->implicit)
@@ -149,22 +150,22 @@ static int merge_metadata(const Layer *layer, const Node *upper, bool replaces, 
                 if (!path)
                         return error_oom(error);
                 report_note(
-                        layer->report, "directory-kept",
+                        merge->report, "directory-kept",
                         "directories keep the image's owner and mode, not the overlay's; --manifest changes them",
                         path);
         }
         return 0;
 }
 
-static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Error *error);
+static int merge_entry(const LayerMerge *merge, Node *upper, Node *lower_parent, Error *error);
 
-static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool replaces, Error *error) {
+static int merge_directory(const LayerMerge *merge, Node *upper, Node *lower, bool replaces, Error *error) {
         const Inode *directory = lower->inode;
         int r;
 
-        r = strip_markers(layer->tree, upper->inode, error);
+        r = strip_markers(merge->tree, upper->inode, error);
         if (r >= 0)
-                r = merge_metadata(layer, upper, replaces, lower, error);
+                r = merge_metadata(merge, upper, replaces, lower, error);
         if (r < 0)
                 return r;
 
@@ -181,15 +182,15 @@ static int merge_directory(const Layer *layer, Node *upper, Node *lower, bool re
                                         "the layer replaces this directory through a symlink while it fills it"),
                                 error);
 
-                r = merge_entry(layer, child, lower, error);
+                r = merge_entry(merge, child, lower, error);
                 if (r < 0)
                         return r;
         }
         return 0;
 }
 
-static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Error *error) {
-        Tree *tree = layer->tree;
+static int merge_entry(const LayerMerge *merge, Node *upper, Node *lower_parent, Error *error) {
+        Tree *tree = merge->tree;
         TreeLocation place = overlay_place(tree, lower_parent, upper->name);
         int r;
 
@@ -206,16 +207,16 @@ static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Erro
                 return r < 0 ? r : tree_put(tree, &place, upper->inode, error);
         }
 
-        const Node *namesake = place.node;
+        const Node *same_name = place.node;
         bool opaque = is_opaque(tree, upper);
         if (!opaque && (r = overlay_locate_directory(tree, lower_parent, upper->name, &place, error)) < 0)
                 return r;
 
         if (place.node && S_ISDIR(place.node->inode->mode)) {
-                bool named = place.node == namesake && !upper->inode->implicit &&
+                bool named = place.node == same_name && !upper->inode->implicit &&
                              (opaque || node_is_empty(upper));
 
-                return merge_directory(layer, upper, place.node, named, error);
+                return merge_directory(merge, upper, place.node, named, error);
         }
 
         Inode *inode = tree_new_inode(tree, S_IFDIR);
@@ -223,7 +224,7 @@ static int merge_entry(const Layer *layer, Node *upper, Node *lower_parent, Erro
                 return error_oom(error);
 
         r = tree_put(tree, &place, inode, error);
-        return r < 0 ? r : merge_directory(layer, upper, place.node, true, error);
+        return r < 0 ? r : merge_directory(merge, upper, place.node, true, error);
 }
 
 int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Report *report, Error *error) {
@@ -243,7 +244,7 @@ int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Repo
 
         r = apply_whiteouts(tree, top, tree_root(tree), error);
         if (r >= 0)
-                r = merge_directory(&(Layer){ tree, report }, top, tree_root(tree), false, error);
+                r = merge_directory(&(LayerMerge){ tree, report }, top, tree_root(tree), false, error);
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 

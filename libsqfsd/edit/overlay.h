@@ -20,20 +20,20 @@ typedef struct PutEntry {
 } PutEntry;
 
 /* What has been put into one tree. The caller sets the first two fields. */
-typedef struct Putter {
+typedef struct PutState {
         Source *source;
         Tree *tree;
         ARRAY(PutEntry) entries;
         Hashmap copies; /* by a host's inode: those made from it */
-} Putter;
+} PutState;
 
-void putter_done(Putter *putter);
+void put_state_done(PutState *state);
 
 /* Copies a file, or a directory with all that is in it, to `path`. What is new belongs to root. */
-int overlay_put(Putter *putter, int fd, const char *name, const char *path, Error *error);
+int overlay_put(PutState *state, int fd, const char *name, const char *path, Error *error);
 
 /* After all edits: warns of each entry that was put, and then removed or replaced. */
-int putter_warn_of_undone(const Putter *putter, Report *report, Error *error);
+int put_warn_of_undone(const PutState *state, Report *report, Error *error);
 
 /* The place of one name in a directory. */
 TreeLocation overlay_place(const Tree *tree, Node *directory, const char *name);

@@ -8,33 +8,33 @@
 
 #define REMOVE_FIRST "--remove it in an earlier repack"
 
-void putter_done(Putter *putter) {
-        array_done(&putter->entries);
-        hashmap_done(&putter->copies);
+void put_state_done(PutState *state) {
+        array_done(&state->entries);
+        hashmap_done(&state->copies);
 }
 
-static int put_inode(Putter *putter, TreeLocation *place, Inode *inode, Error *error) {
-        int r = tree_put(putter->tree, place, inode, error);
+static int put_inode(PutState *state, TreeLocation *place, Inode *inode, Error *error) {
+        int r = tree_put(state->tree, place, inode, error);
         if (r < 0)
                 return r;
 
-        return array_append(&putter->entries, (PutEntry){ place->node, place->node->inode }) < 0
+        return array_append(&state->entries, (PutEntry){ place->node, place->node->inode }) < 0
                        ? error_oom(error)
                        : 0;
 }
 
 /* A host's hard links stay linked only where they end up with the same metadata. */
-static Inode *copy_with_metadata(Putter *putter, const Inode *from, const Inode *like) {
+static Inode *copy_with_metadata(PutState *state, const Inode *from, const Inode *like) {
         Inode *copy;
 
         for (size_t cursor = 0;
-             (copy = VALUE_TO_PTR(hashmap_next(&putter->copies, PTR_TO_VALUE(from), &cursor)));)
+             (copy = VALUE_TO_PTR(hashmap_next(&state->copies, PTR_TO_VALUE(from), &cursor)));)
                 if (copy->mode == like->mode && copy->uid == like->uid && copy->gid == like->gid &&
                     copy->xattrs == like->xattrs)
                         return copy;
 
-        copy = tree_new_inode(putter->tree, from->mode);
-        if (!copy || hashmap_add(&putter->copies, PTR_TO_VALUE(from), PTR_TO_VALUE(copy)) < 0)
+        copy = tree_new_inode(state->tree, from->mode);
+        if (!copy || hashmap_add(&state->copies, PTR_TO_VALUE(from), PTR_TO_VALUE(copy)) < 0)
                 return NULL;
 
         *copy = *from;
@@ -44,7 +44,7 @@ static Inode *copy_with_metadata(Putter *putter, const Inode *from, const Inode 
 }
 
 /* The new entry is like the one of its type that it replaces, or else root's. */
-static int put_leaf(Putter *putter, TreeLocation *place, const Inode *from, Error *error) {
+static int put_leaf(PutState *state, TreeLocation *place, const Inode *from, Error *error) {
         const Inode *old = place->node ? place->node->inode : NULL;
 
         if (old && S_ISDIR(old->mode))
@@ -55,12 +55,12 @@ static int put_leaf(Putter *putter, TreeLocation *place, const Inode *from, Erro
                         error);
 
         bool inherits = old && (old->mode & S_IFMT) == (from->mode & S_IFMT);
-        Inode *inode = copy_with_metadata(putter, from, inherits ? old : &(Inode){ .mode = from->mode });
-        return inode ? put_inode(putter, place, inode, error) : error_oom(error);
+        Inode *inode = copy_with_metadata(state, from, inherits ? old : &(Inode){ .mode = from->mode });
+        return inode ? put_inode(state, place, inode, error) : error_oom(error);
 }
 
-static int put_directory(Putter *putter, TreeLocation *place, const Inode *from, Error *error) {
-        Tree *tree = putter->tree;
+static int put_directory(PutState *state, TreeLocation *place, const Inode *from, Error *error) {
+        Tree *tree = state->tree;
         int r = 0;
 
         if (!place->node || place->node->inode->implicit) {
@@ -69,7 +69,7 @@ static int put_directory(Putter *putter, TreeLocation *place, const Inode *from,
                 if (!inode)
                         return error_oom(error);
                 inode->mtime = from->mtime;
-                r = put_inode(putter, place, inode, error);
+                r = put_inode(state, place, inode, error);
         } else if (!S_ISDIR(place->node->inode->mode))
                 return node_error_prefix(
                         place->node,
@@ -84,26 +84,26 @@ static int put_directory(Putter *putter, TreeLocation *place, const Inode *from,
                 if (S_ISDIR(child->inode->mode)) {
                         r = overlay_locate_directory(tree, place->node, child->name, &below, error);
                         if (r >= 0)
-                                r = put_directory(putter, &below, child->inode, error);
+                                r = put_directory(state, &below, child->inode, error);
                 } else {
                         below = overlay_place(tree, place->node, child->name);
-                        r = put_leaf(putter, &below, child->inode, error);
+                        r = put_leaf(state, &below, child->inode, error);
                 }
         }
         return r;
 }
 
-static int put_host_directory(Putter *putter, int fd, const char *name, const char *path, Error *error) {
-        Tree *tree = putter->tree;
+static int put_host_directory(PutState *state, int fd, const char *name, const char *path, Error *error) {
+        Tree *tree = state->tree;
         Node *top = tree_new_top(tree);
         TreeLocation place;
         int r;
 
-        r = top ? source_add_directory(putter->source, top, fd, name, error) : error_oom(error);
+        r = top ? source_add_directory(state->source, top, fd, name, error) : error_oom(error);
         if (r >= 0)
                 r = tree_locate(tree, tree_root(tree), path,
                                 PATH_FOLLOW | PATH_FOLLOW_LAST | PATH_MAKE_PARENTS, &place, error);
-        return r < 0 ? r : put_directory(putter, &place, top->inode, error);
+        return r < 0 ? r : put_directory(state, &place, top->inode, error);
 }
 
 /* A symlink at the end is replaced, so that /bin/sh does not overwrite busybox. But one that leads to a
@@ -127,7 +127,7 @@ static int locate_file(Tree *tree, const char *name, const char *path, TreeLocat
         return tree_locate(tree, tree_root(tree), path, flags, ret, error);
 }
 
-static int put_host_file(Putter *putter,
+static int put_host_file(PutState *state,
                          int fd,
                          const char *name,
                          const struct stat *status,
@@ -137,21 +137,21 @@ static int put_host_file(Putter *putter,
         TreeLocation place;
         int r;
 
-        r = locate_file(putter->tree, name, path, &place, error);
+        r = locate_file(state->tree, name, path, &place, error);
         if (r >= 0)
-                r = source_add_file(putter->source, fd, name, status, &inode, error);
-        return r < 0 ? r : put_leaf(putter, &place, inode, error);
+                r = source_add_file(state->source, fd, name, status, &inode, error);
+        return r < 0 ? r : put_leaf(state, &place, inode, error);
 }
 
-int overlay_put(Putter *putter, int fd, const char *name, const char *path, Error *error) {
+int overlay_put(PutState *state, int fd, const char *name, const char *path, Error *error) {
         struct stat status;
         int r;
 
         if (fstat(fd, &status) < 0)
                 return error_set_errno(error, -errno, "cannot read %s", name);
 
-        r = S_ISDIR(status.st_mode) ? put_host_directory(putter, fd, name, path, error)
-                                    : put_host_file(putter, fd, name, &status, path, error);
+        r = S_ISDIR(status.st_mode) ? put_host_directory(state, fd, name, path, error)
+                                    : put_host_file(state, fd, name, &status, path, error);
         return r < 0 ? error_prefix(error, r, "cannot put %s at %s", name, path) : 0;
 }
 
@@ -167,13 +167,13 @@ static bool is_reachable(const Tree *tree, const Node *node) {
         return true;
 }
 
-int putter_warn_of_undone(const Putter *putter, Report *report, Error *error) {
+int put_warn_of_undone(const PutState *state, Report *report, Error *error) {
         int r = 0;
 
-        for (size_t i = 0; r >= 0 && i < putter->entries.n; i++) {
-                const PutEntry *entry = &putter->entries.items[i];
+        for (size_t i = 0; r >= 0 && i < state->entries.n; i++) {
+                const PutEntry *entry = &state->entries.items[i];
 
-                if (entry->node->inode != entry->inode || !is_reachable(putter->tree, entry->node))
+                if (entry->node->inode != entry->inode || !is_reachable(state->tree, entry->node))
                         r = node_warn(
                                 entry->node, report, "put-undone",
                                 "a later edit undoes a --put; the order is --put, --remove, --overlay, --manifest",

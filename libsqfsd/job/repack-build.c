@@ -8,14 +8,14 @@
 
 /* In the order of the option table; source_finish() then applies the options for the tree. */
 static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *error) {
-        _cleanup_(putter_done) Putter putter = { .source = source, .tree = tree };
+        _cleanup_(put_state_done) PutState state = { .source = source, .tree = tree };
         const Options *options = run->options;
         int r = 0;
 
         for (size_t i = 0; r >= 0 && i < options->put.n; i++) {
                 const OptionFile *file = &options->put.items[i];
 
-                r = overlay_put(&putter, file->fd, file->name, file->image_path, error);
+                r = overlay_put(&state, file->fd, file->name, file->image_path, error);
         }
         if (r >= 0)
                 r = overlay_remove(tree, options->remove.items, options->remove.n, error);
@@ -26,7 +26,7 @@ static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *err
         }
         if (r >= 0)
                 r = source_finish(source, error);
-        return r < 0 ? r : putter_warn_of_undone(&putter, run->report, error);
+        return r < 0 ? r : put_warn_of_undone(&state, run->report, error);
 }
 
 int repack_build(const JobRun *run,
@@ -37,13 +37,13 @@ int repack_build(const JobRun *run,
                  Error *error) {
         _cleanup_(cache_freep) Cache *cache = job_open_cache(run, &plan->settings.codec, output);
         ImageContent content = image_content(plan->image, plan->name);
-        bool carries = plan->method == REPACK_CARRY;
+        bool reuses = plan->method == REPACK_REUSE;
         _cleanup_(tree_freep) Tree *tree = NULL;
         _cleanup_(source_freep) Source *source = NULL;
-        _cleanup_(original_done) Original original = {};
+        _cleanup_(image_inventory_done) ImageInventory inventory = {};
         _cleanup_(data_area_done) DataArea area;
         PackContext context = job_pack_context(run, &plan->settings.codec, target, cache);
-        _cleanup_(copier_freep) Copier *copier = NULL;
+        _cleanup_(copier_freep) RangeCopier *copier = NULL;
         int r;
 
         data_area_init(&area, &plan->settings);
@@ -53,22 +53,22 @@ int repack_build(const JobRun *run,
         r = job_source_new(run, output, &plan->settings.codec, tree, &source, error);
         if (r < 0)
                 return r;
-        r = image_read_tree(plan->image, carries ? NULL : &content.provider, tree, run->report, &original,
+        r = image_read_tree(plan->image, reuses ? NULL : &content.provider, tree, run->report, &inventory,
                             error);
         if (r < 0)
                 return error_prefix(error, r, "%s", plan->name);
 
         r = apply_edits(run, source, tree, error);
         if (r >= 0)
-                r = original_note_kept_content(&original, tree, run->report, error);
-        if (r >= 0 && carries)
-                r = carry_files(
-                        &(Carry){ plan->image, plan->name, &original, &plan->settings, &context, &area },
-                        tree, &copier, error);
+                r = image_inventory_warn_of_remaining(&inventory, tree, run->report, error);
+        if (r >= 0 && reuses)
+                r = reuse_stored_data(&(ReuseContext){ plan->image, plan->name, &inventory, &plan->settings,
+                                                       &context, &area },
+                                      tree, &copier, error);
         if (r < 0)
                 return r;
 
-        original_done(&original);
+        image_inventory_done(&inventory);
         r = pack_image(source, tree, &area, &plan->settings, &context, ret_size, error);
         return r >= 0 && copier ? copier_finish(copier, error) : r;
 }

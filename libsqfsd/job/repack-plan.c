@@ -132,7 +132,7 @@ static int choose_settings(const Options *given, RepackPlan *plan, Error *error)
         if (r < 0)
                 return error_prefix(error, r, "%s", plan->name);
 
-        if (plan->method == REPACK_CARRY) {
+        if (plan->method == REPACK_REUSE) {
                 memcpy(settings->codec_options, info->options, info->options_size);
                 settings->codec_options_size = info->options_size;
         } else
@@ -158,12 +158,12 @@ static RepackMethod choose_method(const Options *options) {
         if (options->compressor || options->block_size != OPTION_UNSET)
                 return REPACK_RECOMPRESS;
         if (changes_tree(options))
-                return REPACK_CARRY;
+                return REPACK_REUSE;
 
         /* With no new data to apply to, these can only be meant for the old. */
         if (changes_encoding(options))
                 return REPACK_RECOMPRESS;
-        return options->exportable ? REPACK_CARRY : REPACK_COPY;
+        return options->exportable ? REPACK_REUSE : REPACK_COPY;
 }
 
 int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *ret, Error *error) {

@@ -73,7 +73,7 @@ static int input_check_unchanged(const Input *input, Error *error) {
         if (!input->image || !S_ISREG(input->status.st_mode))
                 return 0;
 
-        int r = host_file_check(input->file.io.fd, stamp_of(&input->status));
+        int r = host_file_check(input->file.io.fd, file_version_of(&input->status));
         return r < 0 ? host_file_error(r, input->file.io.name, error) : 0;
 }
 

@@ -8,7 +8,7 @@
 
 typedef enum RepackMethod {
         REPACK_COPY,       /* byte for byte */
-        REPACK_CARRY,      /* new tables round the stored blocks */
+        REPACK_REUSE,      /* new tables round the stored blocks */
         REPACK_RECOMPRESS, /* every file is expanded and stored anew */
 } RepackMethod;
 

@@ -99,7 +99,7 @@ static void add_cache(SourceSettings *settings, const JobRun *run) {
                 add_own_file(settings, run->cache_fd, S_IFDIR);
 }
 
-static bool wants_likeness(const Options *options, const CodecSettings *codec) {
+static bool sorts_by_similarity(const Options *options, const CodecSettings *codec) {
         return codec->preset == PRESET_SMALL && !options->no_fragments;
 }
 
@@ -112,7 +112,7 @@ int job_source_new(const JobRun *run,
         const Options *options = run->options;
 
         _cleanup_(source_settings_done) SourceSettings settings = {
-                .by_likeness = wants_likeness(options, codec),
+                .by_similarity = sorts_by_similarity(options, codec),
                 .reverse_ties = options->compat_layout,
                 .one_file_system = options->one_file_system,
                 .read_holes = options->read_holes,
@@ -160,7 +160,7 @@ int job_source_open(const JobRun *run,
         if (r < 0)
                 return r;
 
-        if (S_ISDIR(status.st_mode) || wants_likeness(run->options, codec)) {
+        if (S_ISDIR(status.st_mode) || sorts_by_similarity(run->options, codec)) {
                 r = (S_ISDIR(status.st_mode) ? source_add_directory : source_add_layer_tar)(
                         source, tree_root(tree), request->input_fd, request->input_name, error);
                 if (r >= 0)

@@ -66,7 +66,7 @@ int pack_image(Source *source,
                 return r;
 
         for (size_t i = 0; i < area->placements.n; i++) {
-                const Placement *placement = &area->placements.items[i];
+                const RunPlacement *placement = &area->placements.items[i];
                 placement->inode->file.location.words = area->words.items + placement->first_word;
         }
 

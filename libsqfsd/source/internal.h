@@ -4,12 +4,12 @@
 #include "source/source.h"
 
 /* A directory or a tar. It lives as long as the source, since files refer to its content provider. */
-typedef struct Input {
-        void (*free)(struct Input *input);
+typedef struct SourceInput {
+        void (*free)(struct SourceInput *input);
 
         /* Only for a stream: reads on to the next file with content, like source_next(). */
-        int (*next)(struct Input *input, Node **ret, Error *error);
-} Input;
+        int (*next)(struct SourceInput *input, Node **ret, Error *error);
+} SourceInput;
 
 struct Source {
         Tree *tree;
@@ -17,23 +17,23 @@ struct Source {
         SourceSettings settings;
         int interrupt_fd;
 
-        ARRAY(Input *) inputs;
+        ARRAY(SourceInput *) inputs;
         const char *name; /* of the first input */
 
-        Input *stream; /* until it ends */
+        SourceInput *stream; /* until it ends */
         ARRAY(struct StreamedFile {
                 const Node *node;
                 const Inode *inode;
         })
         streamed;
-        uint64_t bytes_served;
+        uint64_t bytes_queued;
 
         ARRAY(const Node *) files;
         size_t next_file;
 };
 
 /* Takes over the input, even on failure. */
-int source_adopt(Source *source, Input *input, const char *name, Error *error);
+int source_adopt(Source *source, SourceInput *input, const char *name, Error *error);
 
 /* Whether to leave an xattr out while reading into `top`. A layer keeps those that mark whiteouts. */
 bool source_drops_xattr(const Source *source, const Node *top, const char *name);

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
         'directory/entry.c',
+        'directory/host-path.c',
         'directory/list.c',
         'directory/members.c',
-        'directory/origin.c',
         'directory/scan.c',
         'directory/xattrs.c',
         'image/content.c',
         'image/tree.c',
-        'likeness.c',
+        'similarity-sort.c',
         'single-file.c',
         'sort-list.c',
         'source.c',

@@ -11,12 +11,12 @@
 #define PIPE_READ_SIZE KIB(64)
 
 typedef struct SingleFile {
-        Input input;
-        Container container;
+        SourceInput input;
+        HostFileContent content;
         int spool_fd;
 } SingleFile;
 
-static void single_file_free(Input *input) {
+static void single_file_free(SourceInput *input) {
         SingleFile *file = CONTAINER_OF(input, SingleFile, input);
 
         safe_close(file->spool_fd);
@@ -31,7 +31,7 @@ spool_pipe(SingleFile *file, int fd, const char *name, Report *report, uint64_t 
         if (file->spool_fd < 0)
                 return error_set_errno(error, file->spool_fd,
                                        "cannot make a temporary copy ($TMPDIR says where)");
-        file->container = container_make(file->spool_fd, name, NULL);
+        file->content = host_file_content(file->spool_fd, name, NULL);
 
         IoFile spool = { .fd = file->spool_fd, .name = "a temporary copy ($TMPDIR says where)" };
         for (;;) {
@@ -65,7 +65,7 @@ int source_add_file(
         if (!file)
                 return error_oom(error);
 
-        *file = (SingleFile){ { .free = single_file_free }, container_make(fd, name, status), -EBADF };
+        *file = (SingleFile){ { .free = single_file_free }, host_file_content(fd, name, status), -EBADF };
         r = source_adopt(source, &file->input, name, error);
         if (r < 0)
                 return r;
@@ -81,7 +81,7 @@ int source_add_file(
         if (r < 0)
                 return r;
 
-        inode->file.content.provider = inode->file.size > 0 ? &file->container.provider : NULL;
+        inode->file.content.provider = inode->file.size > 0 ? &file->content.provider : NULL;
         *ret = inode;
         return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "source/internal.h"
-#include "source/likeness.h"
+#include "source/similarity-sort.h"
 
 /* Some file systems report holes where data has yet to be written out. Smaller files cost little to read. */
 #define TRUST_HOLES_FROM MIB(1)
@@ -49,7 +49,7 @@ Source *source_free(Source *source) {
         return NULL;
 }
 
-int source_adopt(Source *source, Input *input, const char *name, Error *error) {
+int source_adopt(Source *source, SourceInput *input, const char *name, Error *error) {
         if (array_append(&source->inputs, input) < 0) {
                 input->free(input);
                 return error_oom(error);
@@ -77,7 +77,7 @@ void source_interrupt(Source *source) {
         (void) eventfd_write(source->interrupt_fd, 1);
 }
 
-static int serve(Source *source, const Node *node, Error *error) {
+static int queue_file(Source *source, const Node *node, Error *error) {
         uint64_t largest = (uint64_t) LIMIT_FILE_BLOCKS * source->settings.block_size;
         Inode *inode = node->inode;
 
@@ -89,20 +89,20 @@ static int serve(Source *source, const Node *node, Error *error) {
                 return node_error_prefix(node, r, error);
         }
 
-        inode->served = true;
-        source->bytes_served += inode->file.size;
+        inode->queued = true;
+        source->bytes_queued += inode->file.size;
         return 0;
 }
 
-static int line_up_file(Node *node, void *userdata, Error *error) {
+static int collect_file(Node *node, void *userdata, Error *error) {
         Source *source = userdata;
         Inode *inode = node->inode;
 
-        /* What a stream has handed out belongs to other threads by now, so `served` is looked at first. */
-        if (!S_ISREG(inode->mode) || inode->served || !inode->file.content.provider || inode->file.size == 0)
+        /* What a stream has handed out belongs to other threads by now, so `queued` is looked at first. */
+        if (!S_ISREG(inode->mode) || inode->queued || !inode->file.content.provider || inode->file.size == 0)
                 return 0;
 
-        return array_append(&source->files, node) < 0 ? error_oom(error) : serve(source, node, error);
+        return array_append(&source->files, node) < 0 ? error_oom(error) : queue_file(source, node, error);
 }
 
 static void reverse_files(const Node **files, size_t n) {
@@ -114,10 +114,10 @@ static void reverse_files(const Node **files, size_t n) {
         }
 }
 
-static int line_up_files(Source *source, Error *error) {
-        int r = tree_walk(tree_root(source->tree), line_up_file, source, error);
-        if (r >= 0 && source->settings.by_likeness &&
-            sort_by_likeness(source->files.items, source->files.n) < 0)
+static int order_files(Source *source, Error *error) {
+        int r = tree_walk(tree_root(source->tree), collect_file, source, error);
+        if (r >= 0 && source->settings.by_similarity &&
+            sort_by_similarity(source->files.items, source->files.n) < 0)
                 r = error_oom(error);
         if (r >= 0 && source->settings.sort && source->settings.reverse_ties)
                 reverse_files(source->files.items, source->files.n);
@@ -125,7 +125,7 @@ static int line_up_files(Source *source, Error *error) {
                 r = sort_list_apply(source->settings.sort, source->tree, source->files.items,
                                     source->files.n, source->report, error);
 
-        source->report->bytes_total = source->bytes_served;
+        source->report->bytes_total = source->bytes_queued;
         return r;
 }
 
@@ -160,7 +160,7 @@ int source_finish(Source *source, Error *error) {
                 r = tree_finish(source->tree, source->report, error);
         if (r >= 0)
                 r = warn_of_replaced_files(source, error);
-        return r < 0 ? r : line_up_files(source, error);
+        return r < 0 ? r : order_files(source, error);
 }
 
 static int next_from_stream(Source *source, Inode **ret, Error *error) {
@@ -178,7 +178,7 @@ static int next_from_stream(Source *source, Inode **ret, Error *error) {
                 return error_oom(error);
 
         *ret = node->inode;
-        return serve(source, node, error) ?: 1;
+        return queue_file(source, node, error) ?: 1;
 }
 
 int source_next(Source *source, Inode **ret, Error *error) {

@@ -10,11 +10,11 @@
 typedef struct Source Source;
 
 typedef struct SourceSettings {
-        GlobSet *exclude;  /* owned */
-        TreeEdits edits;   /* owned; its xattr filter also applies while reading */
-        SortList *sort;    /* owned; not for a stream */
-        bool reverse_ties; /* of the sort list */
-        bool by_likeness;  /* not for a stream */
+        GlobSet *exclude;   /* owned */
+        TreeEdits edits;    /* owned; its xattr filter also applies while reading */
+        SortList *sort;     /* owned; not for a stream */
+        bool reverse_ties;  /* of the sort list */
+        bool by_similarity; /* not for a stream */
         bool one_file_system, read_holes, ignore_zeros, refuse_empty;
         unsigned n_threads;  /* for a scan */
         uint32_t block_size; /* of the image, which limits the size of a file */

@@ -49,6 +49,24 @@ struct ContentProvider {
         int (*close)(ContentProvider *provider, ContentHandle *handle, Error *error);
 };
 
+#define CONTENT_HANDLE_NULL ((ContentHandle){ .fd = -EBADF })
+
+/* Closes the file that the handle has open, if it is another, and opens this one. NULL only closes. */
+int content_handle_switch(ContentHandle *handle, const Inode *inode, Error *error);
+
+int content_handle_read(ContentHandle *handle, uint64_t offset, void *bytes, size_t size, Error *error);
+
+/* How many bytes from the block at `offset` on the provider knows to be zeros: whole blocks, or all up to
+ * `end`. */
+int content_handle_measure_hole(ContentHandle *handle,
+                                uint64_t offset,
+                                uint64_t end,
+                                uint32_t block_size,
+                                uint64_t *ret,
+                                Error *error);
+
+void content_handle_done(ContentHandle *handle);
+
 typedef struct Content {
         ContentProvider *provider; /* NULL if the file is empty or its location is already set */
         union {                    /* the provider's own */

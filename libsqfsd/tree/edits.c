@@ -2,14 +2,14 @@
 #include "tree/edits.h"
 #include "tree/path.h"
 
-typedef struct Editor {
+typedef struct EditWalk {
         const TreeEdits *edits;
         Tree *tree;
-} Editor;
+} EditWalk;
 
 static int edit_inode(Node *node, void *userdata, Error *error) {
-        const Editor *editor = userdata;
-        const TreeEdits *edits = editor->edits;
+        const EditWalk *walk = userdata;
+        const TreeEdits *edits = walk->edits;
         Inode *inode = node->inode;
 
         if (edits->uid >= 0)
@@ -21,7 +21,7 @@ static int edit_inode(Node *node, void *userdata, Error *error) {
         else if (edits->latest_mtime >= 0)
                 inode->mtime = MIN(inode->mtime, edits->latest_mtime);
 
-        return tree_filter_xattrs(editor->tree, inode, &edits->xattrs, error);
+        return tree_filter_xattrs(walk->tree, inode, &edits->xattrs, error);
 }
 
 static int apply_manifests(const TreeEdits *edits, Tree *tree, Error *error) {
@@ -38,7 +38,7 @@ static int apply_manifests(const TreeEdits *edits, Tree *tree, Error *error) {
                 TreeEdits again = *edits;
 
                 again.xattrs = (XattrFilter){};
-                r = tree_walk(tree_root(tree), edit_inode, &(Editor){ &again, tree }, error);
+                r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ &again, tree }, error);
         }
 
         /* What a manifest has made needs a label too, unless the manifest gave it one. */
@@ -50,7 +50,7 @@ int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error) {
         if (r < 0)
                 return error_prefix(error, r, "--prefix %s", edits->prefix);
 
-        r = tree_walk(tree_root(tree), edit_inode, &(Editor){ edits, tree }, error);
+        r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ edits, tree }, error);
         if (r >= 0 && edits->labeler)
                 r = labeler_apply(edits->labeler, tree, true, error);
         return r >= 0 && edits->manifests.n > 0 ? apply_manifests(edits, tree, error) : r;

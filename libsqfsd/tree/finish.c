@@ -3,12 +3,12 @@
 #include "tree/internal.h"
 #include "tree/name-sort.h"
 
-typedef struct Census {
+typedef struct TreeCounter {
         Tree *tree;
         Report *report;
         Hashmap ids;
         int64_t last_id;
-} Census;
+} TreeCounter;
 
 static int sort_directory(Inode *inode) {
         Node **children = inode->directory.children;
@@ -26,7 +26,7 @@ static int sort_directory(Inode *inode) {
         return 0;
 }
 
-static int tidy(Node *node, _unused_ void *userdata, Error *error) {
+static int sort_and_prune(Node *node, _unused_ void *userdata, Error *error) {
         Inode *inode = node->inode;
 
         inode->n_links = 0;
@@ -43,49 +43,49 @@ static int tidy(Node *node, _unused_ void *userdata, Error *error) {
         return 0;
 }
 
-static int count_id(Census *census, uint32_t id, Error *error) {
-        if (TAKE_VALUE(census->last_id, id) == id || hashmap_get(&census->ids, id))
+static int count_id(TreeCounter *counter, uint32_t id, Error *error) {
+        if (TAKE_VALUE(counter->last_id, id) == id || hashmap_get(&counter->ids, id))
                 return 0;
 
-        if (census->ids.n >= LIMIT_IDS)
+        if (counter->ids.n >= LIMIT_IDS)
                 return error_set(
                         error, -EOVERFLOW,
                         "there are more distinct user and group ids than the limit of %d; see --owner",
                         LIMIT_IDS);
-        return hashmap_add(&census->ids, id, true) < 0 ? error_oom(error) : 0;
+        return hashmap_add(&counter->ids, id, true) < 0 ? error_oom(error) : 0;
 }
 
-static int count_inode(Census *census, const Node *node, Error *error) {
+static int count_inode(TreeCounter *counter, const Node *node, Error *error) {
         Inode *inode = node->inode;
 
-        int r = count_id(census, inode->uid, error);
+        int r = count_id(counter, inode->uid, error);
         if (r >= 0)
-                r = count_id(census, inode->gid, error);
+                r = count_id(counter, inode->gid, error);
         if (r >= 0 && (inode->mtime < 0 || inode->mtime > UINT32_MAX))
                 r = node_warn(
-                        node, census->report, "time-range",
+                        node, counter->report, "time-range",
                         "times before 1970 or after 2106 cannot be stored, and become the nearest that can",
                         error);
         if (r < 0)
                 return r;
 
         inode->mtime = CLAMP(inode->mtime, 0, (int64_t) UINT32_MAX);
-        census->tree->newest_mtime = MAX(census->tree->newest_mtime, (uint32_t) inode->mtime);
+        counter->tree->newest_mtime = MAX(counter->tree->newest_mtime, (uint32_t) inode->mtime);
         return 0;
 }
 
-static int count_node(Census *census, const Node *node, size_t depth, Error *error) {
+static int count_node(TreeCounter *counter, const Node *node, size_t depth, Error *error) {
         Inode *inode = node->inode;
 
         int r = tree_check_depth(depth, error);
         if (r < 0)
                 return node_error_prefix(node, r, error);
-        if (++census->tree->n_entries > LIMIT_ENTRIES)
+        if (++counter->tree->n_entries > LIMIT_ENTRIES)
                 return error_set(error, -EOVERFLOW, "there are more entries than the limit of %d",
                                  LIMIT_ENTRIES);
 
         if (inode->n_links++ == 0)
-                r = count_inode(census, node, error);
+                r = count_inode(counter, node, error);
         if (!S_ISDIR(inode->mode))
                 return r;
 
@@ -94,24 +94,24 @@ static int count_node(Census *census, const Node *node, size_t depth, Error *err
                 const Node *child = directory_child(inode, i);
 
                 inode->n_links += S_ISDIR(child->inode->mode);
-                r = count_node(census, child, depth + 1, error);
+                r = count_node(counter, child, depth + 1, error);
         }
         return r;
 }
 
 int tree_finish(Tree *tree, Report *report, Error *error) {
-        Census census = { .tree = tree, .report = report, .last_id = -1 };
+        TreeCounter counter = { .tree = tree, .report = report, .last_id = -1 };
 
         /* First, since sorting needs the memory. */
         hashmap_done(&tree->unsorted);
 
-        int r = tree_walk(tree->root, tidy, NULL, error);
+        int r = tree_walk(tree->root, sort_and_prune, NULL, error);
         if (r < 0)
                 return r;
 
         tree->n_entries = tree->newest_mtime = 0;
-        r = count_node(&census, tree->root, 0, error);
-        hashmap_done(&census.ids);
+        r = count_node(&counter, tree->root, 0, error);
+        hashmap_done(&counter.ids);
         return r;
 }
 

@@ -6,16 +6,16 @@
 #include "tree/tree.h"
 
 /* What a file looked like, in few enough bytes to keep for every file. */
-typedef struct Stamp {
+typedef struct FileVersion {
         uint32_t data;   /* from the size and mtime */
         uint32_t status; /* from the ctime; 0 for a file with several names, where linking changes it */
-} Stamp;
+} FileVersion;
 
-Stamp stamp_of(const struct stat *status);
+FileVersion file_version_of(const struct stat *status);
 
 /* These return -ESTALE if the file is shorter than it was, or otherwise changed. */
 int host_file_read(int fd, uint64_t offset, void *bytes, size_t size);
-int host_file_check(int fd, Stamp stamp);
+int host_file_check(int fd, FileVersion version);
 
 /* The first offset within [offset, end) that may hold data, or `end`. Moves the descriptor's position. */
 uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end);
@@ -24,12 +24,12 @@ uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end);
 int host_file_error(int code, const char *name, Error *error);
 
 /* Provides files that lie side by side in one host file, each at its content's `offset`. */
-typedef struct Container {
+typedef struct HostFileContent {
         ContentProvider provider;
         int fd;
         const char *name;
-        Stamp stamp;
-} Container;
+        FileVersion version;
+} HostFileContent;
 
 /* `status` is what the file must still be after each read; NULL for a file that is ours alone. */
-Container container_make(int fd, const char *name, const struct stat *status);
+HostFileContent host_file_content(int fd, const char *name, const struct stat *status);

@@ -15,7 +15,7 @@ struct Manifest {
         Arena text;
         ARRAY(ManifestLine) lines;
 
-        Container data;
+        HostFileContent data;
         uint64_t data_start, data_size;
 };
 
@@ -53,7 +53,7 @@ static int open_data(Manifest *manifest, const TextFile *file, Error *error) {
         if (host_file_read(file->fd, file->offset, rule, sizeof(rule)) < 0 || memcmp(rule, "#\n", 2) != 0)
                 return text_file_error(file, error, "the data is damaged; were its line ends converted?");
 
-        manifest->data = container_make(file->fd, file->name, &status);
+        manifest->data = host_file_content(file->fd, file->name, &status);
         manifest->data_start = file->offset + sizeof(rule);
         manifest->data_size = status.st_size - manifest->data_start;
         return 0;

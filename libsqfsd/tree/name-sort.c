@@ -7,25 +7,25 @@
 #include "base/cleanup.h"
 #include "tree/name-sort.h"
 
-#define FEW 64
+#define QSORT_UP_TO 64
 
-typedef struct Keyed {
+typedef struct KeyedName {
         uint8_t key[8];
         const char *name;
-} Keyed;
+} KeyedName;
 
 static int compare_names(const void *a, const void *b) {
         return strcmp(*(const char *const *) a, *(const char *const *) b);
 }
 
 static int compare_keyed(const void *a, const void *b) {
-        const Keyed *x = a, *y = b;
+        const KeyedName *x = a, *y = b;
 
         return memcmp(x->key, y->key, sizeof(x->key)) ?: strcmp(x->name, y->name);
 }
 
 /* The names agree in their first `depth` bytes, none of which is NUL. */
-static void sort_from(Keyed *items, Keyed *spare, size_t n, size_t depth) {
+static void sort_from(KeyedName *items, KeyedName *spare, size_t n, size_t depth) {
         size_t column = depth % sizeof(items->key);
         uint32_t ends[UINT8_MAX + 1] = {};
 
@@ -33,7 +33,7 @@ static void sort_from(Keyed *items, Keyed *spare, size_t n, size_t depth) {
                 const char *rest = items[i].name + depth;
                 memcpy(memset(items[i].key, 0, sizeof(items->key)), rest, strnlen(rest, sizeof(items->key)));
         }
-        if (n <= FEW) {
+        if (n <= QSORT_UP_TO) {
                 qsort(items, n, sizeof(*items), compare_keyed);
                 return;
         }
@@ -52,7 +52,7 @@ static void sort_from(Keyed *items, Keyed *spare, size_t n, size_t depth) {
 }
 
 void sort_names(const char **names, size_t n) {
-        _cleanup_free_ Keyed *items = n > FEW ? reallocarray(NULL, n, 2 * sizeof(*items)) : NULL;
+        _cleanup_free_ KeyedName *items = n > QSORT_UP_TO ? reallocarray(NULL, n, 2 * sizeof(*items)) : NULL;
         if (!items) {
                 qsort(names, n, sizeof(*names), compare_names);
                 return;

@@ -29,28 +29,28 @@ struct Labeler {
 
 /* libselinux opens files by path and finds their companions by suffix, so it gets copies in a folder that
  * lasts only while it loads them. Copying also mends line ends. */
-typedef struct Copies {
+typedef struct ContextsCopies {
         char *folder;
         ARRAY(char *) paths;
-} Copies;
+} ContextsCopies;
 
-typedef struct Labeling {
+typedef struct LabelWalk {
         Labeler *labeler;
         Tree *tree;
         bool replace;
-} Labeling;
+} LabelWalk;
 
 /* libselinux's log callback takes no argument of ours. */
-static _Thread_local char complaint[256];
+static _Thread_local char library_message[256];
 
-_printf_(2, 3) static int remember_complaint(int type, const char *format, ...) {
+_printf_(2, 3) static int save_library_message(int type, const char *format, ...) {
         va_list arguments;
 
-        if (complaint[0] == 0 && (type == SELINUX_ERROR || type == SELINUX_WARNING)) {
+        if (library_message[0] == 0 && (type == SELINUX_ERROR || type == SELINUX_WARNING)) {
                 va_start(arguments, format);
-                (void) vsnprintf(complaint, sizeof(complaint), format, arguments);
+                (void) vsnprintf(library_message, sizeof(library_message), format, arguments);
                 va_end(arguments);
-                complaint[strcspn(complaint, "\n")] = 0;
+                library_message[strcspn(library_message, "\n")] = 0;
         }
         return 0;
 }
@@ -63,7 +63,7 @@ static int check_context(char **context) {
         return colon && strchr(colon + 1, ':') ? 0 : -1;
 }
 
-static void copies_done(Copies *copies) {
+static void copies_done(ContextsCopies *copies) {
         for (size_t i = 0; i < copies->paths.n; i++) {
                 (void) unlink(copies->paths.items[i]);
                 free(copies->paths.items[i]);
@@ -92,8 +92,8 @@ static int copy_lines(const ContextsFile *from, const char *path, Report *report
         return r;
 }
 
-static int
-make_copies(const ContextsFile *files, size_t n_files, Report *report, Copies *copies, Error *error) {
+static int make_copies(
+        const ContextsFile *files, size_t n_files, Report *report, ContextsCopies *copies, Error *error) {
         const char *place = secure_getenv("TMPDIR");
         _cleanup_free_ char *folder = NULL;
 
@@ -125,21 +125,21 @@ static int load_contexts(Labeler *labeler, const char *path, Error *error) {
         const struct selinux_opt options[] = { { SELABEL_OPT_PATH, path }, { SELABEL_OPT_VALIDATE, "1" } };
 
         labeler->library.selinux_set_callback(SELINUX_CB_LOG,
-                                              (union selinux_callback){ .func_log = remember_complaint });
+                                              (union selinux_callback){ .func_log = save_library_message });
         labeler->library.selinux_set_callback(SELINUX_CB_VALIDATE,
                                               (union selinux_callback){ .func_validate = check_context });
 
-        complaint[0] = 0;
+        library_message[0] = 0;
         labeler->handle = labeler->library.selabel_open(SELABEL_CTX_FILE, options, ELEMENTSOF(options));
-        if (complaint[0] == 0)
+        if (library_message[0] == 0)
                 return labeler->handle ? 0 : error_set_errno(error, -errno, "cannot load %s", labeler->name);
-        if (strncmp(complaint, path, strlen(path)) == 0)
-                return error_set(error, -EINVAL, "%s%s", labeler->name, complaint + strlen(path));
-        return error_set(error, -EINVAL, "%s: %s", labeler->name, complaint);
+        if (strncmp(library_message, path, strlen(path)) == 0)
+                return error_set(error, -EINVAL, "%s%s", labeler->name, library_message + strlen(path));
+        return error_set(error, -EINVAL, "%s: %s", labeler->name, library_message);
 }
 
 int labeler_new(const ContextsFile *files, size_t n_files, Report *report, Labeler **ret, Error *error) {
-        _cleanup_(copies_done) Copies copies = {};
+        _cleanup_(copies_done) ContextsCopies copies = {};
 
         assert(n_files > 0);
 
@@ -168,12 +168,12 @@ Labeler *labeler_free(Labeler *labeler) {
 }
 
 static int label_node(Node *node, void *userdata, Error *error) {
-        const Labeling *labeling = userdata;
-        const Labeler *labeler = labeling->labeler;
+        const LabelWalk *walk = userdata;
+        const Labeler *labeler = walk->labeler;
         bool has_label = xattr_set_find(node->inode->xattrs, LABEL_XATTR);
         char *context = NULL;
 
-        if (has_label && !labeling->replace)
+        if (has_label && !walk->replace)
                 return 0;
 
         _cleanup_free_ char *path = node_path(node);
@@ -186,14 +186,14 @@ static int label_node(Node *node, void *userdata, Error *error) {
                 return 0;
 
         const char *label = context ?: UNLABELED;
-        int r = tree_set_xattr(labeling->tree, node->inode,
+        int r = tree_set_xattr(walk->tree, node->inode,
                                &(Xattr){ LABEL_XATTR, (const uint8_t *) label, strlen(label) }, error);
         labeler->library.freecon(context);
         return r;
 }
 
 int labeler_apply(Labeler *labeler, Tree *tree, bool replace, Error *error) {
-        return tree_walk(tree_root(tree), label_node, &(Labeling){ labeler, tree, replace }, error);
+        return tree_walk(tree_root(tree), label_node, &(LabelWalk){ labeler, tree, replace }, error);
 }
 
 #else

@@ -37,7 +37,7 @@ struct Inode {
         const XattrSet *xattrs;
 
         bool implicit; /* a directory that was made only because a path led through it */
-        bool served;   /* the source's own */
+        bool queued;   /* the source's own */
 
         /* The table writer's own; 0 until it runs. */
         uint32_t number;

@@ -197,8 +197,8 @@ TEST(a_tar_that_changes_under_its_files_is_noticed) {
         char bytes[4];
 
         assert_int_equal(fstat(fd, &status), 0);
-        Container container = container_make(fd, "tar", &status);
-        ContentProvider *provider = &container.provider;
+        HostFileContent content = host_file_content(fd, "tar", &status);
+        ContentProvider *provider = &content.provider;
 
         assert_int_equal(provider->read(provider, &handle, 0, bytes, 4, NULL), 0);
         assert_memory_equal(bytes, "data", 4);

@@ -51,7 +51,7 @@ uint64_t file_run_size(const Inode *inode, const PackSettings *settings) {
 }
 
 void file_begin(Inode *inode) {
-        inode->file.location = (Location){ .start = START_OF_NOTHING, .fragment = NO_FRAGMENT };
+        inode->file.location = (Location){ .start = EMPTY_RUN_START, .fragment = NO_FRAGMENT };
 }
 
 bool blocks_are_compressed(const PackSettings *settings, bool fragments) {

@@ -16,10 +16,10 @@
 #include "tree/tree.h"
 
 /* The words of a file's run start at `first_word`. */
-typedef struct Placement {
+typedef struct RunPlacement {
         Inode *inode;
         uint64_t first_word;
-} Placement;
+} RunPlacement;
 
 typedef struct DataFigures {
         uint64_t content_bytes, hole_bytes;
@@ -32,7 +32,7 @@ typedef struct DataArea {
         uint64_t end;
         ARRAY(FragmentEntry) fragments;
         ARRAY(uint32_t) words;
-        ARRAY(Placement) placements;
+        ARRAY(RunPlacement) placements;
         DataFigures figures;
 } DataArea;
 
@@ -58,7 +58,7 @@ ContentKind tail_kind(const PackSettings *settings, const uint8_t *bytes, uint32
 void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *bytes, uint32_t size);
 
 /* Where a run is said to start if it has nothing but holes. */
-#define START_OF_NOTHING SUPERBLOCK_SIZE
+#define EMPTY_RUN_START SUPERBLOCK_SIZE
 
 uint32_t file_tail_size(const Inode *inode, const PackSettings *settings);
 uint64_t file_run_size(const Inode *inode, const PackSettings *settings);

@@ -4,7 +4,7 @@
 #define COPY_CHUNK_SIZE MIB(1)
 
 static void on_written(IoRequest *request, int result) {
-        Batch *batch = CONTAINER_OF(request, Batch, write);
+        PackBatch *batch = CONTAINER_OF(request, PackBatch, write);
 
         if (result < 0)
                 pipeline_fail_transfer(batch->pipeline, IO_WRITE, result);
@@ -12,7 +12,7 @@ static void on_written(IoRequest *request, int result) {
 }
 
 /* Starts to write what the batch has gathered, which lies from `start` to the end of the area. */
-static void write_gathered(Batch *batch, uint64_t start) {
+static void write_gathered(PackBatch *batch, uint64_t start) {
         if (batch->vector.n == 0)
                 return;
 
@@ -22,12 +22,12 @@ static void write_gathered(Batch *batch, uint64_t start) {
         io_submit(batch->pipeline->context->image, &batch->write);
 }
 
-static int gather(Batch *batch, const Item *item, Error *error) {
+static int gather(PackBatch *batch, const AppendItem *item, Error *error) {
         Pipeline *pipeline = batch->pipeline;
         DataArea *area = pipeline->area;
         const uint8_t *bytes = item->word & WORD_UNCOMPRESSED ? item->plain : item->compressed;
 
-        if (item->type == ITEM_FRAGMENT)
+        if (item->type == APPEND_FRAGMENT)
                 area->fragments.items[item->index] = (FragmentEntry){ area->end, item->word };
         else {
                 area->words.items[item->index] = item->word;
@@ -45,7 +45,7 @@ static uint64_t start_of_run(const Pipeline *pipeline, uint64_t first_word, uint
         for (uint64_t i = first_word; i < first_word + n_words; i++)
                 if (pipeline->area->words.items[i] != 0)
                         return pipeline->starts.items[i];
-        return START_OF_NOTHING;
+        return EMPTY_RUN_START;
 }
 
 static int copy_range(Pipeline *pipeline, uint64_t from, uint64_t to, uint64_t size, Error *error) {
@@ -68,7 +68,7 @@ static int copy_range(Pipeline *pipeline, uint64_t from, uint64_t to, uint64_t s
 }
 
 /* Every write before this must have completed. */
-static int copy_blocks(Pipeline *pipeline, const Item *item, Error *error) {
+static int copy_blocks(Pipeline *pipeline, const AppendItem *item, Error *error) {
         DataArea *area = pipeline->area;
         uint64_t start = area->end;
 
@@ -85,14 +85,14 @@ static int copy_blocks(Pipeline *pipeline, const Item *item, Error *error) {
 }
 
 int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
-        Batch *batch = pipeline_batch(pipeline, number);
+        PackBatch *batch = pipeline_batch(pipeline, number);
         uint64_t start = pipeline->area->end;
 
         for (size_t i = 0; i < batch->items.n; i++) {
-                const Item *item = &batch->items.items[i];
+                const AppendItem *item = &batch->items.items[i];
                 int r;
 
-                if (item->type == ITEM_COPY) {
+                if (item->type == APPEND_COPY) {
                         write_gathered(batch, start);
                         for (uint64_t earlier = pipeline->n_retired; earlier <= number; earlier++)
                                 pipeline_await(pipeline, &pipeline_batch(pipeline, earlier)->pending);
@@ -111,7 +111,7 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
 
 void commit_locate_runs(Pipeline *pipeline) {
         for (size_t i = 0; i < pipeline->area->placements.n; i++) {
-                const Placement *placement = &pipeline->area->placements.items[i];
+                const RunPlacement *placement = &pipeline->area->placements.items[i];
                 uint64_t size = file_run_size(placement->inode, pipeline->settings);
 
                 placement->inode->file.location.start = start_of_run(

@@ -4,11 +4,11 @@
 /* With less work in a task, the hand-over would cost as much as a fast codec does. */
 #define TASK_SIZE_MIN KIB(64)
 
-static bool is_open(const Item *item) {
-        return item->type != ITEM_COPY && item->word == 0;
+static bool needs_compressing(const AppendItem *item) {
+        return item->type != APPEND_COPY && item->word == 0;
 }
 
-static int compress_item(Pipeline *pipeline, Item *item, unsigned slot, Error *error) {
+static int compress_item(Pipeline *pipeline, AppendItem *item, unsigned slot, Error *error) {
         int r = pipeline_check(pipeline, error);
         if (r >= 0 && !pipeline->encoders[slot])
                 r = encoder_new(&pipeline->settings->codec, &pipeline->encoders[slot], error);
@@ -27,11 +27,11 @@ static int compress_item(Pipeline *pipeline, Item *item, unsigned slot, Error *e
 
 static void run_compress(Task *task, unsigned slot) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-        Item *first = CONTAINER_OF(task, Item, task);
-        Batch *batch = first->batch;
+        AppendItem *first = CONTAINER_OF(task, AppendItem, task);
+        PackBatch *batch = first->batch;
 
-        for (Item *item = first; item < first + first->task_length; item++)
-                if (is_open(item) && compress_item(batch->pipeline, item, slot, &error) < 0) {
+        for (AppendItem *item = first; item < first + first->task_length; item++)
+                if (needs_compressing(item) && compress_item(batch->pipeline, item, slot, &error) < 0) {
                         pipeline_stop(batch->pipeline, &error);
                         break;
                 }
@@ -39,27 +39,27 @@ static void run_compress(Task *task, unsigned slot) {
 }
 
 static void run_digest(Task *task, _unused_ unsigned slot) {
-        Item *first = CONTAINER_OF(task, Item, task);
-        Batch *batch = first->batch;
+        AppendItem *first = CONTAINER_OF(task, AppendItem, task);
+        PackBatch *batch = first->batch;
 
-        for (Item *item = first; item < first + first->task_length; item++)
-                if (is_open(item))
+        for (AppendItem *item = first; item < first + first->task_length; item++)
+                if (needs_compressing(item))
                         cache_key(batch->pipeline->context->cache, item->plain, item->size, &item->key);
         pipeline_finish(batch->pipeline, &batch->pending);
 }
 
 /* Shares the open items out into tasks, and returns the list. */
-static Task *make_tasks(Batch *batch, void (*run)(Task *task, unsigned slot), size_t task_size) {
-        Item *end = batch->items.items + batch->items.n;
+static Task *make_tasks(PackBatch *batch, void (*run)(Task *task, unsigned slot), size_t task_size) {
+        AppendItem *end = batch->items.items + batch->items.n;
         Task *tasks = NULL, **link = &tasks;
         unsigned n_tasks = 0;
 
-        for (Item *item = batch->items.items; item < end;) {
-                Item *first = item;
+        for (AppendItem *item = batch->items.items; item < end;) {
+                AppendItem *first = item;
                 size_t size = 0;
 
                 for (; item < end && size < task_size; item++)
-                        size += is_open(item) ? item->size : 0;
+                        size += needs_compressing(item) ? item->size : 0;
                 if (size == 0)
                         break;
 
@@ -75,16 +75,17 @@ static Task *make_tasks(Batch *batch, void (*run)(Task *task, unsigned slot), si
         return tasks;
 }
 
-void compress_prepare(Batch *batch) {
+void compress_prepare(PackBatch *batch) {
         const Pipeline *pipeline = batch->pipeline;
         uint8_t *output = batch->output;
 
         for (size_t i = 0; i < batch->items.n; i++) {
-                Item *item = &batch->items.items[i];
+                AppendItem *item = &batch->items.items[i];
 
                 item->compressed = output;
                 output += item->size;
-                if (is_open(item) && !blocks_are_compressed(pipeline->settings, item->type == ITEM_FRAGMENT))
+                if (needs_compressing(item) &&
+                    !blocks_are_compressed(pipeline->settings, item->type == APPEND_FRAGMENT))
                         item->word = block_word(item->size, 0);
         }
 
@@ -93,13 +94,13 @@ void compress_prepare(Batch *batch) {
                 work_queue_submit_urgent(pipeline->context->queue, tasks);
 }
 
-void compress_start(Batch *batch) {
+void compress_start(PackBatch *batch) {
         const Pipeline *pipeline = batch->pipeline;
         DataFigures *figures = &pipeline->area->figures;
 
         for (size_t i = 0; pipeline->context->cache && i < batch->items.n; i++) {
-                Item *item = &batch->items.items[i];
-                if (!is_open(item))
+                AppendItem *item = &batch->items.items[i];
+                if (!needs_compressing(item))
                         continue;
 
                 int size = cache_get(pipeline->context->cache, &item->key, item->compressed, item->size);
@@ -113,11 +114,11 @@ void compress_start(Batch *batch) {
                 work_queue_submit(pipeline->context->queue, tasks);
 }
 
-void compress_remember(Batch *batch) {
+void compress_update_cache(PackBatch *batch) {
         Cache *cache = batch->pipeline->context->cache;
 
         for (size_t i = 0; cache && i < batch->items.n; i++) {
-                const Item *item = &batch->items.items[i];
+                const AppendItem *item = &batch->items.items[i];
 
                 if (item->compressed_here)
                         cache_put(cache, &item->key, item->compressed,

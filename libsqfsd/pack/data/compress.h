@@ -6,10 +6,10 @@
 #include "pack/data/pipeline.h"
 
 /* Gives each item room for its result. With a cache, has the workers compute the keys. */
-void compress_prepare(Batch *batch);
+void compress_prepare(PackBatch *batch);
 
 /* Once the keys are there: looks the items up, and has the workers compress the rest. */
-void compress_start(Batch *batch);
+void compress_start(PackBatch *batch);
 
 /* Once that is done: adds what was compressed to the cache. */
-void compress_remember(Batch *batch);
+void compress_update_cache(PackBatch *batch);

@@ -18,33 +18,33 @@
 #define BATCH_SIZE BLOCK_SIZE_MAX
 
 typedef struct Pipeline Pipeline;
-typedef struct Batch Batch;
+typedef struct PackBatch PackBatch;
 
-typedef enum PieceType {
+typedef enum FilePieceType {
         PIECE_BLOCK,
         PIECE_HOLE, /* one or more blocks of zeros */
         PIECE_TAIL,
-} PieceType;
+} FilePieceType;
 
 /* A part of a file, on its way in. */
-typedef struct Piece {
+typedef struct FilePiece {
         Inode *inode;
         uint64_t offset, size;
         uint8_t *bytes;
         uint64_t hash;
-        PieceType type;
+        FilePieceType type;
         ContentKind kind; /* of a tail */
-} Piece;
+} FilePiece;
 
-typedef enum ItemType {
-        ITEM_BLOCK,
-        ITEM_FRAGMENT,
-        ITEM_COPY, /* of the blocks that a new run has in common with an earlier one */
-} ItemType;
+typedef enum AppendType {
+        APPEND_BLOCK,
+        APPEND_FRAGMENT,
+        APPEND_COPY, /* of the blocks that a new run has in common with an earlier one */
+} AppendType;
 
 /* Something to append to the image. */
-typedef struct Item {
-        ItemType type;
+typedef struct AppendItem {
+        AppendType type;
         uint64_t index; /* of the block's word, the fragment block, or the copy's first word */
         uint64_t copy_from, copy_count;
 
@@ -57,20 +57,20 @@ typedef struct Item {
 
         /* Small blocks share a task, which is the first one's. */
         Task task;
-        Batch *batch;
+        PackBatch *batch;
         size_t task_length;
-} Item;
+} AppendItem;
 
-struct Batch {
+struct PackBatch {
         Pipeline *pipeline;
         unsigned pending; /* steps that other threads have yet to finish; under the pipeline's mutex */
         bool last;
 
-        ARRAY(Piece) pieces;
+        ARRAY(FilePiece) pieces;
         uint8_t *input;
         Task inspect;
 
-        ARRAY(Item) items;
+        ARRAY(AppendItem) items;
         uint8_t *output;
 
         ARRAY(struct iovec) vector;
@@ -83,7 +83,7 @@ struct Pipeline {
         uint32_t block_size;
         uint64_t hash_seed;
 
-        Batch *batches;
+        PackBatch *batches;
         size_t n_batches;
 
         Encoder **encoders; /* for each of the work queue's slots, made on first use */
@@ -103,7 +103,7 @@ struct Pipeline {
         Error error;
 };
 
-static inline Batch *pipeline_batch(const Pipeline *pipeline, uint64_t number) {
+static inline PackBatch *pipeline_batch(const Pipeline *pipeline, uint64_t number) {
         return &pipeline->batches[number % pipeline->n_batches];
 }
 

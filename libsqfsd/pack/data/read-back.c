@@ -5,11 +5,11 @@
 #include "pack/data/read-back.h"
 #include "pack/data/spill.h"
 
-typedef struct Kept {
-        Recall *recall;
+typedef struct PlainBlock {
+        ReadBack *read_back;
         BlockId id;
-        struct Kept *older, *newer; /* NULL while it is held */
-        bool prefetched;            /* and not compared yet */
+        struct PlainBlock *older, *newer; /* NULL while it is held */
+        bool prefetched;                  /* and not compared yet */
 
         unsigned pending;
         uint32_t word;
@@ -19,111 +19,112 @@ typedef struct Kept {
         Task expand;
 
         uint8_t bytes[];
-} Kept;
+} PlainBlock;
 
-struct Recall {
+struct ReadBack {
         Pipeline *pipeline;
         size_t capacity, n_prefetched;
-        Hashmap lent; /* by id, to the bytes */
-        Hashmap kept; /* by id, to the Kept */
-        Kept *ends;   /* closes the circle of blocks that may go: its `newer` is the oldest */
+        Hashmap lent;     /* by id, to the bytes */
+        Hashmap kept;     /* by id, to the PlainBlock */
+        PlainBlock *ends; /* closes the circle of blocks that may go: its `newer` is the oldest */
         Decoder **decoders;
-        Spill spill;
+        SpillFile spill;
 };
 
 static bool is_fragment(BlockId id) {
         return id & 1;
 }
 
-static Kept *find_kept(const Recall *recall, BlockId id) {
-        return VALUE_TO_PTR(hashmap_get(&recall->kept, id));
+static PlainBlock *find_block(const ReadBack *read_back, BlockId id) {
+        return VALUE_TO_PTR(hashmap_get(&read_back->kept, id));
 }
 
-static void unlist(Kept *kept) {
+static void unlist(PlainBlock *kept) {
         kept->older->newer = kept->newer;
         kept->newer->older = kept->older;
         kept->older = kept->newer = NULL;
-        kept->recall->n_prefetched -= TAKE_VALUE(kept->prefetched, false);
+        kept->read_back->n_prefetched -= TAKE_VALUE(kept->prefetched, false);
 }
 
-static void list_after(Kept *kept, Kept *older) {
+static void list_after(PlainBlock *kept, PlainBlock *older) {
         kept->older = older;
         kept->newer = older->newer;
         older->newer = kept->newer->older = kept;
 }
 
-Recall *recall_new(Pipeline *pipeline, size_t capacity) {
+ReadBack *read_back_new(Pipeline *pipeline, size_t capacity) {
         _cleanup_free_ Decoder **decoders =
                 calloc(work_queue_width(pipeline->context->queue), sizeof(*decoders));
-        _cleanup_free_ Kept *ends = calloc(1, sizeof(*ends));
-        Recall *recall = decoders && ends ? malloc(sizeof(*recall)) : NULL;
-        if (!recall)
+        _cleanup_free_ PlainBlock *ends = calloc(1, sizeof(*ends));
+        ReadBack *read_back = decoders && ends ? malloc(sizeof(*read_back)) : NULL;
+        if (!read_back)
                 return NULL;
 
         ends->older = ends->newer = ends;
-        *recall = (Recall){
+        *read_back = (ReadBack){
                 .pipeline = pipeline,
                 .capacity = capacity,
                 .ends = TAKE_PTR(ends),
                 .decoders = TAKE_PTR(decoders),
-                .spill = SPILL_NULL(pipeline->block_size),
+                .spill = SPILL_FILE_NULL(pipeline->block_size),
         };
-        return recall;
+        return read_back;
 }
 
-Recall *recall_free(Recall *recall) {
-        if (!recall)
+ReadBack *read_back_free(ReadBack *read_back) {
+        if (!read_back)
                 return NULL;
 
-        for (size_t i = 0; i < recall->kept.capacity; i++) {
-                Kept *kept = VALUE_TO_PTR(recall->kept.slots[i].value);
+        for (size_t i = 0; i < read_back->kept.capacity; i++) {
+                PlainBlock *kept = VALUE_TO_PTR(read_back->kept.slots[i].value);
                 if (kept)
-                        pipeline_await(recall->pipeline, &kept->pending);
+                        pipeline_await(read_back->pipeline, &kept->pending);
                 free(kept);
         }
-        for (size_t i = 0; i < work_queue_width(recall->pipeline->context->queue); i++)
-                decoder_free(recall->decoders[i]);
+        for (size_t i = 0; i < work_queue_width(read_back->pipeline->context->queue); i++)
+                decoder_free(read_back->decoders[i]);
 
-        spill_done(&recall->spill);
-        hashmap_done(&recall->lent);
-        hashmap_done(&recall->kept);
-        free(recall->decoders);
-        free(recall->ends);
-        free(recall);
+        spill_done(&read_back->spill);
+        hashmap_done(&read_back->lent);
+        hashmap_done(&read_back->kept);
+        free(read_back->decoders);
+        free(read_back->ends);
+        free(read_back);
         return NULL;
 }
 
-static Kept *evict(Recall *recall) {
-        Kept *oldest = recall->ends->newer;
+static PlainBlock *evict(ReadBack *read_back) {
+        PlainBlock *oldest = read_back->ends->newer;
 
-        if (recall->kept.n < recall->capacity || oldest == recall->ends)
+        if (read_back->kept.n < read_back->capacity || oldest == read_back->ends)
                 return NULL;
 
-        pipeline_await(recall->pipeline, &oldest->pending);
+        pipeline_await(read_back->pipeline, &oldest->pending);
         if (is_fragment(oldest->id))
-                spill_offer(&recall->spill, oldest->id >> 1, oldest->bytes);
+                spill_offer(&read_back->spill, oldest->id >> 1, oldest->bytes);
 
         unlist(oldest);
-        hashmap_remove(&recall->kept, oldest->id, PTR_TO_VALUE(oldest));
+        hashmap_remove(&read_back->kept, oldest->id, PTR_TO_VALUE(oldest));
         return oldest;
 }
 
 /* A held buffer for the block, or NULL when memory runs out. */
-static Kept *add_kept(Recall *recall, BlockId id) {
-        _cleanup_free_ Kept *kept = evict(recall) ?: calloc(1, sizeof(Kept) + recall->pipeline->block_size);
-        if (!kept || hashmap_add(&recall->kept, id, PTR_TO_VALUE(kept)) < 0)
+static PlainBlock *add_block(ReadBack *read_back, BlockId id) {
+        _cleanup_free_ PlainBlock *kept =
+                evict(read_back) ?: calloc(1, sizeof(PlainBlock) + read_back->pipeline->block_size);
+        if (!kept || hashmap_add(&read_back->kept, id, PTR_TO_VALUE(kept)) < 0)
                 return NULL;
 
-        *kept = (Kept){ .recall = recall, .id = id };
+        *kept = (PlainBlock){ .read_back = read_back, .id = id };
         return TAKE_PTR(kept);
 }
 
-int recall_lend(Recall *recall, BlockId id, const uint8_t *bytes, Error *error) {
-        return hashmap_add(&recall->lent, id, PTR_TO_VALUE(bytes)) < 0 ? error_oom(error) : 0;
+int read_back_lend(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error) {
+        return hashmap_add(&read_back->lent, id, PTR_TO_VALUE(bytes)) < 0 ? error_oom(error) : 0;
 }
 
-int recall_hold(Recall *recall, BlockId id, uint8_t **ret_bytes, Error *error) {
-        Kept *kept = add_kept(recall, id);
+int read_back_hold(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error) {
+        PlainBlock *kept = add_block(read_back, id);
         if (!kept)
                 return error_oom(error);
 
@@ -131,32 +132,32 @@ int recall_hold(Recall *recall, BlockId id, uint8_t **ret_bytes, Error *error) {
         return 0;
 }
 
-void recall_release(Recall *recall, BlockId id) {
+void read_back_release(ReadBack *read_back, BlockId id) {
         if (is_fragment(id))
-                list_after(find_kept(recall, id), recall->ends->older);
+                list_after(find_block(read_back, id), read_back->ends->older);
         else
-                hashmap_remove(&recall->lent, id, hashmap_get(&recall->lent, id));
+                hashmap_remove(&read_back->lent, id, hashmap_get(&read_back->lent, id));
 }
 
-static void finish_read_back(Kept *kept) {
+static void finish_read_back(PlainBlock *kept) {
         free(TAKE_PTR(kept->stored));
-        pipeline_finish(kept->recall->pipeline, &kept->pending);
+        pipeline_finish(kept->read_back->pipeline, &kept->pending);
 }
 
 static void expand_read_back(Task *task, unsigned slot) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-        Kept *kept = CONTAINER_OF(task, Kept, expand);
-        Recall *recall = kept->recall;
+        PlainBlock *kept = CONTAINER_OF(task, PlainBlock, expand);
+        ReadBack *read_back = kept->read_back;
 
-        if (block_expand(recall->pipeline->settings, &recall->decoders[slot], kept->stored, kept->word,
+        if (block_expand(read_back->pipeline->settings, &read_back->decoders[slot], kept->stored, kept->word,
                          kept->bytes, &error) < 0)
-                pipeline_stop(recall->pipeline, &error);
+                pipeline_stop(read_back->pipeline, &error);
         finish_read_back(kept);
 }
 
 static void on_read_back(IoRequest *request, int result) {
-        Kept *kept = CONTAINER_OF(request, Kept, read);
-        Pipeline *pipeline = kept->recall->pipeline;
+        PlainBlock *kept = CONTAINER_OF(request, PlainBlock, read);
+        Pipeline *pipeline = kept->read_back->pipeline;
 
         if (result < 0)
                 pipeline_fail_transfer(pipeline, IO_READ, result);
@@ -168,8 +169,8 @@ static void on_read_back(IoRequest *request, int result) {
 }
 
 /* Starts to read a written block back. NULL when memory runs out. */
-static Kept *read_back(Recall *recall, BlockId id) {
-        Pipeline *pipeline = recall->pipeline;
+static PlainBlock *start_read_back(ReadBack *read_back, BlockId id) {
+        Pipeline *pipeline = read_back->pipeline;
         DataArea *area = pipeline->area;
         uint64_t index = id >> 1;
         uint64_t start =
@@ -178,17 +179,17 @@ static Kept *read_back(Recall *recall, BlockId id) {
         bool raw = word & WORD_UNCOMPRESSED;
 
         _cleanup_free_ uint8_t *stored = raw ? NULL : malloc(WORD_SIZE(word));
-        Kept *kept = raw || stored ? add_kept(recall, id) : NULL;
+        PlainBlock *kept = raw || stored ? add_block(read_back, id) : NULL;
         if (!kept)
                 return NULL;
 
         if (is_fragment(id)) {
                 area->figures.fragment_read_backs++;
-                spill_count_read_back(&recall->spill, index);
+                spill_count_read_back(&read_back->spill, index);
         } else
                 area->figures.data_read_backs++;
 
-        list_after(kept, recall->ends->older);
+        list_after(kept, read_back->ends->older);
         kept->word = word;
         kept->stored = TAKE_PTR(stored);
         kept->vector = (struct iovec){ raw ? kept->bytes : kept->stored, WORD_SIZE(word) };
@@ -200,47 +201,48 @@ static Kept *read_back(Recall *recall, BlockId id) {
         return kept;
 }
 
-static bool is_spilled(const Recall *recall, BlockId id) {
-        return is_fragment(id) && spill_has(&recall->spill, id >> 1);
+static bool is_spilled(const ReadBack *read_back, BlockId id) {
+        return is_fragment(id) && spill_has(&read_back->spill, id >> 1);
 }
 
-void recall_prefetch(Recall *recall, BlockId id) {
+void read_back_prefetch(ReadBack *read_back, BlockId id) {
         /* More than this would push each other out before their turn. */
-        if (recall->n_prefetched >= recall->capacity / 4)
+        if (read_back->n_prefetched >= read_back->capacity / 4)
                 return;
-        if (find_kept(recall, id) || hashmap_get(&recall->lent, id) != 0 || is_spilled(recall, id))
+        if (find_block(read_back, id) || hashmap_get(&read_back->lent, id) != 0 || is_spilled(read_back, id))
                 return;
 
-        Kept *kept = read_back(recall, id);
+        PlainBlock *kept = start_read_back(read_back, id);
         if (kept) {
                 kept->prefetched = true;
-                recall->n_prefetched++;
+                read_back->n_prefetched++;
         }
 }
 
-int recall_equals(Recall *recall, BlockId id, uint32_t offset, const Piece *piece, Error *error) {
-        const uint8_t *bytes = VALUE_TO_PTR(hashmap_get(&recall->lent, id));
+int read_back_equals(
+        ReadBack *read_back, BlockId id, uint32_t offset, const FilePiece *piece, Error *error) {
+        const uint8_t *bytes = VALUE_TO_PTR(hashmap_get(&read_back->lent, id));
         if (bytes)
                 return memcmp(bytes + offset, piece->bytes, piece->size) == 0;
 
-        Kept *kept = find_kept(recall, id);
-        if (!kept && is_spilled(recall, id) &&
-            (bytes = spill_read(&recall->spill, id >> 1, offset, piece->size)))
+        PlainBlock *kept = find_block(read_back, id);
+        if (!kept && is_spilled(read_back, id) &&
+            (bytes = spill_read(&read_back->spill, id >> 1, offset, piece->size)))
                 return memcmp(bytes, piece->bytes, piece->size) == 0;
 
-        kept = kept ?: read_back(recall, id);
+        kept = kept ?: start_read_back(read_back, id);
         if (!kept)
                 return error_oom(error);
 
-        pipeline_await(recall->pipeline, &kept->pending);
-        int r = pipeline_check(recall->pipeline, error);
+        pipeline_await(read_back->pipeline, &kept->pending);
+        int r = pipeline_check(read_back->pipeline, error);
         if (r < 0)
                 return r;
 
         /* A fragment block has more tails that may come again; a data block has had its turn. */
         if (kept->newer) {
                 unlist(kept);
-                list_after(kept, is_fragment(id) ? recall->ends->older : recall->ends);
+                list_after(kept, is_fragment(id) ? read_back->ends->older : read_back->ends);
         }
         return memcmp(kept->bytes + offset, piece->bytes, piece->size) == 0;
 }

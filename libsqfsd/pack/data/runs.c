@@ -5,39 +5,39 @@
 #define WORD_UNKNOWN UINT32_MAX
 
 /* One block of a piece, as a hole may have many. */
-typedef struct Block {
-        const Piece *piece;
+typedef struct RunPosition {
+        const FilePiece *piece;
         uint64_t number; /* within the run */
         uint64_t run_size;
-} Block;
+} RunPosition;
 
-typedef struct Search {
+typedef struct CandidateSearch {
         bool began;
         size_t cursor;
-} Search;
+} CandidateSearch;
 
-static Block first_block_of(const Runs *runs, const Piece *piece) {
-        return (Block){
+static RunPosition first_block_of(const RunIndex *runs, const FilePiece *piece) {
+        return (RunPosition){
                 .piece = piece,
                 .number = piece->offset / runs->pipeline->block_size,
                 .run_size = file_run_size(piece->inode, runs->pipeline->settings),
         };
 }
 
-static bool is_within_piece(const Runs *runs, const Block *block) {
+static bool is_within_piece(const RunIndex *runs, const RunPosition *block) {
         return block->number * runs->pipeline->block_size < block->piece->offset + block->piece->size;
 }
 
-static uint64_t branch_key(const Run *parent, const Block *block) {
+static uint64_t branch_key(const StoredRun *parent, const RunPosition *block) {
         uint64_t parts[] = { block->run_size, PTR_TO_VALUE(parent), block->number, block->piece->hash };
 
         return hash_bytes(parts, sizeof(parts), 0);
 }
 
-static bool may_match(const Runs *runs, const Run *run, const Block *block) {
+static bool may_match(const RunIndex *runs, const StoredRun *run, const RunPosition *block) {
         uint64_t index = run->first_word + block->number;
 
-        /* The scout can be further into a file than the run that it follows has been decided. */
+        /* The prefetch can be further into a file than the run that it follows has been decided. */
         if (index >= runs->hashes.n)
                 return false;
 
@@ -48,8 +48,11 @@ static bool may_match(const Runs *runs, const Run *run, const Block *block) {
 }
 
 /* The next run that may have this block, of those that equal `current` before it; NULL after the last. */
-static const Run *next_candidate(const Runs *runs, const Run *current, const Block *block, Search *search) {
-        const Run *run;
+static const StoredRun *next_candidate(const RunIndex *runs,
+                                       const StoredRun *current,
+                                       const RunPosition *block,
+                                       CandidateSearch *search) {
+        const StoredRun *run;
 
         if (!TAKE_VALUE(search->began, true) && current && may_match(runs, current, block))
                 return current;
@@ -62,29 +65,31 @@ static const Run *next_candidate(const Runs *runs, const Run *current, const Blo
         return run;
 }
 
-void runs_scout(Runs *runs, const Piece *piece) {
-        for (Block block = first_block_of(runs, piece); is_within_piece(runs, &block); block.number++) {
+void runs_prefetch(RunIndex *runs, const FilePiece *piece) {
+        for (RunPosition block = first_block_of(runs, piece); is_within_piece(runs, &block);
+             block.number++) {
                 if (block.number == 0)
-                        runs->scouted = NULL;
-                else if (!runs->scouted)
+                        runs->predicted = NULL;
+                else if (!runs->predicted)
                         return;
 
-                runs->scouted = next_candidate(runs, runs->scouted, &block, &(Search){});
-                if (runs->scouted && piece->type == PIECE_BLOCK)
-                        recall_prefetch(runs->recall,
-                                        DATA_BLOCK_ID(runs->scouted->first_word + block.number));
+                runs->predicted = next_candidate(runs, runs->predicted, &block, &(CandidateSearch){});
+                if (runs->predicted && piece->type == PIECE_BLOCK)
+                        read_back_prefetch(runs->read_back,
+                                           DATA_BLOCK_ID(runs->predicted->first_word + block.number));
         }
 }
 
 /* Returns whether a stored run has all of the file so far, and makes it the current one. */
-static int follow(Runs *runs, const Block *block, Error *error) {
-        const Run *run;
+static int follow(RunIndex *runs, const RunPosition *block, Error *error) {
+        const StoredRun *run;
 
-        for (Search search = {}; (run = next_candidate(runs, runs->current, block, &search));) {
+        for (CandidateSearch search = {}; (run = next_candidate(runs, runs->current, block, &search));) {
                 int r = block->piece->type == PIECE_HOLE
                                 ? true
-                                : recall_equals(runs->recall, DATA_BLOCK_ID(run->first_word + block->number),
-                                                0, block->piece, error);
+                                : read_back_equals(runs->read_back,
+                                                   DATA_BLOCK_ID(run->first_word + block->number), 0,
+                                                   block->piece, error);
                 if (r > 0)
                         runs->current = run;
                 if (r != 0)
@@ -93,22 +98,22 @@ static int follow(Runs *runs, const Block *block, Error *error) {
         return false;
 }
 
-static int append_word(Runs *runs, uint32_t word, uint32_t hash) {
+static int append_word(RunIndex *runs, uint32_t word, uint32_t hash) {
         if (array_append(&runs->pipeline->area->words, word) < 0 ||
             array_append(&runs->pipeline->starts, 0) < 0)
                 return -ENOMEM;
         return array_append(&runs->hashes, hash);
 }
 
-static int branch(Runs *runs, Batch *batch, const Block *block) {
+static int branch(RunIndex *runs, PackBatch *batch, const RunPosition *block) {
         const Pipeline *pipeline = runs->pipeline;
-        const Run *parent = runs->current;
+        const StoredRun *parent = runs->current;
 
-        Run *run = arena_alloc(&runs->arena, sizeof(*run));
+        StoredRun *run = arena_alloc(&runs->arena, sizeof(*run));
         if (!run)
                 return -ENOMEM;
 
-        *run = (Run){ block->run_size, pipeline->area->words.n, parent, block->number };
+        *run = (StoredRun){ block->run_size, pipeline->area->words.n, parent, block->number };
         runs->current = run;
         runs->is_new = true;
 
@@ -123,15 +128,15 @@ static int branch(Runs *runs, Batch *batch, const Block *block) {
                 if (append_word(runs, WORD_UNKNOWN, 0) < 0)
                         return -ENOMEM;
 
-        return array_append(&batch->items, (Item){ .type = ITEM_COPY,
-                                                   .index = run->first_word,
-                                                   .copy_from = parent->first_word,
-                                                   .copy_count = block->number });
+        return array_append(&batch->items, (AppendItem){ .type = APPEND_COPY,
+                                                         .index = run->first_word,
+                                                         .copy_from = parent->first_word,
+                                                         .copy_count = block->number });
 }
 
-static int append_block(Runs *runs, Batch *batch, const Piece *piece, Error *error) {
-        Item item = {
-                .type = ITEM_BLOCK,
+static int append_block(RunIndex *runs, PackBatch *batch, const FilePiece *piece, Error *error) {
+        AppendItem item = {
+                .type = APPEND_BLOCK,
                 .index = runs->pipeline->area->words.n,
                 .plain = piece->bytes,
                 .size = piece->size,
@@ -144,12 +149,12 @@ static int append_block(Runs *runs, Batch *batch, const Piece *piece, Error *err
 
         if (array_append(&batch->items, item) < 0)
                 return error_oom(error);
-        return recall_lend(runs->recall, DATA_BLOCK_ID(item.index), item.plain, error);
+        return read_back_lend(runs->read_back, DATA_BLOCK_ID(item.index), item.plain, error);
 }
 
-int runs_decide(Runs *runs, Batch *batch, const Piece *piece, Error *error) {
+int runs_decide(RunIndex *runs, PackBatch *batch, const FilePiece *piece, Error *error) {
         DataArea *area = runs->pipeline->area;
-        Block block = first_block_of(runs, piece);
+        RunPosition block = first_block_of(runs, piece);
 
         if (piece->offset == 0) {
                 runs->current = NULL;
@@ -177,12 +182,12 @@ int runs_decide(Runs *runs, Batch *batch, const Piece *piece, Error *error) {
         assert(runs->current);
         if (!runs->is_new)
                 area->figures.duplicate_bytes += runs->data_size;
-        if (array_append(&area->placements, (Placement){ piece->inode, runs->current->first_word }) < 0)
+        if (array_append(&area->placements, (RunPlacement){ piece->inode, runs->current->first_word }) < 0)
                 return error_oom(error);
         return 0;
 }
 
-void runs_done(Runs *runs) {
+void runs_done(RunIndex *runs) {
         arena_done(&runs->arena);
         hashmap_done(&runs->branches);
         array_done(&runs->hashes);

@@ -10,32 +10,32 @@
 #include "base/hashmap.h"
 #include "pack/data/read-back.h"
 
-typedef struct Run {
+typedef struct StoredRun {
         uint64_t size;
         uint64_t first_word;
-        const struct Run *parent; /* NULL if it differs from all others in its first block */
+        const struct StoredRun *parent; /* NULL if it differs from all others in its first block */
         uint64_t branch_block;
-} Run;
+} StoredRun;
 
-typedef struct Runs {
+typedef struct RunIndex {
         Pipeline *pipeline;
-        Recall *recall;
+        ReadBack *read_back;
         Arena arena;
-        Hashmap branches;       /* by size, parent, block and hash, to the Run */
+        Hashmap branches;       /* by size, parent, block and hash, to the StoredRun */
         ARRAY(uint32_t) hashes; /* for each of the area's words */
 
         /* The file in hand. */
-        const Run *current;
+        const StoredRun *current;
         bool is_new;
         uint64_t data_size;
 
-        const Run *scouted; /* what the file that the scout has in hand seems to match */
-} Runs;
+        const StoredRun *predicted; /* what the file that the prefetch has in hand seems to match */
+} RunIndex;
 
-void runs_done(Runs *runs);
+void runs_done(RunIndex *runs);
 
 /* Looks ahead at a block or hole, and prefetches what it will probably be compared with. */
-void runs_scout(Runs *runs, const Piece *piece);
+void runs_prefetch(RunIndex *runs, const FilePiece *piece);
 
 /* Takes the next block or hole, and adds to the batch's items. */
-int runs_decide(Runs *runs, Batch *batch, const Piece *piece, Error *error);
+int runs_decide(RunIndex *runs, PackBatch *batch, const FilePiece *piece, Error *error);

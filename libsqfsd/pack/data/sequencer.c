@@ -5,7 +5,7 @@
 
 #include "pack/data/commit.h"
 #include "pack/data/compress.h"
-#include "pack/data/intake.h"
+#include "pack/data/readers.h"
 #include "pack/data/runs.h"
 #include "pack/data/store.h"
 #include "pack/data/tails.h"
@@ -14,23 +14,23 @@
 #define BATCH_MEMORY \
         (UINT64_C(3) * BATCH_SIZE) /* its input, its output, and the fragment blocks that it filled */
 #define BATCHES_MIN 2
-#define KEPT_MEMORY MIB(16)
-#define KEPT_BLOCKS_MIN (_CONTENT_KIND_MAX + 2)
+#define READ_BACK_MEMORY MIB(16)
+#define READ_BACK_BLOCKS_MIN (_CONTENT_KIND_MAX + 2)
 
-typedef enum Step {
-        STEP_SCOUT,
+typedef enum SequencerStep {
+        STEP_PREFETCH,
         STEP_DECIDE,
         STEP_COMPRESS,
         STEP_COMMIT,
         STEP_RETIRE,
         _STEP_MAX,
-} Step;
+} SequencerStep;
 
 typedef struct Sequencer {
         Pipeline pipeline;
-        Recall *recall;
-        Runs runs;
-        Tails tails;
+        ReadBack *read_back;
+        RunIndex runs;
+        TailIndex tails;
         uint64_t n_past[_STEP_MAX]; /* the batches that have taken each step */
         bool finished;
 } Sequencer;
@@ -42,12 +42,12 @@ static size_t best_batch_count(uint32_t block_size, unsigned n_workers) {
 }
 
 void pack_memory_range(uint32_t block_size, unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best) {
-        *ret_least = BATCHES_MIN * BATCH_MEMORY + (uint64_t) KEPT_BLOCKS_MIN * block_size;
-        *ret_best = best_batch_count(block_size, n_workers) * BATCH_MEMORY + KEPT_MEMORY;
+        *ret_least = BATCHES_MIN * BATCH_MEMORY + (uint64_t) READ_BACK_BLOCKS_MIN * block_size;
+        *ret_best = best_batch_count(block_size, n_workers) * BATCH_MEMORY + READ_BACK_MEMORY;
 }
 
 static int allocate_batches(Pipeline *pipeline, size_t n) {
-        pipeline->batches = calloc(n, sizeof(Batch));
+        pipeline->batches = calloc(n, sizeof(PackBatch));
         if (!pipeline->batches)
                 return -ENOMEM;
 
@@ -57,7 +57,7 @@ static int allocate_batches(Pipeline *pipeline, size_t n) {
                 if (!bytes)
                         return -ENOMEM;
 
-                pipeline->batches[pipeline->n_batches] = (Batch){
+                pipeline->batches[pipeline->n_batches] = (PackBatch){
                         .pipeline = pipeline,
                         .input = bytes,
                         .output = bytes + BATCH_SIZE,
@@ -75,17 +75,17 @@ static int sequencer_allocate(Sequencer *sequencer) {
         pack_memory_range(pipeline->block_size, width, &least, &best);
         uint64_t memory = CLAMP(pipeline->context->memory, least, best);
         size_t n_batches = best_batch_count(pipeline->block_size, width) * memory / best;
-        size_t n_kept = KEPT_MEMORY / pipeline->block_size * memory / best;
+        size_t n_cached = READ_BACK_MEMORY / pipeline->block_size * memory / best;
 
         /* No input can be made to collide under a seed that it cannot know. */
         if (getrandom(&pipeline->hash_seed, sizeof(pipeline->hash_seed), GRND_NONBLOCK) < 0)
                 pipeline->hash_seed = PTR_TO_VALUE(pipeline);
 
         pipeline->encoders = calloc(width, sizeof(*pipeline->encoders));
-        sequencer->recall = recall_new(pipeline, MAX(n_kept, KEPT_BLOCKS_MIN));
-        sequencer->runs = (Runs){ pipeline, sequencer->recall };
-        sequencer->tails = (Tails){ pipeline, sequencer->recall };
-        if (!pipeline->encoders || !sequencer->recall)
+        sequencer->read_back = read_back_new(pipeline, MAX(n_cached, READ_BACK_BLOCKS_MIN));
+        sequencer->runs = (RunIndex){ pipeline, sequencer->read_back };
+        sequencer->tails = (TailIndex){ pipeline, sequencer->read_back };
+        if (!pipeline->encoders || !sequencer->read_back)
                 return -ENOMEM;
 
         return allocate_batches(pipeline, MAX(n_batches, BATCHES_MIN));
@@ -97,10 +97,11 @@ static void sequencer_done(Sequencer *sequencer) {
         /* A write may still refer to any batch's memory, or to a kept block's. */
         for (size_t i = 0; i < pipeline->n_batches; i++)
                 pipeline_await(pipeline, &pipeline->batches[i].pending);
-        recall_free(sequencer->recall);
+        read_back_free(sequencer->read_back);
         work_queue_drain(pipeline->context->queue);
 
-        for (Batch *batch = pipeline->batches; batch < pipeline->batches + pipeline->n_batches; batch++) {
+        for (PackBatch *batch = pipeline->batches; batch < pipeline->batches + pipeline->n_batches;
+             batch++) {
                 array_done(&batch->pieces);
                 array_done(&batch->items);
                 array_done(&batch->vector);
@@ -117,18 +118,18 @@ static void sequencer_done(Sequencer *sequencer) {
         sqfsd_error_done(&pipeline->error);
 }
 
-static void scout(Sequencer *sequencer, const Batch *batch) {
+static void prefetch(Sequencer *sequencer, const PackBatch *batch) {
         for (size_t i = 0; i < batch->pieces.n; i++) {
-                const Piece *piece = &batch->pieces.items[i];
+                const FilePiece *piece = &batch->pieces.items[i];
 
                 if (piece->type == PIECE_TAIL)
-                        tails_scout(&sequencer->tails, piece);
+                        tails_prefetch(&sequencer->tails, piece);
                 else
-                        runs_scout(&sequencer->runs, piece);
+                        runs_prefetch(&sequencer->runs, piece);
         }
 }
 
-static int decide_piece(Sequencer *sequencer, Batch *batch, const Piece *piece, Error *error) {
+static int decide_piece(Sequencer *sequencer, PackBatch *batch, const FilePiece *piece, Error *error) {
         DataFigures *figures = &sequencer->pipeline.area->figures;
         bool is_tail = piece->type == PIECE_TAIL;
 
@@ -147,7 +148,7 @@ static int decide_piece(Sequencer *sequencer, Batch *batch, const Piece *piece, 
         return 0;
 }
 
-static int decide(Sequencer *sequencer, Batch *batch, Error *error) {
+static int decide(Sequencer *sequencer, PackBatch *batch, Error *error) {
         int r = 0;
 
         for (size_t i = 0; r >= 0 && i < batch->pieces.n; i++)
@@ -159,19 +160,19 @@ static int decide(Sequencer *sequencer, Batch *batch, Error *error) {
         return r;
 }
 
-static void retire(Sequencer *sequencer, Batch *batch) {
+static void retire(Sequencer *sequencer, PackBatch *batch) {
         Pipeline *pipeline = &sequencer->pipeline;
         uint64_t size = 0;
 
-        compress_remember(batch);
+        compress_update_cache(batch);
 
         for (size_t i = 0; i < batch->items.n; i++) {
-                const Item *item = &batch->items.items[i];
+                const AppendItem *item = &batch->items.items[i];
 
-                if (item->type == ITEM_BLOCK)
-                        recall_release(sequencer->recall, DATA_BLOCK_ID(item->index));
-                else if (item->type == ITEM_FRAGMENT)
-                        recall_release(sequencer->recall, FRAGMENT_BLOCK_ID(item->index));
+                if (item->type == APPEND_BLOCK)
+                        read_back_release(sequencer->read_back, DATA_BLOCK_ID(item->index));
+                else if (item->type == APPEND_FRAGMENT)
+                        read_back_release(sequencer->read_back, FRAGMENT_BLOCK_ID(item->index));
         }
         batch->items.n = 0;
 
@@ -185,18 +186,19 @@ static void retire(Sequencer *sequencer, Batch *batch) {
         pthread_cond_signal(&pipeline->room);
 }
 
-/* Waits until some batch can take a step. Later steps come first, as they free memory, but the scout stays
- * ahead of the decisions. Returns _STEP_MAX once the pipeline has stopped. */
-static Step await_step(Sequencer *sequencer) {
-        static const Step order[] = { STEP_RETIRE, STEP_COMMIT, STEP_COMPRESS, STEP_SCOUT, STEP_DECIDE };
+/* Waits until some batch can take a step. Later steps come first, as they free memory, but the prefetch
+ * stays ahead of the decisions. Returns _STEP_MAX once the pipeline has stopped. */
+static SequencerStep await_step(Sequencer *sequencer) {
+        static const SequencerStep order[] = { STEP_RETIRE, STEP_COMMIT, STEP_COMPRESS, STEP_PREFETCH,
+                                               STEP_DECIDE };
         Pipeline *pipeline = &sequencer->pipeline;
         LOCK_SCOPE(&pipeline->mutex);
 
         for (; !pipeline->stopped; pthread_cond_wait(&pipeline->progress, &pipeline->mutex))
-                for (const Step *step = order; step < order + ELEMENTSOF(order); step++) {
+                for (const SequencerStep *step = order; step < order + ELEMENTSOF(order); step++) {
                         uint64_t number = sequencer->n_past[*step];
                         uint64_t limit =
-                                *step == STEP_SCOUT ? pipeline->n_planned : sequencer->n_past[*step - 1];
+                                *step == STEP_PREFETCH ? pipeline->n_planned : sequencer->n_past[*step - 1];
 
                         if (number < limit && pipeline_batch(pipeline, number)->pending == 0)
                                 return *step;
@@ -206,18 +208,18 @@ static Step await_step(Sequencer *sequencer) {
 
 static int take_step(Sequencer *sequencer, Error *error) {
         Pipeline *pipeline = &sequencer->pipeline;
-        Step step = await_step(sequencer);
+        SequencerStep step = await_step(sequencer);
 
         int r = pipeline_check(pipeline, error);
         if (r < 0)
                 return r;
 
         uint64_t number = sequencer->n_past[step]++;
-        Batch *batch = pipeline_batch(pipeline, number);
+        PackBatch *batch = pipeline_batch(pipeline, number);
 
         switch (step) {
-        case STEP_SCOUT:
-                scout(sequencer, batch);
+        case STEP_PREFETCH:
+                prefetch(sequencer, batch);
                 return 0;
         case STEP_DECIDE:
                 return decide(sequencer, batch, error);
@@ -248,13 +250,13 @@ int store_in_parallel(Source *source,
                         .room = PTHREAD_COND_INITIALIZER,
                 },
         };
-        _cleanup_(intake_freep) Intake *intake = NULL;
+        _cleanup_(readers_freep) ReaderThreads *readers = NULL;
         _cleanup_error_ Error own = SQFSD_ERROR_NULL;
 
         if (sequencer_allocate(&sequencer) < 0)
                 return error_oom(error);
 
-        int r = intake_start(&sequencer.pipeline, source, &intake, &own);
+        int r = readers_start(&sequencer.pipeline, source, &readers, &own);
         while (r >= 0 && !sequencer.finished)
                 r = take_step(&sequencer, &own);
 

@@ -6,10 +6,9 @@
 #include <string.h>
 
 #include "base/hashmap.h"
-#include "pack/data/reading.h"
 #include "pack/data/store.h"
 
-typedef struct Serial {
+typedef struct SerialPacker {
         const PackSettings *settings;
         const PackContext *context;
         DataArea *area;
@@ -23,10 +22,10 @@ typedef struct Serial {
 
         Hashmap runs;  /* by hash, to 1 + the index of a placement */
         Hashmap tails; /* by hash, to the inode */
-} Serial;
+} SerialPacker;
 
-static void serial_done(Serial *serial) {
-        reading_done(&serial->handle);
+static void serial_done(SerialPacker *serial) {
+        content_handle_done(&serial->handle);
         encoder_free(serial->encoder);
         decoder_free(serial->decoder);
         free(serial->plain);
@@ -34,8 +33,12 @@ static void serial_done(Serial *serial) {
         hashmap_done(&serial->tails);
 }
 
-static int append_block(
-        Serial *serial, const uint8_t *bytes, uint32_t size, bool fragment, uint32_t *ret, Error *error) {
+static int append_block(SerialPacker *serial,
+                        const uint8_t *bytes,
+                        uint32_t size,
+                        bool fragment,
+                        uint32_t *ret,
+                        Error *error) {
         int r = 0;
 
         if (blocks_are_compressed(serial->settings, fragment))
@@ -51,7 +54,8 @@ static int append_block(
 }
 
 /* Appends the open file's run and its words. Adds up a hash of it, and the bytes outside its holes. */
-static int append_run(Serial *serial, uint64_t run_size, uint64_t *hash, uint64_t *data_size, Error *error) {
+static int
+append_run(SerialPacker *serial, uint64_t run_size, uint64_t *hash, uint64_t *data_size, Error *error) {
         uint64_t hole = 0;
 
         for (uint64_t offset = 0; offset < run_size; offset += serial->block_size) {
@@ -59,10 +63,10 @@ static int append_run(Serial *serial, uint64_t run_size, uint64_t *hash, uint64_
 
                 int r = report_check_canceled(serial->context->report, error);
                 if (r >= 0 && hole == 0)
-                        r = reading_measure_hole(&serial->handle, offset, run_size, serial->block_size,
-                                                 &hole, error);
+                        r = content_handle_measure_hole(&serial->handle, offset, run_size,
+                                                        serial->block_size, &hole, error);
                 if (r >= 0 && hole == 0)
-                        r = reading_read(&serial->handle, offset, serial->plain, size, error);
+                        r = content_handle_read(&serial->handle, offset, serial->plain, size, error);
                 if (r < 0)
                         return r;
 
@@ -83,7 +87,8 @@ static int append_run(Serial *serial, uint64_t run_size, uint64_t *hash, uint64_
         return 0;
 }
 
-static int runs_are_equal(Serial *serial, const Placement *old, const Placement *new, Error *error) {
+static int
+runs_are_equal(SerialPacker *serial, const RunPlacement *old, const RunPlacement *new, Error *error) {
         const DataArea *area = serial->area;
         uint64_t old_start = old->inode->file.location.start, new_start = new->inode->file.location.start;
 
@@ -112,9 +117,9 @@ static int runs_are_equal(Serial *serial, const Placement *old, const Placement 
 }
 
 /* Returns whether the run was a duplicate. */
-static int store_run(Serial *serial, Inode *inode, uint64_t run_size, Error *error) {
+static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Error *error) {
         DataArea *area = serial->area;
-        Placement new = { inode, area->words.n };
+        RunPlacement new = { inode, area->words.n };
         uint64_t start = area->end, hash = run_size, data_size = 0, found;
 
         int r = append_run(serial, run_size, &hash, &data_size, error);
@@ -126,7 +131,7 @@ static int store_run(Serial *serial, Inode *inode, uint64_t run_size, Error *err
                 inode->file.location.start = start;
 
         for (size_t cursor = 0; (found = hashmap_next(&serial->runs, hash, &cursor)) != 0;) {
-                Placement old = area->placements.items[found - 1];
+                RunPlacement old = area->placements.items[found - 1];
 
                 r = runs_are_equal(serial, &old, &new, error);
                 if (r < 0)
@@ -149,7 +154,7 @@ static int store_run(Serial *serial, Inode *inode, uint64_t run_size, Error *err
         return found != 0;
 }
 
-static int close_fragment(Serial *serial, OpenFragment *fragment, Error *error) {
+static int close_fragment(SerialPacker *serial, OpenFragment *fragment, Error *error) {
         if (fragment->size == 0)
                 return 0;
 
@@ -160,7 +165,7 @@ static int close_fragment(Serial *serial, OpenFragment *fragment, Error *error) 
 }
 
 /* Compares the tail in `plain` with an earlier file's. */
-static int tails_are_equal(Serial *serial, const Inode *old, uint32_t size, Error *error) {
+static int tails_are_equal(SerialPacker *serial, const Inode *old, uint32_t size, Error *error) {
         const Location *location = &old->file.location;
         const FragmentEntry *entry = &serial->area->fragments.items[location->fragment];
 
@@ -180,10 +185,10 @@ static int tails_are_equal(Serial *serial, const Inode *old, uint32_t size, Erro
 }
 
 /* Returns whether the tail was a duplicate. */
-static int store_tail(Serial *serial, Inode *inode, uint32_t size, Error *error) {
+static int store_tail(SerialPacker *serial, Inode *inode, uint32_t size, Error *error) {
         const Inode *old;
 
-        int r = reading_read(&serial->handle, inode->file.size - size, serial->plain, size, error);
+        int r = content_handle_read(&serial->handle, inode->file.size - size, serial->plain, size, error);
         if (r < 0)
                 return r;
         serial->context->report->bytes_done += size;
@@ -213,7 +218,7 @@ static int store_tail(Serial *serial, Inode *inode, uint32_t size, Error *error)
         return false;
 }
 
-static int store_file(Serial *serial, Inode *inode, Error *error) {
+static int store_file(SerialPacker *serial, Inode *inode, Error *error) {
         uint64_t run_size = file_run_size(inode, serial->settings);
         uint32_t tail_size = file_tail_size(inode, serial->settings);
 
@@ -221,7 +226,7 @@ static int store_file(Serial *serial, Inode *inode, Error *error) {
 
         int r = report_check_canceled(serial->context->report, error);
         if (r >= 0)
-                r = reading_switch(&serial->handle, inode, error);
+                r = content_handle_switch(&serial->handle, inode, error);
         if (r < 0)
                 return r;
 
@@ -235,7 +240,7 @@ static int store_file(Serial *serial, Inode *inode, Error *error) {
 
         serial->area->figures.content_bytes += inode->file.size;
         serial->area->figures.duplicate_files += run_is_old && tail_is_old;
-        return reading_switch(&serial->handle, NULL, error);
+        return content_handle_switch(&serial->handle, NULL, error);
 }
 
 int store_serially(Source *source,
@@ -243,7 +248,7 @@ int store_serially(Source *source,
                    const PackSettings *settings,
                    const PackContext *context,
                    Error *error) {
-        _cleanup_(serial_done) Serial serial = {
+        _cleanup_(serial_done) SerialPacker serial = {
                 .settings = settings,
                 .context = context,
                 .area = area,

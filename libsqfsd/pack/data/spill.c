@@ -10,17 +10,17 @@ enum {
         SPILLED,
 };
 
-static int state_of(const Spill *spill, size_t index) {
+static int state_of(const SpillFile *spill, size_t index) {
         return !spill->broken && index < spill->states.n ? spill->states.items[index] : NEVER_READ_BACK;
 }
 
-void spill_done(Spill *spill) {
+void spill_done(SpillFile *spill) {
         safe_close(spill->fd);
         array_done(&spill->states);
         free(spill->tail);
 }
 
-void spill_count_read_back(Spill *spill, size_t index) {
+void spill_count_read_back(SpillFile *spill, size_t index) {
         while (spill->states.n <= index)
                 if (array_append(&spill->states, NEVER_READ_BACK) < 0)
                         return;
@@ -29,7 +29,7 @@ void spill_count_read_back(Spill *spill, size_t index) {
                 spill->states.items[index]++;
 }
 
-void spill_offer(Spill *spill, size_t index, const uint8_t *bytes) {
+void spill_offer(SpillFile *spill, size_t index, const uint8_t *bytes) {
         if (state_of(spill, index) != READ_BACK_AGAIN)
                 return;
 
@@ -47,11 +47,11 @@ void spill_offer(Spill *spill, size_t index, const uint8_t *bytes) {
                 spill->fd = safe_close(spill->fd);
 }
 
-bool spill_has(const Spill *spill, size_t index) {
+bool spill_has(const SpillFile *spill, size_t index) {
         return state_of(spill, index) == SPILLED;
 }
 
-const uint8_t *spill_read(Spill *spill, size_t index, uint32_t offset, uint32_t size) {
+const uint8_t *spill_read(SpillFile *spill, size_t index, uint32_t offset, uint32_t size) {
         spill->broken =
                 pread(spill->fd, spill->tail, size, (off_t) index * spill->block_size + offset) != size;
         return spill->broken ? NULL : spill->tail;

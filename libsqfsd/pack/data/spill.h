@@ -7,24 +7,24 @@
 
 #include "base/array.h"
 
-typedef struct Spill {
+typedef struct SpillFile {
         uint32_t block_size;
         int fd;
         bool broken;
         ARRAY(uint8_t) states; /* for each fragment block */
         uint8_t *tail;
-} Spill;
+} SpillFile;
 
-#define SPILL_NULL(size) ((Spill){ .block_size = (size), .fd = -EBADF })
+#define SPILL_FILE_NULL(size) ((SpillFile){ .block_size = (size), .fd = -EBADF })
 
-void spill_done(Spill *spill);
+void spill_done(SpillFile *spill);
 
-void spill_count_read_back(Spill *spill, size_t index);
+void spill_count_read_back(SpillFile *spill, size_t index);
 
 /* Takes a block that is leaving memory, if it has earned that. */
-void spill_offer(Spill *spill, size_t index, const uint8_t *bytes);
+void spill_offer(SpillFile *spill, size_t index, const uint8_t *bytes);
 
-bool spill_has(const Spill *spill, size_t index);
+bool spill_has(const SpillFile *spill, size_t index);
 
 /* Valid until the next call; NULL on failure. */
-const uint8_t *spill_read(Spill *spill, size_t index, uint32_t offset, uint32_t size);
+const uint8_t *spill_read(SpillFile *spill, size_t index, uint32_t offset, uint32_t size);

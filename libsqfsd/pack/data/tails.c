@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "pack/data/tails.h"
 
-void tails_done(Tails *tails) {
+void tails_done(TailIndex *tails) {
         hashmap_done(&tails->owners);
 }
 
 /* Where the next stored tail of this size and hash lies, or NULL after the last. */
-static const Location *next_candidate(const Tails *tails, const Piece *piece, size_t *cursor) {
+static const Location *next_candidate(const TailIndex *tails, const FilePiece *piece, size_t *cursor) {
         const Inode *owner;
 
         while ((owner = VALUE_TO_PTR(hashmap_next(&tails->owners, piece->hash, cursor))))
@@ -15,16 +15,16 @@ static const Location *next_candidate(const Tails *tails, const Piece *piece, si
         return NULL;
 }
 
-void tails_scout(Tails *tails, const Piece *piece) {
+void tails_prefetch(TailIndex *tails, const FilePiece *piece) {
         const Location *candidate = next_candidate(tails, piece, &(size_t){ 0 });
 
         if (candidate)
-                recall_prefetch(tails->recall, FRAGMENT_BLOCK_ID(candidate->fragment));
+                read_back_prefetch(tails->read_back, FRAGMENT_BLOCK_ID(candidate->fragment));
 }
 
-static int close_fragment(OpenFragment *fragment, Batch *batch, Error *error) {
-        Item item = {
-                .type = ITEM_FRAGMENT,
+static int close_fragment(OpenFragment *fragment, PackBatch *batch, Error *error) {
+        AppendItem item = {
+                .type = APPEND_FRAGMENT,
                 .index = fragment->index,
                 .plain = fragment->bytes,
                 .size = TAKE_VALUE(fragment->size, 0),
@@ -33,7 +33,7 @@ static int close_fragment(OpenFragment *fragment, Batch *batch, Error *error) {
         return item.size > 0 && array_append(&batch->items, item) < 0 ? error_oom(error) : 0;
 }
 
-static int add_tail(Tails *tails, Batch *batch, const Piece *piece, Error *error) {
+static int add_tail(TailIndex *tails, PackBatch *batch, const FilePiece *piece, Error *error) {
         OpenFragment *fragment = &tails->open[piece->kind];
         int r = 0;
 
@@ -42,8 +42,8 @@ static int add_tail(Tails *tails, Batch *batch, const Piece *piece, Error *error
         if (r >= 0 && fragment->size == 0) {
                 r = data_area_add_fragment(tails->pipeline->area, &fragment->index, error);
                 if (r >= 0)
-                        r = recall_hold(tails->recall, FRAGMENT_BLOCK_ID(fragment->index), &fragment->bytes,
-                                        error);
+                        r = read_back_hold(tails->read_back, FRAGMENT_BLOCK_ID(fragment->index),
+                                           &fragment->bytes, error);
         }
         if (r < 0)
                 return r;
@@ -56,12 +56,12 @@ static int add_tail(Tails *tails, Batch *batch, const Piece *piece, Error *error
         return 0;
 }
 
-int tails_decide(Tails *tails, Batch *batch, const Piece *piece, Error *error) {
+int tails_decide(TailIndex *tails, PackBatch *batch, const FilePiece *piece, Error *error) {
         const Location *candidate;
 
         for (size_t cursor = 0; (candidate = next_candidate(tails, piece, &cursor));) {
-                int r = recall_equals(tails->recall, FRAGMENT_BLOCK_ID(candidate->fragment),
-                                      candidate->fragment_offset, piece, error);
+                int r = read_back_equals(tails->read_back, FRAGMENT_BLOCK_ID(candidate->fragment),
+                                         candidate->fragment_offset, piece, error);
                 if (r > 0)
                         data_area_share_tail(tails->pipeline->area, piece->inode, candidate, piece->size);
                 if (r != 0)
@@ -70,7 +70,7 @@ int tails_decide(Tails *tails, Batch *batch, const Piece *piece, Error *error) {
         return add_tail(tails, batch, piece, error);
 }
 
-int tails_flush(Tails *tails, Batch *batch, Error *error) {
+int tails_flush(TailIndex *tails, PackBatch *batch, Error *error) {
         int r = 0;
 
         for (size_t kind = 0; r >= 0 && kind < _CONTENT_KIND_MAX; kind++)

@@ -6,21 +6,21 @@
 #include "base/hashmap.h"
 #include "pack/data/read-back.h"
 
-typedef struct Tails {
+typedef struct TailIndex {
         Pipeline *pipeline;
-        Recall *recall;
+        ReadBack *read_back;
         Hashmap owners; /* by hash, to the first inode with that tail */
         OpenFragment open[_CONTENT_KIND_MAX];
-} Tails;
+} TailIndex;
 
-void tails_done(Tails *tails);
+void tails_done(TailIndex *tails);
 
 /* Looks ahead at a tail, and prefetches what it will probably be compared with. */
-void tails_scout(Tails *tails, const Piece *piece);
+void tails_prefetch(TailIndex *tails, const FilePiece *piece);
 
 /* Takes the next tail, and may add a full fragment block to the batch. Returns whether it was a duplicate.
  */
-int tails_decide(Tails *tails, Batch *batch, const Piece *piece, Error *error);
+int tails_decide(TailIndex *tails, PackBatch *batch, const FilePiece *piece, Error *error);
 
 /* Adds the open fragment blocks to the last batch. */
-int tails_flush(Tails *tails, Batch *batch, Error *error);
+int tails_flush(TailIndex *tails, PackBatch *batch, Error *error);

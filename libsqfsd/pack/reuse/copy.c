@@ -5,15 +5,15 @@
 
 #define COPY_SIZE MIB(1)
 
-typedef struct Stretch {
+typedef struct CopyRange {
         uint64_t from, to, size;
-} Stretch;
+} CopyRange;
 
-struct Copier {
+struct RangeCopier {
         const Image *image;
         const char *name;
         const PackContext *context;
-        ARRAY(Stretch) stretches;
+        ARRAY(CopyRange) ranges;
 
         pthread_t thread;
         bool running;
@@ -21,18 +21,18 @@ struct Copier {
         Error error;
 };
 
-int copier_new(const Image *image, const char *name, const PackContext *context, Copier **ret) {
-        Copier *copier = malloc(sizeof(*copier));
+int copier_new(const Image *image, const char *name, const PackContext *context, RangeCopier **ret) {
+        RangeCopier *copier = malloc(sizeof(*copier));
 
         if (!copier)
                 return -ENOMEM;
 
-        *copier = (Copier){ .image = image, .name = name, .context = context };
+        *copier = (RangeCopier){ .image = image, .name = name, .context = context };
         *ret = copier;
         return 0;
 }
 
-Copier *copier_free(Copier *copier) {
+RangeCopier *copier_free(RangeCopier *copier) {
         if (!copier)
                 return NULL;
 
@@ -40,49 +40,49 @@ Copier *copier_free(Copier *copier) {
         if (copier->running)
                 pthread_join(copier->thread, NULL);
         sqfsd_error_done(&copier->error);
-        array_done(&copier->stretches);
+        array_done(&copier->ranges);
         free(copier);
         return NULL;
 }
 
-int copier_add(Copier *copier, uint64_t from, uint64_t to, uint64_t size) {
-        return array_append(&copier->stretches, (Stretch){ from, to, size });
+int copier_add(RangeCopier *copier, uint64_t from, uint64_t to, uint64_t size) {
+        return array_append(&copier->ranges, (CopyRange){ from, to, size });
 }
 
-static int copy_stretch(Copier *copier, const Stretch *stretch, void *buffer, Error *error) {
+static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer, Error *error) {
         const PackContext *context = copier->context;
         int r = 0;
 
-        for (uint64_t done = 0, n; r >= 0 && done < stretch->size && !copier->abandoned; done += n) {
-                n = MIN(stretch->size - done, COPY_SIZE);
+        for (uint64_t done = 0, n; r >= 0 && done < range->size && !copier->abandoned; done += n) {
+                n = MIN(range->size - done, COPY_SIZE);
 
-                r = image_read_stored(copier->image, stretch->from + done, buffer, n, error);
+                r = image_read_stored(copier->image, range->from + done, buffer, n, error);
                 if (r < 0)
                         return error_prefix(error, r, "%s", copier->name);
-                r = io_write(context->image, stretch->to + done, buffer, n, error);
+                r = io_write(context->image, range->to + done, buffer, n, error);
                 if (r >= 0)
                         r = report_check_canceled(context->report, error);
         }
-        report_add_figure(context->report, "copied_bytes", stretch->size);
+        report_add_figure(context->report, "copied_bytes", range->size);
         return r;
 }
 
 static void *copy_all(void *userdata) {
         _cleanup_free_ void *buffer = malloc(COPY_SIZE);
-        Copier *copier = userdata;
+        RangeCopier *copier = userdata;
         int r = buffer ? 0 : error_oom(&copier->error);
 
-        for (size_t i = 0; r >= 0 && i < copier->stretches.n; i++)
-                r = copy_stretch(copier, &copier->stretches.items[i], buffer, &copier->error);
+        for (size_t i = 0; r >= 0 && i < copier->ranges.n; i++)
+                r = copy_range(copier, &copier->ranges.items[i], buffer, &copier->error);
         return NULL;
 }
 
-void copier_start(Copier *copier) {
+void copier_start(RangeCopier *copier) {
         copier->running = !work_queue_is_serial(copier->context->queue) &&
                           thread_start(&copier->thread, copy_all, copier) == 0;
 }
 
-int copier_finish(Copier *copier, Error *error) {
+int copier_finish(RangeCopier *copier, Error *error) {
         if (TAKE_VALUE(copier->running, false))
                 pthread_join(copier->thread, NULL);
         else

@@ -6,31 +6,31 @@
 
 #define BLOCKS_PER_WORKER 4U
 
-typedef struct Rewriter Rewriter;
+typedef struct FragmentRewriter FragmentRewriter;
 
-typedef struct Rewrite {
+typedef struct FragmentRewrite {
         Task task;
-        Rewriter *rewriter;
+        FragmentRewriter *rewriter;
         const FragmentUse *use;
         uint8_t *stored, *expanded;
         uint32_t word; /* of the result, which is in `expanded` if raw and else in `stored` */
         Error error;
-} Rewrite;
+} FragmentRewrite;
 
-typedef struct Codecs {
+typedef struct WorkerCodecs {
         Decoder *decoder;
         Encoder *encoder;
-} Codecs;
+} WorkerCodecs;
 
-struct Rewriter {
-        const Carry *carry;
-        Codecs *codecs; /* by slot; made on first use */
-        Rewrite *batch;
+struct FragmentRewriter {
+        const ReuseContext *reuse;
+        WorkerCodecs *codecs; /* by slot; made on first use */
+        FragmentRewrite *batch;
         size_t n_pending, batch_size;
 };
 
-static void rewriter_done(Rewriter *rewriter) {
-        WorkQueue *queue = rewriter->carry->context->queue;
+static void rewriter_done(FragmentRewriter *rewriter) {
+        WorkQueue *queue = rewriter->reuse->context->queue;
 
         work_queue_drain(queue);
         for (unsigned i = 0; rewriter->codecs && i < work_queue_width(queue); i++) {
@@ -67,26 +67,26 @@ static int close_gaps(const FragmentUse *use, uint32_t block_size, uint8_t *byte
         return written;
 }
 
-static int rewrite_block(Rewrite *rewrite, Codecs *codecs, Error *error) {
-        const Carry *carry = rewrite->rewriter->carry;
+static int rewrite_block(FragmentRewrite *rewrite, WorkerCodecs *codecs, Error *error) {
+        const ReuseContext *reuse = rewrite->rewriter->reuse;
         int r, size;
 
-        if (!codecs->decoder && (r = image_decoder_new(carry->image, &codecs->decoder, error)) < 0)
+        if (!codecs->decoder && (r = image_decoder_new(reuse->image, &codecs->decoder, error)) < 0)
                 return r;
-        if (!codecs->encoder && (r = encoder_new(&carry->settings->codec, &codecs->encoder, error)) < 0)
+        if (!codecs->encoder && (r = encoder_new(&reuse->settings->codec, &codecs->encoder, error)) < 0)
                 return r;
 
-        size = image_expand(carry->image, codecs->decoder, &rewrite->use->block, rewrite->stored,
+        size = image_expand(reuse->image, codecs->decoder, &rewrite->use->block, rewrite->stored,
                             rewrite->expanded, error);
         if (size < 0)
-                return error_prefix(error, size, "%s", carry->name);
-        size = close_gaps(rewrite->use, carry->settings->codec.block_size, rewrite->expanded, size);
+                return error_prefix(error, size, "%s", reuse->name);
+        size = close_gaps(rewrite->use, reuse->settings->codec.block_size, rewrite->expanded, size);
         if (size < 0)
                 return error_set(error, size, "%s: a file's tail lies past the end of its fragment block",
-                                 carry->name);
+                                 reuse->name);
 
         r = 0;
-        if (blocks_are_compressed(carry->settings, true))
+        if (blocks_are_compressed(reuse->settings, true))
                 r = encoder_compress(codecs->encoder, BLOCK_DATA, rewrite->expanded, size, rewrite->stored);
         if (r < 0)
                 return error_set_errno(error, r, "cannot compress a fragment block");
@@ -96,41 +96,41 @@ static int rewrite_block(Rewrite *rewrite, Codecs *codecs, Error *error) {
 }
 
 static void run_rewrite(Task *task, unsigned slot) {
-        Rewrite *rewrite = CONTAINER_OF(task, Rewrite, task);
+        FragmentRewrite *rewrite = CONTAINER_OF(task, FragmentRewrite, task);
 
         (void) rewrite_block(rewrite, &rewrite->rewriter->codecs[slot], &rewrite->error);
 }
 
-static int submit_rewrite(Rewriter *rewriter, const FragmentUse *use, Error *error) {
-        const Carry *carry = rewriter->carry;
-        size_t block_size = carry->settings->codec.block_size;
-        Rewrite *rewrite = &rewriter->batch[rewriter->n_pending++];
+static int submit_rewrite(FragmentRewriter *rewriter, const FragmentUse *use, Error *error) {
+        const ReuseContext *reuse = rewriter->reuse;
+        size_t block_size = reuse->settings->codec.block_size;
+        FragmentRewrite *rewrite = &rewriter->batch[rewriter->n_pending++];
         int r;
 
         if (!rewrite->stored && !(rewrite->stored = malloc(2 * block_size)))
                 return error_oom(error);
 
-        r = image_read_stored(carry->image, use->block.start, rewrite->stored, WORD_SIZE(use->block.word),
+        r = image_read_stored(reuse->image, use->block.start, rewrite->stored, WORD_SIZE(use->block.word),
                               error);
         if (r < 0)
-                return error_prefix(error, r, "%s", carry->name);
+                return error_prefix(error, r, "%s", reuse->name);
 
         rewrite->task = (Task){ .run = run_rewrite };
         rewrite->rewriter = rewriter;
         rewrite->use = use;
         rewrite->expanded = rewrite->stored + block_size;
-        work_queue_submit(carry->context->queue, &rewrite->task);
+        work_queue_submit(reuse->context->queue, &rewrite->task);
         return 0;
 }
 
-static int store_batch(Rewriter *rewriter, Error *error) {
-        const PackContext *context = rewriter->carry->context;
-        DataArea *area = rewriter->carry->area;
+static int store_batch(FragmentRewriter *rewriter, Error *error) {
+        const PackContext *context = rewriter->reuse->context;
+        DataArea *area = rewriter->reuse->area;
         int r;
 
         work_queue_drain(context->queue);
         for (size_t i = 0; i < rewriter->n_pending; i++) {
-                Rewrite *rewrite = &rewriter->batch[i];
+                FragmentRewrite *rewrite = &rewriter->batch[i];
 
                 if (rewrite->error.code < 0)
                         return error_move(error, &rewrite->error);
@@ -148,11 +148,14 @@ static int store_batch(Rewriter *rewriter, Error *error) {
         return report_check_canceled(context->report, error);
 }
 
-int carry_rewrite_fragments(const Carry *carry, const FragmentUse *uses, size_t n_uses, Error *error) {
-        unsigned width = work_queue_width(carry->context->queue);
-        uint64_t n_affordable = carry->context->memory / (2 * carry->settings->codec.block_size);
-        _cleanup_(rewriter_done) Rewriter rewriter = {
-                .carry = carry,
+int reuse_rewrite_fragments(const ReuseContext *reuse,
+                            const FragmentUse *uses,
+                            size_t n_uses,
+                            Error *error) {
+        unsigned width = work_queue_width(reuse->context->queue);
+        uint64_t n_affordable = reuse->context->memory / (2 * reuse->settings->codec.block_size);
+        _cleanup_(rewriter_done) FragmentRewriter rewriter = {
+                .reuse = reuse,
                 .batch_size = CLAMP(n_affordable, 1, width * BLOCKS_PER_WORKER),
         };
         int r;

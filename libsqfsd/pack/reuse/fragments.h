@@ -17,4 +17,4 @@ static inline uint32_t tail_end(const Inode *file, uint32_t block_size) {
 }
 
 /* Closes the gaps in each block that is not whole, compresses it again and appends it to the area. */
-int carry_rewrite_fragments(const Carry *carry, const FragmentUse *uses, size_t n_uses, Error *error);
+int reuse_rewrite_fragments(const ReuseContext *reuse, const FragmentUse *uses, size_t n_uses, Error *error);

@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Every run of blocks and every whole fragment block is an extent of the old image. Sorted, they join into a
- * few long stretches, which are copied in order with the gaps between them closed. Extents may overlap in
+ * few long ranges, which are copied in order with the gaps between them closed. Extents may overlap in
  * any way, since writers share blocks between files. */
 
 #include "pack/reuse/fragments.h"
 
-typedef struct Extent {
+typedef struct ReusedExtent {
         uint64_t *start; /* in a location or a fragment entry, to be updated */
         uint64_t size;
-} Extent;
+} ReusedExtent;
 
-typedef struct Plan {
-        const Carry *carry;
+typedef struct ReusePlan {
+        const ReuseContext *reuse;
         Hashmap seen_links;
         ARRAY(Inode *) tails;
         ARRAY(FragmentUse) uses;
-        ARRAY(Extent) extents;
-} Plan;
+        ARRAY(ReusedExtent) extents;
+} ReusePlan;
 
-static void plan_done(Plan *plan) {
+static void plan_done(ReusePlan *plan) {
         hashmap_done(&plan->seen_links);
         array_done(&plan->tails);
         array_done(&plan->uses);
@@ -27,7 +27,7 @@ static void plan_done(Plan *plan) {
 }
 
 static int plan_file(Node *node, void *userdata, Error *error) {
-        Plan *plan = userdata;
+        ReusePlan *plan = userdata;
         Inode *inode = node->inode;
 
         if (!S_ISREG(inode->mode) || inode->file.size == 0 || inode->file.content.provider)
@@ -40,16 +40,16 @@ static int plan_file(Node *node, void *userdata, Error *error) {
         }
 
         Location *location = &inode->file.location;
-        uint32_t block_size = plan->carry->settings->codec.block_size;
+        uint32_t block_size = plan->reuse->settings->codec.block_size;
         bool has_tail = location->fragment != NO_FRAGMENT;
         size_t n_words =
                 has_tail ? inode->file.size / block_size : DIV_ROUND_UP(inode->file.size, block_size);
-        Extent extent = { .start = &location->start };
+        ReusedExtent extent = { .start = &location->start };
 
         for (size_t i = 0; i < n_words; i++)
                 extent.size += WORD_SIZE(location->words[i]);
         if (extent.size == 0)
-                location->start = START_OF_NOTHING;
+                location->start = EMPTY_RUN_START;
 
         if ((extent.size > 0 && array_append(&plan->extents, extent) < 0) ||
             (has_tail && array_append(&plan->tails, inode) < 0))
@@ -65,15 +65,15 @@ static int compare_tails(const void *a, const void *b) {
 }
 
 /* Takes the tails of one block from the front of `files`, and moves them to its new index. */
-static int plan_fragment(Plan *plan, Inode **files, size_t n_files, FragmentUse *ret, Error *error) {
-        const Carry *carry = plan->carry;
+static int plan_fragment(ReusePlan *plan, Inode **files, size_t n_files, FragmentUse *ret, Error *error) {
+        const ReuseContext *reuse = plan->reuse;
         uint32_t old_index = files[0]->file.location.fragment, covered = 0;
-        FragmentUse use = { .files = files, .index = carry->area->fragments.n };
+        FragmentUse use = { .files = files, .index = reuse->area->fragments.n };
         int r;
 
-        r = image_fragment(carry->image, old_index, &use.block, error);
+        r = image_fragment(reuse->image, old_index, &use.block, error);
         if (r < 0)
-                return error_prefix(error, r, "%s", carry->name);
+                return error_prefix(error, r, "%s", reuse->name);
 
         for (; use.n_files < n_files && files[use.n_files]->file.location.fragment == old_index;
              use.n_files++) {
@@ -81,17 +81,17 @@ static int plan_fragment(Plan *plan, Inode **files, size_t n_files, FragmentUse 
 
                 file->file.location.fragment = use.index;
                 if (file->file.location.fragment_offset <= covered)
-                        covered = MAX(covered, tail_end(file, carry->settings->codec.block_size));
+                        covered = MAX(covered, tail_end(file, reuse->settings->codec.block_size));
         }
-        use.whole = covered == hashmap_get(&carry->original->fragment_ends, old_index);
+        use.whole = covered == hashmap_get(&reuse->inventory->fragment_ends, old_index);
 
-        if (array_append(&carry->area->fragments, (FragmentEntry){ use.block.start, use.block.word }) < 0)
+        if (array_append(&reuse->area->fragments, (FragmentEntry){ use.block.start, use.block.word }) < 0)
                 return error_oom(error);
         *ret = use;
         return 0;
 }
 
-static int plan_fragments(Plan *plan, Error *error) {
+static int plan_fragments(ReusePlan *plan, Error *error) {
         FragmentUse use;
         int r;
 
@@ -108,22 +108,23 @@ static int plan_fragments(Plan *plan, Error *error) {
 
         /* Only now that the area's entries have stopped moving. */
         for (size_t i = 0; i < plan->uses.n; i++) {
-                FragmentEntry *entry = &plan->carry->area->fragments.items[plan->uses.items[i].index];
+                FragmentEntry *entry = &plan->reuse->area->fragments.items[plan->uses.items[i].index];
 
                 if (plan->uses.items[i].whole &&
-                    array_append(&plan->extents, (Extent){ &entry->start, WORD_SIZE(entry->word) }) < 0)
+                    array_append(&plan->extents, (ReusedExtent){ &entry->start, WORD_SIZE(entry->word) }) <
+                            0)
                         return error_oom(error);
         }
         return 0;
 }
 
 static int compare_extents(const void *a, const void *b) {
-        return CMP(*((const Extent *) a)->start, *((const Extent *) b)->start);
+        return CMP(*((const ReusedExtent *) a)->start, *((const ReusedExtent *) b)->start);
 }
 
-static int place_extents(Plan *plan, Copier *copier) {
-        Extent *extents = plan->extents.items;
-        DataArea *area = plan->carry->area;
+static int place_extents(ReusePlan *plan, RangeCopier *copier) {
+        ReusedExtent *extents = plan->extents.items;
+        DataArea *area = plan->reuse->area;
 
         if (plan->extents.n > 0)
                 qsort(extents, plan->extents.n, sizeof(*extents), compare_extents);
@@ -142,9 +143,9 @@ static int place_extents(Plan *plan, Copier *copier) {
         return 0;
 }
 
-int carry_files(const Carry *carry, Tree *tree, Copier **ret, Error *error) {
-        _cleanup_(copier_freep) Copier *copier = NULL;
-        _cleanup_(plan_done) Plan plan = { .carry = carry };
+int reuse_stored_data(const ReuseContext *reuse, Tree *tree, RangeCopier **ret, Error *error) {
+        _cleanup_(copier_freep) RangeCopier *copier = NULL;
+        _cleanup_(plan_done) ReusePlan plan = { .reuse = reuse };
         int r;
 
         r = tree_walk(tree_root(tree), plan_file, &plan, error);
@@ -153,12 +154,12 @@ int carry_files(const Carry *carry, Tree *tree, Copier **ret, Error *error) {
         r = plan_fragments(&plan, error);
         if (r < 0)
                 return r;
-        if (copier_new(carry->image, carry->name, carry->context, &copier) < 0 ||
+        if (copier_new(reuse->image, reuse->name, reuse->context, &copier) < 0 ||
             place_extents(&plan, copier) < 0)
                 return error_oom(error);
 
         copier_start(copier);
-        r = carry_rewrite_fragments(carry, plan.uses.items, plan.uses.n, error);
+        r = reuse_rewrite_fragments(reuse, plan.uses.items, plan.uses.n, error);
         if (r < 0)
                 return r;
 

@@ -7,16 +7,16 @@
 #include "pack/reuse/copy.h"
 #include "source/image/tree.h"
 
-typedef struct Carry {
+typedef struct ReuseContext {
         Image *image;
         const char *name; /* for messages */
-        const Original *original;
+        const ImageInventory *inventory;
         const PackSettings *settings; /* with the image's codec and block size */
         const PackContext *context;
         DataArea *area;
-} Carry;
+} ReuseContext;
 
 /* Appends to the area the data of every file that has a location but no provider, and updates those
  * locations. What no such file refers to is left behind, inside fragment blocks too. Most of the data is
  * still on its way when this returns, and is there after copier_finish(). */
-int carry_files(const Carry *carry, Tree *tree, Copier **ret, Error *error);
+int reuse_stored_data(const ReuseContext *reuse, Tree *tree, RangeCopier **ret, Error *error);

@@ -2,7 +2,7 @@
 
 /* A listing holds the stored offsets of its children's inodes, and a directory's inode that of its listing.
  * But where a block starts does not depend on what is in it. So the directories whose inodes share a block,
- * about 250, form a wave: their listings are compressed together, and then that one block.
+ * about 250, form a group: their listings are compressed together, and then that one block.
  *
  * Waves of whole levels would be wider, but Linux keeps only eight metadata blocks, and takes twice as long
  * to walk a tree that is not stored in the order of the walk. */
@@ -15,37 +15,37 @@
 #define INDEX_ENTRY_SIZE 12
 #define LISTING_SIZE_MAX (UINT32_MAX - DOT_ENTRIES_SIZE)
 
-typedef struct IndexEntry {
+typedef struct ListingIndexEntry {
         uint64_t position; /* of a header */
         const char *name;  /* the first under it */
-} IndexEntry;
+} ListingIndexEntry;
 
-typedef ARRAY(IndexEntry) IndexEntries;
+typedef ARRAY(ListingIndexEntry) ListingIndexEntries;
 
-typedef struct Listing {
+typedef struct StoredListing {
         uint64_t position, size;
         size_t first_index, n_index;
-} Listing;
+} StoredListing;
 
-typedef struct Directory {
+typedef struct PendingDirectory {
         InodeFields fields;
-        Listing listing;
-} Directory;
+        StoredListing listing;
+} PendingDirectory;
 
 /* Directories whose listings have been added, and whose inodes have only been given their place. */
-typedef struct Wave {
-        ARRAY(Directory) directories;
-        IndexEntries index;
+typedef struct DirectoryGroup {
+        ARRAY(PendingDirectory) directories;
+        ListingIndexEntries index;
         uint64_t inodes_end;
-} Wave;
+} DirectoryGroup;
 
-static void wave_done(Wave *wave) {
-        array_done(&wave->directories);
-        array_done(&wave->index);
+static void group_done(DirectoryGroup *group) {
+        array_done(&group->directories);
+        array_done(&group->index);
 }
 
 /* How many children from the first on can share a header. A run also ends once it has filled `room`. */
-static uint32_t measure_run(Node *const *children, uint32_t n_children, uint64_t room) {
+static uint32_t count_under_header(Node *const *children, uint32_t n_children, uint64_t room) {
         const Inode *first = children[0]->inode;
         uint64_t size = 0;
         uint32_t n = 0;
@@ -61,7 +61,7 @@ static uint32_t measure_run(Node *const *children, uint32_t n_children, uint64_t
         return n;
 }
 
-static void add_run(TableWriter *writer, Node *const *children, uint32_t n) {
+static void add_header_and_entries(TableWriter *writer, Node *const *children, uint32_t n) {
         const Inode *first = children[0]->inode;
         uint32_t block = metadata_block_start(&writer->inodes, first->reference);
 
@@ -82,20 +82,23 @@ static void add_run(TableWriter *writer, Node *const *children, uint32_t n) {
 }
 
 /* Starts an indexed header after every 8 KiB, so that a lookup expands two blocks at most. */
-static int add_listing(TableWriter *writer, const Inode *inode, IndexEntries *index, Listing *ret) {
+static int
+add_listing(TableWriter *writer, const Inode *inode, ListingIndexEntries *index, StoredListing *ret) {
         Node *const *children = inode->directory.children;
         const MetadataTable *table = &writer->directories;
         uint64_t next_index = table->position + METADATA_SIZE;
 
-        *ret = (Listing){ .position = table->position, .first_index = index->n };
+        *ret = (StoredListing){ .position = table->position, .first_index = index->n };
         for (uint32_t i = 0, n; i < inode->directory.n_children; i += n) {
                 if (table->position >= next_index) {
-                        if (array_append(index, (IndexEntry){ table->position, children[i]->name }) < 0)
+                        if (array_append(index, (ListingIndexEntry){ table->position, children[i]->name }) <
+                            0)
                                 return -ENOMEM;
                         next_index = table->position + METADATA_SIZE;
                 }
-                n = measure_run(children + i, inode->directory.n_children - i, next_index - table->position);
-                add_run(writer, children + i, n);
+                n = count_under_header(children + i, inode->directory.n_children - i,
+                                       next_index - table->position);
+                add_header_and_entries(writer, children + i, n);
         }
         ret->size = table->position - ret->position;
         ret->n_index = index->n - ret->first_index;
@@ -103,7 +106,7 @@ static int add_listing(TableWriter *writer, const Inode *inode, IndexEntries *in
 }
 
 /* The count has 16 bits, so a huge directory keeps only every so many entries of its index. */
-static void thin_index(IndexEntries *index, Listing *listing) {
+static void thin_index(ListingIndexEntries *index, StoredListing *listing) {
         size_t step = listing->n_index / (UINT16_MAX + 1) + 1;
 
         listing->n_index /= step;
@@ -113,17 +116,17 @@ static void thin_index(IndexEntries *index, Listing *listing) {
         index->n = listing->first_index + listing->n_index;
 }
 
-static int join_wave(TableWriter *writer, Wave *wave, const Node *node, Error *error) {
+static int add_to_group(TableWriter *writer, DirectoryGroup *group, const Node *node, Error *error) {
         InodeFields fields;
-        Listing listing;
+        StoredListing listing;
         int r;
 
-        if (add_listing(writer, node->inode, &wave->index, &listing) < 0)
+        if (add_listing(writer, node->inode, &group->index, &listing) < 0)
                 return error_oom(error);
         if (listing.size > LISTING_SIZE_MAX)
                 return node_error_prefix(
                         node, error_set(error, -EFBIG, "its names pass the format's limit of 4 GiB"), error);
-        thin_index(&wave->index, &listing);
+        thin_index(&group->index, &listing);
 
         r = table_describe_inode(writer, node, &fields, error);
         if (r < 0)
@@ -132,16 +135,19 @@ static int join_wave(TableWriter *writer, Wave *wave, const Node *node, Error *e
         fields.directory.parent = node->parent ? node->parent->inode->number : writer->order.n + 1;
         fields.directory.n_index = listing.n_index;
 
-        node->inode->reference = wave->inodes_end;
-        wave->inodes_end += inode_encode(&fields).size;
-        for (size_t i = listing.first_index; i < wave->index.n; i++)
-                wave->inodes_end += INDEX_ENTRY_SIZE + strlen(wave->index.items[i].name);
+        node->inode->reference = group->inodes_end;
+        group->inodes_end += inode_encode(&fields).size;
+        for (size_t i = listing.first_index; i < group->index.n; i++)
+                group->inodes_end += INDEX_ENTRY_SIZE + strlen(group->index.items[i].name);
 
-        return array_append(&wave->directories, (Directory){ fields, listing }) < 0 ? error_oom(error) : 0;
+        return array_append(&group->directories, (PendingDirectory){ fields, listing }) < 0
+                       ? error_oom(error)
+                       : 0;
 }
 
-static void add_directory_inode(TableWriter *writer, Directory *directory, const IndexEntries *index) {
-        const Listing *listing = &directory->listing;
+static void
+add_directory_inode(TableWriter *writer, PendingDirectory *directory, const ListingIndexEntries *index) {
+        const StoredListing *listing = &directory->listing;
 
         /* An empty listing may lie past the table's last block, so it is said to be at the start. */
         directory->fields.directory.listing =
@@ -149,7 +155,7 @@ static void add_directory_inode(TableWriter *writer, Directory *directory, const
         metadata_put(&writer->inodes, inode_encode(&directory->fields));
 
         for (size_t i = 0; i < listing->n_index; i++) {
-                const IndexEntry *entry = &index->items[listing->first_index + i];
+                const ListingIndexEntry *entry = &index->items[listing->first_index + i];
                 uint32_t block = metadata_block_start(&writer->directories, entry->position);
                 size_t name_size = strlen(entry->name);
 
@@ -160,16 +166,16 @@ static void add_directory_inode(TableWriter *writer, Directory *directory, const
 }
 
 int table_add_directories(TableWriter *writer, size_t *next, Error *error) {
-        _cleanup_(wave_done) Wave wave = { .inodes_end = writer->inodes.position };
+        _cleanup_(group_done) DirectoryGroup group = { .inodes_end = writer->inodes.position };
 
         do {
-                int r = join_wave(writer, &wave, writer->order.items[(*next)++], error);
+                int r = add_to_group(writer, &group, writer->order.items[(*next)++], error);
                 if (r < 0)
                         return r;
-        } while (wave.inodes_end / METADATA_SIZE == writer->inodes.position / METADATA_SIZE &&
+        } while (group.inodes_end / METADATA_SIZE == writer->inodes.position / METADATA_SIZE &&
                  *next < writer->order.n && S_ISDIR(writer->order.items[*next]->inode->mode));
 
-        for (size_t i = 0; i < wave.directories.n; i++)
-                add_directory_inode(writer, &wave.directories.items[i], &wave.index);
+        for (size_t i = 0; i < group.directories.n; i++)
+                add_directory_inode(writer, &group.directories.items[i], &group.index);
         return 0;
 }

@@ -8,21 +8,21 @@
 #include "base/limits.h"
 #include "source/directory/scan.h"
 
-/* The stamp keeps two files apart on a file system whose inode numbers are not unique. */
+/* The version keeps two files apart on a file system whose inode numbers are not unique. */
 typedef struct LinkedFile {
         struct LinkKey {
-                uint64_t device, number, stamp;
+                uint64_t device, number, version;
         } key;
         Inode inode;
 } LinkedFile;
 
-typedef struct Entry {
-        const Batch *batch;
+typedef struct ScanEntry {
+        const ScanBatch *batch;
         int directory_fd;
         Node *node;
         const char *name;
         struct stat status;
-} Entry;
+} ScanEntry;
 
 /* Returns 1 if the inode is new, and so the caller's to fill in, or 0 if another name has led to it. */
 static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret) {
@@ -32,7 +32,7 @@ static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret)
         if (S_ISDIR(status->st_mode) || status->st_nlink <= 1)
                 return (*ret = arena_alloc(&scanner->arena, sizeof(Inode))) ? 1 : -ENOMEM;
 
-        struct LinkKey key = { status->st_dev, status->st_ino, stamp_of(status).data };
+        struct LinkKey key = { status->st_dev, status->st_ino, file_version_of(status).data };
         uint64_t hash = hash_bytes(&key, sizeof(key), 0);
 
         LOCK_SCOPE(&scan->mutex);
@@ -52,61 +52,61 @@ static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret)
         return 1;
 }
 
-static Origin *new_origin(Scanner *scanner, const Entry *entry) {
-        Origin *origin = arena_alloc(&scanner->arena, sizeof(*origin));
+static HostPath *new_host_path(Scanner *scanner, const ScanEntry *entry) {
+        HostPath *host_path = arena_alloc(&scanner->arena, sizeof(*host_path));
 
-        if (origin)
-                *origin = (Origin){ entry->batch->origin, entry->name };
-        return origin;
+        if (host_path)
+                *host_path = (HostPath){ entry->batch->host_path, entry->name };
+        return host_path;
 }
 
-static int fill_file(Scanner *scanner, const Entry *entry, Error *error) {
+static int fill_file(Scanner *scanner, const ScanEntry *entry, Error *error) {
         Inode *inode = entry->node->inode;
         uint64_t size = inode->file.size = entry->status.st_size;
 
         if (size == 0)
                 return 0;
 
-        Origin *origin = new_origin(scanner, entry);
-        if (!origin)
+        HostPath *host_path = new_host_path(scanner, entry);
+        if (!host_path)
                 return error_oom(error);
 
-        origin->stamp = stamp_of(&entry->status);
+        host_path->version = file_version_of(&entry->status);
         inode->file.content = (Content){
                 .provider = scanner->scan->provider,
-                .cookie = origin,
+                .cookie = host_path,
                 .has_holes = source_trusts_holes(scanner->scan->source, &entry->status),
         };
         return 0;
 }
 
-static int fill_directory(Scanner *scanner, const Entry *entry, Error *error) {
+static int fill_directory(Scanner *scanner, const ScanEntry *entry, Error *error) {
         dev_t device = entry->batch->host_name ? entry->status.st_dev : entry->batch->device;
 
         /* Only directories are compared: on overlayfs, files report the device of their layer. */
         if (scanner->scan->source->settings.one_file_system && entry->status.st_dev != device)
                 return 0;
 
-        Origin *origin = new_origin(scanner, entry);
-        if (!origin || array_append(&scanner->found,
-                                    (Batch){ entry->node, origin, entry->batch->depth + 1, device }) < 0)
+        HostPath *host_path = new_host_path(scanner, entry);
+        if (!host_path || array_append(&scanner->found, (ScanBatch){ entry->node, host_path,
+                                                                     entry->batch->depth + 1, device }) < 0)
                 return error_oom(error);
 
-        origin->identity = directory_identity(&entry->status);
-        origin->depth = entry->batch->origin->depth + 1;
+        host_path->identity = directory_identity(&entry->status);
+        host_path->depth = entry->batch->host_path->depth + 1;
         return 0;
 }
 
-static int fill_symlink(Scanner *scanner, const Entry *entry, Error *error) {
+static int fill_symlink(Scanner *scanner, const ScanEntry *entry, Error *error) {
         char target[LIMIT_SYMLINK + 1];
 
         ssize_t length = readlinkat(entry->directory_fd, entry->name, target, sizeof(target));
         if (length < 0)
-                return origin_error(entry->batch->origin, entry->name, errno == EINVAL ? -ESTALE : -errno,
-                                    error);
+                return host_path_error(entry->batch->host_path, entry->name,
+                                       errno == EINVAL ? -ESTALE : -errno, error);
         if (length == 0 || length > LIMIT_SYMLINK)
-                return origin_error(entry->batch->origin, entry->name, length ? -ENAMETOOLONG : -EBADMSG,
-                                    error);
+                return host_path_error(entry->batch->host_path, entry->name,
+                                       length ? -ENAMETOOLONG : -EBADMSG, error);
 
         entry->node->inode->target = arena_copy(&scanner->arena, target, length);
         return entry->node->inode->target ? 0 : error_oom(error);
@@ -120,7 +120,7 @@ static void inode_from_status(Inode *inode, const struct stat *status) {
         inode->implicit = false;
 }
 
-static int fill_inode(Scanner *scanner, const Entry *entry, Error *error) {
+static int fill_inode(Scanner *scanner, const ScanEntry *entry, Error *error) {
         Inode *inode = entry->node->inode;
         dev_t device = entry->status.st_rdev;
 
@@ -142,7 +142,7 @@ static int fill_inode(Scanner *scanner, const Entry *entry, Error *error) {
         case S_IFSOCK:
                 return 0;
         default:
-                return origin_error(entry->batch->origin, entry->name, -EBADMSG, error);
+                return host_path_error(entry->batch->host_path, entry->name, -EBADMSG, error);
         }
 }
 
@@ -154,11 +154,11 @@ static bool is_own_file(const SourceSettings *settings, const struct stat *statu
         return false;
 }
 
-static int scan_entry(Scanner *scanner, Entry *entry, Error *error) {
+static int scan_entry(Scanner *scanner, ScanEntry *entry, Error *error) {
         Node *node = entry->node;
 
         if (fstatat(entry->directory_fd, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
-                return origin_error(entry->batch->origin, entry->name, -errno, error);
+                return host_path_error(entry->batch->host_path, entry->name, -errno, error);
         if (is_own_file(&scanner->scan->source->settings, &entry->status))
                 return 0;
 
@@ -170,34 +170,34 @@ static int scan_entry(Scanner *scanner, Entry *entry, Error *error) {
         return r < 0 ? r : xattr_reader_read(&scanner->xattrs, entry->name, node->inode, error);
 }
 
-int scan_entries(Scanner *scanner, const Batch *batch, Error *error) {
-        int fd = cursor_move(&scanner->cursor, batch->origin, error);
+int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error) {
+        int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
         if (fd < 0)
                 return fd;
 
-        int r = xattr_reader_enter(&scanner->xattrs, batch->origin, fd, error);
+        int r = xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
         for (uint32_t i = batch->start; r >= 0 && i < batch->end; i++) {
                 Node *node = batch->directory->inode->directory.children[i];
-                Entry entry = { batch, fd, node, batch->host_name ?: node->name };
+                ScanEntry entry = { batch, fd, node, batch->host_name ?: node->name };
 
                 r = scan_entry(scanner, &entry, error);
         }
         return r;
 }
 
-int scan_top(Scanner *scanner, Batch *batch, Error *error) {
+int scan_top(Scanner *scanner, ScanBatch *batch, Error *error) {
         Inode *inode = batch->directory->inode;
         struct stat status;
 
-        int fd = cursor_move(&scanner->cursor, batch->origin, error);
+        int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
         if (fd < 0)
                 return fd;
         if (fstat(fd, &status) < 0)
-                return origin_error(batch->origin, NULL, -errno, error);
+                return host_path_error(batch->host_path, NULL, -errno, error);
 
         batch->device = status.st_dev;
         inode_from_status(inode, &status);
 
-        int r = xattr_reader_enter(&scanner->xattrs, batch->origin, fd, error);
+        int r = xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
         return r < 0 ? r : xattr_reader_read(&scanner->xattrs, NULL, inode, error);
 }

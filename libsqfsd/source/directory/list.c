@@ -7,17 +7,17 @@
 #include "source/directory/scan.h"
 #include "tree/name-sort.h"
 
-#define BATCH_SIZE 256
+#define ENTRIES_PER_BATCH 256
 
-typedef struct Lister {
+typedef struct DirectoryLister {
         Scanner *scanner;
-        const Batch *batch;
+        const ScanBatch *batch;
         struct stat status;
         uint32_t n_names;
         char *path, *path_name; /* the directory's path and the room after it, if any exclude leads here */
-} Lister;
+} DirectoryLister;
 
-static int prepare_excludes(Lister *lister) {
+static int prepare_excludes(DirectoryLister *lister) {
         GlobSet *exclude = lister->scanner->scan->source->settings.exclude;
         if (!exclude)
                 return 0;
@@ -36,7 +36,7 @@ static int prepare_excludes(Lister *lister) {
         return 0;
 }
 
-static bool is_left_out(const Lister *lister, const char *name, size_t length) {
+static bool is_left_out(const DirectoryLister *lister, const char *name, size_t length) {
         const SourceSettings *settings = &lister->scanner->scan->source->settings;
 
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
@@ -49,9 +49,9 @@ static bool is_left_out(const Lister *lister, const char *name, size_t length) {
         return settings->output && output_is_entry(settings->output, &lister->status, name);
 }
 
-static int add_name(Lister *lister, const char *name, Error *error) {
+static int add_name(DirectoryLister *lister, const char *name, Error *error) {
         Scanner *scanner = lister->scanner;
-        const Origin *origin = lister->batch->origin;
+        const HostPath *host_path = lister->batch->host_path;
         size_t length = strlen(name);
 
         if (is_left_out(lister, name, length))
@@ -59,7 +59,7 @@ static int add_name(Lister *lister, const char *name, Error *error) {
 
         int r = tree_check_name(length, error) ?: tree_check_depth(lister->batch->depth + 1, error);
         if (r < 0) {
-                _cleanup_free_ char *path = origin_path(origin, name);
+                _cleanup_free_ char *path = host_path_format(host_path, name);
                 return error_prefix(error, r, "%s", path ?: name);
         }
 
@@ -67,13 +67,13 @@ static int add_name(Lister *lister, const char *name, Error *error) {
         return buffer_append(&scanner->listing, name, length + 1) < 0 ? error_oom(error) : 0;
 }
 
-static int read_names(Lister *lister, int fd, Error *error) {
+static int read_names(DirectoryLister *lister, int fd, Error *error) {
         _Alignas(struct dirent64) char buffer[32 << 10];
 
         for (;;) {
                 ssize_t size = getdents64(fd, buffer, sizeof(buffer));
                 if (size <= 0)
-                        return size < 0 ? origin_error(lister->batch->origin, NULL, -errno, error) : 0;
+                        return size < 0 ? host_path_error(lister->batch->host_path, NULL, -errno, error) : 0;
 
                 int r = report_check_canceled(lister->scanner->scan->source->report, error);
                 for (ssize_t offset = 0; r >= 0 && offset < size;) {
@@ -88,7 +88,7 @@ static int read_names(Lister *lister, int fd, Error *error) {
 }
 
 /* Nodes are made after sorting, so that they lie in memory in the order of every later walk. */
-static int make_nodes(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
+static int make_nodes(Scanner *scanner, const ScanBatch *batch, uint32_t n, Error *error) {
         Inode *inode = batch->directory->inode;
 
         _cleanup_free_ const char **names = calloc(n, sizeof(*names));
@@ -103,7 +103,7 @@ static int make_nodes(Scanner *scanner, const Batch *batch, uint32_t n, Error *e
         for (uint32_t i = 0; i < n; i++) {
                 /* A name can be listed twice if it is removed and made again meanwhile. */
                 if (i > 0 && strcmp(names[i - 1], names[i]) == 0)
-                        return origin_error(batch->origin, NULL, -ESTALE, error);
+                        return host_path_error(batch->host_path, NULL, -ESTALE, error);
 
                 children[i] = node_new(&scanner->arena, batch->directory, names[i]);
                 if (!children[i])
@@ -115,23 +115,23 @@ static int make_nodes(Scanner *scanner, const Batch *batch, uint32_t n, Error *e
         return 0;
 }
 
-static int make_batches(Scanner *scanner, const Batch *batch, uint32_t n, Error *error) {
-        for (Batch part = *batch; part.end < n; part.start = part.end) {
-                part.end = MIN(n, part.start + BATCH_SIZE);
+static int make_batches(Scanner *scanner, const ScanBatch *batch, uint32_t n, Error *error) {
+        for (ScanBatch part = *batch; part.end < n; part.start = part.end) {
+                part.end = MIN(n, part.start + ENTRIES_PER_BATCH);
                 if (array_append(&scanner->found, part) < 0)
                         return error_oom(error);
         }
         return 0;
 }
 
-int scan_list(Scanner *scanner, const Batch *batch, Error *error) {
-        Lister lister = { .scanner = scanner, .batch = batch };
+int scan_list(Scanner *scanner, const ScanBatch *batch, Error *error) {
+        DirectoryLister lister = { .scanner = scanner, .batch = batch };
 
-        int fd = cursor_move(&scanner->cursor, batch->origin, error);
+        int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
         if (fd < 0)
                 return fd;
         if (fstat(fd, &lister.status) < 0)
-                return origin_error(batch->origin, NULL, -errno, error);
+                return host_path_error(batch->host_path, NULL, -errno, error);
         if (prepare_excludes(&lister) < 0)
                 return error_oom(error);
 

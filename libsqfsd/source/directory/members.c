@@ -8,29 +8,30 @@
 #include "base/limits.h"
 #include "source/directory/scan.h"
 
-/* Makes origins for the directories on the way, and leaves the last name in `batch`. */
-static int trace_member(Arena *arena, const Origin *top, const char *member, Batch *batch, Error *error) {
+/* Makes origins for the directories on the step, and leaves the last name in `batch`. */
+static int
+resolve_member(Arena *arena, const HostPath *top, const char *member, ScanBatch *batch, Error *error) {
         char *path = arena_copy(arena, member, strlen(member));
         if (!path)
                 return error_oom(error);
         if (!path_normalize(path) || *path == 0)
                 return error_set(error, -EINVAL, "'%s' is not a path below %s", member, top->name);
 
-        for (batch->origin = top; strchr(path, '/');) {
-                Origin *way = arena_alloc(arena, sizeof(*way));
-                if (!way)
+        for (batch->host_path = top; strchr(path, '/');) {
+                HostPath *step = arena_alloc(arena, sizeof(*step));
+                if (!step)
                         return error_oom(error);
 
-                *way = (Origin){ batch->origin, strsep(&path, "/"), .depth = batch->origin->depth + 1,
-                                 .only_passed = true };
-                batch->origin = way;
+                *step = (HostPath){ batch->host_path, strsep(&path, "/"),
+                                    .depth = batch->host_path->depth + 1, .traverse_only = true };
+                batch->host_path = step;
         }
         batch->host_name = path;
-        return tree_check_depth(batch->origin->depth, error) ?: tree_check_name(strlen(path), error);
+        return tree_check_depth(batch->host_path->depth, error) ?: tree_check_name(strlen(path), error);
 }
 
 /* Until it is scanned, a member's name is held by an inode of no account. */
-static int name_member(Scan *scan, Batch *batch, Inode *placeholder, Error *error) {
+static int name_member(Scan *scan, ScanBatch *batch, Inode *placeholder, Error *error) {
         Tree *tree = scan->source->tree;
         char name[LIMIT_NAME + sizeof("_4294967295")];
 
@@ -47,16 +48,16 @@ static int name_member(Scan *scan, Batch *batch, Inode *placeholder, Error *erro
         return r >= 0 && array_append(&scan->pending, *batch) < 0 ? error_oom(error) : r;
 }
 
-int scan_plan_members(Scan *scan, const Origin *top, Error *error) {
+int scan_plan_members(Scan *scan, const HostPath *top, Error *error) {
         const SourceSettings *settings = &scan->source->settings;
         const Inode *root = scan->top->inode;
         Inode placeholder = { .mode = S_IFREG };
         int r = 0;
 
         for (size_t i = 0; r >= 0 && i < settings->n_members; i++) {
-                Batch batch = { .directory = scan->top };
+                ScanBatch batch = { .directory = scan->top };
 
-                r = trace_member(tree_arena(scan->source->tree), top, settings->members[i], &batch, error);
+                r = resolve_member(tree_arena(scan->source->tree), top, settings->members[i], &batch, error);
                 if (r >= 0)
                         r = name_member(scan, &batch, &placeholder, error);
         }

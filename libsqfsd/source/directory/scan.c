@@ -8,13 +8,13 @@
 #define THREADS_MAX 64
 
 typedef struct DirectoryInput {
-        Input input;
+        SourceInput input;
         ContentProvider provider;
-        Origin top;
+        HostPath top;
 } DirectoryInput;
 
 /* Returns false when all is done, or something has failed. */
-static bool take_batch(Scan *scan, Batch *ret) {
+static bool take_batch(Scan *scan, ScanBatch *ret) {
         LOCK_SCOPE(&scan->mutex);
 
         while (scan->pending.n == 0 && scan->n_busy > 0 && scan->error.code == 0)
@@ -33,9 +33,9 @@ static bool take_batch(Scan *scan, Batch *ret) {
 
 /* Passes on what a batch has led to. Returns true if it kept the first of that for this thread, which has
  * the directory open already. */
-static bool end_batch(Scanner *scanner, Batch *ret, Error *error) {
+static bool end_batch(Scanner *scanner, ScanBatch *ret, Error *error) {
         Scan *scan = scanner->scan;
-        Batches *found = &scanner->found;
+        ScanBatches *found = &scanner->found;
 
         LOCK_SCOPE(&scan->mutex);
 
@@ -55,21 +55,21 @@ static bool end_batch(Scanner *scanner, Batch *ret, Error *error) {
         return true;
 }
 
-static int run_batch(Scanner *scanner, Batch *batch, Error *error) {
+static int run_batch(Scanner *scanner, ScanBatch *batch, Error *error) {
         int r = report_check_canceled(scanner->scan->source->report, error);
         if (r < 0)
                 return r;
         if (batch->end > 0)
                 return scan_entries(scanner, batch, error);
 
-        r = batch->origin->parent ? 0 : scan_top(scanner, batch, error);
+        r = batch->host_path->parent ? 0 : scan_top(scanner, batch, error);
         return r < 0 ? r : scan_list(scanner, batch, error);
 }
 
 static void *scanner_main(void *argument) {
         Scanner *scanner = argument;
         Error error = {};
-        Batch batch;
+        ScanBatch batch;
 
         (void) prctl(PR_SET_NAME, "sqfsd-scan");
         scanner->xattrs = xattr_reader_make(scanner->scan->source, scanner->scan->top);
@@ -79,7 +79,7 @@ static void *scanner_main(void *argument) {
                         (void) run_batch(scanner, &batch, &error);
                 while (end_batch(scanner, &batch, &error));
 
-        cursor_done(&scanner->cursor);
+        host_cursor_done(&scanner->cursor);
         xattr_reader_done(&scanner->xattrs);
         array_done(&scanner->listing);
         array_done(&scanner->found);
@@ -119,7 +119,7 @@ static int run_scanners(Scan *scan, Error *error) {
         return error_move(error, &scan->error);
 }
 
-static void free_input(Input *input) {
+static void free_input(SourceInput *input) {
         free(CONTAINER_OF(input, DirectoryInput, input));
 }
 
@@ -130,7 +130,7 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
 
         *directory = (DirectoryInput){
                 .input.free = free_input,
-                .provider = origin_provider(),
+                .provider = host_path_provider(),
                 .top = { .name = name, .top_fd = fd },
         };
         int r = source_adopt(source, &directory->input, name, error);
@@ -146,7 +146,7 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
         };
         if (source->settings.n_members > 0)
                 r = scan_plan_members(&scan, &directory->top, error);
-        else if (array_append(&scan.pending, (Batch){ top, &directory->top }) < 0)
+        else if (array_append(&scan.pending, (ScanBatch){ top, &directory->top }) < 0)
                 r = error_oom(error);
         if (r >= 0)
                 r = run_scanners(&scan, error);

@@ -9,16 +9,16 @@
 #include "source/directory/xattrs.h"
 
 /* Some of a directory's entries or, while `end` is 0, the whole of one that is yet to be listed. */
-typedef struct Batch {
+typedef struct ScanBatch {
         Node *directory;
-        const Origin *origin;
+        const HostPath *host_path;
         uint32_t depth;
         dev_t device; /* of the top, or of the member that this is in */
         uint32_t start, end;
         const char *host_name; /* only for a member, whose name in the tree may be another */
-} Batch;
+} ScanBatch;
 
-typedef ARRAY(Batch) Batches;
+typedef ARRAY(ScanBatch) ScanBatches;
 
 typedef struct Scan {
         Source *source;
@@ -27,7 +27,7 @@ typedef struct Scan {
 
         pthread_mutex_t mutex; /* guards the rest */
         pthread_cond_t changed;
-        Batches pending; /* a stack, which keeps each thread close to where it was */
+        ScanBatches pending; /* a stack, which keeps each thread close to where it was */
         unsigned n_busy;
         Hashmap linked_files;
         Error error;
@@ -38,20 +38,20 @@ typedef struct Scanner {
         Scan *scan;
         pthread_t thread;
         Arena arena;
-        Cursor cursor;
+        HostCursor cursor;
         XattrReader xattrs;
-        Buffer listing; /* names, each with its NUL */
-        Batches found;  /* what the current batch has led to */
+        Buffer listing;    /* names, each with its NUL */
+        ScanBatches found; /* what the current batch has led to */
 } Scanner;
 
 /* Makes the directory's nodes, still without inodes, and adds batches for them to `found`. */
-int scan_list(Scanner *scanner, const Batch *batch, Error *error);
+int scan_list(Scanner *scanner, const ScanBatch *batch, Error *error);
 
 /* Gives the batch's nodes their inodes, and adds the directories among them to `found`. */
-int scan_entries(Scanner *scanner, const Batch *batch, Error *error);
+int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error);
 
 /* Fills in the inode of the top directory and the batch's device, before it is listed. */
-int scan_top(Scanner *scanner, Batch *batch, Error *error);
+int scan_top(Scanner *scanner, ScanBatch *batch, Error *error);
 
 /* In place of listing the top: makes a node and a pending batch for each of the source's members. */
-int scan_plan_members(Scan *scan, const Origin *top, Error *error);
+int scan_plan_members(Scan *scan, const HostPath *top, Error *error);

@@ -9,15 +9,15 @@
 #include "source/directory/xattrs.h"
 
 /* The kernel allocates as much as it is offered, so the first offer is small. */
-#define FIRST_TRY 1024
+#define FIRST_BUFFER_SIZE 1024
 
-typedef struct Subject {
+typedef struct XattrTarget {
         const char *name;
         const char *path; /* or NULL, to go by `fd` */
         int fd;
-} Subject;
+} XattrTarget;
 
-static XattrRoute choose_route(void) {
+static XattrMethod choose_method(void) {
         /* Yocto's pseudo keeps track of one working directory for the whole process. */
         if (!secure_getenv("PSEUDO_PREFIX") && unshare(CLONE_FS) == 0)
                 return XATTRS_BY_OWN_CWD;
@@ -25,7 +25,7 @@ static XattrRoute choose_route(void) {
 }
 
 XattrReader xattr_reader_make(Source *source, const Node *top) {
-        return (XattrReader){ .source = source, .top = top, .route = choose_route() };
+        return (XattrReader){ .source = source, .top = top, .method = choose_method() };
 }
 
 void xattr_reader_done(XattrReader *reader) {
@@ -34,11 +34,11 @@ void xattr_reader_done(XattrReader *reader) {
         array_done(&reader->xattrs);
 }
 
-int xattr_reader_enter(XattrReader *reader, const Origin *directory, int fd, Error *error) {
+int xattr_reader_enter(XattrReader *reader, const HostPath *directory, int fd, Error *error) {
         if (!reader->names && !(reader->names = malloc(XATTR_LIST_MAX)))
                 return error_oom(error);
-        if (reader->route == XATTRS_BY_OWN_CWD && fchdir(fd) < 0)
-                return origin_error(directory, NULL, -errno, error);
+        if (reader->method == XATTRS_BY_OWN_CWD && fchdir(fd) < 0)
+                return host_path_error(directory, NULL, -errno, error);
 
         reader->directory = directory;
         reader->directory_fd = fd;
@@ -46,16 +46,16 @@ int xattr_reader_enter(XattrReader *reader, const Origin *directory, int fd, Err
 }
 
 /* Reads a value or, without `key`, the list of keys. */
-static ssize_t query(const Subject *subject, const char *key, void *bytes, size_t most) {
-        for (size_t size = FIRST_TRY;; size = most) {
+static ssize_t query(const XattrTarget *target, const char *key, void *bytes, size_t most) {
+        for (size_t size = FIRST_BUFFER_SIZE;; size = most) {
                 ssize_t n;
 
-                if (subject->path)
-                        n = key ? lgetxattr(subject->path, key, bytes, size)
-                                : llistxattr(subject->path, bytes, size);
+                if (target->path)
+                        n = key ? lgetxattr(target->path, key, bytes, size)
+                                : llistxattr(target->path, bytes, size);
                 else
-                        n = key ? fgetxattr(subject->fd, key, bytes, size)
-                                : flistxattr(subject->fd, bytes, size);
+                        n = key ? fgetxattr(target->fd, key, bytes, size)
+                                : flistxattr(target->fd, bytes, size);
                 if (n >= 0 || errno != ERANGE || size == most)
                         return n < 0 ? -errno : n;
         }
@@ -63,17 +63,17 @@ static ssize_t query(const Subject *subject, const char *key, void *bytes, size_
 
 static int fail(const XattrReader *reader, const char *name, int code, Error *error) {
         if (code == -ENOENT || code == -ENODATA)
-                return origin_error(reader->directory, name, -ESTALE, error);
+                return host_path_error(reader->directory, name, -ESTALE, error);
 
-        _cleanup_free_ char *path = origin_path(reader->directory, name);
+        _cleanup_free_ char *path = host_path_format(reader->directory, name);
         return path ? error_set_errno(error, code, "cannot read the xattrs of %s", path) : error_oom(error);
 }
 
-static int read_value(XattrReader *reader, const Subject *subject, const char *key, Error *error) {
+static int read_value(XattrReader *reader, const XattrTarget *target, const char *key, Error *error) {
         if (source_drops_xattr(reader->source, reader->top, key))
                 return 0;
         if (!xattr_is_storable(key)) {
-                _cleanup_free_ char *path = origin_path(reader->directory, subject->name);
+                _cleanup_free_ char *path = host_path_format(reader->directory, target->name);
                 return path ? xattr_warn_unstorable(key, path, &reader->warned, reader->source->report,
                                                     error)
                             : error_oom(error);
@@ -81,24 +81,24 @@ static int read_value(XattrReader *reader, const Subject *subject, const char *k
         if (array_reserve(&reader->values, LIMIT_XATTR_VALUE) < 0)
                 return error_oom(error);
 
-        ssize_t size = query(subject, key, reader->values.items + reader->values.n, LIMIT_XATTR_VALUE);
+        ssize_t size = query(target, key, reader->values.items + reader->values.n, LIMIT_XATTR_VALUE);
         if (size < 0)
-                return fail(reader, subject->name, size, error);
+                return fail(reader, target->name, size, error);
 
         reader->values.n += size;
         return array_append(&reader->xattrs, (Xattr){ key, NULL, size }) < 0 ? error_oom(error) : 0;
 }
 
-static int read_all(XattrReader *reader, const Subject *subject, Inode *inode, Error *error) {
-        ssize_t size = query(subject, NULL, reader->names, XATTR_LIST_MAX);
+static int read_all(XattrReader *reader, const XattrTarget *target, Inode *inode, Error *error) {
+        ssize_t size = query(target, NULL, reader->names, XATTR_LIST_MAX);
         if (size == 0 || size == -EOPNOTSUPP || size == -ENOSYS)
                 return 0;
         if (size < 0)
-                return fail(reader, subject->name, size, error);
+                return fail(reader, target->name, size, error);
 
         reader->values.n = reader->xattrs.n = reader->warned = 0;
         for (const char *key = reader->names; key < reader->names + size; key += strlen(key) + 1) {
-                int r = read_value(reader, subject, key, error);
+                int r = read_value(reader, target, key, error);
                 if (r < 0)
                         return r;
         }
@@ -112,7 +112,7 @@ static int read_all(XattrReader *reader, const Subject *subject, Inode *inode, E
 
 static int read_by_opening(XattrReader *reader, const char *name, Inode *inode, Error *error) {
         if (!S_ISREG(inode->mode) && !S_ISDIR(inode->mode)) {
-                _cleanup_free_ char *path = origin_path(reader->directory, name);
+                _cleanup_free_ char *path = host_path_format(reader->directory, name);
                 const char *summary =
                         "without /proc or unshare(), the xattrs of symlinks and special files cannot be read";
                 return path ? report_warn(reader->source->report, "xattrs-unread", summary, path, error)
@@ -121,8 +121,8 @@ static int read_by_opening(XattrReader *reader, const char *name, Inode *inode, 
 
         _cleanup_close_ int fd = open_entry(reader->directory_fd, name);
         if (fd < 0)
-                return origin_error(reader->directory, name, fd, error);
-        return read_all(reader, &(Subject){ .name = name, .fd = fd }, inode, error);
+                return host_path_error(reader->directory, name, fd, error);
+        return read_all(reader, &(XattrTarget){ .name = name, .fd = fd }, inode, error);
 }
 
 int xattr_reader_read(XattrReader *reader, const char *name, Inode *inode, Error *error) {
@@ -132,12 +132,12 @@ int xattr_reader_read(XattrReader *reader, const char *name, Inode *inode, Error
         if (source->settings.edits.xattrs.drop_all && reader->top == tree_root(source->tree))
                 return 0;
         if (!name)
-                return read_all(reader, &(Subject){ .fd = reader->directory_fd }, inode, error);
-        if (reader->route == XATTRS_BY_OPENING)
+                return read_all(reader, &(XattrTarget){ .fd = reader->directory_fd }, inode, error);
+        if (reader->method == XATTRS_BY_OPENING)
                 return read_by_opening(reader, name, inode, error);
-        if (reader->route == XATTRS_BY_OWN_CWD)
-                return read_all(reader, &(Subject){ .name = name, .path = name }, inode, error);
+        if (reader->method == XATTRS_BY_OWN_CWD)
+                return read_all(reader, &(XattrTarget){ .name = name, .path = name }, inode, error);
 
         (void) snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", reader->directory_fd, name);
-        return read_all(reader, &(Subject){ .name = name, .path = path }, inode, error);
+        return read_all(reader, &(XattrTarget){ .name = name, .path = path }, inode, error);
 }

@@ -2,23 +2,23 @@
 #pragma once
 
 /* Reads the xattrs of a directory's entries. Linux before 6.13 has no call that takes a directory and a
- * name, so each thread finds the best way round that the host allows. */
+ * name, so each thread finds the best step round that the host allows. */
 
-#include "source/directory/origin.h"
+#include "source/directory/host-path.h"
 #include "source/internal.h"
 
-typedef enum XattrRoute {
+typedef enum XattrMethod {
         XATTRS_BY_OWN_CWD, /* the thread has a working directory of its own */
         XATTRS_BY_PROC,
         XATTRS_BY_OPENING, /* which only files and directories bear */
-} XattrRoute;
+} XattrMethod;
 
 typedef struct XattrReader {
         Source *source;
         const Node *top;
-        XattrRoute route;
+        XattrMethod method;
 
-        const Origin *directory;
+        const HostPath *directory;
         int directory_fd;
 
         unsigned warned;
@@ -31,7 +31,7 @@ typedef struct XattrReader {
 XattrReader xattr_reader_make(Source *source, const Node *top);
 void xattr_reader_done(XattrReader *reader);
 
-int xattr_reader_enter(XattrReader *reader, const Origin *directory, int fd, Error *error);
+int xattr_reader_enter(XattrReader *reader, const HostPath *directory, int fd, Error *error);
 
 /* Gives the inode the xattrs of an entry in that directory. A NULL name is the directory itself. */
 int xattr_reader_read(XattrReader *reader, const char *name, Inode *inode, Error *error);

@@ -12,31 +12,31 @@
 /* A metadata block takes at least three bytes, and expands to this many size words at most. */
 #define WORDS_PER_STORED_BYTE (METADATA_SIZE / sizeof(uint32_t) / 3 + 1)
 
-typedef struct Loader {
+typedef struct TreeLoader {
         Image *image;
         ContentProvider *provider;
         Tree *tree;
-        Original *original;
+        ImageInventory *inventory;
 
         Node *directory;    /* the one being filled */
         Hashmap inodes;     /* by reference; no directories */
         Hashmap xattr_sets; /* by the image's index */
         ImageXattr *xattr;
         uint64_t words_left; /* keeps block lists that overlap from taking memory without bound */
-} Loader;
+} TreeLoader;
 
-void original_done(Original *original) {
-        array_done(&original->files);
-        hashmap_done(&original->fragment_ends);
+void image_inventory_done(ImageInventory *inventory) {
+        array_done(&inventory->files);
+        hashmap_done(&inventory->fragment_ends);
 }
 
-static void loader_done(Loader *loader) {
+static void loader_done(TreeLoader *loader) {
         hashmap_done(&loader->inodes);
         hashmap_done(&loader->xattr_sets);
         free(loader->xattr);
 }
 
-static int read_xattrs(Loader *loader, const ImageInode *from, const XattrSet **ret, Error *error) {
+static int read_xattrs(TreeLoader *loader, const ImageInode *from, const XattrSet **ret, Error *error) {
         _cleanup_(arena_done) Arena copies = {};
         _cleanup_array_ ARRAY(Xattr) items = {};
         ImageXattr *next = loader->xattr;
@@ -57,7 +57,7 @@ static int read_xattrs(Loader *loader, const ImageInode *from, const XattrSet **
         return r < 0 ? r : tree_intern_xattrs(loader->tree, items.items, items.n, ret, error);
 }
 
-static int load_metadata(Loader *loader, const ImageInode *from, Inode *inode, Error *error) {
+static int load_metadata(TreeLoader *loader, const ImageInode *from, Inode *inode, Error *error) {
         int r;
 
         inode->mode = image_inode_mode(from);
@@ -80,7 +80,7 @@ static int load_metadata(Loader *loader, const ImageInode *from, Inode *inode, E
         return 0;
 }
 
-static int load_words(Loader *loader, const ImageInode *from, const uint32_t **ret, Error *error) {
+static int load_words(TreeLoader *loader, const ImageInode *from, const uint32_t **ret, Error *error) {
         ImageBlock blocks[BLOCKS_AT_ONCE];
         BlockCursor cursor;
         int n;
@@ -103,8 +103,8 @@ static int load_words(Loader *loader, const ImageInode *from, const uint32_t **r
         return n;
 }
 
-static int load_location(Loader *loader, const ImageInode *from, Location *ret, Error *error) {
-        Hashmap *ends = &loader->original->fragment_ends;
+static int load_location(TreeLoader *loader, const ImageInode *from, Location *ret, Error *error) {
+        Hashmap *ends = &loader->inventory->fragment_ends;
         uint32_t tail_size = image_tail_size(loader->image, from);
         int r;
 
@@ -130,7 +130,7 @@ static int load_location(Loader *loader, const ImageInode *from, Location *ret, 
         return from->n_blocks > 0 ? load_words(loader, from, &ret->words, error) : 0;
 }
 
-static int load_file(Loader *loader, const ImageInode *from, Inode *inode, Error *error) {
+static int load_file(TreeLoader *loader, const ImageInode *from, Inode *inode, Error *error) {
         inode->file.size = from->size;
         if (!loader->provider || from->size == 0)
                 return load_location(loader, from, &inode->file.location, error);
@@ -143,7 +143,7 @@ static int load_file(Loader *loader, const ImageInode *from, Inode *inode, Error
         return 0;
 }
 
-static int load_inode(Loader *loader, const ImageInode *from, Inode **ret, Error *error) {
+static int load_inode(TreeLoader *loader, const ImageInode *from, Inode **ret, Error *error) {
         Inode *inode = tree_new_inode(loader->tree, image_inode_mode(from));
         char target[LIMIT_SYMLINK + 1];
         int r;
@@ -184,7 +184,7 @@ static uint64_t hash_content(const ImageInode *file) {
         return hash_bytes(place, sizeof(place), 0);
 }
 
-static int load_entry(Loader *loader, const WalkEntry *entry, Error *error) {
+static int load_entry(TreeLoader *loader, const WalkEntry *entry, Error *error) {
         const ImageInode *from = &entry->inode;
         Inode *inode = VALUE_TO_PTR(hashmap_get(&loader->inodes, from->reference));
         Node *node;
@@ -209,21 +209,25 @@ static int load_entry(Loader *loader, const WalkEntry *entry, Error *error) {
         if (from->type == INODE_DIRECTORY)
                 loader->directory = node;
         if (from->type == INODE_FILE && from->size > 0 &&
-            array_append(&loader->original->files, (OriginalFile){ node, inode, hash_content(from) }) < 0)
+            array_append(&loader->inventory->files, (InventoryFile){ node, inode, hash_content(from) }) < 0)
                 return error_oom(error);
         return 0;
 }
 
-int image_read_tree(
-        Image *image, ContentProvider *provider, Tree *tree, Report *report, Original *ret, Error *error) {
+int image_read_tree(Image *image,
+                    ContentProvider *provider,
+                    Tree *tree,
+                    Report *report,
+                    ImageInventory *ret,
+                    Error *error) {
         const ImageLayout *layout = &image_info(image)->layout;
         _cleanup_(image_walk_freep) ImageWalk *walk = NULL;
-        _cleanup_(original_done) Original original = {};
-        _cleanup_(loader_done) Loader loader = {
+        _cleanup_(image_inventory_done) ImageInventory inventory = {};
+        _cleanup_(loader_done) TreeLoader loader = {
                 .image = image,
                 .provider = provider,
                 .tree = tree,
-                .original = &original,
+                .inventory = &inventory,
                 .directory = tree_root(tree),
                 .xattr = malloc(sizeof(ImageXattr)),
                 .words_left = (layout->directories - layout->inodes) * WORDS_PER_STORED_BYTE,
@@ -244,7 +248,7 @@ int image_read_tree(
         if (r < 0)
                 return r;
 
-        *ret = TAKE_VALUE(original, (Original){});
+        *ret = TAKE_VALUE(inventory, (ImageInventory){});
         return 0;
 }
 
@@ -255,11 +259,11 @@ static int collect_file_node(Node *node, void *nodes, Error *error) {
         return 0;
 }
 
-static bool is_still_named(const Hashmap *nodes, const OriginalFile *file) {
+static bool is_still_named(const Hashmap *nodes, const InventoryFile *file) {
         return hashmap_get(nodes, PTR_TO_VALUE(file->node)) == PTR_TO_VALUE(file->inode);
 }
 
-static int note_kept(const Node *gone, const Node *keeper, Report *report, Error *error) {
+static int warn_remaining(const Node *gone, const Node *keeper, Report *report, Error *error) {
         _cleanup_free_ char *gone_path = node_path(gone), *keeper_path = node_path(keeper), *example = NULL;
 
         if (!gone_path || !keeper_path || asprintf(&example, "%s, as %s", gone_path, keeper_path) < 0) {
@@ -271,7 +275,10 @@ static int note_kept(const Node *gone, const Node *keeper, Report *report, Error
         return 0;
 }
 
-int original_note_kept_content(const Original *original, Tree *tree, Report *report, Error *error) {
+int image_inventory_warn_of_remaining(const ImageInventory *inventory,
+                                      Tree *tree,
+                                      Report *report,
+                                      Error *error) {
         _cleanup_(hashmap_done) Hashmap nodes = {}, keepers = {};
         int r;
 
@@ -279,20 +286,20 @@ int original_note_kept_content(const Original *original, Tree *tree, Report *rep
         if (r < 0)
                 return r;
 
-        for (size_t i = 0; i < original->files.n; i++) {
-                const OriginalFile *file = &original->files.items[i];
+        for (size_t i = 0; i < inventory->files.n; i++) {
+                const InventoryFile *file = &inventory->files.items[i];
 
                 if (is_still_named(&nodes, file) && !hashmap_get(&keepers, file->content_hash) &&
                     hashmap_add(&keepers, file->content_hash, PTR_TO_VALUE(file->node)) < 0)
                         return error_oom(error);
         }
 
-        for (size_t i = 0; i < original->files.n && r >= 0; i++) {
-                const OriginalFile *file = &original->files.items[i];
+        for (size_t i = 0; i < inventory->files.n && r >= 0; i++) {
+                const InventoryFile *file = &inventory->files.items[i];
                 const Node *keeper = VALUE_TO_PTR(hashmap_get(&keepers, file->content_hash));
 
                 if (keeper && !is_still_named(&nodes, file))
-                        r = note_kept(file->node, keeper, report, error);
+                        r = warn_remaining(file->node, keeper, report, error);
         }
         return r;
 }

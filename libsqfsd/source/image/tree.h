@@ -8,24 +8,31 @@
 #include "tree/tree.h"
 
 /* One name of a file that is not empty, as the image had it. */
-typedef struct OriginalFile {
+typedef struct InventoryFile {
         const Node *node;
         const Inode *inode;
         uint64_t content_hash; /* of where the content is stored, so hard links and duplicates share it */
-} OriginalFile;
+} InventoryFile;
 
 /* What the image held before any edit. */
-typedef struct Original {
-        ARRAY(OriginalFile) files;
+typedef struct ImageInventory {
+        ARRAY(InventoryFile) files;
         Hashmap fragment_ends; /* by fragment block: where its last tail ends */
-} Original;
+} ImageInventory;
 
-void original_done(Original *original);
+void image_inventory_done(ImageInventory *inventory);
 
 /* Fills a new tree. Files get `provider`, with their inode reference as the offset. If that is NULL, they
  * get their location in the image instead. */
-int image_read_tree(
-        Image *image, ContentProvider *provider, Tree *tree, Report *report, Original *ret, Error *error);
+int image_read_tree(Image *image,
+                    ContentProvider *provider,
+                    Tree *tree,
+                    Report *report,
+                    ImageInventory *ret,
+                    Error *error);
 
 /* After the edits: warns of content that lost a name but is still in the tree under another. */
-int original_note_kept_content(const Original *original, Tree *tree, Report *report, Error *error);
+int image_inventory_warn_of_remaining(const ImageInventory *inventory,
+                                      Tree *tree,
+                                      Report *report,
+                                      Error *error);

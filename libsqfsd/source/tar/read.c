@@ -17,23 +17,23 @@ typedef struct Piece {
 } Piece;
 
 typedef struct Tar {
-        Input input;
+        SourceInput input;
         Libarchive library;
         TarStream stream;
         struct archive *archive;
         TarEntry entry;
 
-        Container in_place;
+        HostFileContent in_place;
         uint64_t next_header; /* where it must be after a file that was left in place, else 0 */
 
         ContentProvider passing;
         Piece piece;
 
-        Container spool;
+        HostFileContent spool;
         uint64_t spool_size;
 } Tar;
 
-static void free_tar(Input *input) {
+static void free_tar(SourceInput *input) {
         Tar *tar = CONTAINER_OF(input, Tar, input);
 
         if (tar->archive)
@@ -203,10 +203,10 @@ static void estimate_total(const Tar *tar, const Inode *next) {
         double rest = size - position_of(tar);
 
         stream->source->report->bytes_total =
-                stream->source->bytes_served + (rest > next->file.size ? (uint64_t) rest : next->file.size);
+                stream->source->bytes_queued + (rest > next->file.size ? (uint64_t) rest : next->file.size);
 }
 
-static int next_for_source(Input *input, Node **ret, Error *error) {
+static int next_for_source(SourceInput *input, Node **ret, Error *error) {
         Tar *tar = CONTAINER_OF(input, Tar, input);
 
         int r = next_file(tar, ret, error);
@@ -230,7 +230,7 @@ static int open_archive(Tar *tar, Error *error) {
 
         if (tar_stream_open(&tar->stream) < 0)
                 return error_move(error, &tar->stream.error);
-        tar->in_place = container_make(tar->stream.fd, tar->stream.name, &tar->stream.status);
+        tar->in_place = host_file_content(tar->stream.fd, tar->stream.name, &tar->stream.status);
 
         tar->archive = library->archive_read_new();
         if (!tar->archive || library->archive_read_support_format_tar(tar->archive) != ARCHIVE_OK)
@@ -284,7 +284,7 @@ static int spool_file(Tar *tar, Inode *inode, Error *error) {
         uint64_t start = tar->spool_size, size = inode->file.size;
 
         if (tar->spool.fd < 0)
-                tar->spool = container_make(temporary_open_scratch(NULL), tar->stream.name, NULL);
+                tar->spool = host_file_content(temporary_open_scratch(NULL), tar->stream.name, NULL);
         if (tar->spool.fd < 0)
                 return spool_error(tar, tar->spool.fd, error);
         if (ftruncate(tar->spool.fd, start + size) < 0)

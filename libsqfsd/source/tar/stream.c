@@ -49,7 +49,7 @@ static ssize_t read_file(TarStream *stream, uint8_t *bytes, size_t size) {
 
         size = MIN(size, tar_stream_file_size(stream) - stream->raw_position);
         if (size == 0)
-                return host_file_check(stream->fd, stamp_of(&stream->status));
+                return host_file_check(stream->fd, file_version_of(&stream->status));
 
         int r = host_file_read(stream->fd, stream->start + stream->raw_position, bytes, size);
         return r < 0 ? r : (ssize_t) size;

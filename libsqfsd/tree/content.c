@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "pack/data/reading.h"
+#include "tree/tree.h"
 
 static ContentProvider *provider_of(const ContentHandle *handle) {
         return handle->inode->file.content.provider;
 }
 
-int reading_switch(ContentHandle *handle, const Inode *inode, Error *error) {
+int content_handle_switch(ContentHandle *handle, const Inode *inode, Error *error) {
         int r = 0;
 
         if (handle->inode == inode)
@@ -22,16 +22,16 @@ int reading_switch(ContentHandle *handle, const Inode *inode, Error *error) {
         return r;
 }
 
-int reading_read(ContentHandle *handle, uint64_t offset, void *bytes, size_t size, Error *error) {
+int content_handle_read(ContentHandle *handle, uint64_t offset, void *bytes, size_t size, Error *error) {
         return provider_of(handle)->read(provider_of(handle), handle, offset, bytes, size, error);
 }
 
-int reading_measure_hole(ContentHandle *handle,
-                         uint64_t offset,
-                         uint64_t run_size,
-                         uint32_t block_size,
-                         uint64_t *ret,
-                         Error *error) {
+int content_handle_measure_hole(ContentHandle *handle,
+                                uint64_t offset,
+                                uint64_t end,
+                                uint32_t block_size,
+                                uint64_t *ret,
+                                Error *error) {
         uint64_t data = offset;
 
         if (handle->inode->file.content.has_holes) {
@@ -40,12 +40,12 @@ int reading_measure_hole(ContentHandle *handle,
                         return r;
         }
 
-        *ret = data >= run_size ? run_size - offset : (data - offset) / block_size * block_size;
+        *ret = data >= end ? end - offset : (data - offset) / block_size * block_size;
         return 0;
 }
 
-void reading_done(ContentHandle *handle) {
-        (void) reading_switch(handle, NULL, NULL);
+void content_handle_done(ContentHandle *handle) {
+        (void) content_handle_switch(handle, NULL, NULL);
         if (handle->free_scratch)
                 handle->free_scratch(handle->scratch);
         *handle = CONTENT_HANDLE_NULL;

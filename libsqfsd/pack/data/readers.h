@@ -7,10 +7,10 @@
 #include "pack/data/pipeline.h"
 #include "source/source.h"
 
-typedef struct Intake Intake;
+typedef struct ReaderThreads ReaderThreads;
 
-int intake_start(Pipeline *pipeline, Source *source, Intake **ret, Error *error);
+int readers_start(Pipeline *pipeline, Source *source, ReaderThreads **ret, Error *error);
 
 /* Stops the pipeline, if need be, and waits for the threads. */
-Intake *intake_free(Intake *intake);
-DEFINE_CLEANUP(Intake *, intake_free);
+ReaderThreads *readers_free(ReaderThreads *readers);
+DEFINE_CLEANUP(ReaderThreads *, readers_free);

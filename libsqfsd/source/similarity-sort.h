@@ -5,4 +5,4 @@
 
 /* Brings files together that are probably alike: by extension, then name, then size. Their tails then share
  * fragment blocks, which makes an image about 1% smaller and a walk through it slower. */
-int sort_by_likeness(const Node **files, size_t n_files);
+int sort_by_similarity(const Node **files, size_t n_files);

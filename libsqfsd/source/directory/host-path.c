@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/hashmap.h"
-#include "source/directory/origin.h"
+#include "source/directory/host-path.h"
 
-static size_t measure_step(const Origin *step) {
+static size_t measure_step(const HostPath *step) {
         size_t length = strlen(step->name);
 
         if (step->parent)
@@ -13,18 +13,18 @@ static size_t measure_step(const Origin *step) {
         return length + (length == 0 || step->name[length - 1] != '/');
 }
 
-char *origin_path(const Origin *directory, const char *name) {
-        const Origin *last = name ? &(Origin){ directory, name } : directory;
+char *host_path_format(const HostPath *directory, const char *name) {
+        const HostPath *last = name ? &(HostPath){ directory, name } : directory;
         size_t size = 0;
 
         if (!last->parent)
                 return strdup(last->name);
 
-        for (const Origin *step = last; step; step = step->parent)
+        for (const HostPath *step = last; step; step = step->parent)
                 size += measure_step(step);
 
         char *path = malloc(size), *end = path + size;
-        for (const Origin *step = last; path && step; step = step->parent) {
+        for (const HostPath *step = last; path && step; step = step->parent) {
                 size_t length = measure_step(step) - 1;
 
                 *--end = step == last ? 0 : '/';
@@ -33,8 +33,8 @@ char *origin_path(const Origin *directory, const char *name) {
         return path;
 }
 
-int origin_error(const Origin *directory, const char *name, int code, Error *error) {
-        _cleanup_free_ char *path = origin_path(directory, name);
+int host_path_error(const HostPath *directory, const char *name, int code, Error *error) {
+        _cleanup_free_ char *path = host_path_format(directory, name);
 
         /* It was there, and of its type, a moment ago. */
         if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR || code == -ESPIPE)
@@ -46,25 +46,25 @@ uint32_t directory_identity(const struct stat *status) {
         return hash_bytes(&status->st_ino, sizeof(status->st_ino), status->st_dev);
 }
 
-void cursor_done(Cursor *cursor) {
+void host_cursor_done(HostCursor *cursor) {
         if (cursor->directory)
                 safe_close(cursor->fd);
         cursor->directory = NULL;
 }
 
-static int cursor_step(Cursor *cursor, const char *name, const Origin *directory) {
-        int flags = (directory->only_passed ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+static int cursor_step(HostCursor *cursor, const char *name, const HostPath *directory) {
+        int flags = (directory->traverse_only ? O_PATH : O_RDONLY) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
         int fd = openat(cursor->directory ? cursor->fd : directory->top_fd, name, flags);
         if (fd < 0)
                 return -errno;
 
-        cursor_done(cursor);
-        *cursor = (Cursor){ directory, fd };
+        host_cursor_done(cursor);
+        *cursor = (HostCursor){ directory, fd };
         return fd;
 }
 
-static const Origin *common_ancestor(const Origin *a, const Origin *b) {
+static const HostPath *common_ancestor(const HostPath *a, const HostPath *b) {
         while (a && b && a != b)
                 if (a->depth > b->depth)
                         a = a->parent;
@@ -74,7 +74,7 @@ static const Origin *common_ancestor(const Origin *a, const Origin *b) {
 }
 
 /* ".." leads elsewhere if a directory has been moved, so where it ends is checked. */
-static bool cursor_climb(Cursor *cursor, const Origin *ancestor) {
+static bool cursor_climb(HostCursor *cursor, const HostPath *ancestor) {
         struct stat status;
 
         if (cursor->directory == ancestor)
@@ -88,7 +88,7 @@ static bool cursor_climb(Cursor *cursor, const Origin *ancestor) {
         return fstat(cursor->fd, &status) == 0 && directory_identity(&status) == ancestor->identity;
 }
 
-static int cursor_descend(Cursor *cursor, const Origin *directory, Error *error) {
+static int cursor_descend(HostCursor *cursor, const HostPath *directory, Error *error) {
         if (cursor->directory == directory)
                 return cursor->fd;
 
@@ -97,12 +97,12 @@ static int cursor_descend(Cursor *cursor, const Origin *directory, Error *error)
                 return r;
 
         r = cursor_step(cursor, directory->parent ? directory->name : ".", directory);
-        return r < 0 ? origin_error(directory, NULL, r, error) : r;
+        return r < 0 ? host_path_error(directory, NULL, r, error) : r;
 }
 
-int cursor_move(Cursor *cursor, const Origin *directory, Error *error) {
+int host_cursor_move(HostCursor *cursor, const HostPath *directory, Error *error) {
         if (!cursor_climb(cursor, common_ancestor(cursor->directory, directory)))
-                cursor_done(cursor);
+                host_cursor_done(cursor);
         return cursor_descend(cursor, directory, error);
 }
 
@@ -117,21 +117,21 @@ int open_entry(int directory_fd, const char *name) {
 }
 
 static void free_cursor(void *cursor) {
-        cursor_done(cursor);
+        host_cursor_done(cursor);
         free(cursor);
 }
 
 static int file_error(const ContentHandle *handle, int code, Error *error) {
-        const Origin *file = handle->state;
+        const HostPath *file = handle->state;
 
-        return origin_error(file->parent, file->name, code, error);
+        return host_path_error(file->parent, file->name, code, error);
 }
 
 static int file_open(_unused_ ContentProvider *provider, ContentHandle *handle, Error *error) {
-        const Origin *file = handle->state = handle->inode->file.content.cookie;
+        const HostPath *file = handle->state = handle->inode->file.content.cookie;
 
         if (!handle->scratch || handle->free_scratch != free_cursor) {
-                Cursor *cursor = calloc(1, sizeof(*cursor));
+                HostCursor *cursor = calloc(1, sizeof(*cursor));
                 if (!cursor)
                         return error_oom(error);
 
@@ -141,7 +141,7 @@ static int file_open(_unused_ ContentProvider *provider, ContentHandle *handle, 
                 handle->free_scratch = free_cursor;
         }
 
-        int directory_fd = cursor_move(handle->scratch, file->parent, error);
+        int directory_fd = host_cursor_move(handle->scratch, file->parent, error);
         if (directory_fd < 0)
                 return directory_fd;
 
@@ -171,14 +171,14 @@ static int file_find_data(_unused_ ContentProvider *provider,
 
 /* One look at the end covers all the time since the scan. */
 static int file_close(_unused_ ContentProvider *provider, ContentHandle *handle, Error *error) {
-        const Origin *file = handle->state;
+        const HostPath *file = handle->state;
 
-        int r = host_file_check(handle->fd, file->stamp);
+        int r = host_file_check(handle->fd, file->version);
         handle->fd = safe_close(handle->fd);
         return r < 0 ? file_error(handle, r, error) : 0;
 }
 
-ContentProvider origin_provider(void) {
+ContentProvider host_path_provider(void) {
         return (ContentProvider){
                 .open = file_open,
                 .read = file_read,

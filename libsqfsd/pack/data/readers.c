@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "pack/data/intake.h"
+#include "pack/data/readers.h"
 #include "base/hashmap.h"
-#include "pack/data/reading.h"
 
 /* Even a small pool gets several readers, to overlap the waits of a cold disk. */
 #define READERS_MIN 4
@@ -9,7 +8,7 @@
 
 #define BATCH_PIECES_MAX 1024
 
-struct Intake {
+struct ReaderThreads {
         Pipeline *pipeline;
         Source *source;
         pthread_t threads[READERS_MAX];
@@ -27,40 +26,40 @@ static bool is_streamed(const Inode *inode) {
 }
 
 /* Returns 0 at the end of the source. */
-static int next_file(Intake *intake, Error *error) {
+static int next_file(ReaderThreads *readers, Error *error) {
         Inode *inode;
 
-        int r = source_next(intake->source, &inode, error);
+        int r = source_next(readers->source, &inode, error);
         if (r <= 0)
                 return r;
 
         file_begin(inode);
         if (is_streamed(inode) || inode->file.content.has_holes)
-                r = reading_switch(&intake->handle, inode, error);
+                r = content_handle_switch(&readers->handle, inode, error);
         if (r < 0)
                 return r;
 
-        intake->inode = inode;
-        intake->offset = 0;
+        readers->inode = inode;
+        readers->offset = 0;
         return 1;
 }
 
-static int next_piece(Intake *intake, Piece *ret, Error *error) {
-        const Pipeline *pipeline = intake->pipeline;
-        uint64_t offset = intake->offset, hole = 0;
-        uint64_t run_size = file_run_size(intake->inode, pipeline->settings);
+static int next_piece(ReaderThreads *readers, FilePiece *ret, Error *error) {
+        const Pipeline *pipeline = readers->pipeline;
+        uint64_t offset = readers->offset, hole = 0;
+        uint64_t run_size = file_run_size(readers->inode, pipeline->settings);
 
-        if (offset < run_size && intake->inode->file.content.has_holes) {
-                int r = reading_measure_hole(&intake->handle, offset, run_size, pipeline->block_size, &hole,
-                                             error);
+        if (offset < run_size && readers->inode->file.content.has_holes) {
+                int r = content_handle_measure_hole(&readers->handle, offset, run_size, pipeline->block_size,
+                                                    &hole, error);
                 if (r < 0)
                         return r;
         }
 
-        *ret = (Piece){
-                .inode = intake->inode,
+        *ret = (FilePiece){
+                .inode = readers->inode,
                 .offset = offset,
-                .size = hole ?: MIN(pipeline->block_size, intake->inode->file.size - offset),
+                .size = hole ?: MIN(pipeline->block_size, readers->inode->file.size - offset),
                 .type = offset < run_size ? PIECE_BLOCK : PIECE_TAIL,
         };
         if (hole > 0)
@@ -69,36 +68,37 @@ static int next_piece(Intake *intake, Piece *ret, Error *error) {
 }
 
 /* A stream cannot wait for its turn, so it is read here. */
-static int take_piece(Intake *intake, Batch *batch, const Piece *piece, Error *error) {
+static int take_piece(ReaderThreads *readers, PackBatch *batch, const FilePiece *piece, Error *error) {
         if (array_append(&batch->pieces, *piece) < 0)
                 return error_oom(error);
 
         if (piece->bytes && is_streamed(piece->inode)) {
-                int r = reading_read(&intake->handle, piece->offset, piece->bytes, piece->size, error);
+                int r = content_handle_read(&readers->handle, piece->offset, piece->bytes, piece->size,
+                                            error);
                 if (r < 0)
                         return r;
         }
 
-        intake->offset += piece->size;
-        if (intake->offset < piece->inode->file.size)
+        readers->offset += piece->size;
+        if (readers->offset < piece->inode->file.size)
                 return 0;
 
-        intake->inode = NULL;
-        return reading_switch(&intake->handle, NULL, error);
+        readers->inode = NULL;
+        return content_handle_switch(&readers->handle, NULL, error);
 }
 
-static int plan_batch(Intake *intake, Batch *batch, Error *error) {
+static int plan_batch(ReaderThreads *readers, PackBatch *batch, Error *error) {
         size_t used = 0;
-        Piece piece;
+        FilePiece piece;
 
         for (batch->pieces.n = 0; batch->pieces.n < BATCH_PIECES_MAX;) {
-                int r = intake->inode ? 1 : next_file(intake, error);
+                int r = readers->inode ? 1 : next_file(readers, error);
                 if (r <= 0) {
                         batch->last = true;
                         return r;
                 }
 
-                r = next_piece(intake, &piece, error);
+                r = next_piece(readers, &piece, error);
                 if (r < 0)
                         return r;
 
@@ -109,7 +109,7 @@ static int plan_batch(Intake *intake, Batch *batch, Error *error) {
                         used += piece.size;
                 }
 
-                r = take_piece(intake, batch, &piece, error);
+                r = take_piece(readers, batch, &piece, error);
                 if (r < 0)
                         return r;
         }
@@ -127,31 +127,31 @@ static bool claim_batch(Pipeline *pipeline) {
         return !pipeline->stopped;
 }
 
-static Batch *number_batch(Pipeline *pipeline) {
+static PackBatch *number_batch(Pipeline *pipeline) {
         LOCK_SCOPE(&pipeline->mutex);
 
-        Batch *batch = pipeline_batch(pipeline, pipeline->n_planned++);
+        PackBatch *batch = pipeline_batch(pipeline, pipeline->n_planned++);
         batch->pending = 1;
         return batch;
 }
 
 /* Gives a pending batch, even on failure, unless there is nothing left to plan. */
-static int take_turn(Intake *intake, Batch **ret, Error *error) {
-        LOCK_SCOPE(&intake->planning);
+static int plan_next_batch(ReaderThreads *readers, PackBatch **ret, Error *error) {
+        LOCK_SCOPE(&readers->planning);
 
-        if (intake->ended)
+        if (readers->ended)
                 return 0;
 
-        Batch *batch = *ret = number_batch(intake->pipeline);
-        int r = plan_batch(intake, batch, error);
-        intake->ended = r < 0 || batch->last;
+        PackBatch *batch = *ret = number_batch(readers->pipeline);
+        int r = plan_batch(readers, batch, error);
+        readers->ended = r < 0 || batch->last;
         return r;
 }
 
-static int read_batch(Batch *batch, ContentHandle *handle, Error *error) {
-        const Piece *end = batch->pieces.items + batch->pieces.n;
+static int read_batch(PackBatch *batch, ContentHandle *handle, Error *error) {
+        const FilePiece *end = batch->pieces.items + batch->pieces.n;
 
-        for (const Piece *first = batch->pieces.items, *next; first < end; first = next) {
+        for (const FilePiece *first = batch->pieces.items, *next; first < end; first = next) {
                 next = first + 1;
                 if (!first->bytes || is_streamed(first->inode))
                         continue;
@@ -162,23 +162,23 @@ static int read_batch(Batch *batch, ContentHandle *handle, Error *error) {
 
                 int r = pipeline_check(batch->pipeline, error);
                 if (r >= 0)
-                        r = reading_switch(handle, first->inode, error);
+                        r = content_handle_switch(handle, first->inode, error);
                 if (r >= 0)
-                        r = reading_read(handle, first->offset, first->bytes, size, error);
+                        r = content_handle_read(handle, first->offset, first->bytes, size, error);
                 if (r < 0)
                         return r;
         }
-        return reading_switch(handle, NULL, error);
+        return content_handle_switch(handle, NULL, error);
 }
 
 static void inspect_batch(Task *task, _unused_ unsigned slot) {
-        Batch *batch = CONTAINER_OF(task, Batch, inspect);
+        PackBatch *batch = CONTAINER_OF(task, PackBatch, inspect);
         Pipeline *pipeline = batch->pipeline;
         unsigned bits = pipeline->context->hash_bits;
         uint64_t mask = bits >= 64 ? UINT64_MAX : (UINT64_C(1) << bits) - 1;
 
         for (size_t i = 0; i < batch->pieces.n; i++) {
-                Piece *piece = &batch->pieces.items[i];
+                FilePiece *piece = &batch->pieces.items[i];
 
                 if (piece->type == PIECE_BLOCK && block_is_zero(piece->bytes, piece->size))
                         piece->type = PIECE_HOLE;
@@ -191,17 +191,17 @@ static void inspect_batch(Task *task, _unused_ unsigned slot) {
 }
 
 static void *run_reader(void *argument) {
-        Intake *intake = argument;
-        Pipeline *pipeline = intake->pipeline;
-        _cleanup_(reading_done) ContentHandle handle = CONTENT_HANDLE_NULL;
+        ReaderThreads *readers = argument;
+        Pipeline *pipeline = readers->pipeline;
+        _cleanup_(content_handle_done) ContentHandle handle = CONTENT_HANDLE_NULL;
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
         (void) pthread_setname_np(pthread_self(), "sqfsd-read");
 
         while (claim_batch(pipeline)) {
-                Batch *batch = NULL;
+                PackBatch *batch = NULL;
 
-                int r = take_turn(intake, &batch, &error);
+                int r = plan_next_batch(readers, &batch, &error);
                 if (!batch)
                         break;
                 if (r >= 0)
@@ -218,42 +218,42 @@ static void *run_reader(void *argument) {
         return NULL;
 }
 
-int intake_start(Pipeline *pipeline, Source *source, Intake **ret, Error *error) {
+int readers_start(Pipeline *pipeline, Source *source, ReaderThreads **ret, Error *error) {
         size_t wanted = CLAMP(work_queue_width(pipeline->context->queue) / 2, READERS_MIN, READERS_MAX);
 
-        _cleanup_free_ Intake *intake = malloc(sizeof(*intake));
-        if (!intake)
+        _cleanup_free_ ReaderThreads *readers = malloc(sizeof(*readers));
+        if (!readers)
                 return error_oom(error);
 
-        *intake = (Intake){
+        *readers = (ReaderThreads){
                 .pipeline = pipeline,
                 .source = source,
                 .planning = PTHREAD_MUTEX_INITIALIZER,
                 .handle = CONTENT_HANDLE_NULL,
         };
 
-        for (; intake->n_threads < MIN(wanted, pipeline->n_batches); intake->n_threads++) {
-                int r = pthread_create(&intake->threads[intake->n_threads], NULL, run_reader, intake);
-                if (r != 0 && intake->n_threads == 0)
+        for (; readers->n_threads < MIN(wanted, pipeline->n_batches); readers->n_threads++) {
+                int r = pthread_create(&readers->threads[readers->n_threads], NULL, run_reader, readers);
+                if (r != 0 && readers->n_threads == 0)
                         return error_set_errno(error, -r, "cannot start a thread to read the source");
                 if (r != 0)
                         break;
         }
 
-        *ret = TAKE_PTR(intake);
+        *ret = TAKE_PTR(readers);
         return 0;
 }
 
-Intake *intake_free(Intake *intake) {
-        if (!intake)
+ReaderThreads *readers_free(ReaderThreads *readers) {
+        if (!readers)
                 return NULL;
 
-        pipeline_stop(intake->pipeline, NULL);
-        source_interrupt(intake->source);
-        for (size_t i = 0; i < intake->n_threads; i++)
-                pthread_join(intake->threads[i], NULL);
+        pipeline_stop(readers->pipeline, NULL);
+        source_interrupt(readers->source);
+        for (size_t i = 0; i < readers->n_threads; i++)
+                pthread_join(readers->threads[i], NULL);
 
-        reading_done(&intake->handle);
-        free(intake);
+        content_handle_done(&readers->handle);
+        free(readers);
         return NULL;
 }
