@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-# The core is what clients and readers need; the engine is linked into the daemon alone.
+# The core is what the tools need; the engine is linked into the daemon alone.
 core_sources = []
 engine_sources = []
 
@@ -9,14 +9,23 @@ foreach folder : [
         'format',
         'codec',
         'image',
-        'wrapper',
         'options',
         'protocol',
         'client',
+]
+        subdir(folder)
+endforeach
+
+# The shared library is the reader and the client. The linker drops what its exports do not reach.
+public_sources = core_sources
+
+foreach folder : [
+        'wrapper',
         'tree',
         'pool',
         'io',
         'cache',
+        'encode',
         'source',
         'edit',
         'pack',
@@ -37,7 +46,7 @@ engine_dep = declare_dependency(link_with: libengine, dependencies: [core_dep, l
 
 libsqfsd = shared_library(
         'sqfsd',
-        link_whole: libcore,
+        objects: libcore.extract_objects(public_sources),
         dependencies: libraries,
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libsqfsd.sym',
         link_depends: 'libsqfsd.sym',

@@ -33,6 +33,11 @@ static inline void poke_le32(uint8_t *bytes, uint32_t value) {
         memcpy(bytes, &value, sizeof(value));
 }
 
+static inline void poke_le64(uint8_t *bytes, uint64_t value) {
+        value = htole64(value);
+        memcpy(bytes, &value, sizeof(value));
+}
+
 static inline void poke_be32(uint8_t *bytes, uint32_t value) {
         poke_le32(bytes, __builtin_bswap32(value));
 }

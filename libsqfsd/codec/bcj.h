@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* xz's branch filters. Each turns the relative targets of one processor's calls into absolute ones, which
- * repeat. Compressing a block once for each filter finds the best one; counting the repeats nearly always
- * does. */
+/* xz's branch filters (BCJ: branch, call, jump). Each turns the relative targets of one processor's calls
+ * into absolute ones, so that all calls of one function become the same bytes. */
 
 #include "base/error.h"
 
@@ -28,9 +27,6 @@ typedef enum Bcj {
 #define BCJ_FIRST_STREAM_ID 4
 
 const char *bcj_name(Bcj filter);
-
-/* The one among the allowed filters that will shrink the block most, or BCJ_NONE. */
-Bcj bcj_choose(uint32_t allowed, const uint8_t *block, size_t size);
 
 /* Refuses filters that the installed liblzma lacks. */
 int xz_check_filters(uint32_t filters, Error *error);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The compressors, behind one table. What a block becomes depends on its bytes and the settings alone,
- * never on what the encoder saw before. An encoder or decoder serves one thread at a time. */
+/* What every program knows of the compressors: their names, their settings, the options block that records
+ * those in an image, and how to expand a block. Compressing is in encode/, which only the engine links. */
 
 #include <limits.h>
 #include <sys/uio.h>
@@ -78,12 +78,6 @@ int codec_complete_settings(CodecSettings *settings, const char *name, const cha
 /* The body of the options block that follows the superblock. Returns its size, 0 if none is needed. */
 size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTIONS_MAX]);
 
-/* Names all that affects the compressed bytes, library versions included. Returns what snprintf() does. */
-size_t codec_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity);
-
-/* Whether hashing a block with SHA-256 and reading it from a cache is clearly faster than compressing it. */
-bool codec_is_slow(const CodecSettings *settings);
-
 /* What an image's options block says. All that it leaves out is 0, or CODEC_UNSET in an int. */
 typedef struct CodecOptions {
         CodecId id;
@@ -121,24 +115,7 @@ CodecSettings codec_settings_from_image(CodecId id,
                                         const struct iovec *samples,
                                         size_t n_samples);
 
-typedef enum BlockKind {
-        BLOCK_DATA, /* fragment blocks too */
-        BLOCK_METADATA,
-} BlockKind;
-
-typedef struct Encoder Encoder;
-
-int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error);
-Encoder *encoder_free(Encoder *encoder);
-DEFINE_CLEANUP(Encoder *, encoder_free);
-
-/* An upper estimate of what one encoder allocates. */
-uint64_t encoder_memory(const CodecSettings *settings);
-
-/* `output` has room for `size` bytes. Returns the compressed size, which is below `size`; 0 if the block
- * is to be stored raw; or a negative errno value. */
-int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output);
-
+/* Serves one thread at a time. */
 typedef struct Decoder Decoder;
 
 int decoder_new(CodecId id, Decoder **ret, Error *error);
@@ -154,3 +131,7 @@ DEFINE_CLEANUP(Decoder *, decoder_free);
 
 /* The input is untrusted. Returns the expanded size, -EBADMSG if it is damaged or too large, or -ENOMEM. */
 int decoder_expand(Decoder *decoder, const void *input, size_t size, void *output, size_t capacity);
+
+/* The same, but never through a decoder of ours, which might share a mistake with our encoders. */
+int decoder_expand_by_library(
+        Decoder *decoder, const void *input, size_t size, void *output, size_t capacity);

@@ -1,84 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* gzip through libdeflate, which is many times faster than zlib on whole blocks. */
+/* A gzip block is one zlib stream (RFC 1950), despite the name. libdeflate expands it. */
 
 #include <libdeflate.h>
 
 #include "codec/backend.h"
-#include "codec/content-kind.h"
-
-#define LEVEL_OPTIMAL 10 /* from here on the library parses optimally, as slowly as zlib searches */
-#define LEVEL_MAX 12
-
-typedef struct GzipEncoder {
-        const CodecSettings *settings;
-        struct libdeflate_compressor *by_level[LEVEL_MAX + 1]; /* each made on first use */
-} GzipEncoder;
-
-/* By default, the lowest level that matches zlib's highest on that kind of data, on average. */
-static int level_of(const CodecSettings *settings, ContentKind kind) {
-        return choose_level(settings, 1, kind == CONTENT_TEXT ? 6 : 5, LEVEL_MAX);
-}
-
-/* The lowest that does so on each sample. Short blocks vary the most, and take little of the time. */
-static int compat_level(const CodecSettings *settings, const uint8_t *input, size_t size) {
-        if (size <= MIN(settings->block_size / 2, KIB(64)) || content_has_small_alphabet(input, size))
-                return LEVEL_OPTIMAL;
-        return content_kind(input, size) == CONTENT_TEXT ? 9 : 8;
-}
-
-/* The library has no call for this. */
-static const char *library_version(void) {
-        return LIBDEFLATE_VERSION_STRING;
-}
-
-static uint64_t memory(const CodecSettings *settings) {
-        bool parses_optimally =
-                uses_compat_levels(settings) || level_of(settings, CONTENT_TEXT) >= LEVEL_OPTIMAL;
-
-        return (parses_optimally ? MIB(9) : 0) + 2 * KIB(700);
-}
-
-static void *create_encoder(const CodecSettings *settings) {
-        GzipEncoder *encoder = calloc(1, sizeof(*encoder));
-
-        if (encoder)
-                encoder->settings = settings;
-        return encoder;
-}
-
-static void destroy_encoder(void *state) {
-        GzipEncoder *encoder = state;
-
-        for (size_t i = 0; i < ELEMENTSOF(encoder->by_level); i++)
-                libdeflate_free_compressor(encoder->by_level[i]);
-        free(encoder);
-}
-
-static int
-compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        GzipEncoder *encoder = state;
-        int level = uses_compat_levels(encoder->settings)
-                            ? compat_level(encoder->settings, input, size)
-                            : level_of(encoder->settings, content_kind(input, size));
-
-        if (!encoder->by_level[level])
-                encoder->by_level[level] = libdeflate_alloc_compressor(level);
-        if (!encoder->by_level[level])
-                return -ENOMEM;
-        return libdeflate_zlib_compress(encoder->by_level[level], input, size, output, size - 1);
-}
-
-const EncoderBackend libdeflate_encoder = {
-        .level_min = 1,
-        .level_max = LEVEL_MAX,
-        .library = "libdeflate",
-        .library_version = library_version,
-        .memory = memory,
-        .create = create_encoder,
-        .destroy = destroy_encoder,
-        .compress = compress_block,
-};
 
 static void *create_decoder(void) {
         return libdeflate_alloc_decompressor();

@@ -1,65 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Levels count as in the library's frame interface: below 0 they trade size for speed, from 3 up they are
- * HC. */
+/* An lz4 block is in the library's block format, without a frame. */
 
 #include <lz4.h>
-#include <lz4hc.h>
 
 #include "codec/backend.h"
-
-typedef struct Lz4Encoder {
-        int data_level, metadata_level;
-        max_align_t tables[];
-} Lz4Encoder;
-
-static bool is_high_compression(const CodecSettings *settings) {
-        return lz4_level(settings) >= LZ4_LEVEL_HIGH;
-}
-
-/* Data comes out as from mksquashfs, so the tables must not lose by chance. */
-static int metadata_level(const CodecSettings *settings) {
-        return uses_compat_levels(settings) ? LZ4_LEVEL_HIGH : lz4_level(settings);
-}
-
-static uint64_t memory(const CodecSettings *settings) {
-        return sizeof(Lz4Encoder) +
-               (metadata_level(settings) >= LZ4_LEVEL_HIGH ? LZ4_sizeofStateHC() : LZ4_sizeofState());
-}
-
-static void *create_encoder(const CodecSettings *settings) {
-        Lz4Encoder *encoder = malloc(memory(settings));
-
-        if (!encoder)
-                return NULL;
-
-        encoder->data_level = lz4_level(settings);
-        encoder->metadata_level = metadata_level(settings);
-        return encoder;
-}
-
-static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        Lz4Encoder *encoder = state;
-        const char *from = (const char *) input;
-        char *to = (char *) output;
-        int level = kind == BLOCK_DATA ? encoder->data_level : encoder->metadata_level;
-
-        if (level >= LZ4_LEVEL_HIGH)
-                return LZ4_compress_HC_extStateHC(encoder->tables, from, to, size, size - 1, level);
-        return LZ4_compress_fast_extState(encoder->tables, from, to, size, size - 1, 1 - MIN(level, 0));
-}
-
-const EncoderBackend lz4_encoder = {
-        .level_min = -65536,
-        .level_max = LZ4_LEVEL_MAX,
-        .library = "lz4",
-        .library_version = LZ4_versionString,
-        .is_slow = is_high_compression,
-        .memory = memory,
-        .create = create_encoder,
-        .destroy = free,
-        .compress = compress_block,
-};
 
 static int
 expand(_unused_ void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {

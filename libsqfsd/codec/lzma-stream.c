@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "codec/lzma-stream.h"
-#include "codec/bytes.h"
+#include "base/bytes.h"
 
 #define XZ_MAGIC "\3757zXZ"
 #define XZ_STREAM_HEADER_SIZE 12

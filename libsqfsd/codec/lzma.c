@@ -2,38 +2,16 @@
 
 /* Legacy LZMA, which mainline Linux cannot mount, and the framings that vendors gave it. */
 
-#include "codec/bytes.h"
-#include "codec/lzma-shared.h"
+#include "base/bytes.h"
+#include "codec/backend.h"
+#include "codec/liblzma.h"
 #include "codec/lzma-stream.h"
+#include "codec/settings.h"
 
 #define LENGTH_UNKNOWN UINT64_MAX
 #define VENDOR_PREFIX "7zip"
 #define SHORT_HEADER_SIZE 5
 #define DD_WRT_HEADER_SIZE 4
-
-static lzma_ret start(lzma_stream *stream, lzma_options_lzma *options, _unused_ Bcj filter) {
-        return lzma_alone_encoder(stream, options);
-}
-
-static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        int r = liblzma_encoder_compress(state, start, kind, input, size, output);
-
-        /* liblzma writes "unknown", but readers of SquashFS want the length. */
-        if (r > 0)
-                poke_le64(output + LZMA_HEADER_LENGTH_OFFSET, size);
-        return r;
-}
-
-const EncoderBackend legacy_lzma_encoder = {
-        .level_min = 0,
-        .level_max = 9,
-        .library = "liblzma",
-        .library_version = lzma_version_string,
-        .memory = liblzma_encoder_memory,
-        .create = liblzma_encoder_create,
-        .destroy = liblzma_encoder_destroy,
-        .compress = compress_block,
-};
 
 /* One way to read a block: where its stream starts, and what the header before that says. */
 typedef struct Framing {

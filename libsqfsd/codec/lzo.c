@@ -1,73 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Levels 1 to 9 are those of lzo1x_999; the fast preset is lzo1x_1. */
+/* An lzo block is one LZO1X stream, whichever algorithm the options block names. */
 
 #include <lzo/lzo1x.h>
-#include <string.h>
 
 #include "codec/backend.h"
-
-#define LEVEL_LZO1X_1 0
-
-typedef struct LzoEncoder {
-        int level;
-        lzo_align_t tables[DIV_ROUND_UP(LZO1X_999_MEM_COMPRESS, sizeof(lzo_align_t))];
-        uint8_t result[]; /* the library takes no limit for its output */
-} LzoEncoder;
-
-static int level_of(const CodecSettings *settings) {
-        return choose_level(settings, LEVEL_LZO1X_1, LZO_LEVEL_IMPLIED, 9);
-}
-
-static bool is_slow(const CodecSettings *settings) {
-        return level_of(settings) != LEVEL_LZO1X_1;
-}
-
-static uint64_t memory(const CodecSettings *settings) {
-        size_t size = largest_input(settings);
-
-        return sizeof(LzoEncoder) + size + size / 16 + 67;
-}
-
-static void *create_encoder(const CodecSettings *settings) {
-        LzoEncoder *encoder = calloc(1, memory(settings));
-
-        if (encoder)
-                encoder->level = level_of(settings);
-        return encoder;
-}
-
-static int
-compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        LzoEncoder *encoder = state;
-        lzo_uint length;
-        int r;
-
-        if (encoder->level == LEVEL_LZO1X_1)
-                r = lzo1x_1_compress(input, size, encoder->result, &length, encoder->tables);
-        else
-                r = lzo1x_999_compress_level(input, size, encoder->result, &length, encoder->tables, NULL, 0,
-                                             NULL, encoder->level);
-        if (r != LZO_E_OK)
-                return -EIO;
-        if (length >= size)
-                return 0;
-
-        memcpy(output, encoder->result, length);
-        return length;
-}
-
-const EncoderBackend lzo_encoder = {
-        .level_min = 1,
-        .level_max = 9,
-        .library = "lzo",
-        .library_version = lzo_version_string,
-        .is_slow = is_slow,
-        .memory = memory,
-        .create = create_encoder,
-        .destroy = free,
-        .compress = compress_block,
-};
 
 static int
 expand(_unused_ void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {

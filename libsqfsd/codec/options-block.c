@@ -5,13 +5,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "codec/backend.h"
-#include "codec/bytes.h"
+#include "base/bytes.h"
 #include "codec/lzma-stream.h"
-#include "format/format.h"
+#include "codec/settings.h"
 
-#define GZIP_LEVEL_MAX 9
-#define LZO_LEVEL_MAX 9
 #define LZ4_FORMAT_VERSION 1
 #define LZ4_FLAG_HC 1
 #define OPENWRT_OPTIONS_SIZE 12
@@ -42,7 +39,7 @@ size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTI
         case CODEC_GZIP: {
                 unsigned window_bits = settings->window_bits ?: GZIP_WINDOW_BITS_MAX;
 
-                level = level_to_record(settings, GZIP_LEVEL_IMPLIED, GZIP_LEVEL_MAX);
+                level = level_to_record(settings, GZIP_LEVEL_IMPLIED, ZLIB_LEVEL_MAX);
                 if (level == GZIP_LEVEL_IMPLIED && window_bits == GZIP_WINDOW_BITS_MAX)
                         return 0;
                 return write_words(ret, level, window_bits);
@@ -106,7 +103,7 @@ static bool parse_body(const uint8_t *body, size_t size, CodecOptions *options) 
                 options->level = first;
                 options->window_bits = second & 0xffff;
                 options->strategies = second >> 16;
-                return size == 8 && first >= 1 && first <= GZIP_LEVEL_MAX && options->window_bits >= 8 &&
+                return size == 8 && first >= 1 && first <= ZLIB_LEVEL_MAX && options->window_bits >= 8 &&
                        options->window_bits <= GZIP_WINDOW_BITS_MAX;
         case CODEC_LZO:
                 if (size != 8 || first >= ELEMENTSOF(lzo_algorithms) || second > LZO_LEVEL_MAX)

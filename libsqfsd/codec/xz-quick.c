@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/cleanup.h"
-#include "codec/lzma-shared.h"
+#include "codec/liblzma.h"
 #include "codec/lzma2-decode.h"
 
 /* The check, the shortest index and the footer. */

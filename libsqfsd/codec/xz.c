@@ -2,7 +2,9 @@
 
 /* One whole xz stream for each block, within what the decoder in Linux takes. */
 
-#include "codec/lzma-shared.h"
+#include "codec/backend.h"
+#include "codec/bcj.h"
+#include "codec/liblzma.h"
 
 #define DECODER_MEMORY_MAX (XZ_DICTIONARY_MAX + MIB(2))
 
@@ -12,37 +14,12 @@ int xz_check_filters(uint32_t filters, Error *error) {
 
         for (Bcj filter = 0; filter < _BCJ_MAX; filter++)
                 if ((filters & BCJ_BIT(filter)) &&
-                    !lzma_filter_encoder_is_supported(BCJ_FIRST_STREAM_ID + filter))
+                    !lzma_filter_decoder_is_supported(BCJ_FIRST_STREAM_ID + filter))
                         return error_set(error, -EOPNOTSUPP,
                                          "liblzma %s lacks the BCJ filter %s; install a newer one",
                                          lzma_version_string(), bcj_name(filter));
         return 0;
 }
-
-static lzma_ret start(lzma_stream *stream, lzma_options_lzma *options, Bcj filter) {
-        lzma_filter chain[] = {
-                { .id = BCJ_FIRST_STREAM_ID + filter },
-                { .id = LZMA_FILTER_LZMA2, .options = options },
-                { .id = LZMA_VLI_UNKNOWN },
-        };
-
-        return lzma_stream_encoder(stream, filter == BCJ_NONE ? chain + 1 : chain, LZMA_CHECK_CRC32);
-}
-
-static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        return liblzma_encoder_compress(state, start, kind, input, size, output);
-}
-
-const EncoderBackend xz_encoder = {
-        .level_min = 0,
-        .level_max = 9,
-        .library = "liblzma",
-        .library_version = lzma_version_string,
-        .memory = liblzma_encoder_memory,
-        .create = liblzma_encoder_create,
-        .destroy = liblzma_encoder_destroy,
-        .compress = compress_block,
-};
 
 static int expand(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
         lzma_stream *stream = state;

@@ -90,11 +90,11 @@ Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Outpu
         char fingerprint[CODEC_TEXT_MAX + sizeof(SQFSD_VERSION)] = SQFSD_VERSION " ";
         struct stat image;
 
-        if (run->cache_fd < 0 || !codec_is_slow(codec) || work_queue_is_serial(run->queue) ||
+        if (run->cache_fd < 0 || !encoder_is_slow(codec) || work_queue_is_serial(run->queue) ||
             fstat(output_file(output)->fd, &image) < 0)
                 return NULL;
 
-        codec_fingerprint(codec, fingerprint + sizeof(SQFSD_VERSION), CODEC_TEXT_MAX);
+        encoder_fingerprint(codec, fingerprint + sizeof(SQFSD_VERSION), CODEC_TEXT_MAX);
         CacheSettings settings = {
                 .top_fd = run->cache_fd,
                 .top_name = run->cache_name,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/report.h"
-#include "codec/codec.h"
+#include "encode/encoder.h"
 #include "format/format.h"
 #include "io/io.h"
 #include "pool/pool.h"

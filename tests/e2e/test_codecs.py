@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Blocks from our own parsers, judged by the decoders in Linux, which are stricter than the libraries."""
+"""Which programs can compress, and whether Linux, which is stricter than the libraries, reads our blocks."""
 
 import random
+import re
 
 import pytest
 
-from support.programs import SQFSCTL, run, sqfsctl
+from support.programs import BUILD, SQFSCTL, SQFSD, run, sqfsctl
 from support.snapshots import kernel_snapshot, snapshot
 
 
@@ -36,3 +37,29 @@ def test_the_kernel_reads_what_our_parsers_write(tree, tmp_path, codec, flags):
 
     assert run("rdsquashfs", "-c", "mixed", image).stdout == (tree / "mixed").read_bytes()
     assert kernel_snapshot(image) == snapshot(tree)
+
+
+COMPRESSING = {
+    "zstd": r"ZSTD_(compress|\w*CCtx).*",
+    "libdeflate": r"libdeflate_\w*_compress(or)?",
+    "zlib": r"deflate.*|compress2?",
+    "liblzma": r"lzma_\w*_encoder.*|lzma_\w*_buffer_encode|lzma_lzma_preset",
+    "lzo": r"lzo\w*_compress.*",
+    "lz4": r"LZ4_compress.*",
+}
+
+
+def compressing_libraries(program):
+    """Those of which the program imports a function that compresses."""
+    listing = run("nm", "--dynamic", "--undefined-only", "--format=just-symbols", program).stdout.decode()
+    imports = [symbol.partition("@")[0] for symbol in listing.split()]
+    return {name for name, pattern in COMPRESSING.items() if any(re.fullmatch(pattern, s) for s in imports)}
+
+
+def test_only_the_daemon_links_an_encoder():
+    front_ends = [path for path in (BUILD / "tools/compat").iterdir() if not path.suffix]
+    assert front_ends
+
+    assert compressing_libraries(SQFSD) == set(COMPRESSING)
+    for program in [BUILD / "libsqfsd/libsqfsd.so.1", SQFSCTL, *front_ends]:
+        assert compressing_libraries(program) == set(), program

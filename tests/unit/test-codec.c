@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
-#include "codec/backend.h"
-#include "codec/bcj.h"
-#include "codec/bytes.h"
-#include "codec/content-kind.h"
+#include "base/bytes.h"
 #include "codec/lzma-stream.h"
+#include "encode/backend.h"
+#include "encode/content-kind.h"
+#include "encode/lzma/bcj-choice.h"
 #include "format/format.h"
 #include "test.h"
 
@@ -291,12 +291,13 @@ TEST(fingerprints_tell_settings_apart) {
         char texts[ELEMENTSOF(all)][CODEC_TEXT_MAX];
 
         for (size_t i = 0; i < ELEMENTSOF(all); i++) {
-                assert_in_range(codec_fingerprint(&all[i], texts[i], CODEC_TEXT_MAX), 1, CODEC_TEXT_MAX - 1);
+                assert_in_range(encoder_fingerprint(&all[i], texts[i], CODEC_TEXT_MAX), 1,
+                                CODEC_TEXT_MAX - 1);
                 for (size_t j = 0; j < i; j++)
                         assert_string_not_equal(texts[i], texts[j]);
         }
-        assert_int_equal(codec_is_slow(&all[0]), codec_is_built_in(CODEC_XZ));
-        assert_false(codec_is_slow(&CODEC_SETTINGS(CODEC_LZ4, 4096)));
+        assert_int_equal(encoder_is_slow(&all[0]), codec_is_built_in(CODEC_XZ));
+        assert_false(encoder_is_slow(&CODEC_SETTINGS(CODEC_LZ4, 4096)));
 }
 
 static void assert_described(CodecId id, const void *body, size_t size, const char *expected) {
@@ -397,8 +398,10 @@ TEST(each_block_gets_its_filter) {
                 assert_true(length < round_trip(&plain, BLOCK_DATA, KIB(16)) * 2 / 3);
         }
 
+#if HAVE_XZ
         fill_words(KIB(16));
         assert_int_equal(bcj_choose(BCJ_ALL, input, KIB(16)), BCJ_NONE);
+#endif
 }
 
 TEST(settings_are_read_from_streams) {

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#include "codec/lzma-shared.h"
+#include "codec/liblzma.h"
 
 #define SIZE_LARGEST 300000
 

@@ -11,7 +11,7 @@
  *     does not fit, that block is appended and a new one opened. Fragment blocks are numbered as they open.
  *   - At the end the open fragment blocks are appended, in the order of their kinds. */
 
-#include "codec/content-kind.h"
+#include "encode/content-kind.h"
 #include "pack/settings.h"
 #include "tree/tree.h"
 

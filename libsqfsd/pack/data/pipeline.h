@@ -11,7 +11,7 @@
  * alone touches the data area, so timing cannot show in the image. */
 
 #include "cache/cache.h"
-#include "codec/content-kind.h"
+#include "encode/content-kind.h"
 #include "pack/data/area.h"
 
 /* Of a batch's input. Each batch costs a dozen context switches, which show beside lz4 at half this size. */

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What xz and lzma share: both go through liblzma's stream interface. */
+
+#include <lzma.h>
+
+#include "base/cleanup.h"
+
+/* A decoder's state is a bare stream. */
+void *liblzma_decoder_create(void);
+void liblzma_decoder_destroy(void *state);
+
+/* Gives a started stream all of its input at once. */
+lzma_ret
+liblzma_run(lzma_stream *stream, const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
+
+/* What a careless writer declares at level 9. Little of such a dictionary is touched. */
+#define XZ_DICTIONARY_MAX MIB(64)
+
+int xz_expand_quickly(const uint8_t *input, size_t size, uint8_t *output, size_t capacity);

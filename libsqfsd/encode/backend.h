@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What each format's folder gives to encoder.c. Outside this folder, only tests include it. */
+
+#include "codec/settings.h"
+#include "encode/encoder.h"
+
+typedef struct EncoderBackend {
+        const char *library;
+        const char *(*library_version)(void);
+        bool (*is_slow)(const CodecSettings *settings); /* left out if every level is */
+        uint64_t (*memory)(const CodecSettings *settings);
+
+        /* NULL for lack of memory. The settings outlive the state. */
+        void *(*create)(const CodecSettings *settings);
+        void (*destroy)(void *state);
+
+        /* As encoder_compress(), for two bytes or more. */
+        int (*compress)(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output);
+} EncoderBackend;
+
+extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, lzo_encoder, lz4_encoder,
+        zstd_encoder;
+
+/* Our own parsers, which serve the presets; see path.h. They have no levels. */
+extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
+
+/* Turns the result of compressing `size` bytes with libzstd into that of encoder_compress(). */
+int zstd_outcome(size_t result, size_t size);

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <stdio.h>
+#include <string.h>
+
+#include "encode/backend.h"
+#include "encode/content-kind.h"
+
+/* Part of every fingerprint. Raise it with any change that makes a block come out differently. */
+#define TUNING_REVISION 5
+
+#define REPETITIVE_RATIO 10
+#define DECODER_MEMORY KIB(160) /* beside a dictionary */
+
+/* Both are NULL for "none", and for a codec that is not built in. */
+static const struct {
+        const EncoderBackend *library, *optimal;
+} backends[_CODEC_MAX] = {
+        [CODEC_NONE] = {},
+#if HAVE_GZIP && HAVE_LIBDEFLATE
+        [CODEC_GZIP] = { &libdeflate_encoder },
+#endif
+#if HAVE_XZ
+        [CODEC_LZMA] = { &liblzma_encoder, &optimal_lzma_encoder },
+        [CODEC_XZ] = { &liblzma_encoder, &optimal_lzma_encoder },
+#endif
+#if HAVE_LZO
+        [CODEC_LZO] = { &lzo_encoder, &optimal_lzo_encoder },
+#endif
+#if HAVE_LZ4
+        [CODEC_LZ4] = { &lz4_encoder },
+#endif
+#if HAVE_ZSTD
+        [CODEC_ZSTD] = { &zstd_encoder, &optimal_zstd_encoder },
+#endif
+};
+
+struct Encoder {
+        CodecSettings settings;
+        const EncoderBackend *library, *optimal;
+        void *library_state, *optimal_state;
+
+        /* For checking what our own parsers wrote. */
+        Decoder *decoder;
+        uint8_t *scratch;
+};
+
+static const EncoderBackend *library_backend(const CodecSettings *settings) {
+#if HAVE_GZIP
+        if (uses_zlib(settings))
+                return &zlib_encoder;
+#endif
+        return codec_name(settings->id) ? backends[settings->id].library : NULL;
+}
+
+static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
+        if (has_level(settings) || settings->extreme || settings->preset == PRESET_FAST ||
+            !codec_name(settings->id))
+                return NULL;
+        return backends[settings->id].optimal;
+}
+
+size_t encoder_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity) {
+        const EncoderBackend *backend = library_backend(settings);
+
+        return snprintf(buffer, capacity,
+                        "%s library=%s%s tuning=%d block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
+                        " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u",
+                        codec_name(settings->id), backend ? backend->library : "",
+                        backend ? backend->library_version() : "", TUNING_REVISION, settings->block_size,
+                        settings->preset, settings->level, settings->bcj, settings->dictionary_size,
+                        settings->lc, settings->lp, settings->pb, settings->extreme, settings->window_bits);
+}
+
+bool encoder_is_slow(const CodecSettings *settings) {
+        const EncoderBackend *backend = library_backend(settings);
+
+        return backend && (!backend->is_slow || backend->is_slow(settings));
+}
+
+uint64_t encoder_memory(const CodecSettings *settings) {
+        const EncoderBackend *library = library_backend(settings), *optimal = optimal_backend(settings);
+        uint64_t total = sizeof(Encoder);
+
+        if (optimal)
+                total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
+        if (library && (!optimal || settings->preset != PRESET_DEFAULT))
+                total += library->memory(settings);
+        return total;
+}
+
+int encoder_new(const CodecSettings *settings, Encoder **ret, Error *error) {
+        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+        int r;
+
+        r = codec_check_settings(settings, error);
+        if (r < 0)
+                return r;
+
+        encoder = malloc(sizeof(*encoder));
+        if (!encoder)
+                return error_oom(error);
+        *encoder = (Encoder){ .settings = *settings,
+                              .library = library_backend(settings),
+                              .optimal = optimal_backend(settings) };
+
+        if (encoder->optimal) {
+                encoder->optimal_state = encoder->optimal->create(&encoder->settings);
+                encoder->scratch = malloc(largest_input(settings));
+                if (!encoder->optimal_state || !encoder->scratch)
+                        return error_oom(error);
+
+                r = decoder_new(settings->id, &encoder->decoder, error);
+                if (r < 0)
+                        return r;
+        }
+
+        *ret = TAKE_PTR(encoder);
+        return 0;
+}
+
+Encoder *encoder_free(Encoder *encoder) {
+        if (!encoder)
+                return NULL;
+
+        if (encoder->library_state)
+                encoder->library->destroy(encoder->library_state);
+        if (encoder->optimal_state)
+                encoder->optimal->destroy(encoder->optimal_state);
+        decoder_free(encoder->decoder);
+        free(encoder->scratch);
+        free(encoder);
+        return NULL;
+}
+
+static int
+compress_by_library(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
+        if (!encoder->library_state)
+                encoder->library_state = encoder->library->create(&encoder->settings);
+        if (!encoder->library_state)
+                return -ENOMEM;
+        return encoder->library->compress(encoder->library_state, kind, input, size, output);
+}
+
+/* A parser of ours has not had the libraries' decades of use, so the library expands each of its blocks. */
+static int
+compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
+        int length = encoder->optimal->compress(encoder->optimal_state, kind, input, size, output);
+        if (length <= 0)
+                return length;
+
+        int r = decoder_expand_by_library(encoder->decoder, output, length, encoder->scratch, size);
+        if (r < 0)
+                return r;
+        return (size_t) r == size && memcmp(encoder->scratch, input, size) == 0 ? length : -EBADMSG;
+}
+
+/* With so few characters there are matches everywhere, and our parsers pass over too many of them. */
+static bool library_does_better(const CodecSettings *settings, const void *input, size_t size) {
+        return settings->preset == PRESET_COMPAT && content_has_small_alphabet(input, size);
+}
+
+/* Now and then the library's highest level still wins. So does its usual one where a block shrinks so much
+ * that a few choices decide its size. */
+static bool library_may_do_better(const CodecSettings *settings, size_t size, size_t length) {
+        return settings->preset == PRESET_SMALL ||
+               (settings->preset == PRESET_COMPAT && length > 0 && length * REPETITIVE_RATIO <= size);
+}
+
+int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
+        assert(size <= largest_input(&encoder->settings));
+
+        if (!encoder->library || size < 2)
+                return 0;
+        if (!encoder->optimal || library_does_better(&encoder->settings, input, size))
+                return compress_by_library(encoder, kind, input, size, output);
+
+        int length = compress_and_check(encoder, kind, input, size, output);
+        if (length < 0 && length != -ENOMEM)
+                return compress_by_library(encoder, kind, input, size, output);
+        if (length < 0 || !library_may_do_better(&encoder->settings, size, length))
+                return length;
+
+        int other = compress_by_library(encoder, kind, input, size, encoder->scratch);
+        if (other == 0 || (length > 0 && other >= length))
+                return length;
+        if (other > 0)
+                memcpy(output, encoder->scratch, other);
+        return other;
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* xz and legacy lzma from our own parser and range coder, since liblzma takes no parse from outside. */
+
+#include "encode/lzma/bcj-choice.h"
+#include "encode/lzma/library.h"
+#include "encode/lzma/parse.h"
+#include "encode/lzma/xz-frame.h"
+
+#define MODELS_MAX 4
+#define ALIGNMENT_SAMPLE_STEP 13
+#define LONG_BLOCK_SIZE KIB(128)
+
+typedef struct OptimalLzma {
+        const CodecSettings *settings;
+        LzmaParser parser;
+        lzma_stream filter_stream, unpack_stream;
+        uint8_t frame[];
+} OptimalLzma;
+
+static size_t frame_capacity(const CodecSettings *settings) {
+        size_t size = largest_input(settings);
+
+        return size + size / 1024 + XZ_FRAME_SIZE_MAX + LZMA_CODER_SLACK;
+}
+
+static uint64_t memory(const CodecSettings *settings) {
+        return sizeof(OptimalLzma) + frame_capacity(settings) +
+               match_finder_memory(largest_input(settings), true) + (settings->bcj != 0 ? MIB(3) / 2 : 0);
+}
+
+static void *create(const CodecSettings *settings) {
+        _cleanup_free_ OptimalLzma *encoder = calloc(1, sizeof(*encoder) + frame_capacity(settings));
+
+        if (!encoder || match_finder_init(&encoder->parser.finder, largest_input(settings), 0, true) < 0)
+                return NULL;
+
+        encoder->settings = settings;
+        lzma_prices_init(&encoder->parser.prices);
+        return TAKE_PTR(encoder);
+}
+
+static void destroy(void *state) {
+        OptimalLzma *encoder = state;
+
+        match_finder_done(&encoder->parser.finder);
+        lzma_end(&encoder->filter_stream);
+        lzma_end(&encoder->unpack_stream);
+        free(encoder);
+}
+
+/* liblzma runs a filter only in front of its compressor. So compress as fast as it can, and expand without
+ * it. */
+static int apply_filter(OptimalLzma *encoder, Bcj filter, const uint8_t *input, size_t size, uint8_t *ret) {
+        lzma_options_lzma options = { .dict_size = LZMA_DICT_SIZE_MIN,
+                                      .mode = LZMA_MODE_FAST,
+                                      .nice_len = 8,
+                                      .mf = LZMA_MF_HC4,
+                                      .depth = 1 };
+        lzma_filter chain[] = { { BCJ_FIRST_STREAM_ID + filter },
+                                { LZMA_FILTER_LZMA2, &options },
+                                { LZMA_VLI_UNKNOWN } };
+
+        lzma_ret r = lzma_raw_encoder(&encoder->filter_stream, chain);
+        if (r == LZMA_OK)
+                r = liblzma_run(&encoder->filter_stream, input, size, encoder->frame,
+                                frame_capacity(encoder->settings));
+        if (r == LZMA_STREAM_END)
+                r = lzma_raw_decoder(&encoder->unpack_stream, chain + 1);
+        if (r == LZMA_OK)
+                r = liblzma_run(&encoder->unpack_stream, encoder->frame, encoder->filter_stream.total_out,
+                                ret, size);
+
+        return r == LZMA_STREAM_END ? 0 : r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
+}
+
+/* The percentage of repeats whose distance is a multiple of four: 25 in text and most code, 100 in a table.
+ */
+static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
+        unsigned n = 0, n_aligned = 0;
+
+        for (size_t i = 0; i < size; i += ALIGNMENT_SAMPLE_STEP) {
+                int32_t earlier = finder->links3[i];
+
+                if (earlier >= 0 && i - earlier > 1 &&
+                    peek_le16(finder->data + i) == peek_le16(finder->data + earlier)) {
+                        n++;
+                        n_aligned += (i - earlier) % 4 == 0;
+                }
+        }
+        return n == 0 ? 0 : 100 * n_aligned / n;
+}
+
+/* Too short to train many contexts. Between these sizes that holds for most text, but not for all. */
+static bool is_short(CodecPreset preset, size_t size) {
+        return size <= (preset == PRESET_COMPAT ? KIB(8) : KIB(16));
+}
+
+/* Those that suit the block, the likeliest first. */
+static const LzmaModel *list_models(CodecPreset preset, const MatchFinder *finder, size_t size) {
+        static const LzmaModel for_bytes[MODELS_MAX] = {
+                { 3, 0, 0 }, { 4, 0, 0 }, { 1, 0, 0 }, { 2, 0, 1 }
+        };
+        static const LzmaModel for_mixtures[MODELS_MAX] = {
+                { 3, 0, 2 }, { 3, 0, 0 }, { 2, 1, 1 }, { 0, 2, 2 }
+        };
+        static const LzmaModel for_words[MODELS_MAX] = {
+                { 1, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 0, 4, 4 }
+        };
+        static const LzmaModel for_short_blocks[MODELS_MAX] = {
+                { 1, 0, 0 }, { 3, 0, 0 }, { 0, 0, 0 }, { 2, 1, 1 }
+        };
+        unsigned alignment = measure_alignment(finder, size);
+
+        if (alignment > 70)
+                return for_words;
+        return is_short(preset, size) ? for_short_blocks : alignment <= 31 ? for_bytes : for_mixtures;
+}
+
+/* The chains grow with the block, and a search must follow them further to find as much. */
+static Effort usual_effort(size_t size) {
+        return (Effort){ .depth = MAX(size / KIB(4), 128U), .skip_margin = BIT / 2 };
+}
+
+static Effort choose_effort(CodecPreset preset, size_t size) {
+        Effort effort = preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size);
+
+        /* In a long block liblzma's tree sometimes finds more than that. */
+        if (preset == PRESET_COMPAT && size > LONG_BLOCK_SIZE)
+                effort.skip_margin = -BIT;
+        return effort;
+}
+
+static size_t header_size(const CodecSettings *settings) {
+        return settings->id == CODEC_XZ ? XZ_FRAME_HEADER_SIZE : LZMA_HEADER_SIZE;
+}
+
+/* Leaves a stream in the frame, after room for a header. Returns its size, or 0 if it is no gain. */
+static size_t write_stream(OptimalLzma *encoder, LzmaModel model, Effort effort, size_t size) {
+        LzmaParser *parser = &encoder->parser;
+
+        lzma_coder_start(&parser->coder, model, encoder->settings->id == CODEC_XZ, parser->finder.data,
+                         encoder->frame + header_size(encoder->settings), size);
+        lzma_parse(parser, size, effort);
+        return lzma_coder_finish(&parser->coder);
+}
+
+static LzmaModel choose_model(OptimalLzma *encoder, const lzma_options_lzma *options, size_t size) {
+        const CodecSettings *settings = encoder->settings;
+        size_t best = 0, best_size = SIZE_MAX;
+
+        if (settings->lc != CODEC_UNSET || settings->lp != CODEC_UNSET || settings->pb != CODEC_UNSET)
+                return (LzmaModel){ options->lc, options->lp, options->pb };
+
+        const LzmaModel *models = list_models(settings->preset, &encoder->parser.finder, size);
+        for (size_t i = 0; i < MODELS_MAX && settings->preset == PRESET_SMALL; i++) {
+                size_t stream_size = write_stream(encoder, models[i], usual_effort(size), size) ?: SIZE_MAX;
+
+                if (stream_size < best_size) {
+                        best = i;
+                        best_size = stream_size;
+                }
+        }
+        return models[best];
+}
+
+static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        OptimalLzma *encoder = state;
+        const CodecSettings *settings = encoder->settings;
+        lzma_options_lzma options = liblzma_options(settings, kind);
+        Bcj filter = kind == BLOCK_DATA ? bcj_choose(settings->bcj, input, size) : BCJ_NONE;
+
+        if (filter != BCJ_NONE) {
+                int r = apply_filter(encoder, filter, input, size, output);
+                if (r < 0)
+                        return r;
+        }
+        encoder->parser.finder.window = options.dict_size;
+        match_finder_load(&encoder->parser.finder, filter != BCJ_NONE ? output : input, size);
+
+        LzmaModel model = choose_model(encoder, &options, size);
+        size_t length = write_stream(encoder, model, choose_effort(settings->preset, size), size);
+        if (length == 0)
+                return 0;
+
+        if (settings->id == CODEC_XZ) {
+                xz_frame_write_header(encoder->frame, options.dict_size, filter);
+                length = xz_frame_write_trailer(encoder->frame, length, input, size);
+        } else {
+                encoder->frame[0] = lzma_model_to_byte(model);
+                poke_le32(encoder->frame + 1, options.dict_size);
+                poke_le64(encoder->frame + LZMA_HEADER_LENGTH_OFFSET, size);
+                length += LZMA_HEADER_SIZE;
+        }
+        if (length >= size)
+                return 0;
+
+        memcpy(output, encoder->frame, length);
+        return length;
+}
+
+const EncoderBackend optimal_lzma_encoder = {
+        .memory = memory, .create = create, .destroy = destroy, .compress = compress_block
+};

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <stdlib.h>
+
+#include "encode/match-finder.h"
+
+#define PADDING 32
+
+static unsigned hash_bits(size_t size) {
+        return 32 - __builtin_clz(MAX(size, 256U) - 1);
+}
+
+uint64_t match_finder_memory(size_t capacity, bool pairs) {
+        return ((3 + pairs) * capacity + (1U << hash_bits(capacity))) * sizeof(int32_t) + capacity + PADDING;
+}
+
+int match_finder_init(MatchFinder *finder, size_t capacity, uint32_t window, bool pairs) {
+        int32_t *memory = malloc(match_finder_memory(capacity, pairs));
+
+        if (!memory)
+                return -ENOMEM;
+
+        int32_t *heads = memory + (3 + pairs) * capacity;
+        *finder = (MatchFinder){
+                .links3 = memory,
+                .links4 = memory + capacity,
+                .links8 = memory + 2 * capacity,
+                .links2 = pairs ? memory + 3 * capacity : NULL,
+                .heads = heads,
+                .data = (uint8_t *) (heads + (1U << hash_bits(capacity))),
+                .window = window,
+        };
+        return 0;
+}
+
+void match_finder_done(MatchFinder *finder) {
+        free(finder->links3);
+        *finder = (MatchFinder){};
+}
+
+static void
+link_positions(const MatchFinder *finder, size_t size, unsigned width, unsigned bits, int32_t *links) {
+        /* Shifting the multiplier drops the bytes beyond the width. */
+        uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15) << (64 - 8 * width);
+        const uint8_t *data = finder->data;
+        int32_t *heads = finder->heads;
+
+        memset(heads, 0xff, sizeof(*heads) << bits);
+        for (size_t i = 0; i < size; i++) {
+                int32_t *head = &heads[peek_le64(data + i) * multiplier >> (64 - bits)];
+
+                links[i] = *head;
+                *head = i;
+        }
+}
+
+void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size) {
+        unsigned bits = hash_bits(size);
+
+        memset(mempcpy(finder->data, block, size), 0, PADDING);
+        if (finder->links2)
+                link_positions(finder, size, 2, MIN(bits, 12U), finder->links2);
+        link_positions(finder, size, 3, MIN(bits, 16U), finder->links3);
+        link_positions(finder, size, 8, bits, finder->links8);
+        link_positions(finder, size, 4, bits, finder->links4);
+}

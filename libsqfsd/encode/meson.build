@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+engine_sources += files(
+        'content-kind.c',
+        'encoder.c',
+        'match-finder.c',
+)
+
+foreach feature, sources : {
+        'GZIP': files('gzip/zlib.c'),
+        'LIBDEFLATE': files('gzip/libdeflate.c'),
+        'XZ': files(
+                'lzma/bcj-choice.c',
+                'lzma/coder.c',
+                'lzma/library.c',
+                'lzma/optimal.c',
+                'lzma/parse.c',
+                'lzma/price.c',
+                'lzma/xz-frame.c',
+        ),
+        'LZO': files('lzo/library.c', 'lzo/optimal.c'),
+        'LZ4': files('lz4/library.c'),
+        'ZSTD': files('zstd/library.c', 'zstd/optimal.c', 'zstd/parse.c', 'zstd/split.c'),
+}
+        if config.get('HAVE_' + feature) == 1
+                engine_sources += sources
+        endif
+endforeach

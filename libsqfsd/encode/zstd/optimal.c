@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* zstd from our parser's sequences. libzstd does the entropy coding and writes the frame. */
+
+#include "encode/backend.h"
+#include "encode/content-kind.h"
+#include "encode/zstd/parse.h"
+
+/* A high level makes the library careful with its entropy tables; its own search tables are not used. */
+static const struct {
+        ZSTD_cParameter name;
+        int value;
+} parameters[] = {
+        { ZSTD_c_compressionLevel, 19 },
+        { ZSTD_c_minMatch, MATCH_LENGTH_MIN },
+        { ZSTD_c_hashLog, ZSTD_HASHLOG_MIN },
+        { ZSTD_c_chainLog, ZSTD_CHAINLOG_MIN },
+        { ZSTD_c_blockDelimiters, ZSTD_sf_explicitBlockDelimiters },
+};
+
+typedef struct OptimalZstd {
+        const CodecSettings *settings;
+        ZstdParser *parser;
+        ZSTD_CCtx *context;
+        uint8_t frame[]; /* with room for the worst case */
+} OptimalZstd;
+
+static uint64_t memory(const CodecSettings *settings) {
+        return zstd_parser_memory(largest_input(settings)) + largest_input(settings) + MIB(3) / 2;
+}
+
+static void destroy(void *state) {
+        OptimalZstd *encoder = state;
+
+        zstd_parser_free(encoder->parser);
+        ZSTD_freeCCtx(encoder->context);
+        free(encoder);
+}
+
+static void *create(const CodecSettings *settings) {
+        OptimalZstd *encoder = malloc(sizeof(*encoder) + ZSTD_compressBound(largest_input(settings)));
+
+        if (!encoder)
+                return NULL;
+
+        encoder->settings = settings;
+        encoder->parser = zstd_parser_new(largest_input(settings));
+        encoder->context = ZSTD_createCCtx();
+        if (!encoder->parser || !encoder->context) {
+                destroy(encoder);
+                return NULL;
+        }
+        return encoder;
+}
+
+/* Text has few literals, so its searches are few, and each of them matters more. */
+static Effort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
+        if (settings->preset == PRESET_SMALL)
+                return EFFORT_THOROUGH;
+
+        Effort effort = content_kind(input, size) == CONTENT_TEXT
+                                ? (Effort){ .depth = 48, .skip_margin = BIT }
+                                : (Effort){ .depth = 16, .skip_margin = 2 * BIT };
+        if (settings->preset == PRESET_COMPAT)
+                return (Effort){ .depth = effort.depth + 16, .skip_margin = effort.skip_margin - BIT };
+        return effort;
+}
+
+static int
+compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        OptimalZstd *encoder = state;
+        const ZSTD_Sequence *sequences;
+
+        /* This interface is not among the library's stable ones: a later release may refuse it. */
+        (void) ZSTD_CCtx_reset(encoder->context, ZSTD_reset_session_only);
+        for (size_t i = 0; i < ELEMENTSOF(parameters); i++)
+                if (ZSTD_isError(ZSTD_CCtx_setParameter(encoder->context, parameters[i].name,
+                                                        parameters[i].value)))
+                        return -EOPNOTSUPP;
+
+        size_t n = zstd_parse(encoder->parser, input, size, choose_effort(encoder->settings, input, size),
+                              &sequences);
+        size_t result = ZSTD_compressSequences(encoder->context, encoder->frame, ZSTD_compressBound(size),
+                                               sequences, n, input, size);
+        int r = zstd_outcome(result, size);
+        if (r > 0)
+                memcpy(output, encoder->frame, r);
+        return r;
+}
+
+const EncoderBackend optimal_zstd_encoder = {
+        .memory = memory, .create = create, .destroy = destroy, .compress = compress_block
+};

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Chooses a block's matches and where its entropy tables change; libzstd then writes the frame. */
+
+#include "encode/zstd/symbols.h"
+
+typedef struct ZstdParser ZstdParser;
+
+uint64_t zstd_parser_memory(size_t capacity);
+ZstdParser *zstd_parser_new(size_t capacity);
+ZstdParser *zstd_parser_free(ZstdParser *parser);
+
+/* Returns the number of sequences, block delimiters included. They last until the next call. */
+size_t
+zstd_parse(ZstdParser *parser, const uint8_t *block, size_t size, Effort effort, const ZSTD_Sequence **ret);

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Cuts the sequences into small chunks, then joins the neighbours that gain most from sharing their entropy
+ * tables, until none gain. */
+
+#include "encode/zstd/split.h"
+
+/* Estimates of what a zstd block spends on describing itself. */
+#define BLOCK_COST (200 * BIT)
+#define HUFFMAN_TABLE_COST (100 * BIT)
+#define HUFFMAN_ENTRY_COST (11 * BIT / 4)
+#define FSE_ENTRY_COST (9 * BIT / 2)
+
+#define RUN_WORTH_CUTTING 64
+
+/* The symbols and the table that describes them. */
+static int32_t alphabet_cost(const uint32_t *counts, size_t n, int32_t entry_cost, uint32_t *ret_total) {
+        uint32_t total = 0, sum = 0, n_used = 0;
+
+        for (size_t i = 0; i < n; i++) {
+                total += counts[i];
+                sum += counts[i] * log2_cost(counts[i] + (counts[i] == 0));
+                n_used += counts[i] > 0;
+        }
+
+        *ret_total = total;
+        return total == 0 ? 0 : total * log2_cost(total) - sum + n_used * entry_cost;
+}
+
+static int32_t histogram_cost(const Histogram *histogram) {
+        const uint32_t *counts = histogram->counts;
+        uint32_t n;
+
+        int32_t literals = alphabet_cost(counts, SYMBOLS_RUN, HUFFMAN_ENTRY_COST, &n) + HUFFMAN_TABLE_COST;
+        int32_t cost = BLOCK_COST + MIN(literals, (int32_t) n * 8 * BIT);
+
+        cost += alphabet_cost(counts + SYMBOLS_RUN, SYMBOLS_LENGTH - SYMBOLS_RUN, FSE_ENTRY_COST, &n);
+        cost += alphabet_cost(counts + SYMBOLS_LENGTH, SYMBOLS_OFFSET - SYMBOLS_LENGTH, FSE_ENTRY_COST, &n);
+        return cost +
+               alphabet_cost(counts + SYMBOLS_OFFSET, _SYMBOLS_MAX - SYMBOLS_OFFSET, FSE_ENTRY_COST, &n);
+}
+
+static Chunk *start_chunk(ZstdSplitter *splitter) {
+        assert(splitter->n_chunks < ELEMENTSOF(splitter->storage));
+
+        Chunk *chunk = &splitter->storage[splitter->n_chunks];
+        *chunk = (Chunk){};
+        return splitter->chunks[splitter->n_chunks++] = chunk;
+}
+
+static void cut_chunks(
+        ZstdSplitter *splitter, const uint8_t *data, size_t size, const ZSTD_Sequence *sequences, size_t n) {
+        size_t position = 0, border = SPLIT_CHUNK_SIZE;
+
+        splitter->n_chunks = 0;
+        Chunk *chunk = start_chunk(splitter);
+
+        for (size_t i = 0; i < n; i++) {
+                size_t start = position, end = start + sequences[i].litLength;
+
+                /* Cutting a short run would only spoil the codes for repeated distances. */
+                while ((position >= border || end >= border + RUN_WORTH_CUTTING) &&
+                       MAX(position, border) + RUN_WORTH_CUTTING < size) {
+                        size_t cut = MAX(position, border);
+
+                        histogram_add_literals(&chunk->histogram, data + position, cut - position, 1);
+                        chunk->end_sequence = i;
+                        chunk->end_literals = cut - start;
+                        chunk = start_chunk(splitter);
+                        position = cut;
+                        border = cut + SPLIT_CHUNK_SIZE;
+                }
+
+                histogram_add_literals(&chunk->histogram, data + position, end - position, 1);
+                if (i + 1 < n)
+                        histogram_add_sequence(&chunk->histogram, &sequences[i], 1);
+                position = end + sequences[i].matchLength;
+        }
+}
+
+static void histogram_add(Histogram *restrict sum, const Histogram *restrict other) {
+        for (size_t i = 0; i < _SYMBOLS_MAX; i++)
+                sum->counts[i] += other->counts[i];
+}
+
+static void weigh_join(ZstdSplitter *splitter, size_t i) {
+        if (i + 1 >= splitter->n_chunks)
+                return;
+
+        Chunk *chunk = splitter->chunks[i], *next = splitter->chunks[i + 1];
+        Histogram joined = chunk->histogram;
+
+        histogram_add(&joined, &next->histogram);
+        chunk->gain = chunk->cost + next->cost - histogram_cost(&joined);
+}
+
+static void join_chunks(ZstdSplitter *splitter) {
+        Chunk **chunks = splitter->chunks;
+
+        for (size_t i = splitter->n_chunks; i-- > 0;) {
+                chunks[i]->cost = histogram_cost(&chunks[i]->histogram);
+                weigh_join(splitter, i);
+        }
+
+        while (splitter->n_chunks > 1) {
+                size_t best = 0;
+
+                for (size_t i = 1; i + 1 < splitter->n_chunks; i++)
+                        if (chunks[i]->gain > chunks[best]->gain)
+                                best = i;
+                if (chunks[best]->gain < 0)
+                        return;
+
+                /* The later one stays, since it knows where the pair ends. */
+                histogram_add(&chunks[best + 1]->histogram, &chunks[best]->histogram);
+                chunks[best + 1]->cost += chunks[best]->cost - chunks[best]->gain;
+                splitter->n_chunks--;
+                memmove(chunks + best, chunks + best + 1, (splitter->n_chunks - best) * sizeof(*chunks));
+
+                weigh_join(splitter, best);
+                if (best > 0)
+                        weigh_join(splitter, best - 1);
+        }
+}
+
+size_t
+zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequence *sequences, size_t n) {
+        cut_chunks(splitter, data, size, sequences, n);
+        join_chunks(splitter);
+
+        /* From the back, so that each sequence moves once. A delimiter carries the literals before the cut.
+         */
+        size_t unmoved = n;
+        for (size_t n_cuts = splitter->n_chunks - 1; n_cuts > 0; n_cuts--) {
+                const Chunk *chunk = splitter->chunks[n_cuts - 1];
+                ZSTD_Sequence *cut = sequences + chunk->end_sequence;
+
+                memmove(cut + n_cuts, cut, (unmoved - chunk->end_sequence) * sizeof(*cut));
+                cut[n_cuts].litLength -= chunk->end_literals;
+                *cut = (ZSTD_Sequence){ .litLength = chunk->end_literals };
+                unmoved = chunk->end_sequence + 1;
+        }
+        return n + splitter->n_chunks - 1;
+}
