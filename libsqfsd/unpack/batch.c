@@ -15,43 +15,32 @@ typedef struct BlockExpansion {
         Error error;
 } BlockExpansion;
 
-void entry_queue_done(EntryQueue *pending) {
-        for (size_t i = 0; i < pending->fragments.n; i++)
-                free(pending->fragments.items[i]);
-        array_done(&pending->fragments);
-        hashmap_done(&pending->fragment_by_index);
+static CachedFragment *fragment_of(LruEntry *cached) {
+        return LRU_OBJECT(cached, CachedFragment, cached);
 }
 
-static CachedFragment *idle_fragment(const EntryQueue *pending) {
-        CachedFragment *oldest = NULL;
+static void free_fragment(LruEntry *cached) {
+        free(fragment_of(cached));
+}
 
-        if (pending->fragments.n < pending->n_fragments_kept)
+void entry_queue_done(EntryQueue *pending) {
+        lru_done(&pending->fragments, free_fragment);
+}
+
+/* A pinned buffer that is yet to be filled, or NULL when memory runs out. */
+static CachedFragment *add_fragment(EntryQueue *pending, uint32_t index, uint32_t block_size) {
+        LruEntry *evicted = lru_evict(&pending->fragments, pending->n_fragments_kept);
+        _cleanup_free_ CachedFragment *fragment =
+                fragment_of(evicted) ?: malloc(sizeof(*fragment) + block_size);
+        if (!fragment)
                 return NULL;
 
-        for (size_t i = 0; i < pending->fragments.n; i++) {
-                CachedFragment *fragment = pending->fragments.items[i];
-                if (fragment->n_users == 0 && (!oldest || fragment->last_use < oldest->last_use))
-                        oldest = fragment;
-        }
-        return oldest;
-}
+        *fragment = (CachedFragment){};
+        if (lru_add(&pending->fragments, &fragment->cached, (LruKey){ index }) < 0)
+                return NULL;
 
-static CachedFragment *add_fragment(EntryQueue *pending, uint32_t index, uint32_t block_size) {
-        CachedFragment *fragment = idle_fragment(pending);
-
-        if (fragment) {
-                hashmap_remove(&pending->fragment_by_index, fragment->index, PTR_TO_VALUE(fragment));
-        } else {
-                fragment = malloc(sizeof(*fragment) + block_size);
-                if (!fragment || array_append(&pending->fragments, fragment) < 0) {
-                        free(fragment);
-                        return NULL;
-                }
-        }
-
-        *fragment = (CachedFragment){ .index = index };
         pending->n_fragments_expanded++;
-        return hashmap_add(&pending->fragment_by_index, index, PTR_TO_VALUE(fragment)) < 0 ? NULL : fragment;
+        return TAKE_PTR(fragment);
 }
 
 int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, ExtractBatch **ret) {
@@ -187,17 +176,19 @@ static int use_fragment(ExtractBatch *batch,
         uint32_t index = entry->inode.fragment;
 
         for (size_t i = batch->n_fragments; i > 0; i--)
-                if (batch->fragments[i - 1]->index == index) {
+                if (batch->fragments[i - 1]->cached.key.id == index) {
                         *ret = batch->fragments[i - 1];
                         return 1;
                 }
 
-        CachedFragment *fragment = VALUE_TO_PTR(hashmap_get(&pending->fragment_by_index, index));
+        CachedFragment *fragment = fragment_of(lru_find(&pending->fragments, (LruKey){ index }));
         if (batch->n_fragments > batch->max_blocks ||
             (!fragment && batch->n_expansions == batch->max_blocks))
                 return 0;
 
-        if (!fragment) {
+        if (fragment) {
+                lru_pin(&pending->fragments, &fragment->cached);
+        } else {
                 ImageBlock block;
                 int r = image_fragment(pending->plan->settings.image, index, &block, error);
                 if (r < 0)
@@ -212,8 +203,6 @@ static int use_fragment(ExtractBatch *batch,
                 expansion->fragment = fragment;
         }
 
-        fragment->n_users++;
-        fragment->last_use = ++pending->clock;
         *ret = batch->fragments[batch->n_fragments++] = fragment;
         return 1;
 }
@@ -249,7 +238,7 @@ static int add_content(ExtractBatch *batch, EntryQueue *pending, EntryPart *part
 
 int batch_fill(ExtractBatch *batch, EntryQueue *pending, Error *error) {
         for (size_t i = 0; i < batch->n_fragments; i++)
-                batch->fragments[i]->n_users--;
+                lru_unpin(&pending->fragments, &batch->fragments[i]->cached);
         batch->n_parts = batch->n_extents = batch->n_expansions = batch->n_fragments = 0;
         batch->stored_size = batch->expanded_size = 0;
 

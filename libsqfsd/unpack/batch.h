@@ -5,7 +5,7 @@
 
 #include <semaphore.h>
 
-#include "base/hashmap.h"
+#include "base/lru.h"
 #include "unpack/extract.h"
 
 /* Few enough that a directory of tiny files is still shared among the threads. */
@@ -13,9 +13,7 @@
 
 /* An expanded fragment block, shared by the batches that have tails in it. */
 typedef struct CachedFragment {
-        uint32_t index;
-        unsigned n_users;
-        uint64_t last_use;
+        LruEntry cached; /* by its index in the fragment table; each batch that uses it pins it once */
         size_t size;
         bool ready; /* set by whoever runs the batch that expands it */
         uint8_t bytes[];
@@ -29,10 +27,8 @@ typedef struct EntryQueue {
         uint64_t offset; /* in the next entry */
         BlockCursor blocks;
 
-        ARRAY(CachedFragment *) fragments;
-        Hashmap fragment_by_index;
-        size_t n_fragments_kept; /* up to this many, a new one is allocated rather than an idle one reused */
-        uint64_t clock;
+        Lru fragments;
+        size_t n_fragments_kept; /* its capacity */
         uint64_t n_fragments_expanded;
 } EntryQueue;
 

@@ -5,24 +5,54 @@
 
 #include "unpack/destination.h"
 
+typedef struct OpenDirectory {
+        LruEntry cached;
+        int fd;
+} OpenDirectory;
+
+static OpenDirectory *directory_of(LruEntry *cached) {
+        return LRU_OBJECT(cached, OpenDirectory, cached);
+}
+
+static void close_directory(LruEntry *cached) {
+        safe_close(directory_of(cached)->fd);
+        free(directory_of(cached));
+}
+
 void writer_done(EntryWriter *writer) {
-        for (size_t i = 0; i < ELEMENTSOF(writer->open); i++)
-                if (TAKE_PTR(writer->open[i].entry))
-                        safe_close(writer->open[i].fd);
+        lru_done(&writer->open_directories, close_directory);
         free(TAKE_PTR(writer->xattr));
 }
 
+/* Takes over the descriptor, and returns it. */
+static int keep_open(EntryWriter *writer, LruKey key, int fd, Error *error) {
+        OpenDirectory *kept = directory_of(lru_evict(&writer->open_directories, OPEN_DIRECTORIES_MAX));
+
+        if (kept)
+                safe_close(kept->fd);
+        else
+                kept = malloc(sizeof(*kept));
+
+        if (!kept || lru_add(&writer->open_directories, &kept->cached, key) < 0) {
+                free(kept);
+                safe_close(fd);
+                return error_oom(error);
+        }
+        lru_unpin(&writer->open_directories, &kept->cached);
+        return kept->fd = fd;
+}
+
 int writer_open_directory(EntryWriter *writer, const PlanEntry *directory, Error *error) {
-        size_t oldest = 0;
+        const LruKey key = { PTR_TO_VALUE(directory) };
 
         if (!directory->parent)
                 return writer->destination->fd;
 
-        for (size_t i = 0; i < ELEMENTSOF(writer->open); i++)
-                if (writer->open[i].entry == directory) {
-                        writer->open[i].last_use = ++writer->clock;
-                        return writer->open[i].fd;
-                }
+        LruEntry *cached = lru_find(&writer->open_directories, key);
+        if (cached) {
+                lru_make_newest(&writer->open_directories, cached);
+                return directory_of(cached)->fd;
+        }
 
         int parent_fd = writer_open_directory(writer, directory->parent, error);
         if (parent_fd < 0)
@@ -31,17 +61,7 @@ int writer_open_directory(EntryWriter *writer, const PlanEntry *directory, Error
         int fd = openat(parent_fd, directory->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (fd < 0)
                 return writer_error(writer, directory, -errno, "open", error);
-
-        for (size_t i = 1; i < ELEMENTSOF(writer->open); i++)
-                if (writer->open[i].last_use < writer->open[oldest].last_use)
-                        oldest = i;
-        if (writer->open[oldest].entry)
-                safe_close(writer->open[oldest].fd);
-
-        writer->open[oldest].entry = directory;
-        writer->open[oldest].fd = fd;
-        writer->open[oldest].last_use = ++writer->clock;
-        return fd;
+        return keep_open(writer, key, fd, error);
 }
 
 const char *writer_working_name(EntryWriter *writer, const PlanEntry *entry) {

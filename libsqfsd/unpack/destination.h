@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "base/lru.h"
 #include "base/temporary.h"
 #include "unpack/plan.h"
 
@@ -26,15 +27,13 @@ typedef struct CreationDefaults {
         mode_t bits_tried, bits_granted;
 } CreationDefaults;
 
+/* For each thread. With EXTRACT_THREADS_MAX, this keeps a job well under a limit of 256 descriptors. */
+#define OPEN_DIRECTORIES_MAX 6
+
 /* Zeroed but for `destination`, it is ready for use. */
 typedef struct EntryWriter {
         UnpackDestination *destination;
-        struct {
-                const PlanEntry *entry;
-                int fd;
-                uint64_t last_use;
-        } open[6];
-        uint64_t clock;
+        Lru open_directories; /* by the address of the PlanEntry */
         CreationDefaults defaults;
         ImageXattr *xattr; /* scratch */
         char temporary_name[sizeof(".0123456789abcdef-01234567" TEMPORARY_SUFFIX)];
