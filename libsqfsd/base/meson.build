@@ -11,6 +11,7 @@ core_sources += files(
         'lru.c',
         'parse.c',
         'report.c',
+        'resolve.c',
         'temporary.c',
         'text-file.c',
         'unit-file.c',

@@ -199,7 +199,7 @@ int image_directory_seek(
 int directory_find(Image *image,
                    const ImageInode *directory,
                    const char *name,
-                   uint64_t *n_passed,
+                   uint64_t *n_scanned,
                    ImageInode *ret,
                    Error *error) {
         DirectoryCursor cursor;
@@ -209,7 +209,7 @@ int directory_find(Image *image,
         if (r < 0)
                 return r;
 
-        for (*n_passed += r; (r = image_directory_next(image, &cursor, error)) > 0; ++*n_passed) {
+        for (*n_scanned += r; (r = image_directory_next(image, &cursor, error)) > 0; ++*n_scanned) {
                 int order = strcmp(cursor.entry.name, name);
                 if (order == 0)
                         return image_entry_inode(image, &cursor.entry, ret, error) ?: 1;

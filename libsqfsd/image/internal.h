@@ -81,7 +81,7 @@ MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t refe
 int directory_find(Image *image,
                    const ImageInode *directory,
                    const char *name,
-                   uint64_t *n_passed,
+                   uint64_t *n_scanned,
                    ImageInode *ret,
                    Error *error);
 

@@ -1,132 +1,135 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Resolves a path as the kernel would with the image as its root. */
+/* Finds an inode by its path. The rules for dots and links are those of base/resolve.h. */
 
-#include <stdio.h>
 #include <string.h>
 
+#include "base/resolve.h"
 #include "image/internal.h"
 
-#define LINKS_FOLLOWED_MAX 40
+/* Bounds the work of one lookup. Forty links of 4095 bytes hold some 30,000 steps such as "d/../", and each
+ * step may scan a huge directory that has no index. */
+#define ENTRIES_SCANNED_MAX (1 << 23)
 
-/* Links can send a short path through one huge directory without an index some 30,000 times. */
-#define ENTRIES_PASSED_MAX (1 << 23)
-
-typedef struct Resolver {
+/* What resolve_path() moves through the image. */
+typedef struct ImageLookup {
         Image *image;
         ImageInode inode;
         ARRAY(uint64_t) parents; /* references, since an inode's own parent number is not to be trusted */
         Buffer path;             /* of `inode`, with a slash before each name */
-        const char *rest;
-        char *spliced; /* owns `rest` after a link */
-        unsigned n_links;
-        uint64_t n_passed;
-} Resolver;
+        char *targets[RESOLVE_SYMLINKS_MAX + 1]; /* of the links read so far */
+        size_t n_links;
+        uint64_t n_scanned;
+} ImageLookup;
 
-static void resolver_done(Resolver *resolver) {
-        array_done(&resolver->parents);
-        array_done(&resolver->path);
-        free(resolver->spliced);
+static void lookup_done(ImageLookup *lookup) {
+        array_done(&lookup->parents);
+        array_done(&lookup->path);
+        for (size_t i = 0; i < lookup->n_links; i++)
+                free(lookup->targets[i]);
 }
 
-static int go_up(Resolver *resolver, Error *error) {
-        if (resolver->parents.n == 0)
-                return 0;
+static int require_directory(void *userdata, Error *error) {
+        const ImageLookup *lookup = userdata;
 
-        while (resolver->path.items[--resolver->path.n] != '/')
-                ;
-        return image_inode(resolver->image, resolver->parents.items[--resolver->parents.n], &resolver->inode,
-                           error);
+        return lookup->inode.type == INODE_DIRECTORY ? 0 : error_set(error, -ENOTDIR, "not a directory");
 }
 
-static int go_down(Resolver *resolver, const char *name, const ImageInode *child, Error *error) {
-        if (array_append(&resolver->parents, resolver->inode.reference) < 0 ||
-            buffer_append(&resolver->path, "/", 1) < 0 ||
-            buffer_append(&resolver->path, name, strlen(name)) < 0)
-                return error_oom(error);
-
-        resolver->inode = *child;
-        return 0;
-}
-
-static int follow_link(Resolver *resolver, const ImageInode *link, Error *error) {
-        char target[LIMIT_SYMLINK + 1], *spliced;
-        int r;
-
-        if (++resolver->n_links > LINKS_FOLLOWED_MAX)
-                return error_set(error, -ELOOP, "too many levels of symbolic links");
-
-        r = image_read_link(resolver->image, link, target, error);
-        if (r < 0)
-                return r;
-        if (asprintf(&spliced, "%s%s", target, resolver->rest) < 0)
-                return error_oom(error);
-
-        free(resolver->spliced);
-        resolver->rest = resolver->spliced = spliced;
-        if (target[0] == '/') {
-                resolver->inode = *image_root(resolver->image);
-                resolver->parents.n = resolver->path.n = 0;
-        }
-        return 0;
-}
-
-static int step(Resolver *resolver, bool follow, Error *error) {
-        char name[LIMIT_NAME + 1];
-        ImageInode child;
-        int r;
-
-        if (resolver->inode.type != INODE_DIRECTORY)
-                return error_set(error, -ENOTDIR, "not a directory");
-
-        const char *start = resolver->rest + strspn(resolver->rest, "/");
-        size_t size = strcspn(start, "/");
-        if (size > LIMIT_NAME)
-                return error_set(error, -ENAMETOOLONG, "a name has more than %d bytes", LIMIT_NAME);
-
-        *(char *) mempcpy(name, start, size) = 0;
-        resolver->rest = start + size;
-        if (size == 0 || strcmp(name, ".") == 0)
-                return 0;
-        if (strcmp(name, "..") == 0)
-                return go_up(resolver, error);
-
-        if (resolver->n_links > 0 && resolver->n_passed > ENTRIES_PASSED_MAX)
+static int find_child(ImageLookup *lookup, const char *name, ImageInode *ret, Error *error) {
+        if (lookup->n_links > 0 && lookup->n_scanned > ENTRIES_SCANNED_MAX)
                 return error_set(error, -ELOOP, "its symbolic links lead past too many directory entries");
 
-        r = directory_find(resolver->image, &resolver->inode, name, &resolver->n_passed, &child, error);
-        if (r < 0)
+        int r = directory_find(lookup->image, &lookup->inode, name, &lookup->n_scanned, ret, error);
+        if (r != 0)
                 return r;
-        if (r == 0 && resolver->n_links > 0)
+        if (lookup->n_links > 0)
                 return error_set(error, -ENOENT,
                                  "no such file or directory in the image (a symbolic link leads to \"%s\")",
                                  name);
-        if (r == 0)
-                return error_set(error, -ENOENT, "no such file or directory in the image");
+        return error_set(error, -ENOENT, "no such file or directory in the image");
+}
 
-        if (child.type == INODE_SYMLINK && (follow || *resolver->rest))
-                return follow_link(resolver, &child, error);
-        return go_down(resolver, name, &child, error);
+static int go_down(void *userdata, const char *start, size_t length, Error *error) {
+        ImageLookup *lookup = userdata;
+        char name[LIMIT_NAME + 1];
+        ImageInode child;
+
+        int r = require_directory(lookup, error);
+        if (r < 0)
+                return r;
+        if (length > LIMIT_NAME)
+                return error_set(error, -ENAMETOOLONG, "a name has more than %d bytes", LIMIT_NAME);
+
+        *(char *) mempcpy(name, start, length) = 0;
+        r = find_child(lookup, name, &child, error);
+        if (r < 0)
+                return r;
+
+        if (array_append(&lookup->parents, lookup->inode.reference) < 0 ||
+            buffer_append(&lookup->path, "/", 1) < 0 || buffer_append(&lookup->path, name, length) < 0)
+                return error_oom(error);
+
+        lookup->inode = child;
+        return 0;
+}
+
+static int go_up(void *userdata, Error *error) {
+        ImageLookup *lookup = userdata;
+
+        if (lookup->parents.n == 0)
+                return 0;
+
+        while (lookup->path.items[--lookup->path.n] != '/')
+                ;
+        return image_inode(lookup->image, lookup->parents.items[--lookup->parents.n], &lookup->inode, error);
+}
+
+static void go_to_root(void *userdata) {
+        ImageLookup *lookup = userdata;
+
+        lookup->inode = *image_root(lookup->image);
+        lookup->parents.n = lookup->path.n = 0;
+}
+
+static int read_link(void *userdata, const char **ret_target, Error *error) {
+        ImageLookup *lookup = userdata;
+        char target[LIMIT_SYMLINK + 1];
+
+        if (lookup->inode.type != INODE_SYMLINK)
+                return 0;
+
+        int r = image_read_link(lookup->image, &lookup->inode, target, error);
+        if (r < 0)
+                return r;
+
+        assert(lookup->n_links < ELEMENTSOF(lookup->targets));
+        *ret_target = lookup->targets[lookup->n_links++] = strdup(target);
+        return *ret_target ? 1 : error_oom(error);
+}
+
+static int too_many_links(_unused_ void *userdata, Error *error) {
+        return error_set(error, -ELOOP, "too many levels of symbolic links");
 }
 
 int image_lookup(
         Image *image, const char *path, bool follow, ImageInode *ret, char **ret_resolved, Error *error) {
-        _cleanup_(resolver_done) Resolver resolver = { .image = image, .inode = image->root, .rest = path };
-        int r;
+        static const ResolveOperations operations = {
+                require_directory, go_down, go_up, go_to_root, read_link, too_many_links,
+        };
+        _cleanup_(lookup_done) ImageLookup lookup = { .image = image };
+        ResolveFlags flags = RESOLVE_FOLLOW | RESOLVE_TRAILING_SLASH | (follow ? RESOLVE_FOLLOW_LAST : 0);
 
-        while (*resolver.rest) {
-                r = step(&resolver, follow, error);
-                if (r < 0)
-                        return error_prefix(error, r, "%s", path);
-        }
+        int r = resolve_path(&operations, &lookup, path, flags, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", path);
 
         if (ret_resolved) {
-                char *resolved = resolver.path.n == 0
+                char *resolved = lookup.path.n == 0
                                          ? strdup("")
-                                         : strndup((char *) resolver.path.items + 1, resolver.path.n - 1);
+                                         : strndup((char *) lookup.path.items + 1, lookup.path.n - 1);
                 if (!resolved)
                         return error_oom(error);
                 *ret_resolved = resolved;
         }
-        *ret = resolver.inode;
+        *ret = lookup.inode;
         return 0;
 }

@@ -1,137 +1,143 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
+#include "base/resolve.h"
 #include "tree/path.h"
 
-#define SYMLINKS_MAX 40 /* as in Linux */
-
-typedef struct Resolver {
+/* What resolve_path() moves through the tree. */
+typedef struct TreeCursor {
         Tree *tree;
         Node *top;
-        PathFlags flags;
-        unsigned n_symlinks;
-} Resolver;
+        bool make_parents;
+        TreeLocation *at;
+} TreeCursor;
 
 static int fail_at(const Node *directory, const char *name, int code, const char *problem, Error *error) {
-        assert(directory); /* the top, which has none, is a directory and exists */
+        assert(directory); /* only the top has none, and the top is always a directory */
 
         _cleanup_free_ char *path = node_path(directory);
 
         return error_set(error, code, "%s/%s %s", path && directory->parent ? path : "", name, problem);
 }
 
-static void place_at(const Resolver *resolver, TreeLocation *place, Node *node) {
-        place->directory = node == resolver->top ? NULL : node->parent;
-        place->node = node;
-        memcpy(place->name, node->name, strlen(node->name) + 1);
+static void move_to(const TreeCursor *cursor, Node *node) {
+        cursor->at->directory = node == cursor->top ? NULL : node->parent;
+        cursor->at->node = node;
+        memcpy(cursor->at->name, node->name, strlen(node->name) + 1);
 }
 
-/* Makes sure that there is a directory in the place. */
-static int enter(const Resolver *resolver, TreeLocation *place, Error *error) {
-        if (place->node && S_ISDIR(place->node->inode->mode))
-                return 0;
-        if (place->node)
-                return fail_at(place->directory, place->name, -ENOTDIR, "is not a directory", error);
-        if (!(resolver->flags & PATH_MAKE_PARENTS))
-                return fail_at(place->directory, place->name, -ENOENT, "does not exist", error);
+/* Makes a missing one, if that was asked for. */
+static int require_directory(void *userdata, Error *error) {
+        const TreeCursor *cursor = userdata;
+        TreeLocation *at = cursor->at;
 
-        Inode *inode = tree_new_inode(resolver->tree, S_IFDIR | 0755);
+        if (at->node && S_ISDIR(at->node->inode->mode))
+                return 0;
+        if (at->node)
+                return fail_at(at->directory, at->name, -ENOTDIR, "is not a directory", error);
+        if (!cursor->make_parents)
+                return fail_at(at->directory, at->name, -ENOENT, "does not exist", error);
+
+        Inode *inode = tree_new_inode(cursor->tree, S_IFDIR | 0755);
         if (!inode)
                 return error_oom(error);
 
         inode->implicit = true;
-        return tree_add(resolver->tree, place->directory, place->name, inode, &place->node, error);
+        return tree_add(cursor->tree, at->directory, at->name, inode, &at->node, error);
 }
 
-/* Goes from the directory in `place` to one of its names. */
-static int
-step(const Resolver *resolver, TreeLocation *place, const char *name, size_t length, Error *error) {
+/* A missing name is no error yet: it may be the last, which the caller is about to create. */
+static int go_down(void *userdata, const char *name, size_t length, Error *error) {
+        const TreeCursor *cursor = userdata;
+        TreeLocation *at = cursor->at;
+
         int r = tree_check_name(length, error);
         if (r >= 0)
-                r = enter(resolver, place, error);
-        if (r < 0 || (length == 1 && *name == '.'))
+                r = require_directory(userdata, error);
+        if (r < 0)
                 return r;
 
-        if (length == 2 && memcmp(name, "..", 2) == 0) {
-                place_at(resolver, place, place->directory ?: resolver->top);
-                return 0;
-        }
-
-        *(char *) mempcpy(place->name, name, length) = 0;
-        place->directory = place->node;
-        place->node = tree_child(resolver->tree, place->directory, place->name);
+        *(char *) mempcpy(at->name, name, length) = 0;
+        at->directory = at->node;
+        at->node = tree_child(cursor->tree, at->directory, at->name);
         return 0;
 }
 
-static int
-resolve(Resolver *resolver, TreeLocation *place, const char *path, bool follow_last, Error *error) {
-        for (path += strspn(path, "/"); *path;) {
-                size_t length = strcspn(path, "/");
+static int go_up(void *userdata, _unused_ Error *error) {
+        const TreeCursor *cursor = userdata;
 
-                int r = step(resolver, place, path, length, error);
-                if (r < 0)
-                        return r;
-
-                path += length + strspn(path + length, "/");
-                bool follow = *path ? resolver->flags & PATH_FOLLOW : follow_last;
-                if (!follow || !place->node || !S_ISLNK(place->node->inode->mode))
-                        continue;
-
-                if (++resolver->n_symlinks > SYMLINKS_MAX)
-                        return fail_at(place->directory, place->name, -ELOOP, "is in a loop of symlinks",
-                                       error);
-
-                const char *target = place->node->inode->target;
-                place_at(resolver, place, *target == '/' ? resolver->top : place->directory);
-                r = resolve(resolver, place, target, true, error);
-                if (r < 0)
-                        return r;
-        }
+        move_to(cursor, cursor->at->directory ?: cursor->top);
         return 0;
+}
+
+static void go_to_root(void *userdata) {
+        const TreeCursor *cursor = userdata;
+
+        move_to(cursor, cursor->top);
+}
+
+static int read_link(void *userdata, const char **ret_target, _unused_ Error *error) {
+        const Node *node = ((const TreeCursor *) userdata)->at->node;
+
+        if (!node || !S_ISLNK(node->inode->mode))
+                return 0;
+
+        *ret_target = node->inode->target;
+        return 1;
+}
+
+static int too_many_links(void *userdata, Error *error) {
+        const TreeLocation *at = ((const TreeCursor *) userdata)->at;
+
+        return fail_at(at->directory, at->name, -ELOOP, "is in a loop of symlinks", error);
 }
 
 int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error) {
-        Resolver resolver = { .tree = tree, .top = top, .flags = flags };
+        static const ResolveOperations operations = {
+                require_directory, go_down, go_up, go_to_root, read_link, too_many_links,
+        };
+        TreeCursor cursor = { tree, top, flags & PATH_MAKE_PARENTS, ret };
+        ResolveFlags follow = (flags & PATH_FOLLOW ? RESOLVE_FOLLOW : 0) |
+                              (flags & PATH_FOLLOW_LAST ? RESOLVE_FOLLOW_LAST : 0);
 
-        place_at(&resolver, ret, top);
-        return resolve(&resolver, ret, path, flags & PATH_FOLLOW_LAST, error);
+        return resolve_path(&operations, &cursor, path, follow, error);
 }
 
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error) {
-        TreeLocation place;
+        TreeLocation location;
 
-        int r = tree_locate(tree, top, path, flags, &place, error);
+        int r = tree_locate(tree, top, path, flags, &location, error);
         if (r < 0)
                 return r;
-        if (!place.node)
-                return fail_at(place.directory, place.name, -ENOENT, "does not exist", error);
+        if (!location.node)
+                return fail_at(location.directory, location.name, -ENOENT, "does not exist", error);
 
-        *ret = place.node;
+        *ret = location.node;
         return 0;
 }
 
-int tree_put(Tree *tree, TreeLocation *place, Inode *inode, Error *error) {
-        if (place->node && S_ISDIR(place->node->inode->mode) && S_ISDIR(inode->mode)) {
-                inode_copy_metadata(place->node->inode, inode);
+int tree_put(Tree *tree, TreeLocation *location, Inode *inode, Error *error) {
+        if (location->node && S_ISDIR(location->node->inode->mode) && S_ISDIR(inode->mode)) {
+                inode_copy_metadata(location->node->inode, inode);
                 return 0;
         }
-        if (!place->directory)
+        if (!location->directory)
                 return error_set(error, -EISDIR, "the root must be a directory");
 
-        return tree_add(tree, place->directory, place->name, inode, &place->node, error);
+        return tree_add(tree, location->directory, location->name, inode, &location->node, error);
 }
 
 int tree_push_down(Tree *tree, const char *prefix, Error *error) {
         Node *root = tree_root(tree), *fresh = tree_new_top(tree);
-        TreeLocation place;
+        TreeLocation location;
 
         if (!fresh)
                 return error_oom(error);
 
         Inode *old = TAKE_VALUE(root->inode, fresh->inode);
-        int r = tree_locate(tree, root, prefix, PATH_MAKE_PARENTS, &place, error);
-        if (r >= 0 && place.directory)
-                return tree_add(tree, place.directory, place.name, old, NULL, error);
+        int r = tree_locate(tree, root, prefix, PATH_MAKE_PARENTS, &location, error);
+        if (r >= 0 && location.directory)
+                return tree_add(tree, location.directory, location.name, old, NULL, error);
 
         root->inode = old;
         return r;

@@ -26,9 +26,9 @@ int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLo
 /* The same for an entry that must exist. */
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error);
 
-/* Puts an inode in a place, and updates `place->node`. A directory that meets a directory only passes on
- * its metadata; in every other case, what was there is gone. */
-int tree_put(Tree *tree, TreeLocation *place, Inode *inode, Error *error);
+/* Puts an inode at a location, and updates `location->node`. A directory that meets a directory only passes
+ * on its metadata; in every other case, what was there is gone. */
+int tree_put(Tree *tree, TreeLocation *location, Inode *inode, Error *error);
 
 /* Moves all that is in the tree, and the root's metadata, down to `prefix`. */
 int tree_push_down(Tree *tree, const char *prefix, Error *error);

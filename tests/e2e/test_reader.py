@@ -76,7 +76,11 @@ def test_threads_evict_each_others_cached_blocks(tmp_path):
         ("host", "no such file"),
         ("usr/lib/file/", "not a directory"),
         ("usr/lib/file/..", "not a directory"),
+        ("usr/absolute/", "not a directory"),
+        ("slashed", "not a directory"),
         ("loop", "too many levels"),
+        ("chain40", None),
+        ("chain41", "too many levels"),
         ("n" * 257, "more than 256 bytes"),
     ],
 )
@@ -88,7 +92,9 @@ def test_paths_resolve_inside_the_image(tmp_path, path, outcome):
         "escape": Symlink("../../.."),
         "host": Symlink(f"{tmp_path}/secret"),
         "loop": Symlink("loop"),
-    }
+        "slashed": Symlink("usr/lib/file/"),
+        "chain1": Symlink("usr/lib/file"),
+    } | {f"chain{n}": Symlink(f"chain{n - 1}") for n in range(2, 42)}
     image = write_image(tmp_path / "image", tree)
     if outcome:
         assert outcome in sqfsctl_error("cat", image, path)

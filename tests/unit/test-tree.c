@@ -171,6 +171,11 @@ TEST(symlinks_lead_nowhere_outside) {
         assert_int_equal(tree_lookup(tree, root, "a/up/file", 0, &found, NULL), -ENOTDIR);
         assert_int_equal(tree_lookup(tree, root, "a/up/none", all, &found, NULL), -ENOENT);
         assert_int_equal(tree_lookup(tree, root, "loop", all, &found, NULL), -ELOOP);
+
+        /* A trailing slash means nothing here, and three dots are a name like any other. */
+        assert_int_equal(tree_lookup(tree, root, "a/up/", PATH_FOLLOW, &found, NULL), 0);
+        assert_ptr_equal(found, link);
+        assert_int_equal(tree_lookup(tree, root, "a/...", all, &found, NULL), -ENOENT);
 }
 
 /* Hard links are found by inode number, and some file systems count those in steps of 65536. */
