@@ -4,6 +4,7 @@ scdoc = find_program('scdoc', required: get_option('man'))
 pages = [
         'libsqfsd.3',
         'sqfsd-design.7',
+        'sqfsd-format.7',
         'sqfsd-benchmarks.7',
         'sqfsd-cache.7',
         'io.sqfsd1.5',

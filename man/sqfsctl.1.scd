@@ -153,7 +153,7 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 For *pack*, *build* and *repack*. The defaults of *repack* are the image's own settings.
 
 *-c*, *--compressor* *zstd*|*gzip*|*xz*|*lzma*|*lzo*|*lz4*|*none*
-	The default is zstd. Mainline Linux cannot mount lzma.
+	The default is zstd; see *CHOOSING A CODEC*. Mainline Linux cannot mount lzma.
 
 *--preset* *fast*|*default*|*compat*|*small*
 	Trade time for size, whatever the codec. *default* matches the size of mksquashfs on a typical tree, and
@@ -251,8 +251,7 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 ## Edits
 
-For *repack*. Each *--put* applies first, then each *--remove*, then each *--overlay*, then the options for the tree.
-*sqfsd-firmware*(7) has the rules and examples.
+For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 
 *--put* _HOSTPATH_:_IMAGEPATH_
 	Add or replace a file. A new one belongs to root; a replaced one keeps its owner, mode and extended
@@ -280,6 +279,134 @@ For *repack*. Each *--put* applies first, then each *--remove*, then each *--ove
 
 *--image-only*
 	*repack* writes the image without its wrapper, and converts an old or vendor format to 4.0.
+
+# CHOOSING A CODEC
+
+[[ *Purpose*
+:[ *Choose*
+|  Most images: small, and fast to read
+:  zstd, the default
+|  Images that are built many times a day
+:  *--preset fast*, or the cache; see *sqfsd-cache*(7)
+|  The fastest packing and reading
+:  *-c lz4*
+|  The fastest reading, packed once
+:  *-c lz4 --preset small*
+|  The smallest download, or tight flash
+:  *-c xz --preset small -b 1M*, and *--bcj* for the target's processor
+|  Every kernel and every reader
+:  *-c gzip*
+|  A kernel that has only lzo
+:  *-c lzo*
+|  A vendor's kernel that has only lzma
+:  *-c lzma*; mainline Linux cannot mount it
+
+The target's kernel must have the codec built in, and each BCJ filter too. xz
+reads about five times slower than zstd. Larger blocks shrink an image, but a
+small read then expands a whole block: keep 128K for a root file system.
+
+## Presets and levels
+
+The default preset aims at the size that mksquashfs gives by default, in less
+time. *fast* gives up size for speed; *small* takes five to twenty times as long
+as the default, and for lz4 far longer. *--level* overrides the preset, and
+hands every block to the codec's library at exactly that level.
+
+The default wins on a whole root. It loses up to a few percent on some of its
+parts, and with xz 40% on the output of *seq*(1). *compat*, which the front ends
+use, adds effort to win on those too: levels 8 to 10 for gzip, HC for lz4's tables,
+and longer searches in sqfsd's own parsers. The library takes text of few different
+characters, and also tries each block that shrinks to a tenth, so on such data
+*compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
+
+[[ *Codec*
+:[ *fast*
+:[ *default*
+:[ *small*
+:[ *Levels*
+|  zstd
+:  level 3
+:  own parser
+:  own parser or level 22
+:  -131072 to 22
+|  xz, lzma
+:  level 1
+:  own parser
+:  own parser or level 9e
+:  0 to 9
+|  lzo
+:  lzo1x_1
+:  own parser
+:  own parser or level 9
+:  1 to 9, of lzo1x_999
+|  gzip
+:  level 1
+:  level 6 for text, else 5
+:  level 12
+:  1 to 12, of libdeflate
+|  lz4
+:  level -3
+:  level 0
+:  level 12
+:  -65536 to 12; HC from 3
+
+Without libdeflate, or with a window under 32K, gzip is zlib's: its levels end
+at 9, which is then the default.
+
+sqfsd's own parsers write the standard formats. With *small*, the library compresses each block too, and the shorter
+result is kept.
+
+# EDITING
+
+Edits apply in this order, wherever they stand on the command line:
+
+. Each *--put*.
+. Each *--remove*.
+. Each *--overlay*.
+. The options for the tree. *--all-root*, *--mtime* and *$SOURCE_DATE_EPOCH* apply to the whole image. A
+  *--manifest* can set the owner and mode of a file that was just put, and make symlinks and devices; see
+  *sqfsd.manifest*(5).
+
+If a later edit removes or replaces what a *--put* added, the warning *put-undone* names it; with *--strict* that
+is an error. So to replace a whole directory, *--remove* it and add the new one with *--overlay*. With no edit,
+the output is a copy of the input.
+
+## What an edit changes
+
+- Symlinks on the way are followed inside the image: with _lib -> usr/lib_, _lib/x_ means _usr/lib/x_. A
+  symlink at the end of the path is itself removed or replaced, so putting _/bin/sh_ leaves _busybox_ alone.
+- Directories on the way keep their owner, mode, time and extended attributes. Missing ones are made with
+  mode 0755 and time 0, and belong to root, unless a later edit brings that directory itself.
+- A new file belongs to root, and has the host file's mode and time but no extended attributes. A replaced file
+  keeps its owner, mode and extended attributes, and takes the host file's time. A pipe, such as _/dev/stdin_,
+  counts as a file with mode 0644 and time 0.
+- A file never replaces a directory by *--put*. An image path that ends in a slash gets the host file's name
+  added. A host directory is merged into the image path, each file by the rules above. Its hard links stay
+  linked unless those rules give them different metadata.
+- Of several hard links, only the one that is named changes.
+- Content that has no name any more is left out of the output, also where it shared a block with other
+  files. If a hard link or an equal file keeps it, the warning *content-kept* names that file. Bytes that
+  had no name in the input either can stay at the end of a shared block; *-c* or *-b* leaves those out too.
+- A *--remove* of something that is not there is an error. Its path is a name, not a pattern.
+- *--exclude* applies only to what *--put* and *--overlay* add, and is an error without them.
+
+## Overlays
+
+An overlay is a directory, or a tar such as a container's layer. Its entries keep their own owner, mode, time
+and attributes. Its whiteouts never hide its own entries. A hard link in a tar must have its target in that tar.
+
+[[ *In the overlay*
+:[ *In the image*
+|  _.wh.NAME_, or _NAME_ as character device 0:0
+:  _NAME_ is removed, if it is there
+|  A directory with _.wh..wh..opq_ or the attribute _overlay.opaque_
+:  It replaces whatever had its name
+|  Any other directory with entries
+:  They are merged in, through a symlink if the image has one there. The directory keeps the image's metadata; the warning *directory-kept* says when the overlay's owner or mode differs
+|  An empty directory
+:  It takes the overlay's metadata, unless the image has a symlink there, and keeps its entries
+|  An entry with _overlay.redirect_ or _overlay.metacopy_
+:  An error, because its content is not in the overlay
 
 # OUTPUTS
 
@@ -570,4 +697,5 @@ Change one file in a router's firmware:
 
 # SEE ALSO
 
-*sqfsd*(8), *sqfsd.recipe*(5), *sqfsd.manifest*(5), *io.sqfsd1*(5), *sqfsd-firmware*(7), *sqfsd-design*(7)
+*sqfsd*(8), *sqfsd.recipe*(5), *sqfsd.manifest*(5), *io.sqfsd1*(5), *sqfsd-firmware*(7), *sqfsd-format*(7),
+*sqfsd-design*(7)

@@ -2,7 +2,7 @@ sqfsd-benchmarks(7)
 
 # NAME
 
-sqfsd-benchmarks - how fast sqfsd is, how that is measured, and what to choose
+sqfsd-benchmarks - how fast sqfsd is, and how that is measured
 
 # SYNOPSIS
 
@@ -64,13 +64,7 @@ seconds and sizes in MB.
 :  185.7
 
 Peak memory is 43 to 56 MB. With lz4, the library takes 50 to 60% of the CPU time
-and the kernel most of the rest, so little is left to gain.
-
-On a fifth of the tree, xz with *--bcj x86* is 2.7 times as fast as mksquashfs
-4.7.5 and 0.6% smaller. On a twelfth, at the peers' own *--level*, sqfsd ties with
-tar2sqfs for zstd, lzma and lzo, and is 1.2 times as fast for xz and 2.1 for
-gzip. On a thirtieth, *--preset small* is smaller than the peers' best by 4.9%
-(gzip), 1.5% (lzo), 1.3% (zstd), 0.8% (xz) and 0.3% (lz4).
+and the kernel most of the rest.
 
 ## Unpacking
 
@@ -155,43 +149,6 @@ systems on a twentieth of the tree, against mksquashfs 4.7.5.
 
 In the last row the flags leave all the work to the same library.
 
-## Another tree
-
-One file in three of a Go toolchain (78 MB, 6,678 entries), on which nothing was
-tuned. Speeds are against tar2sqfs reading a tar while sqfsd reads the directory,
-and against the fastest unpacker.
-
-[[ *Codec*
-:] *Pack*
-:] *Size*
-:] *Unpack*
-:] *To a tar*
-|  gzip
-:  6.5x
-:  -0.4%
-:  1.8x
-:  3.6x
-|  zstd
-:  2.7x
-:  -1.4%
-:  1.3x
-:  2.2x
-|  xz
-:  2.2x
-:  -0.6%
-:  not measured
-:  not measured
-|  lzo
-:  3.3x
-:  -1.5%
-:  1.4x
-:  2.1x
-|  lz4
-:  0.9x
-:  -0.1%
-:  1.6x
-:  1.6x
-
 ## Other studies
 
 [[ *What*
@@ -209,6 +166,12 @@ and against the fastest unpacker.
 |  Rebuild with another libssl3, xz
 :  1.57 s
 :  the same
+|  Filling an empty cache
+:  gzip +11%, xz +0%
+:  a pack without the cache
+|  Pack with *--preset small*, a thirtieth of the tree
+:  0.3% (lz4) to 4.9% (gzip) smaller
+:  the peers' highest levels
 |  Replace one file, xz
 :  0.25 s, no growth
 :  backhand 46.1 s, 7.6% larger
@@ -230,13 +193,6 @@ and against the fastest unpacker.
 |  Pack 1 GB in ten files
 :  2.15 s, 20 MB
 :  100 MB: 0.28 s, 19 MB
-
-These are too close for single runs, so they are medians of 3 to 9 runs of each
-command in turn:
-
-- lz4 from the tar takes 0.72 s with 16 workers, and 0.73 s with 2.
-- Filling an empty cache adds nothing measurable with xz (on /usr/bin of the tree),
-  and 11% with gzip, where SHA-256 and the writes show beside the codec.
 
 ## More cores
 
@@ -280,90 +236,6 @@ ring's writes into the page cache, or the job's own thread. From a pipe it is
 reading the stream, and from a compressed tar its decompression. A tree of a
 million tiny files is bound by the job's thread, which builds the tables.
 
-# WHICH CODEC
-
-[[ *Purpose*
-:[ *Choose*
-|  Most images: small, and fast to read
-:  zstd, the default
-|  Images that are built many times a day
-:  *--preset fast*, or the cache; see *sqfsd-cache*(7)
-|  The fastest packing and reading
-:  *-c lz4*
-|  The fastest reading, packed once
-:  *-c lz4 --preset small*
-|  The smallest download, or tight flash
-:  *-c xz --preset small -b 1M*, and *--bcj* for the target's processor
-|  Every kernel and every reader
-:  *-c gzip*
-|  A kernel that has only lzo
-:  *-c lzo*
-|  A vendor's kernel that has only lzma
-:  *-c lzma*; mainline Linux cannot mount it
-
-The target's kernel must have the codec built in, and each BCJ filter too. xz
-reads about five times slower than zstd. Larger blocks shrink an image, but a
-small read then expands a whole block: keep 128K for a root file system.
-
-# PRESETS AND LEVELS
-
-The default preset aims at the size that mksquashfs gives by default, in less
-time. *fast* gives up size for speed; *small* takes five to twenty times as long
-as the default, and for lz4 far longer. *--level* overrides the preset, and
-hands every block to the codec's library at exactly that level.
-
-The default wins on a whole root. It loses up to a few percent on some of its
-parts, and with xz 40% on the output of *seq*(1). *compat*, which the front ends
-use, adds effort to win on those too: levels 8 to 10 for gzip, HC for lz4's tables,
-and longer searches in sqfsd's own parsers. The library takes text of few different
-characters, and also tries each block that shrinks to a tenth, so on such data
-*compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
-
-[[ *Codec*
-:[ *fast*
-:[ *default*
-:[ *small*
-:[ *Levels*
-|  zstd
-:  level 3
-:  own parser
-:  own parser or level 22
-:  -131072 to 22
-|  xz, lzma
-:  level 1
-:  own parser
-:  own parser or level 9e
-:  0 to 9
-|  lzo
-:  lzo1x_1
-:  own parser
-:  own parser or level 9
-:  1 to 9, of lzo1x_999
-|  gzip
-:  level 1
-:  level 6 for text, else 5
-:  level 12
-:  1 to 12, of libdeflate
-|  lz4
-:  level -3
-:  level 0
-:  level 12
-:  -65536 to 12; HC from 3
-
-Without libdeflate, or with a window under 32K, gzip is zlib's: its levels end
-at 9, which is then the default.
-
-sqfsd's own parsers write the standard formats. The libraries' match finders
-serve streams, and pay for a search at every position. A block is all there from
-the start, so sqfsd links its positions in three quick passes and searches only
-where a match can shorten the result. The codec's library expands every such
-block before it is stored, and compresses it itself if the bytes differ. With
-*small*, both compress the block and the shorter result is kept.
-
-The effort, xz's literal model and the BCJ filter are chosen for each block from
-its bytes alone. A filter is chosen by counting the calls whose targets it would
-make repeat, so a block is not compressed once for each filter.
-
 # METHOD
 
 The tree is a Debian 12 root made by mmdebstrap, unless *--tree* names another.
@@ -394,98 +266,30 @@ own. The report lists each tool's version and libraries.
 For newer ones, and for backhand, put the programs into a folder and name it
 with *--peer-dir*.
 
-# STUDIES
-
-*peers*, the default, stands for the first five; *all* for every one. Studies of
-one run share their measurements, so name them together.
-
-*pack*
-	Time, size and memory for each codec, from the directory and the tar.
-
-*unpack*
-	Our image to a directory and to a tar, by each tool.
-
-*one-file*
-	A tree of one small file, which shows the cost of starting.
-
-*16-worker*
-	lz4 with 16 workers against 2.
-
-*kernel-read*
-	The kernel reads every file of our default image, and of each peer's. It needs root.
-
-*mount*
-	Every file is read through *sqfsctl mount*, squashfuse and the kernel, each time from a new mount.
+*./dev bench --help* lists the studies and the options. Studies of one run share their measurements, so name
+them together. Some have a method of their own:
 
 *callers*
-	The *mksquashfs* front end and the original take turns on the command lines of build systems. Their trees
-	must be equal. The front end uses a shared daemon if there is one.
+	The front end and the original take turns, and their trees must be equal. The front end uses a shared daemon if
+	there is one.
 
-*levels*
-	*--level* set to the peers' own default.
-
-*small*
-	*--preset small* against the peers' highest level, with tail packing.
-
-*size*
-	Each codec and preset, against the uncompressed image and the tar.
-
-*rebuild*
-	Filling the cache; then rebuilding after 20 files change, after files come and go early in the tree,
-	and after the packages of *--upgrade* are put over it.
-
-*edit*
-	One file of the xz image is replaced, by *sqfsctl repack* and by backhand.
+*mount*, *kernel-read*
+	Each run reads from a new mount. The kernel's mounts need root.
 
 *scaling*
-	The serial reference and 1 to 16 workers, with speed-up and efficiency. Of four runs the worst counts.
-
-*fragments*
-	Size and scaling without fragments, tail packing or the search for duplicates, and the number of
-	read-backs.
-
-*decompression*
-	From image to tar for each codec, also against the uncompressed image.
+	Of four runs the worst counts.
 
 *io*
-	io_uring against plain system calls, on the tmpfs and on a disk. For a cold run the source's content
-	is dropped from the page cache; its metadata stays.
+	For a cold run the source's content is dropped from the page cache; its metadata stays.
 
 *serial*
-	The share of the CPU time that each thread outside the pool takes, sampled every 5 ms. Its inverse is
-	a projection of how many CPUs the job could keep busy. Readers take turns on a stream, so there
-	they count as one thread.
-
-*fairness*
-	A job of 1 MB on an idle shared daemon, and beside an xz job. The study starts its own bus.
+	Each thread's CPU time is sampled every 5 ms. Readers take turns on a stream, so there they count as one thread.
 
 *growth*
-	Ten times the bytes, and ten times the files, in one directory and in many. A million files take about
-	3 GB of the tmpfs.
+	A million files take about 3 GB of the tmpfs.
 
 *silesia*
-	Each file of the Silesia corpus with none, lz4 and zstd at several levels and block sizes: stored
-	size, and the time to write, to read and to read through a mount. The corpus is not included.
-
-# OPTIONS
-
-*--tree* _PATH_, *--sample* _N_
-	A directory or a tar to measure; keep only one file in _N_ of it.
-
-*--codecs* _LIST_, *--sources* _LIST_, *--peers* _LIST_, *--workers* _LIST_
-	Run only these. *--help* lists the names.
-
-*--iterations* _N_, *--min-seconds* _S_, *--files* _N_
-	How often each command runs, for how long at least, and how far *growth* goes.
-
-*--quick*
-	One run of each command, on a tenth of the tree.
-
-*--peer-dir* _DIR_, *--silesia* _DIR_, *--upgrade* _DEB_
-	What the suite cannot install. *$SQFSD_PEERS* and *$SQFSD_SILESIA* give the defaults.
-
-*--scratch* _DIR_, *--disk* _DIR_, *--output* _DIR_
-	The tmpfs (/dev/shm), the disk (/var/tmp), and where results go (bench-results).
+	The Silesia corpus is not included; *--silesia* names its folder.
 
 # OUTPUT
 

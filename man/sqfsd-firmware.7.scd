@@ -33,37 +33,7 @@ To change the file itself, name it twice and add *--force*. It is replaced only 
 so a full disk or a killed process leaves it whole. A block device cannot be replaced, and is overwritten at
 the end.
 
-Edits apply in this order, wherever they stand on the command line:
-
-. Each *--put*.
-. Each *--remove*.
-. Each *--overlay*.
-. The options for the tree. *--all-root*, *--mtime* and *$SOURCE_DATE_EPOCH* apply to the whole image. A
-  *--manifest* can set the owner and mode of a file that was just put, and make symlinks and devices; see
-  *sqfsd.manifest*(5).
-
-If a later edit removes or replaces what a *--put* added, the warning *put-undone* names it; with *--strict* that
-is an error. So to replace a whole directory, *--remove* it and add the new one with *--overlay*. With no edit,
-the output is a copy of the input.
-
-## What an edit changes
-
-- Symlinks on the way are followed inside the image: with _lib -> usr/lib_, _lib/x_ means _usr/lib/x_. A
-  symlink at the end of the path is itself removed or replaced, so putting _/bin/sh_ leaves _busybox_ alone.
-- Directories on the way keep their owner, mode, time and extended attributes. Missing ones are made with
-  mode 0755 and time 0, and belong to root, unless a later edit brings that directory itself.
-- A new file belongs to root, and has the host file's mode and time but no extended attributes. A replaced file
-  keeps its owner, mode and extended attributes, and takes the host file's time. A pipe, such as _/dev/stdin_,
-  counts as a file with mode 0644 and time 0.
-- A file never replaces a directory by *--put*. An image path that ends in a slash gets the host file's name
-  added. A host directory is merged into the image path, each file by the rules above. Its hard links stay
-  linked unless those rules give them different metadata.
-- Of several hard links, only the one that is named changes.
-- Content that has no name any more is left out of the output, also where it shared a block with other
-  files. If a hard link or an equal file keeps it, the warning *content-kept* names that file. Bytes that
-  had no name in the input either can stay at the end of a shared block; *-c* or *-b* leaves those out too.
-- A *--remove* of something that is not there is an error. Its path is a name, not a pattern.
-- *--exclude* applies only to what *--put* and *--overlay* add, and is an error without them.
+*sqfsctl*(1) has the order of the edits and what each one changes, under *EDITING*.
 
 # EDITING BY UNPACKING
 
@@ -96,22 +66,6 @@ sqfsctl repack firmware.bin new.bin --overlay upper
 
 Run that last command as root too: other users cannot see the attributes that mark a replaced directory,
 unless the mount had the option *userxattr*.
-
-An overlay is a directory, or a tar such as a container's layer. Its entries keep their own owner, mode, time
-and attributes. Its whiteouts never hide its own entries. A hard link in a tar must have its target in that tar.
-
-[[ *In the overlay*
-:[ *In the image*
-|  _.wh.NAME_, or _NAME_ as character device 0:0
-:  _NAME_ is removed, if it is there
-|  A directory with _.wh..wh..opq_ or the attribute _overlay.opaque_
-:  It replaces whatever had its name
-|  Any other directory with entries
-:  They are merged in, through a symlink if the image has one there. The directory keeps the image's metadata; the warning *directory-kept* says when the overlay's owner or mode differs
-|  An empty directory
-:  It takes the overlay's metadata, unless the image has a symlink there, and keeps its entries
-|  An entry with _overlay.redirect_ or _overlay.metacopy_
-:  An error, because its content is not in the overlay
 
 # MAKING IT FIT
 
