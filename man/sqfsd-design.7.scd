@@ -38,39 +38,49 @@ and caches keep opening.
 
 # LAYERS
 
-Each folder of *libsqfsd* may use *base* and those named beside it. The first
-group is linked into clients too; the second, the engine, only into the daemon.
+Each folder may use *base*, the public headers and what is named beside it. *./dev lint* holds the includes to these
+tables. *sqfsd-format*(7) explains the terms.
+
+The core, in *libsqfsd*, is in every program. The shared library holds its reader and its client, and no encoder.
 
 [[ *Folder*
 :< *Job*
 :< *Uses*
+|  include
+:  the public headers
+:  
 |  base
 :  errors, cleanup, containers, limits
 :  
-|  options
-:  the one table for flags, D-Bus, recipes and help
-:  
 |  format
-:  on-disk records to and from bytes
+:  SquashFS records to and from bytes
 :  
 |  codec
-:  one file for each compressor
-:  
-|  tree
-:  the file tree, edits and manifests
-:  
+:  what each codec's blocks and options look like; decoding
+:  format
 |  image
 :  the reader
 :  format, codec
+|  tar
+:  tar headers
+:  
 |  wrapper
-:  firmware headers and checksums
-:  image
+:  what surrounds an image: a file for each kind, behind one table
+:  format, codec, image, tar
+|  options
+:  the one table for flags, D-Bus, recipes and help
+:  
 |  protocol
 :  what client and daemon both know of the bus
 :  options
 |  client
 :  finding the daemon, following jobs
 :  options, protocol
+|  tree
+:  the file tree in memory, and manifests
+:  
+
+The engine, also in *libsqfsd*, is linked into the daemon alone.
 
 [[ *Folder*
 :< *Job*
@@ -79,28 +89,56 @@ group is linked into clients too; the second, the engine, only into the daemon.
 :  pinned workers and fair queues
 :  
 |  io
-:  the ring, its plain twin, publishing
+:  the ring or plain calls; outputs
 :  
 |  cache
 :  blocks kept between builds
 :  
+|  encode
+:  compressing: effort, match finding, a folder for each format
+:  codec
 |  source
-:  a directory, tar or image into a tree
-:  tree, image, io
+:  a directory, a tar or an image into a tree and content
+:  tree, image, tar, io
+|  edit
+:  put, remove and overlays
+:  tree, source
 |  pack
-:  blocks, fragments, duplicates, tables
-:  format, codec, tree, source, pool, io, cache
+:  data (blocks and duplicates), tables, and reuse of an old image's blocks
+:  format, codec, image, tree, pool, io, cache, encode, source
 |  unpack
-:  to a directory, a tar or a report
-:  image, pool, io
+:  an image to a directory or a tar
+:  image, tar, pool, io
+|  verify
+:  an image to a report
+:  image, wrapper, pool
 |  job
 :  runs one job from its options
-:  all of these
+:  format, codec, image, wrapper, options, tree, pool, io, cache, encode, source, edit, pack, unpack, verify
 
-*sqfsctl cache* uses the part of *cache* that knows the folder, so that it works
-without a daemon. *sqfsctl* asks *codec* whether the flags suit the compressor, to
-tell wrong usage before a job starts. libarchive, libcrypto, libfuse3 and libselinux are loaded on
-first use, as linking them would triple a process's start-up time.
+The programs:
+
+[[ *Folder*
+:< *Job*
+:< *Uses*
+|  daemon
+:  D-Bus objects, authorisation, life cycle
+:  options, protocol, pool, io, job
+|  tools/common
+:  what the commands share
+:  the core
+|  tools/mount
+:  an image through FUSE
+:  the core, tools/common
+|  tools/sqfsctl
+:  a file for each verb
+:  the core, tools/common, tools/mount, cache/folder.h
+|  tools/compat
+:  the front ends
+:  the core, tools/common
+
+*sqfsctl cache* uses the part of *cache* that knows the folder, so that it works without a daemon. libarchive,
+libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.
 
 # THREADS
 
@@ -201,8 +239,17 @@ shortens its listing. The superblock is written last.
 
 Every packer spends nearly all of its time in the codec, and tuning the
 libraries' parameters gained only 1.2 to 1.4 times. So the presets of zstd, xz,
-lzma and lzo use sqfsd's own parsers, whose every block the library expands
-again before it is stored; see *sqfsd-benchmarks*(7).
+lzma and lzo use sqfsd's own parsers.
+
+The libraries' match finders
+serve streams, and pay for a search at every position. A block is all there from
+the start, so sqfsd links its positions in three quick passes and searches only
+where a match can shorten the result. The codec's library expands every such
+block before it is stored, and compresses it itself if the bytes differ.
+
+The effort, xz's literal model and the BCJ filter are chosen for each block from
+its bytes alone. A filter is chosen by counting the calls whose targets it would
+make repeat, so a block is not compressed once for each filter.
 
 Before version 5.6, liblzma also decodes slowly. With such a library, sqfsd reads
 the usual kind of xz block itself, and leaves any other, and any that fails a
@@ -252,4 +299,4 @@ that left the order, found the held file cached, or was let go after those 100 m
 
 # SEE ALSO
 
-*sqfsctl*(1), *sqfsd*(8), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)
+*sqfsctl*(1), *sqfsd*(8), *sqfsd-format*(7), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)
