@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.buses import running_bus
-from support.programs import ROOT, SQFSD, run
+from support.programs import CORPUS, SQFSD, run
 from support.sources import Packer
 
 
@@ -42,13 +42,12 @@ def debian_root():
     if os.geteuid() != 0:
         pytest.skip("making a Debian root needs root")
 
-    folder = Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus"))
-    folder.mkdir(parents=True, exist_ok=True)
-    root = SimpleNamespace(tar=folder / "base.tar", directory=folder / "base")
-    with open(folder / "lock", "w") as lock:
+    CORPUS.mkdir(parents=True, exist_ok=True)
+    root = SimpleNamespace(tar=CORPUS / "base.tar", directory=CORPUS / "base")
+    with open(CORPUS / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.directory.exists():
-            make_debian_root(root, folder / "unfinished")
+            make_debian_root(root, CORPUS / "unfinished")
     return root
 
 

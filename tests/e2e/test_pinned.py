@@ -5,59 +5,22 @@ After a change that is meant to alter them, `SQFSD_REPIN=1 ./dev test -n 0 tests
 rewrites the digests. The sizes beside them then show in the diff what was gained or lost.
 """
 
-import functools
-import hashlib
 import json
 import os
 
 import pytest
 
-from support import fixed_trees
-from support.programs import CODECS, ROOT, run, sqfsctl
-
-PINS = ROOT / "tests/data/pinned.json"
-REPIN = "SQFSD_REPIN" in os.environ
-TREES = {"data": fixed_trees.kinds_of_data, "entries": fixed_trees.kinds_of_entry}
-LIBRARIES = {
-    "zstd": "libzstd",
-    "gzip": "libdeflate",
-    "xz": "liblzma",
-    "lzma": "liblzma",
-    "lzo": "lzo2",
-    "lz4": "liblz4",
-}
-CASES = [
-    *(
-        f"data -c {codec} --preset {preset}"
-        for codec in LIBRARIES
-        for preset in ("default", "fast", "compat", "small")
-    ),
-    *(f"data -c {codec} -b {size}" for codec in ("zstd", "xz", "lzo") for size in ("4K", "1M")),
-    "data -c xz --bcj x86",
-    *(f"entries -c {codec}" for codec in CODECS),
-    "entries -c none --preset small",
-    "entries -c none -b 4K --exportable",
-    "entries -c none -b 4K --no-fragments --no-dedup",
-    "entries -c xz -b 4K --no-tail-packing",
-]
+from support.pins import CASES, LIBRARIES, PINS, TREES, digest, pack_case, pins, tar
+from support.programs import run, sqfsctl
 
 
 def pin(section, key, value):
     """The recorded value, which is first replaced if that was asked for."""
-    pins = json.loads(PINS.read_text())
-    if REPIN:
-        pins.setdefault(section, {})[key] = value
-        PINS.write_text(json.dumps(pins, indent=2, sort_keys=True) + "\n")
-    return pins[section][key]
-
-
-def digest(data):
-    return f"{hashlib.sha256(data).hexdigest()[:32]} {len(data)}"
-
-
-@functools.cache
-def tar(tree):
-    return TREES[tree]()
+    recorded = pins()
+    if "SQFSD_REPIN" in os.environ:
+        recorded[section][key] = value
+        PINS.write_text(json.dumps(recorded, indent=2, sort_keys=True) + "\n")
+    return recorded[section][key]
 
 
 def require_pinned_library(flags):
@@ -80,11 +43,8 @@ def test_the_fixed_trees_are_fixed(tree):
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_image_has_its_pinned_bytes(tmp_path, case):
-    tree, *flags = case.split()
-    require_pinned_library(flags)
-    (tmp_path / "tar").write_bytes(tar(tree))
+    require_pinned_library(case.split()[1:])
 
-    sqfsctl("pack", tmp_path / "tar", tmp_path / "image", "--no-pad", *flags)
+    found = pack_case(sqfsctl, case, tmp_path)
 
-    found = digest((tmp_path / "image").read_bytes())
     assert found == pin("images", case, found)

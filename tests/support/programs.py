@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SQFSD_BUILD", ROOT / "build")).resolve()
 SQFSCTL = BUILD / "tools/sqfsctl"
 SQFSD = BUILD / "daemon/sqfsd"
+CORPUS = Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus")).resolve()
 SANITIZED = "SQFSD_SANITIZED" in os.environ
 CODECS = ["zstd", "gzip", "xz", "lzma", "lzo", "lz4", "none"]
 
