@@ -1,5 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where a file's blocks are, and what makes a stored block sound. */
+/* Where a file's blocks are, and what makes a stored block sound.
+ *
+ * An inode gives the position of the file's first block, and then a list of one 32-bit "word" for each
+ * block: its stored size and a flag for uncompressed, or 0 for a hole. So the position of block N is the sum
+ * of all sizes before it, and a read far into a large file would have to scan the list each time.
+ *
+ * The block index avoids that. The first read past a file's first few blocks scans its whole list once, and
+ * saves a cursor at every `stride` blocks. A later read starts from the nearest saved cursor and scans less
+ * than one stride. The stride grows with the file so that an index never exceeds BLOCK_INDEX_ENTRIES, and
+ * only a few indexes are cached. Memory is thus the same for any size of file; the list itself is never
+ * held.
+ *
+ * Every block that this file returns, but for holes, lies inside the data area and is no larger than the
+ * block size. */
 
 #include <string.h>
 
@@ -78,6 +91,7 @@ static BlockCursor first_block(const Image *image, const ImageInode *file) {
         return (BlockCursor){ file->rest, file->start, file->size - image_tail_size(image, file) };
 }
 
+/* The lower bound spares small files an index: scanning that many words is a single read of metadata. */
 static uint32_t index_stride(const ImageInode *file) {
         return MAX(file->n_blocks / BLOCK_INDEX_ENTRIES + 1, WORDS_PER_READ / 2);
 }
@@ -123,8 +137,9 @@ int image_blocks_begin(
         if (first >= stride) {
                 _cleanup_(cached_buffer_releasep) CachedBuffer *index = NULL;
 
-                /* The count is in the key because a file that changes under us can give one reference two
-                 * sizes. */
+                /* If the image is changed while it is open, one reference can come with two block counts.
+                 * With the count in the key, an index is never read with another stride than it was made
+                 * with. */
                 r = buffer_cache_get(&image->block_indexes, (LruKey){ file->reference, file->n_blocks },
                                      fill_index, &(IndexedFile){ image, file }, &index, error);
                 if (r < 0)

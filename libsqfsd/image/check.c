@@ -85,7 +85,7 @@ static int check_encoding(const TableCheck *check, const CachedBuffer *block, Er
         return 0;
 }
 
-/* Records are found by arithmetic, so each block must hold exactly its share. */
+/* A record's block is computed from its number, so every block but the last must be full. */
 static int check_indexed_table(const TableCheck *check, Error *error) {
         const ImageTable *table = &check->image->tables[check->kind];
         const char *name = image_table_name(check->kind);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Checks of what reading a tree never looks at, or takes on trust. */
+/* Checks for verify, of structures that ordinary reading skips or does not cross-check. */
 
 #include "base/report.h"
 #include "image/image.h"
 
-/* That each entry of a directory's index names a header, its place and its first name, in order. */
+/* That each entry of a directory's index gives the position and first name of a header, in order. */
 int image_check_index(Image *image, const ImageInode *directory, Error *error);
 
 /* That the export table, if there is one, leads to this inode. */

@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads directories. A listing is a series of runs, each a header and up to 256 entries whose inodes are in
+ * one metadata block. Entries are sorted by name. A large directory's inode also has an index, which gives
+ * the first name and the position of some of the headers, so that a lookup can start near its name.
+ *
+ * Every name is checked here, and unpacking relies on that to stay inside its destination. */
+
 #include <string.h>
 
 #include "image/internal.h"
@@ -45,8 +51,8 @@ static int read_header(Image *image, DirectoryCursor *cursor, Error *error) {
         return 0;
 }
 
-/* `previous` is empty before the first name. Rising names are what rules out two entries of one name, such
- * as a link to a place outside an unpacked tree and then a file to write through it. */
+/* `previous` is empty before the first name. Requiring names to ascend rules out two entries of one name,
+ * such as a symlink out of an unpacked tree and then a file to be written through it. */
 static int
 check_name(const Image *image, const char *name, size_t size, const char *previous, Error *error) {
         if (strlen(name) != size)

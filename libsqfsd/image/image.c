@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Opens an image: checks the superblock, locates the tables, works out the codec, and reads the ids and the
+ * root. All else is read on demand, through three bounded caches: of metadata blocks, of data and fragment
+ * blocks, and of block indexes (blocks.c). */
+
 #include <fcntl.h>
 #include <string.h>
 
 #include "image/internal.h"
 #include "image/probe.h"
 
-/* The caches fill only as they are used. A job that expands blocks on the pool never touches the second. */
+/* The caches fill only as they are used. Only image_read() uses the block cache, which must hold two of the
+ * mount's read-ahead windows of 4 MiB. */
 #define METADATA_CACHE_SIZE MIB(4)
 #define BLOCK_CACHE_SIZE MIB(16)
 #define BLOCK_INDEXES_CACHED 64

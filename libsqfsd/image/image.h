@@ -72,7 +72,7 @@ typedef struct DirectoryCursor {
         ImageEntry entry;  /* the one read last */
         uint32_t position; /* bytes of the listing read so far; above 0 after an entry, and rising */
 
-        /* The reader's own. */
+        /* Private to the reader. */
         uint32_t size;
         MetadataCursor at;
         MetadataCursor header; /* of the current run of entries */
@@ -86,7 +86,7 @@ int image_directory_begin(Image *image, const ImageInode *directory, DirectoryCu
 int image_directory_seek(
         Image *image, const ImageInode *directory, uint32_t position, DirectoryCursor *ret, Error *error);
 
-/* Returns 1 with `cursor->entry`, or 0 after the last. Names rise strictly, except in version 2.0. */
+/* Returns 1 with `cursor->entry`, or 0 after the last. Names ascend strictly, except in version 2.0. */
 int image_directory_next(Image *image, DirectoryCursor *cursor, Error *error);
 
 /* Like image_inode(), and checks that the entry and the inode agree. */
@@ -126,15 +126,15 @@ int image_xattrs_next(Image *image, XattrCursor *cursor, ImageXattr *ret, Error 
 int64_t
 image_read(Image *image, const ImageInode *file, uint64_t offset, void *buffer, size_t size, Error *error);
 
-/* A block that is read whole passes that cache by, unless this is called before the image is shared: for
- * threads that may want the same block at once. */
+/* Caches blocks that are read whole too, for threads that may want the same block at once. Call it before
+ * other threads use the image. */
 void image_cache_whole_blocks(Image *image);
 
 /* File content in steps, so that one thread can read and another expand. */
 
 typedef struct ImageBlock {
         uint64_t start; /* from the start of the image */
-        uint32_t word;  /* 0 for a hole; the stored size is at most the block size */
+        uint32_t word;  /* WORD_SIZE(), at most the block size, and WORD_UNCOMPRESSED; 0 for a hole */
         uint32_t size;  /* what it must expand to; 0 for a fragment block, whose size is not recorded */
 } ImageBlock;
 
@@ -144,7 +144,7 @@ typedef struct BlockCursor {
         uint64_t bytes_left; /* of the file, without its tail in a fragment */
 } BlockCursor;
 
-/* Starts at block `first`, at most `n_blocks`. Past the first few, a cached index spares the scan. */
+/* Starts at block `first`, at most `n_blocks`. Far into a file, it uses a cached index. */
 int image_blocks_begin(Image *image, const ImageInode *file, uint32_t first, BlockCursor *ret, Error *error);
 
 /* Gives up to `n` blocks, which are stored one after the other. Returns how many, 0 after the last. */

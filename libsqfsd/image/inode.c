@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads inodes, and checks what each refers to: its owner, its fragment, its xattrs and its sizes. */
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -50,7 +52,8 @@ static int finish_file(const Image *image, ImageInode *inode, Error *error) {
         else if (inode->fragment_offset > super->block_size - tail)
                 return error_damaged(error, "the file's tail runs past the end of its fragment block");
 
-        /* Even the smallest metadata blocks could not hold a longer list in a table of this size. */
+        /* A metadata block takes at least 3 bytes and lists at most 2048 blocks, so the size of the inode
+         * table bounds that of a file. */
         uint64_t room = (image->info.layout.directories - image->info.layout.inodes) / 3 + 1;
         if (n_blocks > INT32_MAX || n_blocks / (METADATA_SIZE / sizeof(uint32_t)) > room)
                 return error_damaged(
@@ -80,7 +83,7 @@ static int finish_link(Image *image, ImageInode *inode, Error *error) {
         return r;
 }
 
-/* Version 2 numbers no inodes, and dates only files and directories. */
+/* Version 2 stores no inode numbers, and times only for files and directories. */
 static void fill_gaps_of_version_2(const Image *image, ImageInode *inode) {
         inode->number = number_from_reference(inode->reference);
         if (inode->type != INODE_FILE && inode->type != INODE_DIRECTORY)
@@ -145,6 +148,7 @@ int image_inode(Image *image, uint64_t reference, ImageInode *ret, Error *error)
         return 0;
 }
 
+/* Skips what follows the fixed part of an inode: a block list, a link's target or a directory's index. */
 static int find_end(Image *image, const ImageInode *inode, MetadataCursor *ret, Error *error) {
         IndexCursor index = INDEX_CURSOR(inode);
         int r;
@@ -152,8 +156,8 @@ static int find_end(Image *image, const ImageInode *inode, MetadataCursor *ret, 
         *ret = inode->rest;
         switch (inode->type) {
         case INODE_FILE:
-                return metadata_read(image, TABLE_INODES, ret, NULL, inode->n_blocks * sizeof(uint32_t),
-                                     error);
+                return metadata_read(image, TABLE_INODES, ret, NULL,
+                                     (uint64_t) inode->n_blocks * sizeof(uint32_t), error);
         case INODE_SYMLINK:
                 return metadata_read(image, TABLE_INODES, ret, NULL,
                                      inode->size + (inode->extended ? sizeof(inode->xattrs) : 0), error);

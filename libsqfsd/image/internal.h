@@ -54,7 +54,7 @@ static inline uint64_t image_number(const Image *image, const uint8_t *bytes, si
 
 int image_pread(int fd, uint64_t position, void *buffer, size_t size, Error *error);
 
-/* Lends the calling thread a decoder. Returns what decoder_expand() does. */
+/* decoder_expand() with one of the spare decoders, so that any thread may call it. */
 int image_decompress(Image *image, const void *input, size_t size, void *output, size_t capacity);
 
 /* Steps of opening, in their order. */
@@ -71,13 +71,13 @@ int metadata_load(Image *image, uint64_t position, CachedBuffer **ret, Error *er
 
 /* Reads across blocks, or skips if `buffer` is NULL, and never leaves the table. */
 int metadata_read(
-        Image *image, TableKind kind, MetadataCursor *cursor, void *buffer, size_t size, Error *error);
+        Image *image, TableKind kind, MetadataCursor *cursor, void *buffer, uint64_t size, Error *error);
 int metadata_read_record(Image *image, TableKind kind, uint32_t index, void *buffer, Error *error);
 
-/* The place that a reference (block << 16 | offset) names. Reading from it checks it. */
+/* The position that a reference (block << 16 | offset) names. It is checked when it is read from. */
 MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t reference);
 
-/* image_find(), which also adds to a count of the entries that it had to pass. */
+/* image_find(), which also adds the number of entries that it scanned to a count. */
 int directory_find(Image *image,
                    const ImageInode *directory,
                    const char *name,
@@ -102,14 +102,16 @@ int directory_index_next(Image *image, IndexCursor *cursor, Error *error);
 MetadataCursor
 directory_index_target(const Image *image, const ImageInode *directory, const ListingIndex *entry);
 
+/* Only version 2.0 has unsorted listings. */
 static inline bool image_sorts_names(const Image *image) {
         return image->info.dialect.major > 2 || image->info.dialect.minor > 0;
 }
 
-/* Places in one block list that a read can start from. */
+/* The most cursors in one file's block index; see blocks.c. */
 #define BLOCK_INDEX_ENTRIES 2048
 
-/* For version 2, whose inodes lie at least 4 bytes apart in a block, and blocks at least 8 in the table. */
+/* Makes up an inode number for version 2, which stores none. Inodes lie at least 4 bytes apart in a block,
+ * and blocks at least 8 in the table, so the two parts of the sum do not overlap. */
 static inline uint32_t number_from_reference(uint64_t reference) {
         return (((reference >> 16) << 8) + ((reference & 0xffff) >> 2)) % UINT32_MAX + 1;
 }

@@ -5,6 +5,7 @@
 
 #define XATTR_HEADER_SIZE 16
 
+/* Two neighbours in an index must be in order, and at most one metadata block apart. */
 static int check_step(const Image *image, TableKind kind, uint64_t block, uint64_t next, Error *error) {
         if (block < image->info.super.directory_table || block >= next ||
             next - block > metadata_header_size(image) + METADATA_SIZE)
@@ -42,7 +43,8 @@ static int read_index(Image *image, TableKind kind, uint64_t n_blocks, Error *er
         return check_step(image, kind, table->blocks.items[n_blocks - 1], table->end, error);
 }
 
-/* `position` is the superblock's. Moves `next` back from the start of the following table to this one's. */
+/* For a table of equal records, which its index follows. `position` is that of the index, as the superblock
+ * gives it. `*next` is the start of the following table, and becomes the start of this one. */
 static int locate(Image *image,
                   TableKind kind,
                   uint64_t position,

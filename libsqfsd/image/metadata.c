@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads the tables. Each is a run of metadata blocks: up to 8 KiB of records, compressed, after a header
+ * with the stored length. A record may continue in the next block. It is addressed by a reference, which is
+ * its block's position in the table and its offset in the expanded block. */
+
 #include <string.h>
 
 #include "image/internal.h"
@@ -36,7 +40,7 @@ static int fill_block(const void *context, CachedBuffer *cached, Error *error) {
         if (position >= end || end - position <= header_size)
                 return damaged_block(position, "it lies outside the image", error);
 
-        /* Reading ahead saves a system call for the header. */
+        /* Reading as much as a block can take gets the header and the body in one system call. */
         size_t available = MIN(end - position, header_size + METADATA_SIZE);
         r = image_read_stored(image, position, stored, available, error);
         if (r < 0)
@@ -73,11 +77,11 @@ MetadataCursor metadata_cursor(const Image *image, TableKind kind, uint64_t refe
 }
 
 int metadata_read(
-        Image *image, TableKind kind, MetadataCursor *cursor, void *buffer, size_t size, Error *error) {
+        Image *image, TableKind kind, MetadataCursor *cursor, void *buffer, uint64_t size, Error *error) {
         const ImageTable *table = &image->tables[kind];
         int r;
 
-        for (size_t done = 0; done < size;) {
+        for (uint64_t done = 0; done < size;) {
                 _cleanup_(cached_buffer_releasep) CachedBuffer *block = NULL;
 
                 if (cursor->block < table->start || cursor->block >= table->end)

@@ -7,7 +7,7 @@
 #include "image/internal.h"
 #include "image/probe.h"
 
-/* Every version keeps its number in the same place. */
+/* Where the superblock of every version has the version number. */
 #define VERSION_OFFSET 28
 #define OLD_BLOCK_SIZE_MIN 512
 

@@ -23,5 +23,5 @@ int image_probe(int fd, uint64_t offset, ImageHeader *ret, Error *error);
 /* Such as "a tar archive" or "an EROFS image", from a file's first 4096 bytes; or NULL. */
 const char *image_guess_other_format(const void *bytes, size_t size);
 
-/* Of a regular file or a block device. Anything else is -ESPIPE or -EISDIR, with the way out. */
+/* Of a regular file or a block device. Anything else is -ESPIPE or -EISDIR, with advice in the message. */
 int image_file_size(int fd, uint64_t *ret, Error *error);

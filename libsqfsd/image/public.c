@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The exported face of the reader: it checks arguments and gives the plain values an owner. */
+/* The public API of the reader. It checks arguments, and wraps inodes and cursors in opaque handles. */
 
 #include <stdio.h>
 #include <string.h>
@@ -119,8 +119,7 @@ _public_ int sqfsd_inode_read_link(const sqfsd_inode *inode, char **ret, sqfsd_e
         return 0;
 }
 
-/* Collects all names, or stops at the one that is wanted and collects its value. Returns 1 if it did that.
- */
+/* Collects the value of `wanted` and returns 1 if it is there. With NULL, collects all names. */
 static int collect_xattrs(const sqfsd_inode *inode, const char *wanted, Buffer *collected, Error *error) {
         _cleanup_free_ ImageXattr *xattr = malloc(sizeof(*xattr));
         XattrCursor cursor;

@@ -24,7 +24,6 @@ static int load_compressed(Image *image, const ImageBlock *block, void *output, 
         return image_check_expanded(block, r, error);
 }
 
-/* The expected size matters to a vendor's stream, which may not say where it ends. */
 typedef struct BlockRequest {
         Image *image;
         const ImageBlock *block;
@@ -42,6 +41,8 @@ static int fill_block(const void *context, CachedBuffer *cached, Error *error) {
         return 0;
 }
 
+/* The expected size is part of the key: a vendor's LZMA stream may not say where it ends, so what it expands
+ * to depends on that size. */
 static int get_cached(Image *image, const ImageBlock *block, CachedBuffer **ret, Error *error) {
         LruKey key = { block->start, (uint64_t) block->size << 32 | block->word };
 
@@ -61,8 +62,7 @@ read_block(Image *image, const ImageBlock *block, size_t offset, void *buffer, s
         if (block->word & WORD_UNCOMPRESSED)
                 return image_read_stored(image, block->start + offset, buffer, size, error);
 
-        /* Who reads a whole block is unlikely to return to it, so the cache is left to those that are
-         * shared. */
+        /* A block that is read whole is unlikely to be read again, so it bypasses the cache. */
         if (size == block->size && !image->caches_whole_blocks)
                 return load_compressed(image, block, buffer, error);
 

@@ -9,7 +9,8 @@ int image_decoder_new(const Image *image, Decoder **ret, Error *error) {
         return decoder_new(image->info.codec, ret, error);
 }
 
-/* AVM's big-endian 4.0 keeps little-endian lengths. The id table's last block has a known length to test. */
+/* AVM's big-endian 4.0 keeps the lengths of metadata blocks little-endian. The id table's last block shows
+ * which order is used, since its length is known: it ends where the table's index begins. */
 static int identify_length_order(Image *image, Error *error) {
         const ImageTable *ids = &image->tables[TABLE_IDS];
         uint64_t block = ids->blocks.items[ids->blocks.n - 1];
@@ -26,8 +27,7 @@ static int identify_length_order(Image *image, Error *error) {
         return 0;
 }
 
-/* A compressed block to try decoders on. What is damaged here is reported when it is read for its content.
- */
+/* Finds a compressed block to try decoders on. Damage is ignored here, and reported by a later read. */
 static bool find_sample(Image *image, ImageBlock *ret) {
         static const TableKind kinds[] = { TABLE_INODES, TABLE_DIRECTORIES, TABLE_FRAGMENTS };
         uint8_t header[2];

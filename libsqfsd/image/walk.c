@@ -116,7 +116,8 @@ static int descend(ImageWalk *walk, Error *error) {
         return array_append(&walk->frames, frame) < 0 ? error_oom(error) : 0;
 }
 
-/* Directories that shared their entries would multiply the tree without growing the image. */
+/* Each header of a listing may be visited only once. Directories that shared their entries would let a small
+ * image describe a huge tree. */
 static int next_child(ImageWalk *walk, WalkFrame *frame, Error *error) {
         DirectoryCursor *cursor = &frame->cursor;
         bool at_header = cursor->header_left == 0;

@@ -31,7 +31,7 @@ mode_t attributes_learn_mode(EntryWriter *writer, const PlanEntry *entry, int fd
             (asked & ~defaults->bits_tried) == 0)
                 return asked & defaults->bits_granted;
 
-        /* A file system that makes modes up, as vfat does, teaches nothing. */
+        /* Bits that we did not ask for mean that the file system invents modes, as vfat does. */
         if (fstat(fd, &status) < 0 || (status.st_mode & 07777 & ~asked) != 0)
                 return MODE_UNKNOWN;
 
@@ -43,7 +43,7 @@ mode_t attributes_learn_mode(EntryWriter *writer, const PlanEntry *entry, int fd
         return status.st_mode & 0777;
 }
 
-/* Returns 1, or 0 after a warning. */
+/* Returns 1 if the entry has its owner, or 0 after a warning. */
 static int restore_owner(EntryWriter *writer, const CreatedEntry *created, Error *error) {
         const CreationDefaults *defaults = &writer->defaults;
         const PlanEntry *entry = created->entry;
@@ -86,7 +86,7 @@ static int set_xattr(EntryWriter *writer, const CreatedEntry *created, const Ima
         if (errno != ENOENT)
                 return -errno;
 
-        /* Without /proc. The thread is the job's own, so it may have a working directory of its own too. */
+        /* /proc is not mounted, so change into the directory. unshare() keeps that from other threads. */
         if (unshare(CLONE_FS) < 0 || fchdir(created->fd) < 0)
                 return -errno;
         return lsetxattr(name, xattr->name, xattr->value, xattr->size, 0) < 0 ? -errno : 0;
@@ -135,7 +135,8 @@ static int set_mode(EntryWriter *writer, const CreatedEntry *created, mode_t mod
         if (is_open(created))
                 return fchmod(created->fd, mode) < 0 ? -errno : 0;
 
-        /* Not following a link takes /proc. Where nobody else can plant one, there is no need. */
+        /* libc needs /proc for AT_SYMLINK_NOFOLLOW. The flag is left out where no other user can write to
+         * the directory, and so swap the entry for a symlink. */
         bool ours =
                 fstat(created->fd, &parent) == 0 && parent.st_uid == geteuid() && !(parent.st_mode & 022);
         const char *name = writer_working_name(writer, created->entry);
@@ -163,7 +164,7 @@ int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *
         if (r < 0)
                 return r;
 
-        /* A stranger's program must not come to run as whoever unpacked it. */
+        /* Without its owner, a set-id program would run as whoever unpacked it. */
         if (r == 0 && entry->inode.type == INODE_FILE && (mode & (S_ISUID | S_ISGID))) {
                 mode &= ~(S_ISUID | S_ISGID);
                 r = plan_warn(report, entry, "set-id", "set-id bits were left off files without their owner",

@@ -17,7 +17,7 @@ typedef struct CreatedEntry {
 /* The mode to create a file with: its final one wherever that is safe. */
 mode_t attributes_initial_mode(const PlanEntry *entry);
 
-/* The mode that a file has after being created so, or MODE_UNKNOWN. */
+/* The mode that a file has after being created with that, or MODE_UNKNOWN. Updates the writer's defaults. */
 mode_t attributes_learn_mode(EntryWriter *writer, const PlanEntry *entry, int fd);
 
 int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *error);

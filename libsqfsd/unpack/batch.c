@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "unpack/batch.h"
 
-/* Holes take no room, so without this a sparse file could keep a cancel waiting. */
+/* Holes never fill a batch, and a cancel is seen only between batches, so their number has a limit too. */
 #define BATCH_HOLES_MAX 65536
 
 typedef struct BlockExpansion {
@@ -118,7 +118,7 @@ static BlockExpansion *add_expansion(ExtractBatch *batch, const PlanEntry *entry
         return expansion;
 }
 
-/* Adds what follows the part's end. */
+/* Appends bytes to the part. They extend its last extent if they follow that in the file and in memory. */
 static void add_extent(ExtractBatch *batch, EntryPart *part, const uint8_t *bytes, size_t size) {
         ContentExtent *last = &batch->extents[batch->n_extents - (part->n_extents > 0)];
 
@@ -167,7 +167,8 @@ static int add_blocks(ExtractBatch *batch, EntryQueue *pending, EntryPart *part,
         return 1;
 }
 
-/* Returns 1, or 0 if the batch is full. */
+/* Pins the entry's fragment block, and queues it for expanding unless it is cached. Returns 1, or 0 if the
+ * batch is full. */
 static int use_fragment(ExtractBatch *batch,
                         EntryQueue *pending,
                         const PlanEntry *entry,
@@ -225,6 +226,7 @@ static int add_content(ExtractBatch *batch, EntryQueue *pending, EntryPart *part
         if (tail_size == 0)
                 return 1;
 
+        /* This keeps the extent inside the buffer. batch_check_tails() checks the block's real size. */
         r = image_check_tail(image, inode, batch->block_size, error);
         if (r < 0)
                 return r;

@@ -1,7 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Cuts a list of entries into batches, and gets a batch's content into memory. */
+/* Cuts a list of entries into batches, and gets a batch's content into memory.
+ *
+ * A batch takes entries until it has `max_blocks` stored blocks or BATCH_PARTS_MAX entries, so a large file
+ * is split into parts over several batches. Holes take no room. The blocks are read into one buffer, with
+ * one call for those that are adjacent in the image, and expanded into another. A part's extents point into
+ * these buffers, and nothing is copied again.
+ *
+ * The tails of small files lie in fragment blocks, which several batches may need. The first batch to need
+ * one expands it into a cache that all share, and the others wait for that. A batch pins its fragment blocks
+ * until it is filled again.
+ *
+ * The calls for one batch come in the order in which they are declared here. */
 
 #include <semaphore.h>
 
@@ -19,7 +30,7 @@ typedef struct CachedFragment {
         uint8_t bytes[];
 } CachedFragment;
 
-/* What is left of the list. One thread at a time. */
+/* The entries that no batch has taken yet, and the cache of fragment blocks. The caller locks it. */
 typedef struct EntryQueue {
         const UnpackPlan *plan;
         const PlanEntries *entries;
@@ -57,7 +68,7 @@ typedef struct ExtractBatch {
         sem_t finished;
 } ExtractBatch;
 
-/* With the fragment blocks that it can hold on to. */
+/* The stored blocks, the expanded ones, and up to `max_blocks + 1` pinned fragment blocks. */
 static inline uint64_t batch_memory(uint32_t block_size, size_t max_blocks) {
         return (3 * max_blocks + 1) * block_size;
 }
@@ -66,13 +77,13 @@ int batch_new(const Unpack *unpack, Decoder **decoders, size_t max_blocks, Extra
 ExtractBatch *batch_free(ExtractBatch *batch);
 DEFINE_CLEANUP(ExtractBatch *, batch_free);
 
-/* Drops what the batch held, and takes the next stretch of the pending: no parts once that is empty. */
+/* Drops what the batch held, and takes the next entries from the queue; none if that is empty. */
 int batch_fill(ExtractBatch *batch, EntryQueue *pending, Error *error);
 
-/* Reads the blocks and waits for the work queue to expand them. Does not touch the pending. */
+/* Reads the blocks and waits for the work queue to expand them. Needs no lock. */
 int batch_expand(ExtractBatch *batch, Error *error);
 
-/* Under the pending's lock, after batch_expand(): offers its fragment blocks to the other batches. */
+/* Under the entry queue's lock, after batch_expand(): offers its fragment blocks to the other batches. */
 void batch_share_fragments(ExtractBatch *batch);
 
 /* Likewise under the lock: whether the fragment blocks that other batches expand for it are there. */

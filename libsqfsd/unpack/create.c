@@ -11,8 +11,9 @@ static int compare_names(const void *a, const void *b) {
         return strcmp(*(char *const *) a, *(char *const *) b);
 }
 
-/* The listing gives names as they are stored. Asking for each name would, where case is ignored, let two
- * entries both claim one old file, and the second would then replace the first. */
+/* Compares with a listing, which gives names exactly as stored, instead of calling stat() on each. Where
+ * case is ignored, stat() would find one old file for both "a" and "A", and the second would replace the
+ * first. */
 int create_mark_taken_names(EntryWriter *writer, PlanEntry *directory, Error *error) {
         _cleanup_array_ ARRAY(char *) names = {};
         _cleanup_(arena_done) Arena arena = {};
@@ -51,7 +52,8 @@ void create_discard(EntryWriter *writer, const PlanEntry *entry) {
 }
 
 static int rename_over(int fd, const char *temporary, const char *name) {
-        /* ext4 starts writing a file out when it is renamed over another, which doubles an unpack's time. */
+        /* Exchange and unlink, if possible: ext4 starts writing a file out when it is renamed over another,
+         * which doubles an unpack's time. An old directory cannot be unlinked so, and is swapped back. */
         if (renameat2(fd, temporary, fd, name, RENAME_EXCHANGE) == 0) {
                 if (unlinkat(fd, temporary, 0) == 0)
                         return 0;

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Makes single entries in the destination. An existing name is never opened. If the plan says that it is
- * taken, the entry is made as a draft beside it and replaces the old one only when complete; otherwise it is
- * a clash. What cannot be made gets a warning, and `skipped`. */
+/* Makes single entries in the destination. An existing file is never opened. Where an old entry is known to
+ * have the name, the new one is made under a temporary name and replaces it only when complete, so a failure
+ * does not lose the old one. Any other EEXIST is a clash of names. What cannot be made gets a warning, and
+ * is marked `skipped`. */
 
 #include "unpack/attributes.h"
 
-/* Marks those of a merged directory's children whose names are taken. Returns 1 if it holds anything. */
+/* For a directory that was there before: sets `name_taken` on its children. Returns 1 if it is not empty. */
 int create_mark_taken_names(EntryWriter *writer, PlanEntry *directory, Error *error);
 
 /* Without its attributes, which come after its children. */
@@ -16,7 +17,7 @@ int create_directory(EntryWriter *writer, PlanEntry *entry, Error *error);
 /* An empty file, open for writing, unless the entry was skipped. One of the next two must follow. */
 int create_file(EntryWriter *writer, PlanEntry *entry, CreatedEntry *ret, Error *error);
 
-/* Gives a complete entry its name, if it is a draft. On failure the draft is discarded. */
+/* Gives a complete entry its own name, if it has a temporary one. On failure the entry is discarded. */
 int create_commit(EntryWriter *writer, PlanEntry *entry, Error *error);
 
 /* Removes an entry that was made but not committed. */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* One thread's way into the destination. Every call names a single component in an open directory and
- * follows no link, so neither the image nor what the destination already holds can lead outside it. */
+/* The directory that is unpacked into, and each thread's access to it. Every system call names a single
+ * component in an open directory and follows no symlink, so neither the image nor what the destination
+ * already holds can lead outside it. */
 
 #include <sys/stat.h>
 
@@ -15,22 +16,23 @@ typedef struct UnpackDestination {
         Report *report;
         int fd;
         const char *name;         /* for messages */
-        uint64_t temporary_token; /* random, so that neither the image nor another job has a draft's name */
+        uint64_t temporary_token; /* random, so that no image or other job has our temporary names */
         _Atomic uint64_t n_written;
 } UnpackDestination;
 
-/* What the host gives a new entry. A directory that we made hands down what it got itself (set-group-id, a
- * default ACL), so this holds for everything under one origin, and spares most files a chown and a chmod. */
+/* The owner that a new file gets, and the mode bits that survive the umask or a default ACL. They are learnt
+ * from one fstat(), and spare most files a chown() and a chmod(). A directory that we made passes on what it
+ * inherited (set-group-id, a default ACL), so they hold everywhere below one old directory. */
 typedef struct CreationDefaults {
         const PlanEntry *merged_ancestor; /* NULL until a file has been looked at */
         uint32_t uid, gid;
         mode_t bits_tried, bits_granted;
 } CreationDefaults;
 
-/* For each thread. With EXTRACT_THREADS_MAX, this keeps a job well under a limit of 256 descriptors. */
+/* For each thread. A directory that has been closed is opened again from its nearest open ancestor. */
 #define OPEN_DIRECTORIES_MAX 6
 
-/* Zeroed but for `destination`, it is ready for use. */
+/* One thread's state. Zeroed but for `destination`, it is ready for use. */
 typedef struct EntryWriter {
         UnpackDestination *destination;
         Lru open_directories; /* by the address of the PlanEntry */
@@ -44,8 +46,8 @@ void writer_done(EntryWriter *writer);
 /* Returns a descriptor that stays open until the next call. */
 int writer_open_directory(EntryWriter *writer, const PlanEntry *directory, Error *error);
 
-/* The name under which an entry is made: its own, or a draft's while an old entry has that. It lasts until
- * the next call. */
+/* The name under which an entry is made: its own, or a temporary one while an old entry has that. Valid
+ * until the next call. */
 const char *writer_working_name(EntryWriter *writer, const PlanEntry *entry);
 
 /* Says "cannot ACTION DESTINATION/PATH" and the cause. */

@@ -1,6 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Directories come first, closed to others; then everything with an inode of its own, side by side; then
- * hard links; and last the directories' attributes, children before parents. */
+/* Unpacks into a directory. The image is untrusted, the destination may hold old entries, and other users
+ * may be watching. The work goes in four passes:
+ *
+ * 1. Directories, parents first, with mode 0700.
+ * 2. Files, symlinks and special files, on several threads and in any order.
+ * 3. Hard links, now that their targets exist. A link that cannot be made becomes a copy.
+ * 4. The directories' attributes, children first: a new child would change a directory's time, and its final
+ *    mode may shut us out.
+ *
+ * Nothing is written outside the destination, because:
+ * - The reader refuses names with a slash, "." and "..", a name that comes twice, and directory loops.
+ * - Each call takes one name, relative to an open directory, and follows no symlink (destination.h).
+ * - Entries are created exclusively, so an old file or link may be replaced but is never written through.
+ *   Two names that the file system takes for the same, as when it ignores case, give a warning.
+ *
+ * A failure leaves complete entries in place, and removes every file that lacks some of its content. */
 
 #include <fcntl.h>
 #include <sys/random.h>
@@ -9,7 +23,8 @@
 #include "unpack/create.h"
 #include "unpack/extract.h"
 
-/* A file whose parts are in several batches. Whichever comes first creates it, and the last completes it. */
+/* A file whose parts are in several batches, and so are written by several threads. The first thread to
+ * arrive creates it, and the one that writes its last bytes completes it. */
 typedef struct SharedFile {
         CreatedEntry created;
         uint64_t bytes_left;
@@ -45,6 +60,8 @@ static int write_content(const EntryWriter *writer, const EntryPart *part, int f
                 r = write_extent(fd, part->extents[i]);
                 end = part->extents[i].offset + part->extents[i].size;
         }
+
+        /* Holes are never written, so one at the end of the file needs the size set. */
         if (r == 0 && end < part->end && part->end == part->entry->inode.size &&
             ftruncate(fd, part->end) < 0)
                 r = -errno;
@@ -118,7 +135,7 @@ join_shared(DirectorySink *sink, EntryWriter *writer, PlanEntry *entry, CreatedE
         return r;
 }
 
-/* Returns whether that was the last part, which makes the file the caller's. */
+/* Returns whether that was the last part, in which case the caller must complete the file. */
 static bool leave_shared(DirectorySink *sink, const EntryPart *part) {
         LOCK_SCOPE(&sink->mutex);
 
@@ -161,7 +178,7 @@ write_parts(ExtractSink *base, unsigned thread, const EntryPart *parts, size_t n
         return r;
 }
 
-/* Also collects what is to be extracted. */
+/* Also collects the entries for the second pass. */
 static int make_directories(EntryWriter *writer, PlanEntries *ret_others, Error *error) {
         UnpackDestination *destination = writer->destination;
         const PlanEntries *entries = &destination->plan->entries;
@@ -184,8 +201,8 @@ static int make_directories(EntryWriter *writer, PlanEntries *ret_others, Error 
         return r;
 }
 
-/* Links the names that follow one with content of its own. It stops at the first that has to be a copy, as
- * the rest may link to that once it is there. */
+/* Makes the hard links that come after `first`, a name that was extracted. It stops at the first link that
+ * has to become a copy: the rest may be able to link to that copy, in the next round. */
 static int link_later_names(EntryWriter *writer, const PlanEntry *first, PlanEntries *copies, Error *error) {
         const PlanEntry *original = first->skipped ? first->earlier_copy : first;
 
@@ -235,7 +252,7 @@ static int complete_directories(EntryWriter *writer, Error *error) {
         for (size_t i = entries->n; i > 0; i--) {
                 PlanEntry *entry = entries->items[i - 1];
 
-                /* Asking for one file is no reason to change the directories that were there above it. */
+                /* An existing directory that only lies on the way to a chosen path keeps its attributes. */
                 if (entry->inode.type != INODE_DIRECTORY || entry->skipped ||
                     (entry->implied && entry->merged))
                         continue;
@@ -308,7 +325,7 @@ int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool for
         for (size_t i = 0; i < ELEMENTSOF(sink.writers); i++)
                 sink.writers[i].destination = &sink.destination;
 
-        /* Should this fail, a draft whose name is taken is a clash like any other. */
+        /* Without this, temporary names are predictable but still safe: they are created exclusively. */
         if (force)
                 (void) !getrandom(&sink.destination.temporary_token, sizeof(uint64_t), GRND_NONBLOCK);
 

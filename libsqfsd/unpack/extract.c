@@ -3,9 +3,11 @@
 
 #include "unpack/batch.h"
 
+/* Expanded bytes in a batch, unless the workers need more blocks to be busy or memory is short. */
 #define BATCH_SIZE MIB(1)
 
-/* A tar's files come in a fixed order, and duplicates point back into earlier fragment blocks. */
+/* Fragment blocks are kept for an ordered sink only. Its files cannot be grouped by fragment block, so it
+ * returns to earlier blocks, as for a duplicate file. */
 #define FRAGMENT_CACHE_SIZE MIB(16)
 #define FRAGMENT_CACHE_BLOCKS 256
 
@@ -27,7 +29,7 @@ typedef struct Extraction {
                 pthread_t thread;
                 pthread_cond_t wake;
                 ExtractBatch *batch;
-                uint64_t turn;
+                uint64_t turn; /* the number of its batch */
                 bool waiting;
         } threads[EXTRACT_THREADS_MAX];
 } Extraction;
@@ -71,8 +73,8 @@ static int take_batch(ExtractThread *self, Error *error) {
         return r < 0 ? r : 1;
 }
 
-/* A batch that has failed waits for its turn too, so that all before it is written. Only earlier batches are
- * ever waited for, which rules out a deadlock. Returns false if another thread has failed. */
+/* A batch that has failed waits for its turn too, so that all before it is written. Returns false if another
+ * thread has failed. */
 static bool wait_to_write(ExtractThread *self, bool expanded) {
         Extraction *x = self->extraction;
 
@@ -147,8 +149,9 @@ static int compare_keys(const void *left, const void *right) {
         return CMP(a->rank, b->rank) ?: CMP(a->position, b->position);
 }
 
-/* Each file moves up to the first that shares its fragment block. All else stays in place, and with it the
- * order in which the image was most likely written. */
+/* Lets each fragment block be expanded only once: a file moves up to the first that shares its block. All
+ * else keeps its order, which is most likely that of the data in the image. A rank numbers the fragment
+ * blocks by first use, and an entry without a tail takes the highest rank so far. */
 static int group_by_fragment(const Image *image, PlanEntries *entries) {
         _cleanup_(hashmap_done) Hashmap ranks = {};
         _cleanup_free_ FragmentSortKey *keys = calloc(entries->n, sizeof(FragmentSortKey));

@@ -1,15 +1,27 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Brings the content of a list of entries to a sink. Each of a few threads takes the next batch from the
- * list, reads its blocks, has the work queue expand them and hands the result over. A thread does one thing
- * at a time, and the overlap comes from there being more threads than workers. */
+/* Brings the content of a list of entries to a sink, which is a directory or a tar. Reading, expanding and
+ * writing must overlap, within a fixed amount of memory.
+ *
+ * Each of a few threads owns one batch (batch.h), and repeats:
+ *
+ *   take the next entries -> read their blocks -> have the workers expand them -> wait -> call the sink
+ *
+ * A thread does one thing at a time. The overlap comes from there being two more threads than workers, up to
+ * EXTRACT_THREADS_MAX.
+ *
+ * Batches are taken under a lock, and numbered in that order. Before it calls the sink, a batch waits for
+ * the fragment blocks that an earlier batch is expanding for it and, if the sink is ordered, for all earlier
+ * batches to be written. It never waits for a later one, so there is no deadlock. The first error stops
+ * every thread; an ordered sink still gets every batch before the one that failed. */
 
 #include "unpack/unpack.h"
 
-/* Each holds a few descriptors, and all together stay well under a limit of 256. */
+/* Each holds a few descriptors (OPEN_DIRECTORIES_MAX), and all together stay well under a limit of 256. */
 #define EXTRACT_THREADS_MAX 12
 
+/* Expanded bytes of a file, valid until the sink returns. */
 typedef struct ContentExtent {
         uint64_t offset; /* in the file */
         const uint8_t *bytes;
@@ -26,8 +38,8 @@ typedef struct EntryPart {
 } EntryPart;
 
 typedef struct ExtractSink {
-        /* Batches come one at a time and in order. Otherwise they come side by side, and the list is sorted
-         * so that files which share a fragment block are together. */
+        /* If set, batches come one at a time and in the list's order. If not, they come side by side, and
+         * the list is first sorted so that files which share a fragment block are together. */
         bool ordered;
 
         /* `thread` is below EXTRACT_THREADS_MAX, and no two running calls share it. */

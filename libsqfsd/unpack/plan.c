@@ -11,7 +11,7 @@ typedef struct UnpackPlanner {
         UnpackPlan *plan;
         ImageWalk *walk;
         GlobSet *chosen;
-        Hashmap originals;    /* by the inode's reference */
+        Hashmap originals;    /* the first name of each inode, by its reference */
         PlanEntry *directory; /* the one that the walk is in */
 } UnpackPlanner;
 
@@ -21,13 +21,17 @@ static void planner_done(UnpackPlanner *planner) {
         hashmap_done(&planner->originals);
 }
 
-/* A plain path may lead through links, as /bin/sh does where /bin is one. */
+/* A path without wildcards may lead through symlinks, as /bin/sh does where /bin is one. */
 static int choose_path(UnpackPlanner *planner, const char *path, Error *error) {
         _cleanup_free_ char *resolved = NULL;
         ImageInode inode;
 
-        if (*path && glob_is_plain(path) &&
-            image_lookup(planner->plan->settings.image, path, false, &inode, &resolved, NULL) >= 0)
+        int r = *path && glob_is_plain(path)
+                        ? image_lookup(planner->plan->settings.image, path, false, &inode, &resolved, NULL)
+                        : -ENOENT;
+        if (r == -ENOMEM)
+                return error_oom(error);
+        if (r >= 0)
                 return glob_set_add_literal(&planner->chosen, *resolved ? resolved : "/", error);
         return glob_set_add(&planner->chosen, path, error);
 }
@@ -58,7 +62,7 @@ static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
                 return 0;
         }
 
-        /* The link count is no guide: the basic form of a file's inode has none. */
+        /* Hard links are found by reference, not by link count: a basic file inode stores no count. */
         entry->original = VALUE_TO_PTR(hashmap_get(&planner->originals, entry->inode.reference));
         if (!entry->original &&
             hashmap_add(&planner->originals, entry->inode.reference, PTR_TO_VALUE(entry)) < 0)
@@ -66,6 +70,7 @@ static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
         return 0;
 }
 
+/* Drops a directory that was entered in search of a match, but held none. */
 static void leave(UnpackPlanner *planner) {
         PlanEntries *entries = &planner->plan->entries;
         const PlanEntry *directory = planner->directory;
@@ -112,6 +117,7 @@ int plan_build(UnpackPlan *plan, const PlanSettings *settings, Report *report, E
                                  "%s: nothing matches '%s'; paths count from the image's root",
                                  settings->image_name, unmatched);
 
+        /* Backwards, so that the lists of children and of names come out in the plan's order. */
         for (size_t i = plan->entries.n; i > 1; i--) {
                 PlanEntry *entry = plan->entries.items[i - 1];
 

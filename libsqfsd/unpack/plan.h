@@ -18,9 +18,9 @@ typedef struct PlanEntry {
         bool implied;      /* a directory that was not chosen, on the way to something that was */
 
         /* What an unpack to a directory finds out. */
-        bool name_taken; /* the destination holds an old entry of exactly this name */
-        bool merged;     /* and both are directories */
-        bool skipped;    /* it could not be created, and a warning has said so */
+        bool name_taken;                         /* the destination has an old entry of this name */
+        bool merged;                             /* both are directories, so the old one is used */
+        bool skipped;                            /* it could not be created, and a warning has said so */
         const struct PlanEntry *merged_ancestor; /* of a directory: the nearest merged one, at or above it */
         const struct PlanEntry *earlier_copy;    /* of a name that became a copy: the one made before it */
 

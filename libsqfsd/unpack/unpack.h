@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Writes a plan's entries to a directory or as a tar. */
+/* Writes an image's entries to a directory or as a tar. From the top down:
+ *
+ *   plan.c         lists and checks the chosen entries, before anything is written
+ *   directory.c    writes a plan to a directory; tar.c writes it as a tar
+ *   extract.c      runs the threads that bring content to either of them
+ *   batch.c        reads and expands one thread's share of that content
+ *   create.c       makes one entry in a directory; attributes.c restores its metadata
+ *   destination.c  opens directories there without following links */
 
 #include "io/stream.h"
 #include "pool/pool.h"
@@ -14,6 +21,7 @@ typedef struct Unpack {
         uint64_t memory; /* for buffers, within unpack_memory_range() */
 } Unpack;
 
+/* The least that an unpack can work with, and the most that it can use. */
 void unpack_memory_range(unsigned n_workers, uint64_t *ret_least, uint64_t *ret_best);
 
 /* Lets a job refuse its destination before it reads the image. */

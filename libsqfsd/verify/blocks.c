@@ -5,12 +5,13 @@
 #include "base/hashmap.h"
 #include "verify/blocks.h"
 
+/* A batch is full at either limit, of which the second counts stored bytes. */
 #define BATCH_BLOCKS 64
 #define BATCH_BYTES KIB(256)
 
 typedef struct BlockCheck {
         ImageBlock block;
-        int result;
+        int result; /* the expanded size, or a negative errno value */
 } BlockCheck;
 
 typedef struct CheckBatch {
@@ -21,13 +22,14 @@ typedef struct CheckBatch {
 
         /* Copies, since the checker's array moves while a worker runs. */
         BlockCheck checks[BATCH_BLOCKS];
-        size_t first, n;
+        size_t first, n; /* where they belong in that array, and their number */
 
         uint8_t *stored;
         size_t size;
         const char *objection;
 } CheckBatch;
 
+/* One for each slot of the work queue. */
 typedef struct CheckWorkspace {
         Decoder *decoder;
         void *output;

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Tries blocks on the pool, each once however many files share it, and remembers what came of it.
- * The caller's thread does the reading. */
+/* Expands blocks on the pool to see whether they are sound, and keeps only the result: a size or an error.
+ * Each block is checked once, however many files share it.
+ *
+ * The caller's thread collects blocks into a batch, reads them and submits the batch as one task. A fixed
+ * ring of batches bounds the memory: before one is filled again, the caller waits for it and takes its
+ * results. Workers write only to their batch and their workspace, so nothing is locked. */
 
 #include "base/report.h"
 #include "image/image.h"
@@ -12,7 +16,7 @@ typedef struct BlockChecker BlockChecker;
 
 typedef struct BlockTotals {
         uint64_t n_blocks, n_damaged;
-        uint64_t raw_bytes;    /* in which no damage can show */
+        uint64_t raw_bytes;    /* stored uncompressed, where damage cannot be detected */
         const char *objection; /* why Linux refuses one of the blocks, or NULL */
 } BlockTotals;
 
@@ -33,5 +37,5 @@ int block_checker_add(BlockChecker *checker, const ImageBlock *block, Error *err
 /* Waits for all blocks so far. More can be added afterwards. */
 int block_checker_wait(BlockChecker *checker, BlockTotals *ret, Error *error);
 
-/* The expanded size of a settled block; or -EBADMSG, for one that was never added too. */
+/* After block_checker_wait(): the expanded size, or -EBADMSG if the block is damaged or was never added. */
 int block_checker_result(const BlockChecker *checker, const ImageBlock *block);

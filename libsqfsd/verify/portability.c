@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Warnings about a sound image that Linux or unsquashfs may still refuse. */
+
 #include <stdio.h>
 
 #include "verify/verify.h"

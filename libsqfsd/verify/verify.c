@@ -1,4 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Checks a whole image. SquashFS has no checksums of its own, so all that can be checked is that the tables
+ * agree with each other and that every block expands to the right size. In order:
+ *
+ * 1. Expand every fragment block, since only its size tells whether the tails in it fit.
+ * 2. Walk the tree. Check each inode and each set of xattrs once, and queue each file's blocks (blocks.h).
+ * 3. If blocks are damaged, walk again to name their files, and fail.
+ * 4. Read the metadata blocks that the walk had no need of, and warn of what other readers refuse.
+ *
+ * An image that passes must be readable in full; the fuzz target holds us to that. Memory grows with the
+ * inodes and the stored blocks, and not with holes or paths. */
+
 #include <stdio.h>
 #include <string.h>
 
@@ -10,14 +21,14 @@
 
 #define BLOCKS_PER_STEP 256
 
-/* An error is one line, so the list of damaged files has an end. */
+/* The damaged files are named in one error message, so the list is cut at this size. */
 #define DAMAGE_LIST_SIZE KIB(16)
 
 typedef struct SeenInode {
         uint64_t reference;
         uint32_t n_names;
         enum {
-                DATA_UNJUDGED,
+                DATA_UNKNOWN,
                 DATA_SOUND,
                 DATA_DAMAGED
         } data;
@@ -30,8 +41,8 @@ typedef struct Verifier {
         BlockChecker *checker;
 
         ARRAY(SeenInode) inodes;
-        Hashmap by_number; /* to an index of `inodes`, plus 1 */
-        Hashmap xattr_sets;
+        Hashmap by_number;  /* to an index of `inodes`, plus 1 */
+        Hashmap xattr_sets; /* the indexes of those that were checked */
         ImageXattr *xattr;
         uint64_t n_entries;
 
@@ -90,7 +101,6 @@ static int block_is_damaged(Verifier *v, const ImageBlock *block, _unused_ Error
         return block_checker_result(v->checker, block) < 0;
 }
 
-/* These go first, since only their expanded sizes tell whether the files' tails fit. */
 static int check_fragments(Verifier *v, Error *error) {
         ImageBlock block;
         int r = 0;
@@ -194,7 +204,7 @@ static int list_if_damaged(Verifier *v, const WalkEntry *entry, Error *error) {
         if (!seen || entry->inode.type != INODE_FILE)
                 return 0;
 
-        if (seen->data == DATA_UNJUDGED) {
+        if (seen->data == DATA_UNKNOWN) {
                 r = check_tail(v, &entry->inode, error)
                             ?: for_each_block(v, &entry->inode, block_is_damaged, error);
                 if (r < 0)
@@ -215,7 +225,7 @@ static int list_if_damaged(Verifier *v, const WalkEntry *entry, Error *error) {
         return 0;
 }
 
-/* A second walk costs only a damaged image, and spares a sound one from keeping its paths. */
+/* The paths come from a second walk, so that checking a sound image need not keep them. */
 static int report_damage(Verifier *v, uint64_t n_blocks, Error *error) {
         const char *blocks_are = n_blocks == 1 ? "block is" : "blocks are";
         char more[48] = "";

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a FUSE mount costs is its round trips. An image never changes, so the kernel may keep every answer
- * for good, gets attributes along with each listing, and opens without asking: reading a small file is then
- * one request, or none if it was read ahead. A node's id is its inode's place in the image, so nothing is
- * remembered here. */
+/* The cost of a FUSE mount is its round trips, so this file avoids them. An image never changes: the kernel
+ * may cache every answer for good, gets attributes along with each listing, and opens files without asking.
+ * Reading a small file is then one request, or none if it was read ahead.
+ *
+ * A FUSE node id is derived from the inode's reference, so there is no table of nodes to keep. */
 
 #include <fcntl.h>
 #include <string.h>
@@ -110,7 +111,7 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id) {
         fuse->fuse_reply_readlink(request, target);
 }
 
-/* ENOSYS is how a kernel that can do without is told to stop asking. */
+/* ENOSYS tells a kernel that can open without us to send no more such requests. */
 static void reply_open(fuse_req_t request, struct fuse_file_info *file, bool kernel_can) {
         file->keep_cache = true;
         if (kernel_can)
@@ -144,7 +145,7 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
         if (r < 0)
                 return reply_failure(request, r, &error);
 
-        /* A direct read passes the page cache by. */
+        /* O_DIRECT bypasses the page cache, so reading ahead would not help. */
         if (!(file->flags & O_DIRECT))
                 read_ahead_note(filesystem.read_ahead, &inode, offset, size);
 
@@ -212,7 +213,7 @@ static void on_readdirplus(
         if (r >= 0)
                 r = list_directory(&reply, &directory, offset, &error);
 
-        /* Entries before the damage are delivered, and the next request meets it at once. */
+        /* Entries before any damage are delivered. The next request starts at the damage, and fails. */
         if (r < 0 && reply.size == 0)
                 return reply_failure(request, r, &error);
         fuse->fuse_reply_buf(request, bytes, reply.size);

@@ -8,8 +8,8 @@
 
 #include "base/library.h"
 
-/* fuse_session_loop_mt is three functions under one name, of which dlsym() would give the newest whatever
- * the header has declared. Each also has a name of its own. */
+/* fuse_session_loop_mt has three symbol versions, and dlsym() would give the newest, whichever the header
+ * declares. So the one that we need is loaded by its own name, which ends in _32. */
 #define FUSE_FUNCTIONS(X)             \
         X(fuse_add_direntry_plus)     \
         X(fuse_lowlevel_notify_store) \

@@ -1,4 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reading a tree through FUSE costs one round trip for each small file, which outweighs the codec.
+ * Read-ahead saves the trips by pushing the next files into the kernel's page cache before they are asked
+ * for.
+ *
+ * Each read is matched to one of a few streams, one for each program that reads in order, or else starts a
+ * new stream in place of the one that has been idle longest. read-stream.h explains what a stream predicts,
+ * and its marker. Prefetch threads serve the streams in turn: take a range, expand it, and store it if the
+ * stream allows. A range that may not be stored has still warmed the reader's block cache.
+ *
+ * Invariants:
+ * - One mutex guards all streams. It is never held while file content is expanded or stored.
+ * - A stream can be replaced while a thread works for it. The thread sees that by the generation,
+ *   and drops its result.
+ * - A read that reaches a marker waits for that stream's stores, so that the program does not run into them.
+ * - All of this is a hint. A failure only pauses the stream, and the real read reports any damage. */
+
 #include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -10,11 +26,11 @@
 
 #define STREAMS_MAX 16
 #define THREADS_MAX 4
-#define MARKER_WAIT_NSEC MSEC(100)
+#define MARKER_WAIT_NSEC MSEC(100) /* see wait_for_stores() */
 
 typedef struct TrackedStream {
         ReadStream stream;
-        uint64_t generation, last_read; /* by the count of reads */
+        uint64_t generation, last_read; /* the value of `n_reads` at its first read, and at its latest */
         unsigned n_stores;              /* ranges that are being stored */
 } TrackedStream;
 
@@ -24,7 +40,7 @@ typedef struct PrefetchThread {
         void *buffer;
 } PrefetchThread;
 
-/* A range that a self has taken. Its tracked may go to another stream meanwhile. */
+/* A range that a thread has taken, and the stream that it came from. */
 typedef struct PrefetchTask {
         ReadRange range;
         TrackedStream *tracked;
@@ -43,11 +59,12 @@ struct ReadAhead {
         pthread_mutex_t mutex; /* for all below */
         pthread_cond_t work, stored;
         TrackedStream streams[STREAMS_MAX];
-        size_t turn;
+        size_t turn; /* the stream to serve next */
         uint64_t n_reads;
 };
 
-/* Programs that share out a tree end where the next began, and that part is in the page cache already. */
+/* When several programs each read a part of the tree, one stream runs into what another has read. That is in
+ * the page cache already. */
 static bool was_read(const ReadAhead *ahead, const ReadRange *range) {
         for (const TrackedStream *tracked = ahead->streams; tracked < ahead->streams + STREAMS_MAX;
              tracked++)
@@ -69,7 +86,7 @@ static bool take_task(ReadAhead *ahead, TrackedStream *tracked, PrefetchTask *re
         return true;
 }
 
-/* Returns false at the end. Streams take turns. */
+/* Returns false once halted. Streams take turns. */
 static bool wait_for_task(ReadAhead *ahead, PrefetchTask *ret) {
         LOCK_SCOPE(&ahead->mutex);
 
@@ -101,6 +118,8 @@ static void finish_task(ReadAhead *ahead, const PrefetchTask *task, bool is_stor
                 read_stream_pause_at(&tracked->stream, &task->range);
 }
 
+/* Counts itself before it checks the flag, while read_ahead_halt() sets the flag before it checks the count.
+ * So one of the two always sees the other, without a lock. */
 static int store_unless_halted(ReadAhead *ahead, const ReadRange *range, const void *bytes) {
         ahead->n_storing++;
         int r = ahead->halted ? 0 : ahead->store(&range->file, range->offset, bytes, range->size);
@@ -156,7 +175,7 @@ int read_ahead_new(Image *image, ReadAheadStore store, ReadAhead **ret) {
                 .stored = PTHREAD_COND_INITIALIZER,
         };
 
-        /* A program that catches up then waits for the block, instead of expanding it a second time. */
+        /* With this, a read of a block that a thread is expanding waits for it instead of doing the same. */
         image_cache_whole_blocks(image);
 
         for (size_t n = MIN(count_cpus(), THREADS_MAX); n > 0; n--) {
@@ -186,7 +205,7 @@ ReadAhead *read_ahead_free(ReadAhead *ahead) {
         return NULL;
 }
 
-/* Of several, the one that has come furthest. */
+/* The stream that expects a read; of several, the one with the largest window. */
 static TrackedStream *find_stream(ReadAhead *ahead, const ReadRange *read) {
         TrackedStream *found = NULL;
 
@@ -206,7 +225,8 @@ static TrackedStream *least_recent_stream(ReadAhead *ahead) {
         return oldest;
 }
 
-/* Not for ever, since a store can be waiting for this very read if the program has left the order. */
+/* The wait has a limit to break a deadlock: if the program has left the order, a store can be waiting for
+ * this very read. */
 static void wait_for_stores(ReadAhead *ahead, const TrackedStream *tracked) {
         struct timespec deadline = timespec_from_nsec(now_nsec(CLOCK_MONOTONIC) + MARKER_WAIT_NSEC);
 
@@ -220,7 +240,8 @@ void read_ahead_note(ReadAhead *ahead, const ImageInode *file, uint64_t offset, 
         LOCK_SCOPE(&ahead->mutex);
         TrackedStream *tracked = find_stream(ahead, &read);
 
-        /* What is asked for again has left the page cache, and so may all that was read along with it. */
+        /* A second read of what another stream has read means that those pages were evicted. So was_read()
+         * must no longer rely on that stream. */
         for (TrackedStream *other = ahead->streams; other < ahead->streams + STREAMS_MAX; other++)
                 if (other != tracked && read_stream_has_passed(&other->stream, &read))
                         read_stream_forget_past(&other->stream);

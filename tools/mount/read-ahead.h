@@ -7,14 +7,15 @@
 
 typedef struct ReadAhead ReadAhead;
 
-/* Takes a range of a file. Fails if it has no use for that file yet. It may wait for a read in progress. */
+/* Puts a range of a file into the page cache. Fails if the kernel does not know the file yet, and may block
+ * on a read of the same pages. */
 typedef int (*ReadAheadStore)(const ImageInode *file, uint64_t offset, const void *bytes, size_t size);
 
 int read_ahead_new(Image *image, ReadAheadStore store, ReadAhead **ret);
 ReadAhead *read_ahead_free(ReadAhead *ahead);
 DEFINE_CLEANUP(ReadAhead *, read_ahead_free);
 
-/* Tells of a read that was asked for, before it is served. */
+/* Call it for each read before serving it. It may hold the read back briefly while stores finish. */
 void read_ahead_note(ReadAhead *ahead, const ImageInode *file, uint64_t offset, size_t size);
 
 /* Returns once no store is under way and none will begin. Safe in a signal handler. */

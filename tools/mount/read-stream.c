@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "mount/read-stream.h"
 
+/* Two windows, the one being read and the next, must fit into the reader's block cache of 16 MiB. The other
+ * numbers are round values with no recorded measurement; `./dev bench mount` shows what a change does. */
+#define WINDOW_MAX MIB(4)
 #define RANGE_SIZE_MIN KIB(128)
-#define WINDOW_MAX MIB(4)      /* two of them must fit into the image's cache */
-#define RANGE_COST_MIN KIB(16) /* bounds the number of small files in a window */
-#define SKIPPED_INODES_MAX 256 /* in a row, that have no content */
+#define RANGE_COST_MIN KIB(16) /* what a small file counts as, so that a window holds at most 256 */
+#define SKIPPED_INODES_MAX 256 /* in a row without content, before the search for the next file gives up */
 #define MARKERS_BEFORE_STORING 5
 
-/* The kernel reads ahead within a file too, in several requests that may arrive in any order. */
+/* The kernel reads ahead within a file too, in several requests that may arrive in any order. Reads of one
+ * file that are this close together count as being in order. */
 #define KERNEL_READ_AHEAD KIB(512)
 
 size_t read_stream_range_size(const Image *image) {
@@ -43,6 +46,7 @@ static bool find_next_content(Image *image, ImageInode *inode) {
         return false;
 }
 
+/* Sets `next` to the range after this one, in the same file or the next that has content. */
 static void move_past(ReadStream *stream, const ReadRange *range) {
         size_t range_size = read_stream_range_size(stream->image);
         ReadRange next = { range->file, ROUND_UP(range->offset + range->size, range_size) };
@@ -67,6 +71,7 @@ bool read_stream_expects(const ReadStream *stream, const ReadRange *read) {
                !is_well_before(start_of(&stream->next), start_of(read));
 }
 
+/* Grows by what was handed out of the old window, so it doubles only if that was used up. */
 static void open_window(ReadStream *stream, const ReadRange *read) {
         uint64_t used = stream->window - stream->window_left;
 
@@ -79,6 +84,7 @@ bool read_stream_follow(ReadStream *stream, const ReadRange *read) {
         bool has_caught_up = !is_before(last, start_of(&stream->next));
         bool reaches_marker = stream->has_marker && !is_before(last, stream->marker);
 
+        /* A program that jumped over the marker starts again from a small window, and without stores. */
         if (reaches_marker && is_well_before(stream->marker, start_of(read))) {
                 stream->n_markers_hit = 0;
                 stream->window = stream->window_left = 0;
@@ -114,7 +120,7 @@ static void set_marker_if_none(ReadStream *stream, const ReadRange *range) {
 bool read_stream_may_store(ReadStream *stream, const ReadRange *range) {
         set_marker_if_none(stream, range);
 
-        /* Within the marker's own file, the kernel's reading ahead would get past it. */
+        /* The marker is no barrier within its own file, where the kernel reads ahead by itself. */
         return stream->has_marker && stream->marker.reference < range->file.reference &&
                stream->n_markers_hit == MARKERS_BEFORE_STORING;
 }
