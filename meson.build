@@ -71,6 +71,20 @@ foreach feature, name : {
         library = dependency(name, required: get_option(feature))
         config.set10('HAVE_' + feature.to_upper(), library.found())
         libraries += library.partial_dependency(compile_args: true, includes: true)
+
+        # Only the library that goes with these headers will do, so its soname is read from that file.
+        soname = ''
+        if library.found()
+                path = run_command(
+                        cc.cmd_array(),
+                        '-B', library.get_variable(pkgconfig: 'libdir'),
+                        '-print-file-name=' + (name.startswith('lib') ? name : 'lib' + name) + '.so',
+                        check: true,
+                ).stdout().strip()
+                dynamic = run_command(find_program('readelf'), '--dynamic', path, env: {'LC_ALL': 'C'}, check: true)
+                soname = dynamic.stdout().split('(SONAME)')[1].split('[')[1].split(']')[0]
+        endif
+        config.set_quoted('SONAME_' + feature.to_upper(), soname)
 endforeach
 
 configure_file(output: 'config.h', configuration: config)

@@ -52,7 +52,7 @@ typedef struct Libarchive {
 } Libarchive;
 
 static inline int libarchive_load(Libarchive *ret, Error *error) {
-        return library_load("libarchive.so.13", LIBRARY_NAMES(LIBARCHIVE_FUNCTIONS), ret, error);
+        return library_load(SONAME_LIBARCHIVE, LIBRARY_NAMES(LIBARCHIVE_FUNCTIONS), ret, error);
 }
 
 static inline void restore_localep(const locale_t *previous) {

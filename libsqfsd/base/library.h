@@ -6,7 +6,7 @@
  *     #define CRYPTO_FUNCTIONS(X) X(SHA256) X(OpenSSL_version)
  *     typedef struct Crypto { CRYPTO_FUNCTIONS(LIBRARY_MEMBER) } Crypto;
  *
- *     r = library_load("libcrypto.so.3", LIBRARY_NAMES(CRYPTO_FUNCTIONS), &crypto, error);
+ *     r = library_load(SONAME_LIBCRYPTO, LIBRARY_NAMES(CRYPTO_FUNCTIONS), &crypto, error);
  */
 
 #include "base/error.h"
@@ -15,5 +15,6 @@
 #define LIBRARY_NAME(function) #function,
 #define LIBRARY_NAMES(list) ((const char *const[]){ list(LIBRARY_NAME) NULL })
 
-/* The library stays loaded until the process ends. */
+/* `soname` is one of the SONAME_* in config.h, which name the libraries whose headers the build used. The
+ * library stays loaded until the process ends. */
 int library_load(const char *soname, const char *const *names, void *ret_table, Error *error);

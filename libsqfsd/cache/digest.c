@@ -25,7 +25,7 @@ int digest_new(const char *prefix, Digest **ret, Error *error) {
         if (!digest)
                 return error_oom(error);
 
-        int r = library_load("libcrypto.so.3", LIBRARY_NAMES(CRYPTO_FUNCTIONS), &digest->crypto, error);
+        int r = library_load(SONAME_LIBCRYPTO, LIBRARY_NAMES(CRYPTO_FUNCTIONS), &digest->crypto, error);
         if (r < 0)
                 return r;
 

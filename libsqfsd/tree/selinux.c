@@ -148,7 +148,7 @@ int labeler_new(const ContextsFile *files, size_t n_files, Report *report, Label
                 return error_oom(error);
         labeler->name = files->name;
 
-        int r = library_load("libselinux.so.1", LIBRARY_NAMES(SELINUX_FUNCTIONS), &labeler->library, error);
+        int r = library_load(SONAME_SELINUX, LIBRARY_NAMES(SELINUX_FUNCTIONS), &labeler->library, error);
         if (r >= 0)
                 r = make_copies(files, n_files, report, &copies, error);
         if (r >= 0)

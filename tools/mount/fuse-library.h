@@ -43,5 +43,5 @@ typedef struct Fuse {
 static inline int fuse_library_load(Fuse *ret, Error *error) {
         static const char *const names[] = { FUSE_FUNCTIONS(LIBRARY_NAME) "fuse_session_new", NULL };
 
-        return library_load(FUSE_MINOR_VERSION >= 17 ? "libfuse3.so.4" : "libfuse3.so.3", names, ret, error);
+        return library_load(SONAME_FUSE, names, ret, error);
 }
