@@ -38,7 +38,8 @@ Without *--cache-dir*, the folder is the first of:
 - *~/.cache/sqfsd*
 
 The cache holds the content of files, so only its owner can read it. A cache
-that belongs to another user, or that others can write to, is not used. A cache
+that belongs to another user, or that others can write to, is not used. Under
+*fakeroot*(1), the real user and the real owner count. A cache
 inside the source is left out of the image, and so is _DIR_ unless it holds
 something else.
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/listing.h"
@@ -82,24 +83,32 @@ bool cache_top_is_dedicated(int top_fd) {
         return top;
 }
 
+/* Where the plain call is from the time of 16-bit ids. */
+#ifdef SYS_geteuid32
+#define SYS_GETEUID SYS_geteuid32
+#else
+#define SYS_GETEUID SYS_geteuid
+#endif
+
 int cache_folder_open(int top_fd, const char *top_name, bool create, Error *error) {
-        struct stat status;
+        struct statx status;
 
         if (create && mkdirat(top_fd, FOLDER_NAME, 0700) < 0 && errno != EEXIST)
                 return error_set_errno(error, -errno, "%s/" FOLDER_NAME, top_name);
 
         _cleanup_close_ int fd =
                 openat(top_fd, FOLDER_NAME, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (fd < 0 || fstat(fd, &status) < 0)
-                return error_set_errno(error, -errno, "%s/" FOLDER_NAME, top_name);
 
-        /* Whoever can write an entry chooses what goes into an image. */
-        if (status.st_uid != geteuid())
+        /* Whoever can write an entry chooses what goes into an image. The kernel is asked directly, because
+         * under fakeroot libc says that this process is root, and that root owns every file. */
+        if (fd < 0 || syscall(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MODE, &status) < 0)
+                return error_set_errno(error, -errno, "%s/" FOLDER_NAME, top_name);
+        if (status.stx_uid != (uid_t) syscall(SYS_GETEUID))
                 return error_set(error, -EPERM, "%s/" FOLDER_NAME " belongs to another user", top_name);
-        if (status.st_mode & (S_IWGRP | S_IWOTH))
+        if (status.stx_mode & (S_IWGRP | S_IWOTH))
                 return error_set(error, -EPERM, "others can write to %s/" FOLDER_NAME "; remove it",
                                  top_name);
-        if (status.st_mode & (S_IRWXG | S_IRWXO))
+        if (status.stx_mode & (S_IRWXG | S_IRWXO))
                 (void) fchmod(fd, 0700);
         return TAKE_FD(fd);
 }

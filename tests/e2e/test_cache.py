@@ -2,6 +2,7 @@
 """The block cache saves work, and nothing that happens to it shows in an image."""
 
 import fcntl
+import json
 import os
 import random
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.random_tree import text
 from support.snapshots import kernel_snapshot, mounted
 
@@ -35,10 +36,11 @@ class Build:
         sqfsctl("pack", self.tree, self.image, *OPTIONS)
         self.expected = self.image.read_bytes()
 
-    def cached(self, *options, image=None):
+    def cached(self, *options, image=None, prefix=()):
         image = image or self.image
         image.unlink(missing_ok=True)
-        result = sqfsctl_json("pack", self.tree, image, *OPTIONS, "--cache-dir", self.cache, *options)
+        arguments = ["pack", self.tree, image, *OPTIONS, "--cache-dir", self.cache, *options, "--json"]
+        result = json.loads(run(*prefix, SQFSCTL, *arguments).stdout)
         assert image.read_bytes() == self.expected
         return result
 
@@ -272,13 +274,32 @@ def test_only_the_owner_can_read_it(build):
 
 
 @needs_root
-def test_another_user_s_cache_is_not_read(build):
+@pytest.mark.parametrize("prefix", [[], pytest.param(["fakeroot"], marks=pytest.mark.unsanitized)])
+def test_another_user_s_cache_is_not_read(build, prefix):
     build.cached()
+    assert build.cached(prefix=prefix)["cache_misses"] == 0
+
     os.chown(build.cache / "blocks-v1", 1234, 1234)
-    result = build.cached()
+    result = build.cached(prefix=prefix)
 
     assert result["cache_hits"] == 0
     assert "another user" in warnings_of(result)
+    assert b"another user" in run(*prefix, SQFSCTL, "cache", "--cache-dir", build.cache, status=1).stderr
+
+
+@needs_root
+@pytest.mark.unsanitized
+def test_under_fakeroot_a_user_s_own_cache_is_read(public):
+    for program in (SQFSCTL, SQFSD):
+        shutil.copy(program, public)
+    (public / "tree").mkdir()
+    (public / "tree/file").write_bytes(text(random.Random(0), BLOCK))
+    command = ["fakeroot", "./sqfsctl", "pack", "tree", "image", *OPTIONS, "--cache-dir", "cache", "--json"]
+    environment = os.environ | {"SQFSD_DAEMON": str(public / "sqfsd")}
+
+    results = [run(*command, cwd=public, user=1234, env=environment).stdout for _ in range(2)]
+
+    assert [json.loads(result)["cache_hits"] for result in results] == [0, 1]
 
 
 @pytest.mark.parametrize("codec", ["xz", "lz4"])
