@@ -42,7 +42,11 @@ libcore = static_library('core', core_sources, include_directories: includes, de
 core_dep = declare_dependency(link_with: libcore, include_directories: includes, dependencies: libraries)
 
 libengine = static_library('engine', engine_sources, dependencies: [core_dep, liburing])
-engine_dep = declare_dependency(link_with: libengine, dependencies: [core_dep, liburing])
+engine_dep = declare_dependency(
+        link_with: libengine,
+        link_args: '-Wl,--build-id', # encode/code-hash.c counts on it
+        dependencies: [core_dep, liburing],
+)
 
 libsqfsd = shared_library(
         'sqfsd',

@@ -55,15 +55,31 @@ image that is larger than the cache still gets hits.
 Where the cache shares a file system with the image, nothing is added once the
 free space falls to what the rest of the image may need.
 
+# UPGRADES
+
+An entry serves only the very code that made it. Version numbers play no part:
+each job hashes the daemon, the codec's library and any library preloaded in its
+place, as they are in memory. So after an upgrade, a rebuild or a distribution's
+patch of any of them, the first build misses and fills the cache anew. Other
+libraries, such as libc or fakeroot's, do not count.
+
+A cache made by an earlier release, 1.0.0 included, keeps working and keeps its
+limit. Its entries are never hits. They count towards the size until they are
+dropped as the oldest, or cleared.
+
+A library's writable data is hashed from its file. If a library without a GNU
+build id is replaced by one that differs in that data alone, restart any daemon
+that is running.
+
 # FORMAT
 
 This is version 1. It lies in _DIR_*/blocks-v1*; folders of other versions are
 left alone. Numbers are little-endian.
 
 An entry is a file, named by its key in hexadecimal. The key is the SHA-256 of a
-fingerprint, a NUL and the block's plain bytes. The fingerprint names the
-version of sqfsd, the codec, its library's version and every setting. The file's
-modification time is that of its last use.
+fingerprint, a NUL and the block's plain bytes. The fingerprint holds the
+codec, every setting, and a hash of the code that compresses; see UPGRADES. The
+file's modification time is that of its last use.
 
 [[ *Bytes*
 :< *Content*

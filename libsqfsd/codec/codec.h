@@ -36,7 +36,7 @@ typedef enum CodecPreset {
 
 #define CODEC_UNSET INT_MIN
 #define CODEC_OPTIONS_MAX 64
-#define CODEC_TEXT_MAX 256 /* holds any description or fingerprint */
+#define CODEC_TEXT_MAX 256 /* holds any description */
 
 typedef struct CodecSettings {
         CodecId id;

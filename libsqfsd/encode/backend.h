@@ -7,8 +7,10 @@
 #include "encode/encoder.h"
 
 typedef struct EncoderBackend {
-        const char *library;
-        const char *(*library_version)(void);
+        /* For a library: the functions that shape its blocks, also when our own parser calls them. They lead
+         * the fingerprint to its code, and to whatever has been preloaded in their place. */
+        const char *const *functions;
+
         bool (*is_slow)(const CodecSettings *settings); /* left out if every level is */
         uint64_t (*memory)(const CodecSettings *settings);
 
@@ -19,6 +21,8 @@ typedef struct EncoderBackend {
         /* As encoder_compress(), for two bytes or more. */
         int (*compress)(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output);
 } EncoderBackend;
+
+#define FUNCTION_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, lzo_encoder, lz4_encoder,
         zstd_encoder;

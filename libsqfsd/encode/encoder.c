@@ -3,10 +3,8 @@
 #include <string.h>
 
 #include "encode/backend.h"
+#include "encode/code-hash.h"
 #include "encode/content-kind.h"
-
-/* Part of every fingerprint. Raise it with any change that makes a block come out differently. */
-#define TUNING_REVISION 5
 
 #define REPETITIVE_RATIO 10
 #define DECODER_MEMORY KIB(160) /* beside a dictionary */
@@ -59,16 +57,22 @@ static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         return backends[settings->id].optimal;
 }
 
-size_t encoder_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity) {
+int encoder_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {
         const EncoderBackend *backend = library_backend(settings);
+        uint64_t code = 0;
 
-        return snprintf(buffer, capacity,
-                        "%s library=%s%s tuning=%d block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
-                        " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u",
-                        codec_name(settings->id), backend ? backend->library : "",
-                        backend ? backend->library_version() : "", TUNING_REVISION, settings->block_size,
-                        settings->preset, settings->level, settings->bcj, settings->dictionary_size,
-                        settings->lc, settings->lp, settings->pb, settings->extreme, settings->window_bits);
+        int r = backend ? code_hash(backend->functions, &code) : 0;
+        if (r < 0)
+                return r;
+
+        r = snprintf(ret, ENCODER_FINGERPRINT_MAX,
+                     "%s code=%016" PRIx64 " block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
+                     " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u",
+                     codec_name(settings->id), code, settings->block_size, settings->preset, settings->level,
+                     settings->bcj, settings->dictionary_size, settings->lc, settings->lp, settings->pb,
+                     settings->extreme, settings->window_bits);
+        assert(r < ENCODER_FINGERPRINT_MAX);
+        return 0;
 }
 
 bool encoder_is_slow(const CodecSettings *settings) {

@@ -24,8 +24,11 @@ uint64_t encoder_memory(const CodecSettings *settings);
  * is to be stored raw; or a negative errno value. */
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output);
 
-/* Names all that affects the compressed bytes, library versions included. Returns what snprintf() does. */
-size_t encoder_fingerprint(const CodecSettings *settings, char *buffer, size_t capacity);
+#define ENCODER_FINGERPRINT_MAX 256
+
+/* A text that differs whenever a block could come out differently: it holds the settings, and a hash of the
+ * code that runs, ours and the library's. Returns 0 or -ENOMEM. */
+int encoder_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]);
 
 /* Whether hashing a block with SHA-256 and reading it from a cache is clearly faster than compressing it. */
 bool encoder_is_slow(const CodecSettings *settings);

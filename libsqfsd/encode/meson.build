@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'code-hash.c',
         'content-kind.c',
         'encoder.c',
         'match-finder.c',

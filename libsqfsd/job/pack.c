@@ -87,14 +87,13 @@ int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
 }
 
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output) {
-        char fingerprint[CODEC_TEXT_MAX + sizeof(SQFSD_VERSION)] = SQFSD_VERSION " ";
+        char fingerprint[ENCODER_FINGERPRINT_MAX];
         struct stat image;
 
         if (run->cache_fd < 0 || !encoder_is_slow(codec) || work_queue_is_serial(run->queue) ||
-            fstat(output_file(output)->fd, &image) < 0)
+            fstat(output_file(output)->fd, &image) < 0 || encoder_fingerprint(codec, fingerprint) < 0)
                 return NULL;
 
-        encoder_fingerprint(codec, fingerprint + sizeof(SQFSD_VERSION), CODEC_TEXT_MAX);
         CacheSettings settings = {
                 .top_fd = run->cache_fd,
                 .top_name = run->cache_name,

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The block cache saves work, and nothing that happens to it shows in an image."""
 
+import array
 import fcntl
 import json
 import os
 import random
+import re
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -88,6 +90,79 @@ def test_other_settings_share_no_entry(build, other):
     result = sqfsctl_json("pack", build.tree, build.image, *OPTIONS, "--cache-dir", build.cache, *other)
 
     assert result["cache_hits"] == 0 < result["cache_misses"]
+
+
+def assert_no_old_hit(build, codec, before, after):
+    """Packs in one environment and then in another, in which the blocks come out differently."""
+
+    def pack(environment, *options):
+        arguments = ["pack", build.tree, build.image, *OPTIONS, *codec.split(), *options]
+        result = sqfsctl_json(*arguments, env=os.environ | environment)
+        return result["cache_hits"], build.image.read_bytes()
+
+    _, old = pack(before, "--cache-dir", build.cache)
+    _, new = pack(after)
+
+    assert new != old
+    assert pack(after, "--cache-dir", build.cache) == (0, new)
+    for environment, image in [(before, old), (after, new)]:
+        hits, cached = pack(environment, "--cache-dir", build.cache)
+        assert hits > 0 and cached == image
+
+
+def patched_copy(path, folder, old, new):
+    """A copy with other values in one table of integers. Its version and its build id stay."""
+    content, old, new = path.read_bytes(), array.array("i", old).tobytes(), array.array("i", new).tobytes()
+    assert old in content
+
+    (folder / path.name).write_bytes(content.replace(old, new))
+    (folder / path.name).chmod(0o755)
+    return folder / path.name
+
+
+def test_a_changed_encoder_gets_no_old_hit(build, tmp_path):
+    """The table is the first lc, lp and pb for short blocks, in encode/lzma/optimal.c."""
+    rest = [3, 0, 0, 0, 0, 0, 2, 1, 1]
+    daemon = patched_copy(SQFSD, tmp_path, [1, 0, 0, *rest], [2, 0, 0, *rest])
+
+    assert_no_old_hit(build, "-c xz", {}, {"SQFSD_DAEMON": str(daemon)})
+
+
+def test_a_patched_library_gets_no_old_hit(build, tmp_path):
+    """The table is libzstd's for level 3 and blocks of up to 16K. The shortest match grows from 4 to 6."""
+    library = Path(re.search(r"libzstd\S* => (\S+)", run("ldd", SQFSD).stdout.decode())[1])
+    patched_copy(library, tmp_path, [14, 14, 15, 2, 4, 0, 2], [14, 14, 15, 2, 6, 0, 2])
+
+    assert_no_old_hit(build, "-c zstd --level 3", {}, {"LD_LIBRARY_PATH": str(tmp_path)})
+
+
+FIXED_LEVEL = """
+#include <dlfcn.h>
+
+int level = LEVEL;
+
+void *libdeflate_alloc_compressor(int ignored) {
+        return ((void *(*)(int)) dlsym(RTLD_NEXT, __func__))(level);
+}
+"""
+
+
+@pytest.mark.unsanitized
+def test_a_preloaded_library_counts_down_to_its_writable_data(build, tmp_path):
+    for level in (1, 9):
+        flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-DLEVEL={level}", "-Wl,--build-id=none"]
+        run("cc", *flags, "-o", tmp_path / f"{level}.so", "-x", "c", "-", input=FIXED_LEVEL.encode())
+
+    assert_no_old_hit(build, "-c gzip", {"LD_PRELOAD": f"{tmp_path}/1.so"}, {"LD_PRELOAD": f"{tmp_path}/9.so"})
+
+
+def test_a_library_that_compresses_no_block_does_not_count(build, tmp_path):
+    """libarchive is loaded for a tar alone, and itself uses the codecs' libraries."""
+    build.cached()
+    run("tar", "--sort=name", "-C", build.tree, "-cf", tmp_path / "tar", ".")
+    result = sqfsctl_json("pack", tmp_path / "tar", build.image, *OPTIONS, "--cache-dir", build.cache)
+
+    assert result["cache_misses"] == 0
 
 
 def test_a_fast_codec_skips_the_cache(build):

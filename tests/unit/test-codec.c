@@ -288,11 +288,10 @@ TEST(fingerprints_tell_settings_apart) {
                 CODEC_SETTINGS(CODEC_GZIP, KIB(64)),
                 SETTINGS_WITH(CODEC_GZIP, window_bits, 12),
         };
-        char texts[ELEMENTSOF(all)][CODEC_TEXT_MAX];
+        char texts[ELEMENTSOF(all)][ENCODER_FINGERPRINT_MAX];
 
         for (size_t i = 0; i < ELEMENTSOF(all); i++) {
-                assert_in_range(encoder_fingerprint(&all[i], texts[i], CODEC_TEXT_MAX), 1,
-                                CODEC_TEXT_MAX - 1);
+                assert_int_equal(encoder_fingerprint(&all[i], texts[i]), 0);
                 for (size_t j = 0; j < i; j++)
                         assert_string_not_equal(texts[i], texts[j]);
         }

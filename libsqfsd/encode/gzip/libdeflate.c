@@ -26,11 +26,6 @@ static int compat_level(const CodecSettings *settings, const uint8_t *input, siz
         return content_kind(input, size) == CONTENT_TEXT ? 9 : 8;
 }
 
-/* The library has no call for this. */
-static const char *library_version(void) {
-        return LIBDEFLATE_VERSION_STRING;
-}
-
 static uint64_t memory(const CodecSettings *settings) {
         bool parses_optimally =
                 uses_compat_levels(settings) || level_of(settings, CONTENT_TEXT) >= LEVEL_OPTIMAL;
@@ -69,8 +64,7 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
 }
 
 const EncoderBackend libdeflate_encoder = {
-        .library = "libdeflate",
-        .library_version = library_version,
+        .functions = FUNCTION_NAMES("libdeflate_alloc_compressor", "libdeflate_zlib_compress"),
         .memory = memory,
         .create = create_encoder,
         .destroy = destroy_encoder,

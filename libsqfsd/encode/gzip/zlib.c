@@ -42,8 +42,7 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
 }
 
 const EncoderBackend zlib_encoder = {
-        .library = "zlib",
-        .library_version = zlibVersion,
+        .functions = FUNCTION_NAMES("deflateInit2_", "deflateReset", "deflate"),
         .memory = memory,
         .create = create_encoder,
         .destroy = destroy_encoder,

@@ -50,8 +50,7 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
 }
 
 const EncoderBackend lz4_encoder = {
-        .library = "lz4",
-        .library_version = LZ4_versionString,
+        .functions = FUNCTION_NAMES("LZ4_compress_fast_extState", "LZ4_compress_HC_extStateHC"),
         .is_slow = is_high_compression,
         .memory = memory,
         .create = create_encoder,

@@ -96,8 +96,11 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
 }
 
 const EncoderBackend liblzma_encoder = {
-        .library = "liblzma",
-        .library_version = lzma_version_string,
+        .functions = FUNCTION_NAMES("lzma_lzma_preset",
+                                    "lzma_alone_encoder",
+                                    "lzma_raw_encoder",
+                                    "lzma_stream_encoder",
+                                    "lzma_code"),
         .memory = memory,
         .create = create,
         .destroy = destroy,

@@ -58,8 +58,7 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
 }
 
 const EncoderBackend lzo_encoder = {
-        .library = "lzo",
-        .library_version = lzo_version_string,
+        .functions = FUNCTION_NAMES("lzo1x_1_compress", "lzo1x_999_compress_level"),
         .is_slow = is_slow,
         .memory = memory,
         .create = create_encoder,

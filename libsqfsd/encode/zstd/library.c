@@ -65,8 +65,11 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
 }
 
 const EncoderBackend zstd_encoder = {
-        .library = "zstd",
-        .library_version = ZSTD_versionString,
+        .functions = FUNCTION_NAMES("ZSTD_createCCtx",
+                                    "ZSTD_CCtx_reset",
+                                    "ZSTD_CCtx_setParameter",
+                                    "ZSTD_compressCCtx",
+                                    "ZSTD_compressSequences"),
         .is_slow = is_slow,
         .memory = memory,
         .create = create_encoder,
