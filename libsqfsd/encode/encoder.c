@@ -40,6 +40,7 @@ struct Encoder {
         /* For checking what our own parsers wrote. */
         Decoder *decoder;
         uint8_t *scratch;
+        ParserCounts counts;
 };
 
 static const EncoderBackend *library_backend(const CodecSettings *settings) {
@@ -179,8 +180,11 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
                 return compress_by_library(encoder, kind, input, size, output);
 
         int length = compress_and_check(encoder, kind, input, size, output);
-        if (length < 0 && length != -ENOMEM)
+        encoder->counts.n_blocks++;
+        if (length < 0 && length != -ENOMEM) {
+                encoder->counts.n_fallbacks++;
                 return compress_by_library(encoder, kind, input, size, output);
+        }
         if (length < 0 || !library_may_do_better(&encoder->settings, size, length))
                 return length;
 
@@ -190,4 +194,8 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
         if (other > 0)
                 memcpy(output, encoder->scratch, other);
         return other;
+}
+
+ParserCounts encoder_parser_counts(const Encoder *encoder) {
+        return encoder->counts;
 }

@@ -24,6 +24,15 @@ uint64_t encoder_memory(const CodecSettings *settings);
  * is to be stored raw; or a negative errno value. */
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output);
 
+/* A block that our own parser gets wrong is compressed by the library instead. The image is right either
+ * way, so only these counts show it. */
+typedef struct ParserCounts {
+        uint64_t n_blocks;    /* given to our parser */
+        uint64_t n_fallbacks; /* those of them that it failed on */
+} ParserCounts;
+
+ParserCounts encoder_parser_counts(const Encoder *encoder);
+
 #define ENCODER_FINGERPRINT_MAX 256
 
 /* A text that differs whenever a block could come out differently: it holds the settings, and a hash of the

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/bytes.h"
 #include "codec/lzma-stream.h"
-#include "encode/backend.h"
 #include "encode/content-kind.h"
+#include "encode/encoder.h"
 #include "encode/lzma/bcj-choice.h"
 #include "format/format.h"
 #include "test.h"
@@ -62,7 +63,7 @@ static void assert_expands(CodecId id, int length, size_t size) {
                 return;
 
         assert_int_equal(decoder_new(id, &decoder, NULL), 0);
-        assert_int_equal(decoder_expand(decoder, packed, length, expanded, size), size);
+        assert_int_equal(decoder_expand_by_library(decoder, packed, length, expanded, size), size);
         assert_memory_equal(expanded, input, size);
 }
 
@@ -73,6 +74,7 @@ static int round_trip(const CodecSettings *settings, BlockKind kind, size_t size
 
         int length = encoder_compress(encoder, kind, input, size, packed);
         assert_expands(settings->id, length, size);
+        assert_int_equal(encoder_parser_counts(encoder).n_fallbacks, 0);
         return length;
 }
 
@@ -162,8 +164,11 @@ TEST(earlier_blocks_leave_no_trace) {
                 }
 }
 
-/* Straight through the back end, since an encoder would hide a wrong block by asking the library. */
-_unused_ static void check_parser(CodecId id, const EncoderBackend *backend) {
+static bool has_parser(CodecId id) {
+        return id != CODEC_GZIP && id != CODEC_LZ4;
+}
+
+static void check_parser(CodecId id) {
         uint64_t seed = id;
         int n_shrunk = 0;
 
@@ -182,27 +187,53 @@ _unused_ static void check_parser(CodecId id, const EncoderBackend *backend) {
                 else
                         fill_mixture(size, &seed);
 
-                void *parser = backend->create(&settings);
-                int length = backend->compress(parser, BLOCK_DATA, input, size, packed);
-                backend->destroy(parser);
-
-                assert_expands(id, length, size);
-                n_shrunk += length > 0;
+                n_shrunk += round_trip(&settings, BLOCK_DATA, size) > 0;
         }
         assert_true(n_shrunk > 100);
 }
 
 TEST(our_parsers_against_the_libraries_decoders) {
-#if HAVE_ZSTD
-        check_parser(CODEC_ZSTD, &optimal_zstd_encoder);
-#endif
-#if HAVE_XZ
-        check_parser(CODEC_XZ, &optimal_lzma_encoder);
-        check_parser(CODEC_LZMA, &optimal_lzma_encoder);
-#endif
-#if HAVE_LZO
-        check_parser(CODEC_LZO, &optimal_lzo_encoder);
-#endif
+        FOR_EACH_CODEC (id)
+                if (has_parser(id))
+                        check_parser(id);
+}
+
+/* Text, then machine code and its tables from this program, then noise. */
+static void fill_ordinary(void) {
+        _cleanup_close_ int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        uint64_t seed = 8;
+
+        fill_words(KIB(32));
+        assert_int_equal(read(fd, input + KIB(32), KIB(128)), KIB(128));
+        fill_noise(input + KIB(160), KIB(32), &seed);
+}
+
+static void assert_parsed_without_fallback(CodecId id, CodecPreset preset) {
+        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+        CodecSettings settings = CODEC_SETTINGS(id, KIB(32));
+        size_t step = preset == PRESET_SMALL ? KIB(64) : KIB(32), n_blocks = 0;
+
+        settings.preset = preset;
+        settings.bcj = id == CODEC_XZ ? BCJ_BIT(BCJ_X86) | BCJ_BIT(BCJ_ARM64) : 0;
+        assert_int_equal(encoder_new(&settings, &encoder, NULL), 0);
+
+        for (size_t at = 0; at < KIB(192); at += step, n_blocks += 2) {
+                assert_true(encoder_compress(encoder, BLOCK_DATA, input + at, KIB(32), packed) >= 0);
+                assert_true(encoder_compress(encoder, BLOCK_METADATA, input + at, 3000, packed) >= 0);
+        }
+
+        /* The compat preset leaves text of few different characters to the library on purpose. */
+        ParserCounts counts = encoder_parser_counts(encoder);
+        assert_in_range(counts.n_blocks, preset == PRESET_COMPAT ? n_blocks - 2 : n_blocks, n_blocks);
+        assert_int_equal(counts.n_fallbacks, 0);
+}
+
+TEST(our_parsers_never_fall_back_on_ordinary_data) {
+        fill_ordinary();
+        FOR_EACH_CODEC (id)
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++)
+                        if (has_parser(id) && preset != PRESET_FAST)
+                                assert_parsed_without_fallback(id, preset);
 }
 
 TEST(damage_is_refused_or_stays_in_bounds) {
@@ -491,6 +522,7 @@ TEST_MAIN(cmocka_unit_test(presets_and_levels_order_the_sizes),
           cmocka_unit_test(what_does_not_shrink_is_stored),
           cmocka_unit_test(earlier_blocks_leave_no_trace),
           cmocka_unit_test(our_parsers_against_the_libraries_decoders),
+          cmocka_unit_test(our_parsers_never_fall_back_on_ordinary_data),
           cmocka_unit_test(damage_is_refused_or_stays_in_bounds),
           cmocka_unit_test(bad_settings_are_named),
           cmocka_unit_test(fingerprints_tell_settings_apart),
