@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "base/hashmap.h"
+#include "tree/intern.h"
 #include "tree/tree.h"
 
 struct Tree {
@@ -14,7 +14,8 @@ struct Tree {
 
         pthread_mutex_t xattr_mutex; /* guards the rest */
         Arena xattr_arena;
-        Hashmap xattr_sets;
+        Hashmap xattr_sets;        /* by the hash of all names and values */
+        InternTable xattr_strings; /* those names and values */
 };
 
 /* For loops. A tar's entries lie in memory in the tar's order, so each would otherwise be a cache miss. */

@@ -8,13 +8,14 @@
 #include "tree/path.h"
 #include "tree/xattr.h"
 
-/* `unsquashfs -pf` puts this and a line of "#" between the definitions and the content of their files. */
 struct Manifest {
         const char *name;
         Report *report;
-        Arena text;
+        Arena paths;
+        InternTable xattrs; /* many lines may set the same large value */
         ARRAY(ManifestLine) lines;
 
+        /* The content of the files of type R, which follows the lines. */
         HostFileContent data;
         uint64_t data_start, data_size;
 };
@@ -23,27 +24,41 @@ Manifest *manifest_free(Manifest *manifest) {
         if (!manifest)
                 return NULL;
 
-        arena_done(&manifest->text);
+        arena_done(&manifest->paths);
+        intern_table_done(&manifest->xattrs);
         array_done(&manifest->lines);
         free(manifest);
         return NULL;
 }
 
-static int add_line(Manifest *manifest, const char *text, unsigned number, Error *error) {
+/* Gives a parsed line its own copy of the strings that point into the text. */
+static int copy_strings(Manifest *manifest, ManifestLine *line) {
+        line->path = arena_copy(&manifest->paths, line->path, strlen(line->path));
+        if (!line->path)
+                return -ENOMEM;
+        if (line->action == MANIFEST_SET_XATTR)
+                return xattr_intern(&manifest->xattrs, &line->xattr);
+        if (line->action != MANIFEST_LINK && !S_ISLNK(line->mode))
+                return 0;
+
+        line->target = arena_copy(&manifest->paths, line->target, strlen(line->target));
+        return line->target ? 0 : -ENOMEM;
+}
+
+static int add_line(Manifest *manifest, char *text, unsigned number, Error *error) {
         ManifestLine line;
 
-        char *copy = arena_copy(&manifest->text, text, strlen(text));
-        if (!copy)
-                return error_oom(error);
-
-        int r = manifest_line_parse(copy, &line, error);
+        int r = manifest_line_parse(text, &line, error);
         if (r < 0)
                 return error_prefix(error, r, "%s:%u", manifest->name, number);
 
         line.number = number;
-        return array_append(&manifest->lines, line) < 0 ? error_oom(error) : 0;
+        if (copy_strings(manifest, &line) < 0 || array_append(&manifest->lines, line) < 0)
+                return error_oom(error);
+        return 0;
 }
 
+/* `unsquashfs -pf` writes a line of "#" between MANIFEST_DATA_MARKER and the data. */
 static int open_data(Manifest *manifest, const TextFile *file, Error *error) {
         struct stat status;
         char rule[2];
@@ -170,12 +185,10 @@ create(Manifest *manifest, Tree *tree, const ManifestLine *line, const ManifestR
                 return r;
         date_new_parents(place.directory, rules->mtime);
 
-        if (rules->yields && place.node && !place.node->inode->implicit) {
-                report_note(manifest->report, "manifest-yields",
-                            "a pseudo file is ignored, since the source has an entry of that name",
-                            line->path);
-                return 0;
-        }
+        if (rules->yields && place.node && !place.node->inode->implicit)
+                return report_warn(manifest->report, "manifest-yields",
+                                   "a pseudo file is ignored, since the source has an entry of that name",
+                                   line->path, error);
 
         if (place.node && S_ISDIR(place.node->inode->mode)) {
                 if (!S_ISDIR(line->mode))

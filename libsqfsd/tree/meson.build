@@ -4,6 +4,7 @@ core_sources += files(
         'edits.c',
         'finish.c',
         'host-file.c',
+        'intern.c',
         'manifest-format.c',
         'manifest-line.c',
         'manifest.c',

@@ -31,6 +31,7 @@ Tree *tree_free(Tree *tree) {
         hashmap_done(&tree->xattr_sets);
         arena_done(&tree->arena);
         arena_done(&tree->xattr_arena);
+        intern_table_done(&tree->xattr_strings);
         free(tree);
         return NULL;
 }

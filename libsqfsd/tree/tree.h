@@ -15,7 +15,8 @@ typedef struct Xattr {
         uint32_t size;
 } Xattr;
 
-/* Sorted by name, never empty, never changed. Inodes with equal attributes share one set. */
+/* Sorted by name, never empty, never changed. Inodes with equal attributes share one set, and all sets of a
+ * tree share one copy of each value, so equal values have the same address. */
 typedef struct XattrSet {
         uint32_t index; /* unique, and below tree_n_xattr_sets(); depends on timing, so never stored */
         uint32_t n;

@@ -87,17 +87,18 @@ static bool set_equals(const XattrSet *set, const XattrArray *xattrs) {
         return true;
 }
 
-static XattrSet *copy_set(Arena *arena, const XattrArray *xattrs) {
-        XattrSet *set = arena_alloc(arena, sizeof(*set) + xattrs->n * sizeof(Xattr));
+int xattr_intern(InternTable *table, Xattr *xattr) {
+        xattr->name = intern_bytes(table, xattr->name, strlen(xattr->name));
+        xattr->value = intern_bytes(table, xattr->value, xattr->size);
+        return xattr->name && xattr->value ? 0 : -ENOMEM;
+}
+
+static XattrSet *copy_set(Tree *tree, const XattrArray *xattrs) {
+        XattrSet *set = arena_alloc(&tree->xattr_arena, sizeof(*set) + xattrs->n * sizeof(Xattr));
 
         for (; set && set->n < xattrs->n; set->n++) {
-                const Xattr *from = &xattrs->items[set->n];
-                Xattr *to = &set->items[set->n];
-
-                to->name = arena_copy(arena, from->name, strlen(from->name));
-                to->value = (const uint8_t *) arena_copy(arena, from->value, from->size);
-                to->size = from->size;
-                if (!to->name || !to->value)
+                set->items[set->n] = xattrs->items[set->n];
+                if (xattr_intern(&tree->xattr_strings, &set->items[set->n]) < 0)
                         return NULL;
         }
         return set;
@@ -119,7 +120,7 @@ static XattrSet *intern_sorted(Tree *tree, const XattrArray *xattrs) {
                 if (set_equals(set, xattrs))
                         return set;
 
-        set = copy_set(&tree->xattr_arena, xattrs);
+        set = copy_set(tree, xattrs);
         if (!set)
                 return NULL;
 

@@ -3,6 +3,7 @@
 
 /* Making the tree's shared sets of extended attributes. */
 
+#include "tree/intern.h"
 #include "tree/tree.h"
 
 /* The attributes that the user does not want. They are left out without a warning. */
@@ -25,8 +26,11 @@ int xattr_check(const char *name, size_t size, Error *error);
 _must_check_ int
 xattr_warn_unstorable(const char *name, const char *path, unsigned *warned, Report *report, Error *error);
 
-/* The set of these attributes, or NULL for none. It checks and copies them. Of two
- * with one name, the later counts. Thread-safe. */
+/* Points the name and the value at the table's copies of them. Returns 0 or -ENOMEM. */
+int xattr_intern(InternTable *table, Xattr *xattr);
+
+/* The tree's one set with these attributes, or NULL for none. It checks and copies them. Of two with one
+ * name, the later counts. Thread-safe. */
 int tree_intern_xattrs(Tree *tree, const Xattr *items, size_t n, const XattrSet **ret, Error *error);
 
 /* NULL if the set, which may be NULL, has no such attribute. */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Holes, duplicates and very large files."""
+"""Holes, duplicates, very large files, and the memory that they take."""
 
 import io
 import os
@@ -13,6 +13,7 @@ from support.buses import background, eventually, listed_jobs
 from support.programs import SQFSCTL, run, sqfsctl_error, sqfsctl_json
 from support.random_tree import text
 from support.snapshots import kernel_snapshot, mounted, snapshot
+from support.sources import make_tar, member
 
 BLOCK = 128 << 10
 GIB = 1 << 30
@@ -34,6 +35,11 @@ def write_sparse(path, size, pieces):
 def read_at(path, offset, size):
     with open(path, "rb") as file:
         return os.pread(file.fileno(), size, offset)
+
+
+def in_little_memory(*arguments, **options):
+    """Threads' stacks count as data, so they are made small."""
+    run("prlimit", f"--data={64 << 20}", f"--stack={1 << 20}", SQFSCTL, *arguments, "--force", **options)
 
 
 def test_zeros_become_holes_however_they_are_allocated(tmp_path, tree):
@@ -199,3 +205,36 @@ def test_an_idle_job_can_be_canceled_while_another_takes_every_worker(bus, tmp_p
         sqfsctl_json("cancel", idle, timeout=120)
 
         assert [listed_jobs()[job]["state"] for job in (busy, idle)] == ["running", "canceled"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("source", ["manifest", "tar", "directory", "image"])
+def test_an_xattr_that_many_files_share_is_held_once(tmp_path, source):
+    """A copy for each file would be 72 MB."""
+    shared, names = "v" * 60_000, [str(number) for number in range(1200)]
+    image, new, text_file = tmp_path / "image", tmp_path / "new", tmp_path / "text"
+    tar = make_tar(*(member(name, pax_headers={"SCHILY.xattr.user.own": name}) for name in names))
+    options = ["-j", 2, "-c", "lz4"]
+
+    if source == "manifest":
+        text_file.write_text("".join(f"{name} x user.shared={shared}\n" for name in names))
+        in_little_memory("pack", *options, "-", new, "--manifest", text_file, input=tar)
+    else:
+        headers = [{"SCHILY.xattr.user.own": name, "SCHILY.xattr.user.shared": shared} for name in names]
+        tar = make_tar(*(member(name, pax_headers=pax) for name, pax in zip(names, headers, strict=True)))
+        if source == "tar":
+            text_file.write_text("/.* u:r:any_t:s0\n")
+            in_little_memory("pack", *options, "-", new, "--selinux", text_file, input=tar)
+        else:
+            sqfsctl_json("pack", *options, "-", image, input=tar)
+
+    if source == "image":
+        in_little_memory("repack", "-j", 2, image, new, "--all-root")
+    elif source == "directory":
+        with mounted(image) as point:
+            in_little_memory("pack", *options, point, new)
+
+    with mounted(new) as point:
+        for name in names[::100]:
+            assert os.getxattr(point / name, "user.own") == name.encode()
+            assert os.getxattr(point / name, "user.shared") == shared.encode()

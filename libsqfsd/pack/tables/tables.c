@@ -21,9 +21,9 @@ static void table_writer_done(TableWriter *writer) {
         metadata_table_done(&writer->xattr_ids);
         array_done(&writer->order);
         array_done(&writer->xattr_sets);
-        array_done(&writer->values);
+
         hashmap_done(&writer->id_indexes);
-        hashmap_done(&writer->value_indexes);
+        hashmap_done(&writer->value_positions);
         free(writer->fragment_indexes);
         free(writer->xattr_indexes);
 }

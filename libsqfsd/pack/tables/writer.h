@@ -8,12 +8,6 @@
 #include "pack/tables/metadata.h"
 #include "tree/tree.h"
 
-/* An xattr value that later sets can point at. */
-typedef struct StoredValue {
-        const Xattr *xattr;
-        uint64_t position;
-} StoredValue;
-
 typedef struct StoredSet {
         uint64_t position;
         uint32_t n_pairs, size;
@@ -32,8 +26,7 @@ typedef struct TableWriter {
 
         uint32_t *xattr_indexes; /* by XattrSet.index; each plus 1 */
         ARRAY(StoredSet) xattr_sets;
-        ARRAY(StoredValue) values;
-        Hashmap value_indexes; /* by hash; each plus 1 */
+        Hashmap value_positions; /* by the address of a value in the tree; each plus 1 */
 } TableWriter;
 
 InodeType inode_type(const Inode *inode);

@@ -6,37 +6,23 @@
 
 #define REFERENCE_SIZE sizeof(uint64_t)
 
-static const StoredValue *find_value(const TableWriter *writer, const Xattr *xattr, uint64_t hash) {
-        size_t cursor = 0;
-
-        for (uint64_t i; (i = hashmap_next(&writer->value_indexes, hash, &cursor));) {
-                const StoredValue *value = &writer->values.items[i - 1];
-
-                if (value->xattr->size == xattr->size &&
-                    memcmp(value->xattr->value, xattr->value, xattr->size) == 0)
-                        return value;
-        }
-        return NULL;
-}
-
 /* A value is stored once; later pairs refer to it, unless the reference would be no shorter. */
 static int add_pair(TableWriter *writer, const Xattr *xattr) {
         MetadataTable *table = &writer->xattr_pairs;
         bool shareable = xattr->size > REFERENCE_SIZE;
-        uint64_t hash = shareable ? hash_bytes(xattr->value, xattr->size, 0) : 0;
-        const StoredValue *earlier = shareable ? find_value(writer, xattr, hash) : NULL;
+        uint64_t earlier = shareable ? hashmap_get(&writer->value_positions, PTR_TO_VALUE(xattr->value)) : 0;
         const char *name;
 
-        metadata_put(table, xattr_key_encode(xattr->name, earlier, &name));
+        metadata_put(table, xattr_key_encode(xattr->name, earlier > 0, &name));
         metadata_append(table, name, strlen(name));
-        if (earlier) {
+        if (earlier > 0) {
                 metadata_put(table, u32_encode(REFERENCE_SIZE));
-                metadata_put(table, u64_encode(metadata_reference(table, earlier->position)));
+                metadata_put(table, u64_encode(metadata_reference(table, earlier - 1)));
                 return 0;
         }
 
-        if (shareable && (array_append(&writer->values, (StoredValue){ xattr, table->position }) < 0 ||
-                          hashmap_add(&writer->value_indexes, hash, writer->values.n) < 0))
+        if (shareable &&
+            hashmap_add(&writer->value_positions, PTR_TO_VALUE(xattr->value), table->position + 1) < 0)
                 return -ENOMEM;
         metadata_put(table, u32_encode(xattr->size));
         metadata_append(table, xattr->value, xattr->size);
