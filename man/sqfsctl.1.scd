@@ -124,7 +124,10 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 	Show no progress and no summary. Warnings and errors stay.
 
 *--strict*
-	Fail on whatever cannot be stored or restored, such as a POSIX ACL.
+	Make warnings errors, before any image is published: whatever cannot be stored or restored, such as a POSIX
+	ACL, and whatever was asked for and did not happen, such as an exclude that matches nothing. Four kinds
+	stay warnings, since the result is what was asked for: *cache*, *daemon* (a private one took the job),
+	*whiteout* (a tar's whiteouts were stored as files) and *converted* (by *--image-only*).
 
 *-f*, *--force*
 	Replace an existing output.
@@ -639,6 +642,14 @@ Input past one of these is refused with an error that names it.
 :  16 MiB
 |  Symbolic links followed in one path
 :  40
+
+A file that changes between the scan and the moment when it has been read is an error. Empty files are looked at
+again once all other content is stored, and one that reports a size of 0 but has content, as in /proc, is an
+error too. A change is seen by the file's size and times, so these go unseen: writes through a shared mapping
+(*mmap*(2)), a write of the same size within one tick of the file system's clock, one to a hard-linked file whose
+modification time is then set back, a write by another NFS client
+while the attributes are cached, and entries that are added after their directory was listed. To be sure, pack
+a snapshot.
 
 SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes in the user, trusted and
 security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.

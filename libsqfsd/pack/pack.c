@@ -5,6 +5,7 @@
 #include "pack/data/store.h"
 #include "pack/pack.h"
 #include "pack/tables/tables.h"
+#include "source/empty-check.h"
 
 static void report_figures(Report *report, const Tree *tree, const DataArea *area, uint64_t image_size) {
         const DataFigures *figures = &area->figures;
@@ -70,6 +71,10 @@ int pack_image(Source *source,
                 placement->inode->file.location.words = area->words.items + placement->first_word;
         }
 
+        _cleanup_(empty_check_freep) EmptyCheck *empty_check = empty_check_start(source);
+        if (!empty_check)
+                return error_oom(error);
+
         Superblock superblock = {
                 .mtime = settings->mtime >= 0 ? MIN(settings->mtime, UINT32_MAX) : tree_newest_mtime(tree),
                 .block_size = settings->codec.block_size,
@@ -78,6 +83,8 @@ int pack_image(Source *source,
         };
         r = tables_write(tree, area->fragments.items, area->fragments.n, area->end, settings, context,
                          &superblock, error);
+        if (r >= 0)
+                r = empty_check_finish(empty_check, error);
         if (r < 0)
                 return r;
 

@@ -28,8 +28,9 @@ struct Source {
         streamed;
         uint64_t bytes_queued;
 
-        ARRAY(const Node *) files;
+        ARRAY(const Node *) files; /* with content, in the order in which they are to be stored */
         size_t next_file;
+        ARRAY(const Inode *) empty_files; /* for empty-check.c */
 };
 
 /* Takes over the input, even on failure. */

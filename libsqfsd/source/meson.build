@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'directory/content.c',
         'directory/entry.c',
         'directory/host-path.c',
         'directory/list.c',
         'directory/members.c',
         'directory/scan.c',
         'directory/xattrs.c',
+        'empty-check.c',
         'image/content.c',
         'image/tree.c',
         'similarity-sort.c',

@@ -52,6 +52,16 @@ spool_pipe(SingleFile *file, int fd, const char *name, Report *report, uint64_t 
         }
 }
 
+static int check_empty(ContentProvider *provider,
+                       _unused_ ContentHandle *handle,
+                       _unused_ const Inode *inode,
+                       Error *error) {
+        const HostFileContent *content = CONTAINER_OF(provider, HostFileContent, provider);
+
+        int r = host_file_check_empty(content->fd, content->version);
+        return r < 0 ? host_file_error(r, content->name, error) : 0;
+}
+
 int source_add_file(
         Source *source, int fd, const char *name, const struct stat *status, Inode **ret, Error *error) {
         int r;
@@ -77,11 +87,12 @@ int source_add_file(
                 inode->mtime = status->st_mtime;
                 inode->file.size = status->st_size;
                 inode->file.content.has_holes = source_trusts_holes(source, status);
+                file->content.provider.check_empty = check_empty;
         }
         if (r < 0)
                 return r;
 
-        inode->file.content.provider = inode->file.size > 0 ? &file->content.provider : NULL;
+        inode->file.content.provider = &file->content.provider;
         *ret = inode;
         return 0;
 }

@@ -72,28 +72,31 @@ int sort_list_read(int fd, const char *name, Report *report, SortList **ret, Err
         return 0;
 }
 
-static int rank_by_parent(Node *node, void *ranks, _unused_ Error *error) {
+static int rank_by_parent(Node *node, void *ranks, Error *error) {
         if (hashmap_get(ranks, PTR_TO_VALUE(node->inode)))
                 return 0;
 
         uint64_t rank = node->parent ? hashmap_get(ranks, PTR_TO_VALUE(node->parent->inode)) : RANK(0);
-        return hashmap_add(ranks, PTR_TO_VALUE(node->inode), rank);
+        return hashmap_add(ranks, PTR_TO_VALUE(node->inode), rank) < 0 ? error_oom(error) : 0;
 }
 
 /* From the last line up, so that the last mention counts. */
-static int rank_entries(const SortList *list, Tree *tree, Report *report, Hashmap *ranks) {
+static int rank_entries(const SortList *list, Tree *tree, Report *report, Hashmap *ranks, Error *error) {
         for (size_t i = list->lines.n; i-- > 0;) {
                 const struct SortLine *line = &list->lines.items[i];
                 Node *node;
 
-                if (tree_lookup(tree, tree_root(tree), line->path, PATH_FOLLOW, &node, NULL) < 0)
-                        report_note(report, "unmatched-sort", "a line of the sort file matches nothing",
-                                    line->path);
-                else if (!hashmap_get(ranks, PTR_TO_VALUE(node->inode)) &&
-                         hashmap_add(ranks, PTR_TO_VALUE(node->inode), line->rank) < 0)
-                        return -ENOMEM;
+                int r = tree_lookup(tree, tree_root(tree), line->path, PATH_FOLLOW, &node, NULL);
+                if (r < 0 && r != -ENOMEM)
+                        r = report_warn(report, "unmatched-sort", "a line of the sort file matches nothing",
+                                        line->path, error);
+                else if (r < 0 || (!hashmap_get(ranks, PTR_TO_VALUE(node->inode)) &&
+                                   hashmap_add(ranks, PTR_TO_VALUE(node->inode), line->rank) < 0))
+                        r = error_oom(error);
+                if (r < 0)
+                        return r;
         }
-        return tree_walk(tree_root(tree), rank_by_parent, ranks, NULL);
+        return tree_walk(tree_root(tree), rank_by_parent, ranks, error);
 }
 
 static int compare_ranked(const void *a, const void *b) {
@@ -107,8 +110,9 @@ int sort_list_apply(
         _cleanup_(hashmap_done) Hashmap ranks = {};
 
         _cleanup_free_ RankedFile *ranked = calloc(n_files + 1, sizeof(*ranked));
-        if (!ranked || rank_entries(list, tree, report, &ranks) < 0)
-                return error_oom(error);
+        int r = ranked ? rank_entries(list, tree, report, &ranks, error) : error_oom(error);
+        if (r < 0)
+                return r;
 
         for (size_t i = 0; i < n_files; i++)
                 ranked[i] = (RankedFile){ files[i], hashmap_get(&ranks, PTR_TO_VALUE(files[i]->inode)), i };

@@ -43,6 +43,7 @@ Source *source_free(Source *source) {
         array_done(&source->inputs);
         array_done(&source->streamed);
         array_done(&source->files);
+        array_done(&source->empty_files);
         source_settings_done(&source->settings);
         safe_close(source->interrupt_fd);
         free(source);
@@ -99,10 +100,16 @@ static int collect_file(Node *node, void *userdata, Error *error) {
         Inode *inode = node->inode;
 
         /* What a stream has handed out belongs to other threads by now, so `queued` is looked at first. */
-        if (!S_ISREG(inode->mode) || inode->queued || !inode->file.content.provider || inode->file.size == 0)
+        if (!S_ISREG(inode->mode) || inode->queued || !inode->file.content.provider)
                 return 0;
+        if (inode->file.size > 0)
+                return array_append(&source->files, node) < 0 ? error_oom(error)
+                                                              : queue_file(source, node, error);
 
-        return array_append(&source->files, node) < 0 ? error_oom(error) : queue_file(source, node, error);
+        inode->queued = true;
+        if (inode->file.content.provider->check_empty && array_append(&source->empty_files, inode) < 0)
+                return error_oom(error);
+        return 0;
 }
 
 static void reverse_files(const Node **files, size_t n) {
@@ -143,19 +150,26 @@ static int warn_of_replaced_files(Source *source, Error *error) {
         return r;
 }
 
-int source_finish(Source *source, Error *error) {
+static int warn_of_unmatched_excludes(Source *source, Error *error) {
         const char *pattern;
+        size_t cursor = 0;
+        int r = 0;
 
+        while (r >= 0 && (pattern = glob_set_next_unmatched(source->settings.exclude, &cursor)))
+                r = report_warn(source->report, "unmatched-exclude",
+                                "an exclude pattern matches nothing; patterns start at the source's root",
+                                pattern, error);
+        return r;
+}
+
+int source_finish(Source *source, Error *error) {
         if (source->settings.refuse_empty && node_is_empty(tree_root(source->tree)))
                 return error_set(error, -ENODATA, "%s is empty; is a mount missing?",
                                  source->name ?: "the source");
 
-        for (size_t cursor = 0; (pattern = glob_set_next_unmatched(source->settings.exclude, &cursor));)
-                report_note(source->report, "unmatched-exclude",
-                            "an exclude pattern matches nothing; patterns start at the source's root",
-                            pattern);
-
-        int r = tree_edits_apply(&source->settings.edits, source->tree, error);
+        int r = warn_of_unmatched_excludes(source, error);
+        if (r >= 0)
+                r = tree_edits_apply(&source->settings.edits, source->tree, error);
         if (r >= 0)
                 r = tree_finish(source->tree, source->report, error);
         if (r >= 0)

@@ -47,6 +47,13 @@ struct ContentProvider {
 
         /* Always releases the file; fails if it is not as it was when the tree was made. May be NULL. */
         int (*close)(ContentProvider *provider, ContentHandle *handle, Error *error);
+
+        /* All that is called for a file of size 0: fails if it has changed, or has content after all. The
+         * handle has no file open, and is there for its scratch. May be NULL. */
+        int (*check_empty)(ContentProvider *provider,
+                           ContentHandle *handle,
+                           const Inode *inode,
+                           Error *error);
 };
 
 #define CONTENT_HANDLE_NULL ((ContentHandle){ .fd = -EBADF })
@@ -68,7 +75,7 @@ int content_handle_measure_hole(ContentHandle *handle,
 void content_handle_done(ContentHandle *handle);
 
 typedef struct Content {
-        ContentProvider *provider; /* NULL if the file is empty or its location is already set */
+        ContentProvider *provider; /* NULL if the location is already set; may be so for an empty file */
         union {                    /* the provider's own */
                 uint64_t offset;
                 void *cookie;

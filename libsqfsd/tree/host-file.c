@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "tree/host-file.h"
+#include <poll.h>
+
 #include "base/hashmap.h"
+#include "tree/host-file.h"
 
 FileVersion file_version_of(const struct stat *status) {
         const int64_t data[] = { status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec };
@@ -24,16 +26,29 @@ int host_file_read(int fd, uint64_t offset, void *bytes, size_t size) {
         return 0;
 }
 
+int host_file_check_status(const struct stat *status, FileVersion version) {
+        FileVersion now = file_version_of(status);
+
+        if (now.data != version.data || (now.status && version.status && now.status != version.status))
+                return -ESTALE;
+        return 0;
+}
+
 int host_file_check(int fd, FileVersion version) {
         struct stat status;
 
-        if (fstat(fd, &status) < 0)
-                return -errno;
+        return fstat(fd, &status) < 0 ? -errno : host_file_check_status(&status, version);
+}
 
-        FileVersion now = file_version_of(&status);
-        return now.data != version.data || (now.status && version.status && now.status != version.status)
-                       ? -ESTALE
-                       : 0;
+int host_file_check_empty(int fd, FileVersion version) {
+        uint8_t byte;
+
+        /* An ordinary file is always ready. One that is not, such as /proc/kmsg, would block the read. */
+        int r = poll(&(struct pollfd){ fd, POLLIN }, 1, 0) == 0 ? 0 : host_file_read(fd, 0, &byte, 1);
+        if (r < 0 && r != -ESTALE)
+                return r;
+
+        return host_file_check(fd, version) ?: (r == 0 ? -EMSGSIZE : 0);
 }
 
 uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end) {
@@ -48,6 +63,11 @@ int host_file_error(int code, const char *name, Error *error) {
         if (code == -ESTALE)
                 return error_set(error, code,
                                  "%s changed while it was being read; try again when it is at rest", name);
+        if (code == -EMSGSIZE)
+                return error_set(
+                        error, -EINVAL,
+                        "%s reports a size of 0 but has content, as files in /proc do; exclude it, or use a copy",
+                        name);
         return error_set_errno(error, code, "cannot read %s", name);
 }
 

@@ -132,6 +132,7 @@ def test_only_the_named_hard_link_changes(root, image):
 def test_a_warning_says_when_a_duplicate_keeps_removed_content(image, options):
     result, _ = repack(image, "--remove", "lib/libc.so", *options)
     assert warnings(result) == {"content-kept": "/usr/lib/libc.so, as /usr/lib/copy.so"}
+    assert "still in the image" in refusal(image, "--remove", "lib/libc.so", "--strict", *options)
     result, _ = repack(image, "--remove", "lib/libc.so", "--remove", "lib/copy.so", *options)
     assert warnings(result) == {}
 
@@ -270,6 +271,8 @@ def test_container_layers_apply_in_order(root, image, mode):
     assert not gone & after.keys()
     assert after["usr/lib/added"]["sha256"] == digest(b"second")
     assert warnings(result) == {"directory-kept": "/usr/lib"}
+    assert "/usr/lib: directories keep" in refusal(image, *layers, "--strict")
+    assert "matches nothing" in refusal(image, "--overlay", root / "etc", "--exclude", "typo", "--strict")
 
 
 @contextlib.contextmanager
@@ -404,6 +407,7 @@ def test_replacing_the_image_keeps_an_unknown_wrapper(root, image):
     assert new[7 : 7 + size] == Path("small.sqfs").read_bytes()[:size]
     assert not any(new[7 + size : -600])
     assert "other-format" in warnings(result)
+    assert "may not read" in refusal("firmware", "--replace-image", "small.sqfs", "--strict")
 
     for options in (["--remove", "lib"], ["--image-only"]):
         sqfsctl_error("repack", "firmware", "firmware", "--force", *options)

@@ -146,14 +146,12 @@ CHANGES = {
 }
 
 
-def pack_while_leased(tree, image, act):
+def run_while_leased(tree, arguments, act):
     """A lease holds the packer up as it opens the first file, which is after the scan."""
     previous = signal.signal(signal.SIGIO, signal.SIG_IGN)
     with open(tree / "a/b/file", "r+b") as file:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        with subprocess.Popen(
-            [SQFSCTL, "pack", "-f", "-j", "0", tree, image], stderr=subprocess.PIPE, text=True
-        ) as client:
+        with subprocess.Popen([SQFSCTL, *arguments], stderr=subprocess.PIPE, text=True) as client:
             while fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_WRLCK and client.poll() is None:
                 time.sleep(0.005)
             time.sleep(0.02)  # file times move in ticks
@@ -162,6 +160,10 @@ def pack_while_leased(tree, image, act):
             message = client.stderr.read()
     signal.signal(signal.SIGIO, previous)
     return client.returncode, message
+
+
+def pack_while_leased(tree, image, act):
+    return run_while_leased(tree, ["pack", "-f", "-j", "0", tree, image], act)
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
@@ -242,3 +244,63 @@ def test_fakeroot_s_owners_and_devices_are_stored(tree, packer):
 def test_an_empty_source_can_be_refused(tmp_path, tree, packer):
     packer.refuses(make_tree(tmp_path / "empty"), "--refuse-empty", "--prefix", "usr", saying="is empty")
     packer.pack(tree, "--refuse-empty")
+
+
+def commands_that_add(tmp_path, tree, file):
+    """Each way for a host's file to get into an image. All of them read the tree's first file too."""
+    old, new = tmp_path / "old", tmp_path / "new"
+    sqfsctl("pack", "-c", "lz4", make_tree(tmp_path / "base", "old"), old)
+    return {
+        "pack": ["pack", tree, new],
+        "pack -j 0": ["pack", "-j", "0", tree, new],
+        "overlay": ["repack", old, new, "--overlay", tree],
+        "put a directory": ["repack", old, new, "--put", f"{tree}:/"],
+        "put a file": ["repack", old, new, "--put", f"{tree}/a:/a", "--put", f"{file}:/file"],
+    }
+
+
+WAYS_TO_ADD = ["pack", "pack -j 0", "overlay", "put a directory", "put a file"]
+
+
+@pytest.mark.parametrize("way", WAYS_TO_ADD)
+def test_an_empty_file_that_grows_fails_the_job(tmp_path, tree, way):
+    (tree / "0").touch()
+    command = commands_that_add(tmp_path, tree, tree / "0")[way]
+
+    status, message = run_while_leased(tree, command, lambda _: (tree / "0").write_text("grown"))
+
+    assert status == 1
+    assert f"{tree}/0 changed while it was being read" in message
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.threads
+def test_one_growing_file_is_found_among_many_empty_ones(tree, packer):
+    for number in range(2500):
+        (tree / str(number)).touch()
+
+    status, message = pack_while_leased(tree, packer.image, lambda _: (tree / "2000").write_text("grown"))
+
+    assert status == 1
+    assert f"{tree}/2000 changed" in message
+
+
+@needs_root
+@pytest.mark.parametrize("way", WAYS_TO_ADD)
+def test_a_file_whose_size_hides_its_content_is_refused(tmp_path, tree, way):
+    for name in ("empty", "version"):
+        (tree / name).touch()
+    command = commands_that_add(tmp_path, tree, tree / "version")[way]
+    script = 'mount --bind /proc/version "$0" && exec "$@"'
+
+    done = run("unshare", "--mount", "sh", "-c", script, tree / "version", SQFSCTL, *command, status=1)
+
+    assert f"{tree}/version reports a size of 0 but has content" in done.stderr.decode()
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_empty_file_need_not_be_readable(tree, packer):
+    (tree / "lock").touch(0)
+    as_owner = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    run(*as_owner, SQFSCTL, "pack", tree, packer.image)
+    assert kernel_snapshot(packer.image) == snapshot(tree)

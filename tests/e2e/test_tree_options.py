@@ -72,6 +72,22 @@ def test_an_exclude_that_matches_nothing_warns(tree, packer):
     assert [(w["count"], w["example"]) for w in packer.warnings.values()] == [(1, "a.pyc")]
 
 
+def test_strict_refuses_what_was_asked_for_and_did_not_happen(tmp_path, tree, packer):
+    excludes = write(tmp_path / "excludes", "proc\na.pyc\n")
+    for source in (tree, run("tar", "-C", tree, "-cf", "-", ".").stdout):
+        packer.refuses(source, "--strict", "--exclude", "a.pyc", saying="a.pyc: an exclude pattern")
+        packer.refuses(source, "--strict", "--exclude-from", excludes, saying="a.pyc: an exclude pattern")
+        packer.pack(source, "--strict", "--exclude", "b.pyc")
+
+    sort = write(tmp_path / "sort", "a.pyc 1\n")
+    packer.refuses(tree, "--strict", "--sort", sort, saying="a.pyc: a line of the sort file")
+
+
+def test_strict_stores_a_whiteout_since_nothing_is_lost(packer):
+    assert ".wh.gone" in packer.tree(make_tar(member(".wh.gone")), "--strict")
+    assert list(packer.warnings) == ["whiteout"]
+
+
 @pytest.mark.parametrize("pattern, saying", [("/", "the root itself"), ("../x", "'..'")])
 def test_a_senseless_exclude_is_refused(tmp_path, tree, packer, pattern, saying):
     message = packer.refuses(

@@ -62,16 +62,13 @@ static HostPath *new_host_path(Scanner *scanner, const ScanEntry *entry) {
 
 static int fill_file(Scanner *scanner, const ScanEntry *entry, Error *error) {
         Inode *inode = entry->node->inode;
-        uint64_t size = inode->file.size = entry->status.st_size;
-
-        if (size == 0)
-                return 0;
 
         HostPath *host_path = new_host_path(scanner, entry);
         if (!host_path)
                 return error_oom(error);
 
         host_path->version = file_version_of(&entry->status);
+        inode->file.size = entry->status.st_size;
         inode->file.content = (Content){
                 .provider = scanner->scan->provider,
                 .cookie = host_path,

@@ -270,9 +270,9 @@ static int warn_remaining(const Node *gone, const Node *keeper, Report *report, 
                 example = NULL;
                 return error_oom(error);
         }
-        report_note(report, "content-kept",
-                    "removed or replaced content is still in the image under another name", example);
-        return 0;
+        return report_warn(report, "content-kept",
+                           "removed or replaced content is still in the image under another name", example,
+                           error);
 }
 
 int image_inventory_warn_of_remaining(const ImageInventory *inventory,
