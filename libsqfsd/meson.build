@@ -20,6 +20,7 @@ endforeach
 public_sources = core_sources
 
 foreach folder : [
+        'tar',
         'wrapper',
         'tree',
         'pool',

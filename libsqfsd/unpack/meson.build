@@ -7,6 +7,5 @@ engine_sources += files(
         'directory.c',
         'extract.c',
         'plan.c',
-        'tar-header.c',
         'tar.c',
 )

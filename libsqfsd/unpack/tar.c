@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Content goes from the buffers that it was expanded into straight to the stream, with the headers in
- * between as further pieces of the same write. */
+/* Unpacks an image as a tar stream, without copying file content.
+ *
+ * The workers expand content into buffers, and each batch of those leaves in one vectored write. All that is
+ * not content (headers, sparse maps, padding) is collected in one buffer of our own, `framing`, whose
+ * stretches take their turns in the same write. Content is only borrowed, so the queue is always flushed
+ * before write_parts() returns. */
 
 #include <stdio.h>
 #include <string.h>
 
+#include "tar/write.h"
 #include "unpack/extract.h"
-#include "unpack/tar-header.h"
 
-#define TEXT_FLUSH_SIZE KIB(256)
+#define FRAMING_FLUSH_SIZE KIB(256)
 
 typedef struct TarSink {
         ExtractSink sink;
@@ -17,65 +21,65 @@ typedef struct TarSink {
         Stream *stream;
         const TarNames *names;
 
-        /* What is still to be written. A piece without an address is the next stretch of `text`, which may
-         * yet move. */
+        /* What is still to be written. A piece with a NULL address stands for the next stretch of `framing`,
+         * which moves as it grows; flush() fills in the address. */
         ARRAY(struct iovec) pieces;
-        Buffer text;
-        size_t text_queued;
+        Buffer framing;
+        size_t framing_queued;
 
         uint64_t size;
         uint64_t n_entries, n_entries_written;
-        uint64_t bytes_owed; /* of content, which the last header has promised */
+        uint64_t content_left; /* bytes that the last header announced and that are not queued yet */
         bool broken;         /* a write has failed */
 
-        Buffer records;
-        ImageXattr *xattr;
+        Buffer records;    /* the pax records of the current member */
+        ImageXattr *xattr; /* room to read one into */
 } TarSink;
 
 static void tar_sink_done(TarSink *tar) {
         array_done(&tar->pieces);
-        array_done(&tar->text);
+        array_done(&tar->framing);
         array_done(&tar->records);
         free(tar->xattr);
 }
 
-static int queue_text(TarSink *tar) {
-        size_t size = tar->text.n - TAKE_VALUE(tar->text_queued, tar->text.n);
+static int queue_framing(TarSink *tar) {
+        size_t size = tar->framing.n - TAKE_VALUE(tar->framing_queued, tar->framing.n);
 
         return size > 0 ? array_append(&tar->pieces, (struct iovec){ NULL, size }) : 0;
 }
 
 static int queue_extent(TarSink *tar, const ContentExtent *extent) {
-        if (queue_text(tar) < 0)
+        if (queue_framing(tar) < 0)
                 return -ENOMEM;
 
-        tar->bytes_owed -= extent->size;
+        tar->content_left -= extent->size;
         return array_append(&tar->pieces, (struct iovec){ (void *) extent->bytes, extent->size });
 }
 
 static int add_zeros(TarSink *tar, size_t size) {
         static const uint8_t zeros[2 * TAR_BLOCK];
 
-        return buffer_append(&tar->text, zeros, size);
+        return buffer_append(&tar->framing, zeros, size);
 }
 
 static int flush(TarSink *tar, Error *error) {
-        size_t size = 0, text_used = 0;
+        size_t size = 0, framing_used = 0;
 
-        int r = queue_text(tar) < 0 ? error_oom(error) : 0;
+        int r = queue_framing(tar) < 0 ? error_oom(error) : 0;
         for (size_t i = 0; i < tar->pieces.n; i++) {
                 struct iovec *piece = &tar->pieces.items[i];
 
                 if (!piece->iov_base) {
-                        piece->iov_base = tar->text.items + text_used;
-                        text_used += piece->iov_len;
+                        piece->iov_base = tar->framing.items + framing_used;
+                        framing_used += piece->iov_len;
                 }
                 size += piece->iov_len;
         }
 
         if (r >= 0)
                 r = stream_write_vector(tar->stream, tar->pieces.items, tar->pieces.n, error);
-        tar->pieces.n = tar->text.n = tar->text_queued = 0;
+        tar->pieces.n = tar->framing.n = tar->framing_queued = 0;
         if (r < 0) {
                 tar->broken = true;
                 return r;
@@ -87,10 +91,11 @@ static int flush(TarSink *tar, Error *error) {
 }
 
 static int flush_if_long(TarSink *tar, Error *error) {
-        return tar->text.n < TEXT_FLUSH_SIZE ? 0 : flush(tar, error);
+        return tar->framing.n < FRAMING_FLUSH_SIZE ? 0 : flush(tar, error);
 }
 
-/* The map of a sparse file lists each run of data as two decimal lines, after a line with their number. */
+/* The map of a sparse file is decimal lines: the number of runs of data, then the offset and size of each.
+ * The header needs the map's size first, so the blocks are walked twice: to measure, and then to write. */
 typedef struct SparseMap {
         bool write; /* or only measure */
         uint64_t n_runs, text_size, data_size;
@@ -103,7 +108,7 @@ static int map_number(TarSink *tar, SparseMap *map, uint64_t number, Error *erro
         map->text_size += n;
         if (!map->write)
                 return 0;
-        return buffer_append(&tar->text, line, n) < 0 ? error_oom(error) : flush_if_long(tar, error);
+        return buffer_append(&tar->framing, line, n) < 0 ? error_oom(error) : flush_if_long(tar, error);
 }
 
 static int map_run(TarSink *tar, SparseMap *map, uint64_t start, uint64_t end, Error *error) {
@@ -150,12 +155,13 @@ static int collect_xattrs(TarSink *tar, const PlanEntry *entry, Error *error) {
 
         int r = plan_xattrs_begin(tar->plan, entry, &cursor, error);
         while (r >= 0 && (r = plan_xattrs_next(tar->plan, entry, &cursor, tar->xattr, error)) > 0)
-                if (tar_add_xattr_record(&tar->records, tar->xattr) < 0)
+                if (tar_add_xattr_record(&tar->records, tar->xattr->name, tar->xattr->value, tar->xattr->size) < 0)
                         return error_oom(error);
         return r;
 }
 
-static bool is_named(const TarNames *names, const PlanEntry *entry) {
+/* Whether the entry still has a name once the leading names of its path are stripped. */
+static bool survives_strip(const TarNames *names, const PlanEntry *entry) {
         unsigned depth = 0;
 
         for (; entry->parent && depth <= names->strip; entry = entry->parent)
@@ -177,12 +183,32 @@ static char *member_path(const TarNames *names, const PlanEntry *entry) {
         return name;
 }
 
+static TarMember describe_member(const PlanEntry *entry, const char *path, const char *link_target) {
+        static const char types[] = {
+                [INODE_DIRECTORY] = DIRTYPE,    [INODE_FILE] = REGTYPE,        [INODE_SYMLINK] = SYMTYPE,
+                [INODE_BLOCK_DEVICE] = BLKTYPE, [INODE_CHAR_DEVICE] = CHRTYPE, [INODE_FIFO] = FIFOTYPE,
+        };
+        const ImageInode *inode = &entry->inode;
+
+        return (TarMember){
+                .type = link_target ? LNKTYPE : types[inode->type],
+                .path = path,
+                .target = link_target,
+                .permissions = inode->permissions,
+                .uid = inode->uid,
+                .gid = inode->gid,
+                .mtime = inode->mtime,
+                .device_major = inode->device_major,
+                .device_minor = inode->device_minor,
+                .size = plan_entry_size(entry),
+        };
+}
+
 static int begin_member(TarSink *tar, const EntryPart *part, Error *error) {
         const PlanEntry *entry = part->entry;
         _cleanup_free_ char *path = member_path(tar->names, entry);
         _cleanup_free_ char *original = entry->original ? member_path(tar->names, entry->original) : NULL;
-        TarMember member = { &entry->inode, path, original, entry->original,
-                             .size = plan_entry_size(entry) };
+        TarMember member = describe_member(entry, path, original);
         char target[LIMIT_SYMLINK + 1];
         SparseMap map = {};
 
@@ -200,23 +226,24 @@ static int begin_member(TarSink *tar, const EntryPart *part, Error *error) {
 
         if (r >= 0 && member.size > 0 && entry->inode.n_blocks > 0) {
                 r = map_file(tar, entry, &map, error) ?: map_number(tar, &map, map.n_runs, error);
-                member.sparse = map.data_size < member.size;
-                if (member.sparse)
+                if (map.data_size < member.size) {
+                        member.sparse_size = member.size;
                         member.size = ROUND_UP(map.text_size, TAR_BLOCK) + map.data_size;
+                }
         }
         if (r < 0)
                 return r;
 
-        tar->bytes_owed = member.sparse ? map.data_size : member.size;
-        if (tar_add_headers(&tar->text, &member, &tar->records) < 0)
+        tar->content_left = member.sparse_size > 0 ? map.data_size : member.size;
+        if (tar_add_headers(&tar->framing, &member, &tar->records) < 0)
                 return error_oom(error);
-        return member.sparse ? add_sparse_map(tar, entry, map.n_runs, error) : 0;
+        return member.sparse_size > 0 ? add_sparse_map(tar, entry, map.n_runs, error) : 0;
 }
 
 static int add_part(TarSink *tar, const EntryPart *part, Error *error) {
         const PlanEntry *entry = part->entry;
 
-        if (!is_named(tar->names, entry))
+        if (!survives_strip(tar->names, entry))
                 return entry->inode.type == INODE_DIRECTORY
                                ? 0
                                : plan_prefix_error(tar->plan, entry, -ENOTDIR, error);
@@ -247,7 +274,7 @@ static int write_parts(
         for (size_t i = 0; i < n_parts && r >= 0; i++)
                 r = add_part(tar, &parts[i], error);
 
-        /* After an error too: the extents are about to go away. */
+        /* Flush after an error too, since the queue points into buffers that are about to be reused. */
         int k = tar->broken ? r : flush(tar, error);
         return r < 0 ? r : k;
 }
@@ -266,7 +293,7 @@ int unpack_to_tar(
         int r = tar.xattr ? extract(unpack, &unpack->plan->entries, &tar.sink, error) : error_oom(error);
         if (r >= 0)
                 r = add_zeros(&tar, 2 * TAR_BLOCK) < 0 ? error_oom(error) : flush(&tar, error);
-        else if (!tar.broken && tar.bytes_owed == 0 && tar_add_cut_mark(&tar.text) >= 0)
+        else if (!tar.broken && tar.content_left == 0 && tar_add_truncation_mark(&tar.framing) >= 0)
                 (void) flush(&tar, NULL);
 
         *ret = (TarProgress){ tar.size, tar.n_entries_written };

@@ -3,8 +3,8 @@
 
 /* Turns a tar's header into an entry of the tree. */
 
-#include "base/archive.h"
 #include "source/internal.h"
+#include "source/tar/libarchive.h"
 
 typedef struct TarEntry {
         Source *source;

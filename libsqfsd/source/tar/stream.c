@@ -12,8 +12,6 @@
 
 #define BUFFER_SIZE KIB(256)
 #define HEADERS_SIZE KIB(2) /* an entry's header, with a pax header before it */
-#define CHECKSUM_OFFSET 148
-#define CHECKSUM_SIZE 8
 
 int tar_stream_cut_short(const TarStream *stream, Error *error) {
         return error_set(error, -EBADMSG, "%s is truncated: the tar is cut short", stream->name);
@@ -202,18 +200,8 @@ static ssize_t read_filter(TarStream *stream, const void **ret) {
 }
 
 /* A header's checksum says more than any magic number, which could be the start of a file name. */
-static bool starts_like_tar(const uint8_t block[TAR_BLOCK]) {
-        char field[CHECKSUM_SIZE + 1] = {};
-        long sum = 0, signed_sum = 0, blanks = CHECKSUM_SIZE * ' ';
-
-        for (size_t i = 0; i < TAR_BLOCK; i++)
-                if (i < CHECKSUM_OFFSET || i >= CHECKSUM_OFFSET + CHECKSUM_SIZE) {
-                        sum += block[i];
-                        signed_sum += block[i] - (block[i] & 0x80) * 2;
-                }
-
-        long stated = strtol(memcpy(field, block + CHECKSUM_OFFSET, CHECKSUM_SIZE), NULL, 8);
-        return sum == 0 || stated == sum + blanks || stated == signed_sum + blanks;
+static bool starts_like_tar(const void *block) {
+        return tar_header_checksum_matches(block) || tar_header_is_end_marker(block);
 }
 
 static int identify(TarStream *stream) {

@@ -4,10 +4,9 @@
 /* The bytes of a tar, decompressed. This lies below libarchive's tar reader, which would pass a wrong gzip
  * checksum and never look past the end marker. */
 
-#include "base/archive.h"
 #include "source/internal.h"
-
-#define TAR_BLOCK 512
+#include "source/tar/libarchive.h"
+#include "tar/header.h"
 
 typedef struct TarStream {
         const Source *source;

@@ -3,13 +3,11 @@
 
 /* libarchive, loaded on first use. Call it through the table: library.archive_read_new(). */
 
-#include "base/library.h"
-
-#if HAVE_LIBARCHIVE
-
 #include <archive.h>
 #include <archive_entry.h>
 #include <locale.h>
+
+#include "base/library.h"
 
 #define LIBARCHIVE_FUNCTIONS(X)                 \
         X(archive_entry_acl_count)              \
@@ -59,10 +57,9 @@ static inline void restore_localep(const locale_t *previous) {
         freelocale(uselocale(*previous));
 }
 
-/* In any other locale libarchive rewrites names. Wrap each call that reads or writes a header in this.
- * The C locale is built in, so making it costs nothing and cannot fail. */
+/* Switches this thread to the C locale until the end of the scope, for calls that read a header. In a UTF-8
+ * locale libarchive would normalise pax names, and names must stay bytes. The C locale is built in, so
+ * making it costs nothing and cannot fail. */
 #define C_LOCALE_SCOPE()                    \
         _unused_ _cleanup_(restore_localep) \
         locale_t previous_locale_ = uselocale(newlocale(LC_ALL_MASK, "C", NULL))
-
-#endif
