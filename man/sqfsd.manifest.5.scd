@@ -83,7 +83,10 @@ _TIME_
 
 Blank lines and lines that start with "#" are skipped. A comment may also follow the last field, but not an
 unquoted _TARGET_ or a _VALUE_. A backslash at the end of a line joins the next to it. Lines may end in LF, CRLF or
-CR and be up to 1 MiB long; a UTF-8 byte-order mark is skipped, and UTF-16 is refused.
+CR and be up to 1 MiB long.
+
+The text is UTF-8, with or without a byte-order mark, and a NUL byte is an error. A path is taken byte for byte, so
+it can name a file whose name is not UTF-8.
 
 # DIFFERENCES FROM MKSQUASHFS
 

@@ -37,9 +37,9 @@ Root looks for _NAME_ in /etc first, and other users look in *$XDG_CONFIG_HOME* 
 
 # SYNTAX
 
-The syntax is that of systemd's unit files, with the one section *[Image]*. These make no difference:
-CRLF line ends, a UTF-8 byte-order mark, a missing last newline, blank lines, and blanks around the line
-or the "=".
+The syntax is that of systemd's unit files, with the one section *[Image]*. The text is UTF-8, but a path is
+taken byte for byte. These make no difference: CRLF line ends, a byte-order mark, a missing last newline,
+blank lines, and blanks around the line or the "=".
 
 *Comments*
 	A line that starts with "#" or ";" is a comment. So is the end of a line, from a "#" or ";" that has
@@ -64,7 +64,7 @@ What systemd would skip with a log message is an error here, which gives the fil
 - a line that is no assignment, and a key that is no list but appears twice;
 - outside quotes, "$NAME" and "%i", which are not expanded, "#" or ";" at the start of a word, and
   invisible or typographic characters such as a no-break space;
-- a file in UTF-16.
+- a NUL byte, which a file that was saved as UTF-16 is full of.
 
 # KEYS
 

@@ -5,8 +5,9 @@
 #include "base/text-file.h"
 
 #define CHUNK_SIZE KIB(16)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* The buffer always has room for a NUL after its last byte. */
+/* Drops the lines that were handed out, and appends to the rest. A NUL always follows the last byte. */
 static int read_more(TextFile *file, Error *error) {
         Buffer *buffer = &file->buffer;
 
@@ -40,33 +41,8 @@ static int read_more(TextFile *file, Error *error) {
         }
 }
 
-static void consume(TextFile *file, size_t size) {
-        file->used += size;
-        file->offset += size;
-}
-
-static int check_encoding(TextFile *file, Error *error) {
-        while (file->buffer.n < 4 && !file->ended) {
-                int r = read_more(file, error);
-                if (r < 0)
-                        return r;
-        }
-
-        uint8_t start[4] = { 1, 1, 1, 1 };
-        memcpy(start, file->buffer.items, MIN(file->buffer.n, sizeof(start)));
-
-        if (memcmp(start, "\xef\xbb\xbf", 3) == 0)
-                consume(file, 3);
-        else if (memcmp(start, "\xff\xfe\0\0", 4) == 0 || memcmp(start, "\0\0\xfe\xff", 4) == 0)
-                return error_set(error, -EINVAL, "%s is UTF-32 text; save it as UTF-8", file->name);
-        else if (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0 ||
-                 (!start[0] != !start[1] && !start[0] == !start[2] && !start[1] == !start[3]))
-                return error_set(error, -EINVAL, "%s is UTF-16 text; save it as UTF-8", file->name);
-        return 0;
-}
-
 int text_file_next(TextFile *file, char **ret, Error *error) {
-        int r = TAKE_VALUE(file->started, true) ? 0 : check_encoding(file, error);
+        int r = file->buffer.items ? 0 : read_more(file, error);
 
         for (; r >= 0; r = read_more(file, error)) {
                 char *line = (char *) file->buffer.items + file->used;
@@ -83,15 +59,24 @@ int text_file_next(TextFile *file, char **ret, Error *error) {
                 file->line++;
                 if (length > TEXT_LINE_MAX)
                         return text_file_error(file, error, "the line is longer than 1 MiB");
-                if (length < left && line[length] == 0)
-                        return text_file_error(file, error,
-                                               "there is a NUL byte, so this is not UTF-8 text");
 
-                consume(file, MIN(left, length + (strncmp(line + length, "\r\n", 2) == 0 ? 2 : 1)));
+                /* The byte after the line's end counts too. UTF-16 has a NUL there even if the line has
+                 * none. */
+                size_t size = MIN(left, length + (strncmp(line + length, "\r\n", 2) == 0 ? 2 : 1));
+                const char *nul = memchr(line + length, 0, MIN(left, size + 1) - length);
+                if (nul) {
+                        file->line += nul > line + length;
+                        return text_file_error(file, error, "there is a NUL byte; save the file as UTF-8");
+                }
+
+                file->used += size;
+                file->offset += size;
                 line[length] = 0;
 
-                /* Joining files leaves their byte-order marks at the start of a line. */
-                *ret = strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+                /* Any line may have a mark, since joining files leaves theirs in the middle. */
+                while (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+                        line += strlen(BYTE_ORDER_MARK);
+                *ret = line;
                 return 1;
         }
         return r;

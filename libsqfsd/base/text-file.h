@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Reads a text file that a person wrote, line by line. Lines may end in LF, CRLF, CR or nothing, and a UTF-8
- * byte-order mark is skipped. UTF-16, UTF-32 and NUL bytes are refused by name.
+/* Reads a text file that a person wrote, line by line. The text is UTF-8 with an optional byte-order mark,
+ * and a NUL is an error. Other bytes pass as they are, since a file's name need not be UTF-8. Lines may end
+ * in LF, CRLF, CR or nothing.
  *
  *     _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = name };
  *
@@ -24,8 +25,8 @@ typedef struct TextFile {
         uint64_t offset; /* of the first byte after that line */
 
         Buffer buffer;
-        size_t used;
-        bool is_stream, started, ended;
+        size_t used; /* bytes of the buffer that were handed out */
+        bool is_stream, ended;
 } TextFile;
 
 /* Returns 1 and a line without its end, which the caller may change and use until the next call; or 0. */

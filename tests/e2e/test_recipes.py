@@ -104,7 +104,7 @@ def test_mistakes_are_named_with_their_line(line, message):
 @pytest.mark.parametrize(
     "text, message",
     [
-        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("utf-16"), "save the file as UTF-8"),
         ("", "the [Image] section has no Source="),
         ("[Image]\nSource=tree\n", "the [Image] section has no Output="),
         ("Source=tree\n", "r.conf:1: Source= must come after the line [Image]"),

@@ -107,10 +107,27 @@ def test_a_text_file_means_the_same_however_it_was_saved(tmp_path, tree, packer,
     assert packer.pack(tree, flag, "/dev/stdin", input=text.encode()) == clean
 
     for encoding in ("utf-16", "utf-16-le", "utf-16-be", "utf-32"):
-        packer.refuses(
-            tree, flag, write(file, text.encode(encoding)), saying=f"is {encoding[:6].upper()} text"
-        )
-    packer.refuses(tree, flag, write(file, text + "\0"), saying="NUL")
+        for saved in (text.encode(encoding), f"\n{text}".encode(encoding)):
+            packer.refuses(tree, flag, write(file, saved), saying="NUL byte; save the file as UTF-8")
+    packer.refuses(tree, flag, write(file, "# one\n# two\n\0"), saying="text:3: there is a NUL")
+
+
+def test_text_files_may_name_files_that_are_not_utf_8(tmp_path, packer):
+    kept, gone = os.fsdecode(b"\xff\xfecaf\xe9"), os.fsdecode(b"\xfe\xffna\xefve")
+    tree = make_tree(tmp_path / "tree", "a")
+    for name in (kept, gone):
+        (tree / name).write_bytes(b"data")
+    flags = [
+        f"--{flag}={write(tmp_path / flag, os.fsencode(text))}"
+        for flag, text in {
+            "exclude-from": gone,
+            "manifest": f"{kept} m 600 7 8",
+            "sort": f"{kept} 1",
+        }.items()
+    ]
+    found = packer.tree(tree, *flags)
+    assert (set(found), found[kept]["uid"]) == ({".", "a", kept}, 7)
+    assert not packer.warnings
 
 
 def test_options_apply_in_order(tmp_path, packer):
