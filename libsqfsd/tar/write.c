@@ -108,8 +108,10 @@ int tar_add_headers(Buffer *out, const TarMember *member, Buffer *records) {
         TAR_PUT_NUMBER(header.major, member->device_major);
         TAR_PUT_NUMBER(header.minor, member->device_minor);
 
-        if ((!TAR_PUT_NUMBER(header.uid, member->uid) && add_number_record(records, "uid", member->uid) < 0) ||
-            (!TAR_PUT_NUMBER(header.gid, member->gid) && add_number_record(records, "gid", member->gid) < 0) ||
+        if ((!TAR_PUT_NUMBER(header.uid, member->uid) &&
+             add_number_record(records, "uid", member->uid) < 0) ||
+            (!TAR_PUT_NUMBER(header.gid, member->gid) &&
+             add_number_record(records, "gid", member->gid) < 0) ||
             (!TAR_PUT_NUMBER(header.size, member->size) &&
              add_number_record(records, "size", member->size) < 0) ||
             (sparse && add_sparse_records(records, member) < 0) ||

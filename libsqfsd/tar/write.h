@@ -22,7 +22,8 @@ typedef struct TarMember {
         uint32_t device_major, device_minor;
         uint64_t size; /* of what follows the header */
 
-        /* If not 0, the member is a sparse file of this size, whose content starts with a map of its data. */
+        /* If not 0, the member is a sparse file of this size, whose content starts with a map of its data.
+         */
         uint64_t sparse_size;
 } TarMember;
 

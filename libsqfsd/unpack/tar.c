@@ -30,7 +30,7 @@ typedef struct TarSink {
         uint64_t size;
         uint64_t n_entries, n_entries_written;
         uint64_t content_left; /* bytes that the last header announced and that are not queued yet */
-        bool broken;         /* a write has failed */
+        bool broken;           /* a write has failed */
 
         Buffer records;    /* the pax records of the current member */
         ImageXattr *xattr; /* room to read one into */
@@ -155,7 +155,8 @@ static int collect_xattrs(TarSink *tar, const PlanEntry *entry, Error *error) {
 
         int r = plan_xattrs_begin(tar->plan, entry, &cursor, error);
         while (r >= 0 && (r = plan_xattrs_next(tar->plan, entry, &cursor, tar->xattr, error)) > 0)
-                if (tar_add_xattr_record(&tar->records, tar->xattr->name, tar->xattr->value, tar->xattr->size) < 0)
+                if (tar_add_xattr_record(&tar->records, tar->xattr->name, tar->xattr->value,
+                                         tar->xattr->size) < 0)
                         return error_oom(error);
         return r;
 }

@@ -42,14 +42,16 @@ static int tar_detect(const Surroundings *at, Layer *layer, Error *error) {
                         return 0;
 
                 if (at->image.start >= member.end) {
-                        overridden = header.type == TAR_TYPE_PAX ? overrides_size(at->file, member, error) : 0;
+                        overridden =
+                                header.type == TAR_TYPE_PAX ? overrides_size(at->file, member, error) : 0;
                         if (overridden < 0)
                                 return overridden;
                         continue;
                 }
 
                 /* Any other archive may well hold a list of checksums. */
-                layer->doubtful = !memmem(header.name, strlen("./" SYSUPGRADE), SYSUPGRADE, strlen(SYSUPGRADE));
+                layer->doubtful =
+                        !memmem(header.name, strlen("./" SYSUPGRADE), SYSUPGRADE, strlen(SYSUPGRADE));
                 layer->name = layer->doubtful ? "tar" : "sysupgrade-tar";
                 layer->refusal = overridden ? "its tar gives the image's size in a pax header" : NULL;
                 layer->span = at->region;

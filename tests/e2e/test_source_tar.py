@@ -224,7 +224,17 @@ def test_compressed_tars_whole_joined_and_damaged(packer, compress):
 
 
 def test_a_zstd_window_past_the_library_s_limit_is_not_called_damage(packer):
-    packer.refuses(run("zstd", "--long=31", input=SAMPLE).stdout, saying="zstd -d --long=31")
+    def zstd(data, window_log):
+        return run("zstd", f"--long={window_log}", input=data).stdout
+
+    skippable = b"\x50\x2a\x4d\x18" + bytes(4)
+    single_segment = b"\x28\xb5\x2f\xfd\xa0" + (200 << 20).to_bytes(4, "little") + bytes(100)
+    in_a_later_frame = zstd(SAMPLE[:200_000], 20) + zstd(SAMPLE[200_000:], 28)
+    for data in (zstd(SAMPLE, 31), skippable + zstd(SAMPLE, 28), single_segment, in_a_later_frame):
+        packer.refuses(data, saying="zstd -d --long=31")
+
+    assert packer.pack(zstd(SAMPLE, 27)) == packer.pack(SAMPLE)
+    packer.refuses(zstd(SAMPLE, 27)[:100], saying="damaged or truncated")
 
 
 @pytest.mark.parametrize("size", [1, 511, 512, 1000, 300_512, 300_544, 300_600, END - 1, END, END + 100])
@@ -273,6 +283,20 @@ def test_a_tar_cut_within_an_excluded_file(packer):
 )
 def test_bad_input_is_refused_by_name(packer, data, saying):
     packer.refuses(data, saying=saying)
+
+
+@pytest.mark.parametrize(
+    "stored, size", [(50, 100), (100, 50), (100, 1000), (1000, 100), (299_999, 300_000), (300_000, 299_999)]
+)
+def test_a_file_with_two_sizes_is_refused(packer, stored, size):
+    records = {"SCHILY.realsize": str(size)}
+    tar = make_tar(member("f", NOISE[:stored], pax_headers=records), member("g", NOISE[:2000]))
+    packer.refuses(tar, saying="f: its header is damaged: the file has two sizes")
+
+
+def test_sparse_data_past_the_file_s_end_is_refused(packer):
+    records = {"GNU.sparse.size": "9000", "GNU.sparse.map": "512,512,9000,100"}
+    packer.refuses(make_tar(member("f", NOISE[:612], pax_headers=records)), saying="map of holes is damaged")
 
 
 def test_input_at_the_limits_is_stored(packer):

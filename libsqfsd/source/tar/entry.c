@@ -42,7 +42,7 @@ static int fill_by_type(const TarEntry *entry, Inode *inode, Error *error) {
                 inode->file.size = size;
                 return size < 0 ? error_set(error, -EBADMSG, "its size is negative") : 0;
         case S_IFLNK:
-                /* As on Linux, whatever system wrote the tar. */
+                /* Linux gives every symlink mode 777, whatever the system that wrote the tar did. */
                 inode->mode = S_IFLNK | ACCESSPERMS;
                 return tree_set_target(entry->source->tree, inode,
                                        library->archive_entry_symlink(entry->header) ?: "", error);
@@ -125,7 +125,8 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
         if (r < 0)
                 return r;
 
-        /* pax lets a hard link repeat the content, or bring it. */
+        /* In pax a hard link may have content. A copy of its target's can be skipped, but the target may
+         * also be empty and leave the content to the link. */
         if (link_target && entry->library->archive_entry_size(entry->header) > 0 && S_ISREG(inode->mode) &&
             inode->file.size == 0)
                 return error_set(error, -EOPNOTSUPP,

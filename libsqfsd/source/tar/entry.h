@@ -8,7 +8,7 @@
 
 typedef struct TarEntry {
         Source *source;
-        Node *top;
+        Node *top; /* the directory that the tar is read into */
         const Libarchive *library;
         struct archive_entry *header;
         const char *name; /* as the tar spells it */

@@ -1,7 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads a tar once, from start to end. In a plain tar file, content is left where it lies and read later by
- * any thread. Otherwise it is read as it passes: by the packer, or into a spool for a layer. Either way the
- * files come in the tar's order, so the image is the same. */
+/* Reads a tar into the tree, in one pass from start to end.
+ *
+ * A tar has no index and may come through a pipe, yet the packer is fastest when several threads read files
+ * at once. libarchive parses the headers, from the bytes that stream.c supplies, and entry.c makes nodes of
+ * them. Each file's content then gets one of three providers:
+ *
+ *   in_place   In an uncompressed tar file, content that is not sparse is skipped now, and read later by
+ *              offset, on any thread.
+ *   streamed   Any other content comes from libarchive, so it must be read before the next header is.
+ *   spool      When the whole tree is needed before any content, as for a layer, what would be streamed
+ *              is copied to a temporary file.
+ *
+ * The provider never shows in the image: a tar gives the same files in the same order, or an error, whether
+ * it is a file or a pipe. libarchive alone would accept a tar that is cut between two members or that goes
+ * on after its end marker; check_end() refuses both. */
 
 #include <string.h>
 
@@ -11,30 +23,34 @@
 #include "tree/host-file.h"
 
 /* A run of the current file's data. What lies between two of them is a hole. */
-typedef struct Piece {
+typedef struct TarExtent {
         const uint8_t *bytes;
         uint64_t start, end;
-} Piece;
+} TarExtent;
 
-typedef struct Tar {
+typedef struct TarReader {
         SourceInput input;
         Libarchive library;
         TarStream stream;
         struct archive *archive;
         TarEntry entry;
 
-        HostFileContent in_place;
-        uint64_t next_header; /* where it must be after a file that was left in place, else 0 */
+        /* The file whose content comes before the next header, and the last extent that libarchive gave. */
+        bool has_content, is_sparse;
+        uint64_t size;
+        TarExtent extent;
 
-        ContentProvider passing;
-        Piece piece;
+        HostFileContent in_place;
+        uint64_t in_place_end; /* in the stream, of the last content that was left in place */
+
+        ContentProvider streamed;
 
         HostFileContent spool;
         uint64_t spool_size;
-} Tar;
+} TarReader;
 
 static void free_tar(SourceInput *input) {
-        Tar *tar = CONTAINER_OF(input, Tar, input);
+        TarReader *tar = CONTAINER_OF(input, TarReader, input);
 
         if (tar->archive)
                 (void) tar->library.archive_read_free(tar->archive);
@@ -43,11 +59,14 @@ static void free_tar(SourceInput *input) {
         free(tar);
 }
 
-static uint64_t position_of(const Tar *tar) {
+/* How much of the decompressed tar libarchive has consumed. The stream has read further ahead. */
+static uint64_t position_of(const TarReader *tar) {
         return tar->library.archive_filter_bytes(tar->archive, 0);
 }
 
-static int fail(Tar *tar, Error *error) {
+/* Explains a failure of libarchive. A failure or the end of the stream below it is the better explanation.
+ */
+static int read_error(TarReader *tar, Error *error) {
         const char *cause = tar->library.archive_error_string(tar->archive);
 
         if (tar->stream.error.code != 0)
@@ -58,69 +77,85 @@ static int fail(Tar *tar, Error *error) {
                          tar->stream.name, position_of(tar), cause ?: "bad header");
 }
 
-/* Moves on to the first piece that ends after `offset`. After the last comes an empty one, beyond any file.
- */
-static int advance(Tar *tar, uint64_t offset, Error *error) {
-        while (tar->piece.end <= offset) {
+/* A member can state the size of its file and of its stored content apart, in records that no checksum
+ * covers. Where they disagree, libarchive would drop data or leave a gap without a word. */
+static int size_error(const TarReader *tar, Error *error) {
+        return error_set(error, -EBADMSG, "%s: %s: %s", tar->stream.name, tar->entry.name,
+                         tar->is_sparse ? "its map of holes is damaged"
+                                        : "its header is damaged: the file has two sizes");
+}
+
+/* Moves on to the first extent that ends after `offset`. Past the last one, `tar->extent` starts at
+ * UINT64_MAX, so the rest of the file reads as a hole. */
+static int seek_extent(TarReader *tar, uint64_t offset, Error *error) {
+        while (tar->extent.end <= offset) {
                 const void *bytes;
                 la_int64_t start;
                 size_t size;
 
                 int r = tar->library.archive_read_data_block(tar->archive, &bytes, &size, &start);
-                if (r == ARCHIVE_EOF)
-                        tar->piece = (Piece){ NULL, UINT64_MAX, UINT64_MAX };
-                else if (r != ARCHIVE_OK)
-                        return fail(tar, error);
-                else if (size > 0 && (uint64_t) start < tar->piece.end)
-                        return error_set(error, -EBADMSG, "%s: %s: its map of holes is damaged",
-                                         tar->stream.name, tar->entry.name);
-                else if (size > 0)
-                        tar->piece = (Piece){ bytes, start, start + size };
+                if (r == ARCHIVE_EOF) {
+                        if (!tar->is_sparse && tar->extent.end != tar->size)
+                                return size_error(tar, error);
+                        tar->extent = (TarExtent){ NULL, UINT64_MAX, UINT64_MAX };
+                } else if (r != ARCHIVE_OK)
+                        return read_error(tar, error);
+                else if (size > 0) {
+                        TarExtent next = { bytes, start, (uint64_t) start + size };
+                        bool in_order = tar->is_sparse ? next.start >= tar->extent.end
+                                                       : next.start == tar->extent.end;
+
+                        if (!in_order || next.start > tar->size || next.end > tar->size)
+                                return size_error(tar, error);
+                        tar->extent = next;
+                }
         }
         return 0;
 }
 
-static int passing_read(ContentProvider *provider,
-                        _unused_ ContentHandle *handle,
-                        uint64_t offset,
-                        void *bytes,
-                        size_t size,
-                        Error *error) {
-        Tar *tar = CONTAINER_OF(provider, Tar, passing);
-        const Piece *piece = &tar->piece;
+static int streamed_read(ContentProvider *provider,
+                         _unused_ ContentHandle *handle,
+                         uint64_t offset,
+                         void *bytes,
+                         size_t size,
+                         Error *error) {
+        TarReader *tar = CONTAINER_OF(provider, TarReader, streamed);
+        const TarExtent *extent = &tar->extent;
         uint8_t *out = bytes;
 
         for (uint64_t end = offset + size, n; offset < end; offset += n, out += n) {
-                int r = advance(tar, offset, error);
+                int r = seek_extent(tar, offset, error);
                 if (r < 0)
                         return r;
 
-                n = MIN(end, offset < piece->start ? piece->start : piece->end) - offset;
-                if (offset < piece->start)
+                n = MIN(end, offset < extent->start ? extent->start : extent->end) - offset;
+                if (offset < extent->start)
                         memset(out, 0, n);
                 else
-                        memcpy(out, piece->bytes + (offset - piece->start), n);
+                        memcpy(out, extent->bytes + (offset - extent->start), n);
         }
         return 0;
 }
 
-static int passing_find_data(
+static int streamed_find_data(
         ContentProvider *provider, ContentHandle *handle, uint64_t offset, uint64_t *ret, Error *error) {
-        Tar *tar = CONTAINER_OF(provider, Tar, passing);
+        TarReader *tar = CONTAINER_OF(provider, TarReader, streamed);
 
-        int r = advance(tar, offset, error);
-        *ret = CLAMP(tar->piece.start, offset, handle->inode->file.size);
+        int r = seek_extent(tar, offset, error);
+        *ret = CLAMP(tar->extent.start, offset, handle->inode->file.size);
         return r;
 }
 
-static int place_content(Tar *tar, Inode *inode, Error *error) {
+static int choose_provider(TarReader *tar, Inode *inode, Error *error) {
         Content *content = &inode->file.content;
         uint64_t position = position_of(tar);
 
-        tar->piece = (Piece){};
-        content->has_holes = tar->library.archive_entry_sparse_count(tar->entry.header) > 0;
+        tar->extent = (TarExtent){};
+        tar->has_content = true;
+        tar->size = inode->file.size;
+        tar->is_sparse = content->has_holes = tar->library.archive_entry_sparse_count(tar->entry.header) > 0;
         if (content->has_holes || !tar_stream_is_seekable(&tar->stream)) {
-                content->provider = &tar->passing;
+                content->provider = &tar->streamed;
                 return 0;
         }
         if (inode->file.size > tar_stream_file_size(&tar->stream) - position)
@@ -128,25 +163,27 @@ static int place_content(Tar *tar, Inode *inode, Error *error) {
 
         content->provider = &tar->in_place.provider;
         content->offset = tar->stream.start + position;
-        tar->next_header = position + ROUND_UP(inode->file.size, TAR_BLOCK);
+        tar->in_place_end = position + inode->file.size;
         return 0;
 }
 
-/* Reading on to the end also brings a compressor to its checksum. */
-static int check_end(Tar *tar, Error *error) {
+/* Only zeros may follow the end marker. Reading them all also makes the decompressor verify its checksum. */
+static int check_end(TarReader *tar, Error *error) {
         TarStream *stream = &tar->stream;
         uint64_t end = position_of(tar);
         const void *bytes;
 
         while (!stream->ended && stream->nonzero_end <= end)
                 if (tar_stream_read(stream, &bytes) < 0)
-                        return fail(tar, error);
+                        return read_error(tar, error);
 
         if (stream->nonzero_end > end)
                 return error_set(
                         error, -EBADMSG,
                         "%s goes on after the tar's end marker; if it is several tars joined, use --ignore-zeros",
                         stream->name);
+        /* libarchive consumed nothing in looking for the last header, so it met the input's end, not a
+         * marker. */
         if (end == (uint64_t) tar->library.archive_read_header_position(tar->archive) &&
             !stream->source->settings.ignore_zeros)
                 return error_set(
@@ -157,25 +194,25 @@ static int check_end(Tar *tar, Error *error) {
 }
 
 /* Returns 1, or 0 at the end. */
-static int read_header(Tar *tar, Error *error) {
+static int read_header(TarReader *tar, Error *error) {
         const Libarchive *library = &tar->library;
+
+        /* Whoever reads the content, all of its extents pass the checks here. */
+        int r = TAKE_VALUE(tar->has_content, false) ? seek_extent(tar, tar->size, error) : 0;
+        if (r < 0)
+                return r;
 
         C_LOCALE_SCOPE();
 
-        int r = library->archive_read_next_header(tar->archive, &tar->entry.header);
+        r = library->archive_read_next_header(tar->archive, &tar->entry.header);
 
-        /* This is how libarchive says that it has left a name's bytes alone. */
-        if (r == ARCHIVE_WARN &&
-            strstr(library->archive_error_string(tar->archive) ?: "", "can't be converted"))
+        /* A pax name that is not ASCII cannot be converted to the C locale. libarchive then keeps its bytes,
+         * which is what we want, and warns with EILSEQ. Its other warnings mean damage, and have other
+         * codes. */
+        if (r == ARCHIVE_WARN && library->archive_errno(tar->archive) == EILSEQ)
                 r = ARCHIVE_OK;
         if (r != ARCHIVE_OK && r != ARCHIVE_EOF)
-                return fail(tar, error);
-
-        uint64_t expected = TAKE_VALUE(tar->next_header, 0);
-        if (expected != 0 && expected != (uint64_t) library->archive_read_header_position(tar->archive))
-                return error_set(error, -EBADMSG,
-                                 "%s is damaged: the file that ends at byte %" PRIu64 " has two sizes",
-                                 tar->stream.name, expected);
+                return read_error(tar, error);
         if (r == ARCHIVE_EOF)
                 return check_end(tar, error);
 
@@ -183,7 +220,8 @@ static int read_header(Tar *tar, Error *error) {
         return 1;
 }
 
-static int next_file(Tar *tar, Node **ret, Error *error) {
+/* Adds entries to the tree up to the next file with content. Returns 1 and that file, or 0 at the end. */
+static int next_file(TarReader *tar, Node **ret, Error *error) {
         int r;
 
         while ((r = read_header(tar, error)) > 0) {
@@ -191,13 +229,13 @@ static int next_file(Tar *tar, Node **ret, Error *error) {
                 if (r < 0)
                         return error_prefix(error, r, "%s: %s", tar->stream.name, tar->entry.name);
                 if (r > 0)
-                        return place_content(tar, (*ret)->inode, error) ?: 1;
+                        return choose_provider(tar, (*ret)->inode, error) ?: 1;
         }
         return r;
 }
 
-/* What has been served, and the rest of the input at the rate at which it has expanded so far. */
-static void estimate_total(const Tar *tar, const Inode *next) {
+/* For the progress display: the content so far, plus the unread input times the compression ratio so far. */
+static void estimate_total(const TarReader *tar, const Inode *next) {
         const TarStream *stream = &tar->stream;
         double size = (double) tar_stream_file_size(stream) / stream->raw_position * stream->position;
         double rest = size - position_of(tar);
@@ -207,7 +245,7 @@ static void estimate_total(const Tar *tar, const Inode *next) {
 }
 
 static int next_for_source(SourceInput *input, Node **ret, Error *error) {
-        Tar *tar = CONTAINER_OF(input, Tar, input);
+        TarReader *tar = CONTAINER_OF(input, TarReader, input);
 
         int r = next_file(tar, ret, error);
         if (r > 0 && tar->stream.is_file)
@@ -215,17 +253,24 @@ static int next_for_source(SourceInput *input, Node **ret, Error *error) {
         return r;
 }
 
-static la_ssize_t feed(_unused_ struct archive *archive, void *stream, const void **ret) {
-        ssize_t size = tar_stream_read(stream, ret);
+/* Content that is left in place is only measured for now, so libarchive gets any bytes in its stead. */
+static la_ssize_t read_callback(_unused_ struct archive *archive, void *userdata, const void **ret) {
+        TarReader *tar = userdata;
+        TarStream *stream = &tar->stream;
 
+        ssize_t size = stream->position < tar->in_place_end
+                               ? tar_stream_read_filler(stream, tar->in_place_end - stream->position, ret)
+                               : tar_stream_read(stream, ret);
         return size < 0 ? ARCHIVE_FATAL : size;
 }
 
-static la_int64_t skip(_unused_ struct archive *archive, void *stream, la_int64_t size) {
-        return tar_stream_skip(stream, size);
+static la_int64_t skip_callback(_unused_ struct archive *archive, void *userdata, la_int64_t size) {
+        TarReader *tar = userdata;
+
+        return tar_stream_skip(&tar->stream, size);
 }
 
-static int open_archive(Tar *tar, Error *error) {
+static int open_archive(TarReader *tar, Error *error) {
         const Libarchive *library = &tar->library;
 
         if (tar_stream_open(&tar->stream) < 0)
@@ -239,7 +284,8 @@ static int open_archive(Tar *tar, Error *error) {
             library->archive_read_set_options(tar->archive, "tar:read_concatenated_archives") != ARCHIVE_OK)
                 return error_set(error, -EOPNOTSUPP, "this libarchive cannot do --ignore-zeros");
 
-        if (library->archive_read_open2(tar->archive, &tar->stream, NULL, feed, skip, NULL) == ARCHIVE_OK)
+        if (library->archive_read_open2(tar->archive, tar, NULL, read_callback, skip_callback, NULL) ==
+            ARCHIVE_OK)
                 return 0;
         return error_move(error, &tar->stream.error)
                        ?: error_set(error, -EBADMSG,
@@ -247,16 +293,16 @@ static int open_archive(Tar *tar, Error *error) {
                                     tar->stream.name);
 }
 
-static int add_tar(Source *source, Node *top, int fd, const char *name, Tar **ret, Error *error) {
-        Tar *tar = *ret = malloc(sizeof(*tar));
+static int add_tar(Source *source, Node *top, int fd, const char *name, TarReader **ret, Error *error) {
+        TarReader *tar = *ret = malloc(sizeof(*tar));
         if (!tar)
                 return error_oom(error);
 
-        *tar = (Tar){
+        *tar = (TarReader){
                 .input = { .free = free_tar, .next = next_for_source },
                 .stream = { .source = source, .library = &tar->library, .fd = fd, .name = name },
                 .entry = { .source = source, .top = top, .library = &tar->library },
-                .passing = { .sequential = true, .read = passing_read, .find_data = passing_find_data },
+                .streamed = { .sequential = true, .read = streamed_read, .find_data = streamed_find_data },
                 .spool.fd = -EBADF,
         };
 
@@ -267,7 +313,7 @@ static int add_tar(Source *source, Node *top, int fd, const char *name, Tar **re
 }
 
 int source_stream_tar(Source *source, int fd, const char *name, Error *error) {
-        Tar *tar;
+        TarReader *tar;
 
         int r = add_tar(source, tree_root(source->tree), fd, name, &tar, error);
         if (r >= 0)
@@ -275,12 +321,12 @@ int source_stream_tar(Source *source, int fd, const char *name, Error *error) {
         return r;
 }
 
-static int spool_error(const Tar *tar, int code, Error *error) {
+static int spool_error(const TarReader *tar, int code, Error *error) {
         return error_set_errno(error, code, "cannot make a temporary copy of %s ($TMPDIR says where)",
                                tar->stream.name);
 }
 
-static int spool_file(Tar *tar, Inode *inode, Error *error) {
+static int spool_file(TarReader *tar, Inode *inode, Error *error) {
         uint64_t start = tar->spool_size, size = inode->file.size;
 
         if (tar->spool.fd < 0)
@@ -291,16 +337,16 @@ static int spool_file(Tar *tar, Inode *inode, Error *error) {
                 return spool_error(tar, -errno, error);
 
         for (uint64_t offset = 0;;) {
-                int r = advance(tar, offset, error);
+                int r = seek_extent(tar, offset, error);
                 if (r < 0)
                         return r;
 
-                offset = MAX(offset, tar->piece.start);
+                offset = MAX(offset, tar->extent.start);
                 if (offset >= size)
                         break;
 
-                const uint8_t *bytes = tar->piece.bytes + (offset - tar->piece.start);
-                ssize_t n = pwrite(tar->spool.fd, bytes, MIN(tar->piece.end, size) - offset, start + offset);
+                const uint8_t *bytes = tar->extent.bytes + (offset - tar->extent.start);
+                ssize_t n = pwrite(tar->spool.fd, bytes, tar->extent.end - offset, start + offset);
                 if (n < 0)
                         return spool_error(tar, -errno, error);
                 offset += n;
@@ -314,7 +360,7 @@ static int spool_file(Tar *tar, Inode *inode, Error *error) {
 
 int source_add_layer_tar(Source *source, Node *top, int fd, const char *name, Error *error) {
         Node *node;
-        Tar *tar;
+        TarReader *tar;
 
         int r = add_tar(source, top, fd, name, &tar, error);
         while (r >= 0 && (r = next_file(tar, &node, error)) > 0)

@@ -1,4 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Supplies libarchive's tar reader with the decompressed bytes of a tar.
+ *
+ * libarchive could decompress by itself, but would then accept damaged input: it ignores gzip's checksum,
+ * and it stops at the tar's end marker, which comes before any compressor's checksum and before a second tar
+ * that was appended. So decompression is a stage of its own, which read.c can drain to the very end:
+ *
+ *     read_file(), read_pipe() -> read_raw() -> read_gunzip(), read_filter() or neither -> tar_stream_read()
+ *
+ * The first block decides the route. gzip goes through zlib, which does check. Any other compressor goes
+ * through a second libarchive handle, the "filter", whose raw format passes the bytes on unparsed.
+ *
+ * A regular file is never read past the size that it had when it was opened, and it is an error if it has
+ * changed by the time that end is reached. A wait for a pipe ends when the job is canceled. */
+
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -7,11 +21,21 @@
 #include <zlib.h>
 #endif
 
+#include "base/bytes.h"
 #include "source/tar/stream.h"
 #include "tree/host-file.h"
 
 #define BUFFER_SIZE KIB(256)
 #define HEADERS_SIZE KIB(2) /* an entry's header, with a pax header before it */
+
+/* A zstd frame's header, from RFC 8878. */
+#define ZSTD_FRAME_MAGIC "\x28\xb5\x2f\xfd"
+#define ZSTD_SKIPPABLE_MAGIC 0x184d2a50 /* with any value in its low four bits */
+#define ZSTD_FRAME_HEADER_MAX 18
+#define ZSTD_SINGLE_SEGMENT 0x20
+
+/* libzstd refuses a larger window unless it is told otherwise, and libarchive has no way to tell it. */
+#define ZSTD_WINDOW_MAX MIB(128)
 
 int tar_stream_cut_short(const TarStream *stream, Error *error) {
         return error_set(error, -EBADMSG, "%s is truncated: the tar is cut short", stream->name);
@@ -64,25 +88,30 @@ static ssize_t read_input(TarStream *stream, uint8_t *bytes, size_t size) {
         return n;
 }
 
-/* Reads grow while they follow each other, and tar_stream_skip() makes them small again. */
+/* Reads double in size while they follow each other. tar_stream_skip() makes them small again, so that
+ * listing a plain tar of large files reads little but headers. */
 static ssize_t read_raw(TarStream *stream, const void **ret) {
         *ret = stream->buffer;
-        if (stream->n_peeked > 0)
-                return TAKE_VALUE(stream->n_peeked, 0);
+        if (TAKE_VALUE(stream->peeked, false))
+                return stream->n_buffered;
 
         size_t size = TAKE_VALUE(stream->read_size, MIN(stream->read_size * 2, BUFFER_SIZE));
-        return read_input(stream, stream->buffer, size);
+        ssize_t n = read_input(stream, stream->buffer, size);
+        if (n > 0)
+                stream->n_buffered = n;
+        return n;
 }
 
 #if HAVE_GZIP
 typedef struct Gunzip {
         z_stream zlib;
-        bool in_member;
+        bool in_member; /* a gzip member has begun and not ended */
         uint8_t output[BUFFER_SIZE];
 } Gunzip;
 
 static int open_gunzip(TarStream *stream) {
         stream->gunzip = calloc(1, sizeof(*stream->gunzip));
+        /* Adding 16 asks for gzip's header and checksum in place of zlib's. */
         if (!stream->gunzip || inflateInit2(&stream->gunzip->zlib, 16 + MAX_WBITS) != Z_OK)
                 return error_oom(&stream->error);
         return 0;
@@ -111,7 +140,7 @@ static ssize_t read_gunzip(TarStream *stream, const void **ret) {
                         zlib->avail_in = n;
                 }
 
-                /* Members may be joined, and padded with zeros. */
+                /* A gzip file may be several members in a row, with zeros between or after them. */
                 if (!gunzip->in_member && *zlib->next_in == 0) {
                         zlib->next_in++;
                         zlib->avail_in--;
@@ -148,12 +177,44 @@ static la_ssize_t feed_filter(_unused_ struct archive *archive, void *stream, co
         return size < 0 ? ARCHIVE_FATAL : size;
 }
 
+/* The memory that a frame asks for. A frame of a single segment states no window, and needs room for all of
+ * its content. */
+static uint64_t zstd_window_size(const uint8_t header[ZSTD_FRAME_HEADER_MAX]) {
+        static const uint8_t dictionary_id_sizes[] = { 0, 1, 2, 4 };
+        uint8_t flags = header[4];
+
+        if (!(flags & ZSTD_SINGLE_SEGMENT)) {
+                unsigned exponent = header[5] >> 3, eighths = header[5] & 7;
+                return (KIB(1) << exponent) / 8 * (8 + eighths);
+        }
+
+        unsigned content_size_bits = 8 << (flags >> 6);
+        uint64_t content_size = peek_le64(header + 5 + dictionary_id_sizes[flags & 3]);
+        return content_size & (UINT64_MAX >> (64 - content_size_bits));
+}
+
+/* libarchive gives the same code for such a frame as for damage. But it fails as soon as it has the frame's
+ * header, so that header is in the input that was read last. Only the wording of the error depends on this.
+ */
+static bool stopped_at_large_zstd_window(const TarStream *stream) {
+        const uint8_t *at = stream->buffer, *end = at + stream->n_buffered;
+
+        for (; (at = memmem(at, end - at, ZSTD_FRAME_MAGIC, strlen(ZSTD_FRAME_MAGIC))); at++) {
+                uint8_t header[ZSTD_FRAME_HEADER_MAX] = {};
+
+                memcpy(header, at, MIN(sizeof(header), (size_t) (end - at)));
+                if (zstd_window_size(header) > ZSTD_WINDOW_MAX)
+                        return true;
+        }
+        return false;
+}
+
 static int filter_error(TarStream *stream) {
         const char *cause = stream->library->archive_error_string(stream->filter);
 
         if (stream->error.code != 0)
                 return stream->error.code;
-        if (cause && strstr(cause, "Frame requires too much memory"))
+        if (stream->is_zstd && stopped_at_large_zstd_window(stream))
                 return error_set(&stream->error, -EOPNOTSUPP,
                                  "%s has a zstd window above 128 MiB; pipe it through 'zstd -d --long=31'",
                                  stream->name);
@@ -181,6 +242,7 @@ static int open_filter(TarStream *stream) {
         if (library->archive_read_open2(filter, stream, NULL, feed_filter, NULL, NULL) != ARCHIVE_OK ||
             library->archive_read_next_header(filter, &entry) != ARCHIVE_OK)
                 return filter_error(stream);
+        /* The input itself counts as one filter, so this means that no compressor was recognised. */
         if (library->archive_filter_count(filter) < 2)
                 return error_set(
                         &stream->error, -EBADMSG,
@@ -199,27 +261,37 @@ static ssize_t read_filter(TarStream *stream, const void **ret) {
         return r == ARCHIVE_OK ? (ssize_t) size : filter_error(stream);
 }
 
-/* A header's checksum says more than any magic number, which could be the start of a file name. */
+/* This is asked first, because a tar begins with a file's name, which may look like any compressor's magic.
+ */
 static bool starts_like_tar(const void *block) {
         return tar_header_checksum_matches(block) || tar_header_is_end_marker(block);
 }
 
+static bool starts_like_zstd(const uint8_t *bytes) {
+        bool is_skippable_frame = (peek_le32(bytes) & ~0xfU) == ZSTD_SKIPPABLE_MAGIC;
+
+        return is_skippable_frame || memcmp(bytes, ZSTD_FRAME_MAGIC, strlen(ZSTD_FRAME_MAGIC)) == 0;
+}
+
+/* Reads the first block, and sets up the decompressor that it calls for. */
 static int identify(TarStream *stream) {
-        for (ssize_t n = 1; n > 0 && stream->n_peeked < TAR_BLOCK; stream->n_peeked += n) {
-                n = read_input(stream, stream->buffer + stream->n_peeked, HEADERS_SIZE);
+        for (ssize_t n = 1; n > 0 && stream->n_buffered < TAR_BLOCK; stream->n_buffered += n) {
+                n = read_input(stream, stream->buffer + stream->n_buffered, HEADERS_SIZE);
                 if (n < 0)
                         return n;
         }
 
-        if (stream->n_peeked == 0)
+        stream->peeked = true;
+        if (stream->n_buffered == 0)
                 return error_set(&stream->error, -EBADMSG, "%s is empty, which no tar is", stream->name);
-        if (stream->n_peeked >= TAR_BLOCK && starts_like_tar(stream->buffer))
+        if (stream->n_buffered >= TAR_BLOCK && starts_like_tar(stream->buffer))
                 return 0;
         if (memcmp(stream->buffer, "hsqs", 4) == 0)
                 return error_set(&stream->error, -EBADMSG,
                                  "%s is a SquashFS image, not a tar; see 'sqfsctl repack'", stream->name);
 
         stream->is_compressed = true;
+        stream->is_zstd = starts_like_zstd(stream->buffer);
         return memcmp(stream->buffer, "\x1f\x8b", 2) == 0 ? open_gunzip(stream) : open_filter(stream);
 }
 
@@ -278,4 +350,9 @@ uint64_t tar_stream_skip(TarStream *stream, uint64_t size) {
         if (size >= HEADERS_SIZE)
                 stream->read_size = HEADERS_SIZE;
         return size;
+}
+
+ssize_t tar_stream_read_filler(TarStream *stream, uint64_t size, const void **ret) {
+        *ret = stream->buffer;
+        return tar_stream_skip(stream, MIN(size, BUFFER_SIZE));
 }

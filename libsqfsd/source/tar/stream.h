@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The bytes of a tar, decompressed. This lies below libarchive's tar reader, which would pass a wrong gzip
- * checksum and never look past the end marker. */
+/* The bytes of a tar from a file or a pipe, decompressed if need be. stream.c says how and why. */
 
 #include "source/internal.h"
 #include "source/tar/libarchive.h"
@@ -14,23 +13,28 @@ typedef struct TarStream {
         int fd;
         const char *name;
 
-        /* A regular file is read from where its position was, and the position is left alone. */
-        bool is_file, is_compressed;
+        bool is_file; /* a regular file, which is read by offset; its position is left alone */
+        bool is_compressed, is_zstd;
         struct stat status;
-        uint64_t start;
+        uint64_t start; /* a regular file's position when it was opened, which is where the tar begins */
 
+        /* The input as it is read, before decompression. */
         uint8_t *buffer;
-        size_t n_peeked, read_size;
-        uint64_t raw_position;
+        size_t n_buffered;     /* what the last read put there */
+        bool peeked;           /* that was read to identify the input, and is still to be handed out */
+        size_t read_size;      /* for the next read */
+        uint64_t raw_position; /* counted from `start` */
 
+        /* A compressed input has one of these. */
         struct Gunzip *gunzip;
-        struct archive *filter; /* for every other compressor */
+        struct archive *filter; /* for every compressor but gzip */
 
-        uint64_t position;    /* in the decompressed bytes */
-        uint64_t nonzero_end; /* past the last byte seen that is not zero */
+        /* Offsets in the decompressed bytes. */
+        uint64_t position;
+        uint64_t nonzero_end; /* past the last byte read that is not zero */
         bool ended;
 
-        /* Failures go here, since they must cross libarchive to reach the caller. */
+        /* Failures go here, since the stream is called back by libarchive, which cannot pass them on. */
         Error error;
 } TarStream;
 
@@ -41,14 +45,18 @@ void tar_stream_done(TarStream *stream);
 /* Returns the size of the next piece, which stays valid until the next call, or 0 at the end. */
 ssize_t tar_stream_read(TarStream *stream, const void **ret);
 
-/* Returns how much it could skip without reading. */
+/* Skips up to `size` bytes without reading them, and returns how many: 0 if the stream is not seekable. */
 uint64_t tar_stream_skip(TarStream *stream, uint64_t size);
+
+/* Like tar_stream_read(), but skips the bytes and returns as many meaningless ones. The stream must be
+ * seekable, and have `size` bytes left. */
+ssize_t tar_stream_read_filler(TarStream *stream, uint64_t size, const void **ret);
 
 static inline bool tar_stream_is_seekable(const TarStream *stream) {
         return stream->is_file && !stream->is_compressed;
 }
 
-/* Of a regular file. */
+/* The size of a regular file from `start` on. */
 static inline uint64_t tar_stream_file_size(const TarStream *stream) {
         return stream->status.st_size - stream->start;
 }

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A tar may hold each xattr twice. libarchive decodes the %XX in a LIBARCHIVE.xattr name, but not in its
- * SCHILY.xattr twin, and does not say which is which. GNU tar writes only the latter, and encodes only '%'
- * and '='. */
+/* Reads the xattrs of a tar's entry, whose list are encoded differently by different writers.
+ *
+ * bsdtar writes each xattr twice, as LIBARCHIVE.xattr.NAME and as SCHILY.xattr.NAME, with odd bytes of the
+ * name as %XX in both. libarchive decodes the first but not the second, and returns both without saying
+ * which is which. So a name is dropped as an encoded twin if its decoded form is there too. GNU tar writes
+ * only the SCHILY form and encodes only '%' and '=', so just those are decoded in a name that has no twin.
+ */
 
 #include <ctype.h>
 #include <string.h>
@@ -9,17 +13,18 @@
 #include "base/hashmap.h"
 #include "source/tar/entry.h"
 
-typedef struct Names {
+typedef struct TarXattrs {
         ARRAY(Xattr) xattrs;
-        Hashmap spelled, decoded; /* the names' hashes, and those of what the encoded ones stand for */
+        Hashmap as_given; /* the hashes of the names as libarchive gave them */
+        Hashmap decoded;  /* the hashes of the decoded forms of those that have a %XX */
         Arena arena;
-} Names;
+} TarXattrs;
 
-static void names_done(Names *names) {
-        array_done(&names->xattrs);
-        hashmap_done(&names->spelled);
-        hashmap_done(&names->decoded);
-        arena_done(&names->arena);
+static void tar_xattrs_done(TarXattrs *list) {
+        array_done(&list->xattrs);
+        hashmap_done(&list->as_given);
+        hashmap_done(&list->decoded);
+        arena_done(&list->arena);
 }
 
 static uint64_t hash_name(const char *name) {
@@ -47,37 +52,36 @@ static int add_once(Hashmap *set, const char *name) {
         return hashmap_get(set, hash_name(name)) ? 0 : hashmap_add(set, hash_name(name), true);
 }
 
-static int drop_encoded_twins(Names *names) {
+static int drop_encoded_twins(TarXattrs *list) {
         size_t n = 0;
 
-        for (size_t i = 0; i < names->xattrs.n; i++) {
-                const char *name = names->xattrs.items[i].name,
-                           *decoded = decode(&names->arena, name, false);
-                if (!decoded || add_once(&names->spelled, name) < 0 ||
-                    (decoded != name && add_once(&names->decoded, decoded) < 0))
+        for (size_t i = 0; i < list->xattrs.n; i++) {
+                const char *name = list->xattrs.items[i].name, *decoded = decode(&list->arena, name, false);
+                if (!decoded || add_once(&list->as_given, name) < 0 ||
+                    (decoded != name && add_once(&list->decoded, decoded) < 0))
                         return -ENOMEM;
         }
 
-        for (size_t i = 0; i < names->xattrs.n; i++) {
-                Xattr xattr = names->xattrs.items[i];
+        for (size_t i = 0; i < list->xattrs.n; i++) {
+                Xattr xattr = list->xattrs.items[i];
 
-                if (!hashmap_get(&names->decoded, hash_name(xattr.name))) {
-                        const char *decoded = decode(&names->arena, xattr.name, false);
+                if (!hashmap_get(&list->decoded, hash_name(xattr.name))) {
+                        const char *decoded = decode(&list->arena, xattr.name, false);
                         if (decoded && decoded != xattr.name &&
-                            hashmap_get(&names->spelled, hash_name(decoded)))
+                            hashmap_get(&list->as_given, hash_name(decoded)))
                                 continue;
 
-                        xattr.name = decode(&names->arena, xattr.name, true);
+                        xattr.name = decode(&list->arena, xattr.name, true);
                         if (!decoded || !xattr.name)
                                 return -ENOMEM;
                 }
-                names->xattrs.items[n++] = xattr;
+                list->xattrs.items[n++] = xattr;
         }
-        names->xattrs.n = n;
+        list->xattrs.n = n;
         return 0;
 }
 
-static int collect(const TarEntry *entry, Names *names) {
+static int collect(const TarEntry *entry, TarXattrs *list) {
         bool any_encoded = false;
         const char *name;
         const void *value;
@@ -85,15 +89,16 @@ static int collect(const TarEntry *entry, Names *names) {
 
         (void) entry->library->archive_entry_xattr_reset(entry->header);
         while (entry->library->archive_entry_xattr_next(entry->header, &name, &value, &size) == ARCHIVE_OK) {
-                if (array_append(&names->xattrs, (Xattr){ name, value, MIN(size, UINT32_MAX) }) < 0)
+                if (array_append(&list->xattrs, (Xattr){ name, value, MIN(size, UINT32_MAX) }) < 0)
                         return -ENOMEM;
                 any_encoded = any_encoded || strchr(name, '%');
         }
-        return any_encoded ? drop_encoded_twins(names) : 0;
+        return any_encoded ? drop_encoded_twins(list) : 0;
 }
 
-/* ACLs have keywords of their own, which a tar may carry beside their xattrs. */
-static int collect_acls(const TarEntry *entry, Names *names) {
+/* A tar may also hold ACLs under pax keywords of their own. Each is added under the name of its xattr, with
+ * no value, so that it gets the same warning and the same filters. */
+static int collect_acls(const TarEntry *entry, TarXattrs *list) {
         static const struct {
                 int type;
                 const char *name;
@@ -106,29 +111,29 @@ static int collect_acls(const TarEntry *entry, Names *names) {
         for (size_t i = 0; i < ELEMENTSOF(kinds); i++) {
                 bool wanted = entry->library->archive_entry_acl_count(entry->header, kinds[i].type) > 0;
 
-                for (size_t j = 0; wanted && j < names->xattrs.n; j++)
-                        wanted = strcmp(names->xattrs.items[j].name, kinds[i].name) != 0;
-                if (wanted && array_append(&names->xattrs, (Xattr){ kinds[i].name }) < 0)
+                for (size_t j = 0; wanted && j < list->xattrs.n; j++)
+                        wanted = strcmp(list->xattrs.items[j].name, kinds[i].name) != 0;
+                if (wanted && array_append(&list->xattrs, (Xattr){ kinds[i].name }) < 0)
                         return -ENOMEM;
         }
         return 0;
 }
 
 int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error) {
-        _cleanup_(names_done) Names names = {};
+        _cleanup_(tar_xattrs_done) TarXattrs list = {};
         unsigned warned = 0;
         size_t n = 0;
 
-        if (collect(entry, &names) < 0 || collect_acls(entry, &names) < 0)
+        if (collect(entry, &list) < 0 || collect_acls(entry, &list) < 0)
                 return error_oom(error);
 
-        for (size_t i = 0; i < names.xattrs.n; i++) {
-                Xattr xattr = names.xattrs.items[i];
+        for (size_t i = 0; i < list.xattrs.n; i++) {
+                Xattr xattr = list.xattrs.items[i];
 
                 if (source_drops_xattr(entry->source, entry->top, xattr.name))
                         continue;
                 if (xattr_is_storable(xattr.name)) {
-                        names.xattrs.items[n++] = xattr;
+                        list.xattrs.items[n++] = xattr;
                         continue;
                 }
 
@@ -137,5 +142,5 @@ int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error) {
                 if (r < 0)
                         return r;
         }
-        return tree_intern_xattrs(entry->source->tree, names.xattrs.items, n, &inode->xattrs, error);
+        return tree_intern_xattrs(entry->source->tree, list.xattrs.items, n, &inode->xattrs, error);
 }
