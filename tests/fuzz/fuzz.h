@@ -23,6 +23,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static inline int fuzz_file(const uint8_t *data, size_t size) {
         int fd = memfd_create("input", MFD_CLOEXEC);
 
-        fuzz_require(fd >= 0 && write(fd, data, size) == (ssize_t) size);
+        fuzz_require(fd >= 0 && pwrite(fd, data, size, 0) == (ssize_t) size);
         return fd;
 }

@@ -4,11 +4,14 @@
 import sys
 from pathlib import Path
 
-from support import sample_images
+from support import input_seeds, sample_images
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
     "image": sample_images.write_seeds,
+    "manifest": lambda folder: input_seeds.write(input_seeds.MANIFESTS, folder),
+    "recipe": lambda folder: input_seeds.write(input_seeds.RECIPES, folder),
+    "tar": lambda folder: input_seeds.write(input_seeds.tars(), folder),
 }
 
 if __name__ == "__main__" and sys.argv[1] in WRITERS:
