@@ -62,13 +62,16 @@ For the others it is an image in a regular file or on a block device.
 _output_ and _name_ are one of these:
 
 A directory, and one name in it
-	The file appears under that name when it is complete and synced.
+	The file appears under that name when it is complete and synced. If the name is a symbolic link, it is followed
+	in the client's mounts: an absolute target starts at the top of the tree in which the directory lies. A client
+	in a chroot must follow links itself, as *libsqfsd*(3) does, since a descriptor does not show that root.
 
 A pipe, socket, character device or regular file open for writing, and an empty name
 	It gets the finished image, or the tar, as a stream at its own position.
 
 A block device open for reading and writing, and an empty name
-	It is written in place.
+	With the option *force*, it is overwritten from its start once the image is complete and known to fit. See
+	OUTPUTS in *sqfsctl*(1).
 
 A directory, and an empty name
 	What *Unpack* without the option *tar* fills.

@@ -417,8 +417,15 @@ An existing output is refused without *--force*, before the source is read. Afte
 disk or a crash, the previous file is intact. A symbolic link is followed. A replaced file keeps its mode and
 owner, and a new one follows the umask.
 
-A block device is written in place, with the superblock last, so a failed *pack* leaves no image on it. A pipe, a character device or *-* gets the
-finished image as a stream.
+A pipe, a character device or *-* gets the finished image as a stream. Until then it is staged in the daemon's
+*$TMPDIR*, /var/tmp or /tmp.
+
+For a block device the image or tar is staged there too, and copied once it is complete and known to fit, with the
+superblock last. So the old content survives bad input, a cancel and a device that is too small, but not a crash or a
+write error during the copy. If the staging area runs out of room, the job goes on in place on the device, with a
+warning of the kind "not-staged"; a failure after that leaves no image on it. It fails instead, and leaves the device
+as it was, with *--strict*, for *repack*, if the input is a block device too, or if the shell opened the device with >.
+A tar on standard output is never staged.
 
 Results go to standard output, and warnings and errors to standard error. So does the progress bar, if that is
 a terminal. When standard output carries an image or a tar, the summary goes to standard error too. Control

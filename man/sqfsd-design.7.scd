@@ -170,7 +170,8 @@ task of a job that is behind, or that job would queue at each of its steps.
 
 Sources are read through libc and not through the ring: fakeroot does not see
 the ring, and the kernel hands most of its file system calls to threads anyway.
-Where io_uring is forbidden, the job's own thread makes plain calls. Write-back
+Where io_uring is forbidden, the job's own thread makes plain calls. So it does
+while it stages an image for a block device, as that file may have to move. Write-back
 starts while the job runs, so the final sync has little left to do.
 
 A pipe is fed by *splice*(2) from a private one that does not block, so a job can

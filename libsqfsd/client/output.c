@@ -5,9 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/host-entry.h"
 #include "client/internal.h"
-
-#define SYMLINKS_MAX 40 /* as in the kernel */
 
 /* The descriptor that a path stands for, or -1. Opening such a path anew would lose the position. */
 static int named_descriptor(const char *path) {
@@ -28,57 +27,17 @@ static int named_descriptor(const char *path) {
         return -1;
 }
 
-/* Moves the destination to the last component of `path`, which is relative to where it stands. */
-static int step(Destination *destination, char *path) {
-        int from = destination->fd >= 0 ? destination->fd : AT_FDCWD;
-        char *slash = strrchr(path, '/');
-        const char *parent = !slash ? "." : slash == path ? "/" : path, *name = slash ? slash + 1 : path;
-
-        if (!*name)
-                return slash ? -EISDIR : -ENOENT;
-        if (slash)
-                *slash = '\0';
-
-        /* A drop box can be written but not read. */
-        int fd = openat(from, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd < 0 && errno == EACCES)
-                fd = openat(from, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (fd < 0)
-                return -errno;
-
-        destination_done(destination);
-        *destination = (Destination){ .fd = fd, .entry = strdup(name) };
-        return destination->entry ? 0 : -ENOMEM;
-}
-
-/* Follows symbolic links to the entry that is to be made or replaced. */
-static int resolve(const char *path, Destination *destination) {
-        char next[PATH_MAX];
-
-        if (strlen(path) >= sizeof(next))
-                return -ENAMETOOLONG;
-        strcpy(next, path);
-
-        for (unsigned i = 0; i <= SYMLINKS_MAX; i++) {
-                int r = step(destination, next);
-                if (r < 0)
-                        return r;
-                assert(destination->entry);
-
-                ssize_t size = readlinkat(destination->fd, destination->entry, next, sizeof(next) - 1);
-                if (size < 0)
-                        return errno == EINVAL || errno == ENOENT ? 0 : -errno;
-                next[size] = '\0';
-        }
-        return -ELOOP;
-}
-
 static int open_entry(const char *path, bool exists, Destination *destination, Error *error) {
         struct stat status;
+        HostEntry entry;
 
-        int r = resolve(path, destination);
+        int r = host_entry_from_path(path, &entry);
         if (r < 0)
                 return error_set_errno(error, r, "cannot create %s", path);
+
+        *destination = (Destination){ .fd = entry.dirfd, .entry = strdup(entry.name) };
+        if (!destination->entry)
+                return error_oom(error);
 
         /* A link in /proc can lead to a file that was deleted, or that never had a name. */
         if (exists && fstatat(destination->fd, destination->entry, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -103,7 +62,6 @@ int destination_open_file(const char *path, bool force, Destination *ret, Error 
         int r, fd = named_descriptor(path);
         struct stat status;
 
-        /* stat() also lets the kernel refuse a link that fs.protected_symlinks forbids to follow. */
         if (fd >= 0) {
                 r = destination.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
                 if (r < 0)

@@ -18,14 +18,16 @@ int ring_new(unsigned max_delay_usec, Ring **ret, Error *error);
 Ring *ring_free(Ring *ring);
 DEFINE_CLEANUP(Ring *, ring_free);
 
+typedef struct IoOverride IoOverride;
+
 /* A file or block device that holds an image. Offsets in requests count from `base`. */
 typedef struct IoFile {
         Ring *ring; /* NULL for plain calls */
         int fd;
         uint64_t base;
-        const char *name;  /* for messages */
-        bool in_place;     /* a write at offset 0, the superblock's, then syncs all earlier ones first */
-        bool write_behind; /* it will be synced, so the disk may as well start early */
+        const char *name;     /* for messages */
+        bool write_behind;    /* it will be synced, so the disk may as well start early */
+        IoOverride *override; /* usually NULL */
 } IoFile;
 
 typedef enum IoOperation {
@@ -44,7 +46,7 @@ typedef struct IoRequest {
          * was transferred, -ENODATA if a read met the end of the file, or another negative errno value. */
         void (*done)(struct IoRequest *request, int result);
 
-        /* The ring's own. */
+        /* Set by io_submit(). */
         int fd;
         uint64_t position;
         struct IoRequest *next;
@@ -56,6 +58,8 @@ void io_submit(const IoFile *file, IoRequest *request);
 /* Submit one request and wait for it. */
 int io_read(const IoFile *file, uint64_t offset, void *bytes, size_t size, Error *error);
 int io_write(const IoFile *file, uint64_t offset, const void *bytes, size_t size, Error *error);
+int io_write_vector(
+        const IoFile *file, uint64_t offset, struct iovec *vector, size_t n_vector, Error *error);
 
 /* Turns a request's failed result into an error that names the file and the cause. */
 int io_error(const IoFile *file, IoOperation operation, int result, Error *error);

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'device.c',
         'io.c',
         'output.c',
-        'replacement.c',
         'ring.c',
+        'spool.c',
         'stream.c',
 )

@@ -2,7 +2,7 @@
 #pragma once
 
 /* An output that appears whole or not at all. It is built in a file without a name and then published:
- * renamed into place, or copied into a stream. Only a block device is written in place. */
+ * renamed into place, or copied to a stream or a block device. */
 
 #include <sys/stat.h>
 
@@ -16,7 +16,7 @@ typedef struct OutputSettings {
         bool force;
         bool keep_unchanged; /* leave an output that already has these bytes untouched */
         mode_t umask;        /* the caller's */
-        bool spool_device;   /* leave a block device untouched until publishing: it may be the input too */
+        bool always_stage;   /* fail sooner than overwrite a block device early: it may be an input too */
 } OutputSettings;
 
 typedef struct Output Output;
@@ -30,6 +30,9 @@ DEFINE_CLEANUP(Output *, output_free);
 
 /* Open for reading and writing at any offset. */
 const IoFile *output_file(const Output *output);
+
+/* Whether a failure now would leave what was there before. Only a block device can lose it early. */
+bool output_is_untouched(const Output *output);
 
 /* Whether a directory entry is the output or its temporary file, which a scan must leave out. */
 bool output_is_entry(const Output *output, const struct stat *directory, const char *name);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Setting O_NONBLOCK would change the descriptor for the client and its shell too. So each kind of file has
- * its own way not to block: a socket has a flag for one call, and a pipe is fed by splice() from a
- * non-blocking pipe of our own, which moves pages and copies nothing. */
+/* A write must not block, or a reader that stalls would keep the job from being canceled. But setting
+ * O_NONBLOCK would change the descriptor for the client and its shell too. So each kind of file has its own
+ * way not to block: a socket has a flag for one call, and a pipe is fed by splice() from a non-blocking pipe
+ * of our own, which moves pages and copies nothing. */
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +14,7 @@
 #include "io/stream.h"
 #include "io/transfer.h"
 
-#define PIPE_SIZE (1 << 20)
+#define PIPE_SIZE (1 << 20) /* the default of fs.pipe-max-size */
 
 /* What a terminal takes without blocking once poll() has called it writable. */
 #define TERMINAL_CHUNK 256
@@ -23,6 +24,7 @@ typedef enum StreamKind {
         STREAM_PIPE,
         STREAM_SOCKET,
         STREAM_TERMINAL,
+        STREAM_OVERRIDDEN, /* an IoFile whose descriptor may not be written directly */
 } StreamKind;
 
 struct Stream {
@@ -32,6 +34,9 @@ struct Stream {
         Report *report;
         int relay[2];
         size_t n_relayed; /* bytes in the relay: the front of the vector, until they have moved on */
+
+        const IoFile *file; /* STREAM_OVERRIDDEN only */
+        uint64_t offset;
 };
 
 int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *error) {
@@ -64,6 +69,15 @@ int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *er
 
         *ret = TAKE_PTR(stream);
         return 0;
+}
+
+int stream_new_for_file(const IoFile *file, Report *report, Stream **ret, Error *error) {
+        int r = stream_new(file->fd, file->name, report, ret, error);
+        if (r >= 0 && file->override) {
+                (*ret)->kind = STREAM_OVERRIDDEN;
+                (*ret)->file = file;
+        }
+        return r;
 }
 
 Stream *stream_free(Stream *stream) {
@@ -113,6 +127,15 @@ static ssize_t write_some(Stream *stream, struct iovec *vector, int n_vector) {
         }
 }
 
+static int write_to_file(Stream *stream, struct iovec *vector, size_t n_vector, Error *error) {
+        uint64_t start = stream->offset;
+
+        for (size_t i = 0; i < n_vector; i++)
+                stream->offset += vector[i].iov_len;
+        return report_check_canceled(stream->report, error)
+                       ?: io_write_vector(stream->file, start, vector, n_vector, error);
+}
+
 static int write_all(Stream *stream, struct iovec *vector, size_t n_vector, Error *error) {
         vector_advance(&vector, &n_vector, 0);
 
@@ -143,7 +166,8 @@ int stream_write_vector(Stream *stream, struct iovec *vector, size_t n_vector, E
         sigaddset(&fatal, SIGXFSZ);
         pthread_sigmask(SIG_BLOCK, &fatal, &saved);
 
-        int r = write_all(stream, vector, n_vector, error);
+        int r = stream->kind == STREAM_OVERRIDDEN ? write_to_file(stream, vector, n_vector, error)
+                                                  : write_all(stream, vector, n_vector, error);
         if (r == -EPIPE || r == -EFBIG)
                 (void) sigtimedwait(&fatal, NULL, &(struct timespec){});
 

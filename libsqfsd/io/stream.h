@@ -8,11 +8,16 @@
 #include <sys/uio.h>
 
 #include "base/report.h"
+#include "io/io.h"
 
 typedef struct Stream Stream;
 
 /* The descriptor, the name (for messages) and the report are borrowed. */
 int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *error);
+
+/* Writes an output's file from its start. The file is borrowed. */
+int stream_new_for_file(const IoFile *file, Report *report, Stream **ret, Error *error);
+
 Stream *stream_free(Stream *stream);
 DEFINE_CLEANUP(Stream *, stream_free);
 

@@ -80,6 +80,14 @@ static int open_default_cache(Report *report, char **ret_path) {
         return r;
 }
 
+/* Whether the job may still need what a block device holds while it writes that device. Partitions and loop
+ * devices overlap in ways that their numbers do not show, so any input that could be on it counts. */
+static bool may_read_own_output(const JobRequest *request) {
+        struct stat input;
+
+        return request->kind == JOB_REPACK || fstat(request->input_fd, &input) < 0 || S_ISBLK(input.st_mode);
+}
+
 static int dispatch(const JobRun *run, Error *error) {
         switch (run->request->kind) {
         case JOB_PACK:
@@ -131,6 +139,7 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                         .force = options->force,
                         .keep_unchanged = options->keep_unchanged,
                         .umask = options->umask == OPTION_UNSET ? 0022 : options->umask,
+                        .always_stage = may_read_own_output(request),
                 },
         };
 

@@ -29,7 +29,6 @@ typedef struct Repack {
         Input input, replacement;
         RepackPlan plan;
         Wrapper *wrapper; /* NULL if the output is to be the image alone */
-        OutputSettings output_settings;
         Output *output;
 } Repack;
 
@@ -95,7 +94,7 @@ static int copy_input(Input *input, uint64_t start, uint64_t size, const IoFile 
 }
 
 static bool is_in_place(const Repack *repack) {
-        const OutputSettings *output = &repack->output_settings;
+        const OutputSettings *output = &repack->run->output;
         const struct stat *input = &repack->input.status;
         struct stat status;
 
@@ -109,7 +108,7 @@ static bool is_in_place(const Repack *repack) {
 /* A job may wait its turn while another replaces the file that both were to edit. Going on from the old
  * file would undo the other's edit. */
 static int check_not_superseded(const Repack *repack, Error *error) {
-        const char *name = repack->input.file.io.name, *entry = repack->output_settings.name;
+        const char *name = repack->input.file.io.name, *entry = repack->run->output.name;
 
         if (repack->input.status.st_nlink == 0 && entry && strcmp(basename(name), entry) == 0)
                 return host_file_error(-ESTALE, name, error);
@@ -174,9 +173,7 @@ static int prepare(Repack *repack, Error *error) {
         const Input *base = &repack->input;
         int r;
 
-        repack->output_settings = run->output;
-        repack->output_settings.spool_device = true;
-        r = output_open(&repack->output_settings, run->ring, run->report, &repack->output, error);
+        r = output_open(&run->output, run->ring, run->report, &repack->output, error);
         if (r >= 0)
                 r = input_open(&repack->input, run->request->input_fd, run->request->input_name,
                                options->offset, run->report, error);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
 #include <string.h>
 
 #include "job/run.h"
@@ -26,11 +27,13 @@ static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *outpu
         const char *name = run->request->output_name;
         TarProgress written;
 
-        int r = stream_new(output_file(output)->fd, name, run->report, &stream, error);
+        int r = stream_new_for_file(output_file(output), run->report, &stream, error);
         if (r < 0)
                 return r;
 
         r = write_tar(run, unpack, stream, &written, &cause);
+        if (r < 0 && !output_is_untouched(output))
+                return error_move(error, &cause);
         if (r < 0)
                 return error_set(error, r, "%s; nothing was written to %s", sqfsd_error_message(&cause),
                                  name);
@@ -60,6 +63,15 @@ static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *erro
         return 0;
 }
 
+/* A block device that is to be overwritten from its start, as when the client was given its path. */
+static bool replaces_device(const JobRequest *request) {
+        int fd = request->output_fd;
+        struct stat status;
+
+        return request->options.force && fstat(fd, &status) >= 0 && S_ISBLK(status.st_mode) &&
+               (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && lseek(fd, 0, SEEK_CUR) == 0;
+}
+
 int job_unpack(const JobRun *run, Error *error) {
         _cleanup_(output_freep) Output *output = NULL;
         _cleanup_(image_freep) Image *image = NULL;
@@ -68,7 +80,7 @@ int job_unpack(const JobRun *run, Error *error) {
         const Options *options = run->options;
 
         int r = 0;
-        if (options->tar && request->output_entry)
+        if (options->tar && (request->output_entry || replaces_device(request)))
                 r = output_open(&run->output, NULL, run->report, &output, error);
         else if (!options->tar && !options->force)
                 r = unpack_require_empty(request->output_fd, request->output_name, error);

@@ -205,7 +205,7 @@ def loop_device(path, content):
 
 
 @needs_root
-def test_a_block_device_is_written_in_place_with_the_superblock_last(tar, tmp_path, expected):
+def test_a_block_device_is_written_once_the_image_is_complete(tar, tmp_path, expected):
     stale = b"S" * 2**20
     with loop_device(tmp_path / "disk", bytes(len(expected)) + stale) as device:
         assert "--force" in sqfsctl_error("pack", tar, device)
@@ -213,14 +213,94 @@ def test_a_block_device_is_written_in_place_with_the_superblock_last(tar, tmp_pa
         assert device.read_bytes() == expected + stale
 
         with stalled_pack(device) as client:
-            assert device.read_bytes()[:96] == bytes(96)
+            assert device.read_bytes() == expected + stale
             assert finish(client)[0] == 0
         with mounted(device, options="ro"):
             assert "busy" in sqfsctl_error("pack", tar, device, "--force")
         assert device.read_bytes() == expected + stale
 
-    with loop_device(tmp_path / "small", stale) as device:
-        assert "No space left" in sqfsctl_error("pack", tar, device, "--force", *LZ4)
+
+@pytest.fixture
+def device(tmp_path):
+    """A block device that holds an image, and has room for that of TAR."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    with loop_device(tmp_path / "disk", firmware.make_image(100_000).ljust(2**23, b"S")) as device:
+        yield device
+
+
+def test_a_block_device_survives_bad_input(tar, tmp_path, device):
+    old = device.read_bytes()
+    (tmp_path / "manifest").write_text("nonsense\n")
+    (tmp_path / "large.tar").write_bytes(firmware.tar({"noise": random.Random(0).randbytes(len(old))}))
+    damaged = bytearray(
+        sqfsctl("pack", "-", "-", input=firmware.tar({"a": TAR[:2_000_000], "b": b"ab" * 2**17})).stdout
+    )
+    damaged[damaged.rindex(b"\x28\xb5\x2f\xfd", 0, int.from_bytes(damaged[64:72], "little"))] ^= 1
+    (tmp_path / "damaged").write_bytes(damaged)
+    compat, cut = SQFSCTL.parent / "compat", TAR[:FIRST_PART]
+
+    for command, given in [
+        ([SQFSCTL, "pack", __file__, device, "--force"], b""),
+        ([SQFSCTL, "pack", "-", device, "--force", *LZ4], cut),
+        ([SQFSCTL, "pack", tar, device, "--force", "--manifest", tmp_path / "manifest", *LZ4], b""),
+        ([SQFSCTL, "pack", tmp_path / "large.tar", device, "--force", *LZ4], b""),
+        ([SQFSCTL, "repack", tmp_path / "damaged", device, "--force", *LZ4], b""),
+        ([SQFSCTL, "unpack", "--tar", tmp_path / "damaged", device, "--force"], b""),
+        ([compat / "mksquashfs", "-", device, "-tar", "-noappend", "-comp", "lz4"], cut),
+        ([compat / "mksquashfs", "-", device, "-tar", "-noappend", "-offset", 512], cut),
+        ([compat / "sqfstar", "-force", "-comp", "lz4", device], cut),
+        ([compat / "tar2sqfs", "--force", "-c", "lz4", device], cut),
+    ]:
+        run(*command, input=given, status=1)
+        assert device.read_bytes() == old, command
+
+
+@pytest.mark.parametrize(("mode", "position"), [("r+b", 0), ("wb", 0), ("wb", 2**22)])
+def test_a_block_device_given_as_a_descriptor_survives_too(device, mode, position):
+    old = device.read_bytes()
+    large = firmware.tar({"noise": random.Random(0).randbytes(len(old) - position)})
+    with open(device, mode, buffering=0) as file:
+        file.seek(position)
+        sqfsctl("pack", "-", "-", "--force", *LZ4, input=TAR[:FIRST_PART], stdout=file, status=1)
+        assert "bytes too small" in sqfsctl_error(
+            "pack", "-", "-", "--force", *LZ4, input=large, stdout=file
+        )
+    assert device.read_bytes() == old
+
+
+def test_a_block_device_can_hold_the_tar_that_replaces_it(device, expected):
+    with open(device, "r+b") as file:
+        file.write(TAR.ljust(2**23, b"\0"))
+    sqfsctl("pack", device, device, "--force", *LZ4)
+    assert device.read_bytes().startswith(expected)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("jobs", [0, 2])
+def test_without_room_to_stage_a_block_device_is_written_in_place_with_a_warning(
+    tar, tmp_path, device, expected, monkeypatch, jobs
+):
+    old = device.read_bytes()
+    (tmp_path / "image").write_bytes(expected)
+    as_tar = sqfsctl("unpack", "--tar", tmp_path / "image", "-").stdout
+    flags = [device, "--force", "-j", jobs]
+
+    with mounted("tmpfs", "tmpfs", "size=1500K") as small:
+        monkeypatch.setenv("TMPDIR", str(small))
+        assert "$TMPDIR" in sqfsctl_error("pack", tar, *flags, "--strict", *LZ4)
+        assert "$TMPDIR" in sqfsctl_error("repack", tmp_path / "image", *flags)
+        assert device.read_bytes() == old
+
+        for command, content in [
+            (["unpack", "--tar", tmp_path / "image"], as_tar),
+            (["pack", tar, *LZ4], expected),
+        ]:
+            assert [each["kind"] for each in sqfsctl_json(*command, *flags)["warnings"]] == ["not-staged"]
+            assert device.read_bytes().startswith(content)
+
+        message = sqfsctl_error("pack", "-", *flags, *LZ4, input=TAR[:-100_000])
+        assert "no room to stage" in message and device.read_bytes()[:96] == bytes(96)
 
 
 @needs_root

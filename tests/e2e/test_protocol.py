@@ -11,7 +11,7 @@ import pytest
 from jeepney import HeaderFields, MatchRule, message_bus
 
 from support.buses import Refused, eventually, opened, plain, small_tree
-from support.programs import ROOT, run, sqfsctl
+from support.programs import ROOT, needs_root, run, sqfsctl
 
 MANUAL = ROOT / "man/io.sqfsd1.5.scd"
 
@@ -194,3 +194,28 @@ def test_the_xml_and_the_manual_describe_the_daemon(client, fds):
     names |= set(re.findall(r'\{ "([a-z-]+)", OPTION_', sources))
     names |= set(re.findall(r'report_add_figure\([^,]+,\s*"(\w+)"', sources))
     assert {name for name in names if f"*{name}*" not in MANUAL.read_text()} == set()
+
+
+@needs_root
+@pytest.mark.parametrize("target", ["{hidden}/image", "absolute/image", "relative"])
+def test_a_link_is_followed_in_the_clients_mounts(bus, tree, tmp_path, target):
+    """The daemon has a folder of its own at the same path, as PrivateTmp= gives it."""
+    hidden, links = tmp_path / "hidden", tmp_path / "links"
+    hidden.mkdir()
+    links.mkdir()
+    (links / "absolute").symlink_to(hidden)
+    (links / "relative").symlink_to("../links//absolute/image")
+    (links / "output").symlink_to(target.format(hidden=hidden))
+    (links / "loop").symlink_to(links / "loop")
+    sandbox = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none "$0"; exec "$@"', hidden]
+
+    with (
+        bus.daemon(wrapper=sandbox),
+        bus.client() as client,
+        opened(tree) as source,
+        opened(links) as folder,
+    ):
+        assert client.wait(client.submit("Pack", source, folder, b"output"))["State"] == "done"
+        assert client.wait(client.submit("Pack", source, folder, b"loop"))["Errno"] == errno.ELOOP
+    assert b"sub/file3" in run("unsquashfs", "-l", hidden / "image").stdout
+    assert (links / "output").is_symlink()

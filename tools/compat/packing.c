@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
 #include <grp.h>
-#include <libgen.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/parse.h"
-#include "base/temporary.h"
+#include "base/replacement.h"
 #include "compat/packing.h"
 #include "compat/pseudo.h"
 
@@ -168,44 +167,53 @@ static int stream_to_file(Command *command, const char *input, const char *outpu
         int r = session_begin_request(&session, command, JOB_PACK, input, error);
         if (r >= 0)
                 r = sqfsd_request_set_output_fd(session.request, fd, output, error);
-        if (r >= 0)
-                r = session_run_request(&session, command, error);
-        if (r >= 0 && fsync(fd) < 0)
-                return error_set_errno(error, -errno, "cannot write %s", output);
-        return r;
+        return r < 0 ? r : session_run_request(&session, command, error);
 }
 
-/* A job starts a stream at the descriptor's position, and so leaves the gap that is asked for. */
+static int publish(Command *command, Replacement *replacement, Error *error) {
+        _cleanup_(report_freep) Report *report = NULL;
+
+        int r = report_new(false, &report);
+        if (r < 0)
+                return error_set_errno(error, r, "cannot write %s", replacement->settings.display_name);
+
+        r = replacement_publish(replacement, report, error);
+        for (size_t i = 0; i < report->warnings.n; i++) {
+                const Warning *warning = &report->warnings.items[i];
+                command_warn(command, warning->kind, warning->summary, warning->example, warning->count);
+        }
+        return MIN(r, 0);
+}
+
+/* A job has no option for an offset, but it starts a stream at the descriptor's position. So the file is
+ * made and published here, and the job only fills it. */
 static int
 pack_at_offset(Command *command, const char *input, const char *output, int64_t offset, Error *error) {
-        _cleanup_free_ char *path = realpath(output, NULL) ?: strdup(output),
-                            *parent = path ? strdup(path) : NULL;
-        char temporary[NAME_MAX + 1];
+        _cleanup_(host_entry_done) HostEntry entry = HOST_ENTRY_NONE;
+        _cleanup_(replacement_done) Replacement replacement = REPLACEMENT_NONE;
         struct stat old;
 
-        if (!parent)
-                return error_oom(error);
-
-        bool exists = stat(path, &old) == 0;
+        bool exists = stat(output, &old) == 0;
         if (exists && !S_ISREG(old.st_mode))
                 return frontend_unsupported(error, "-offset into anything but a regular file");
 
-        const char *name = basename(path);
-        _cleanup_close_ int directory_fd = open(dirname(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        _cleanup_close_ int fd = directory_fd < 0 ? -errno : temporary_create(directory_fd, name, 0666);
-        if (fd < 0)
-                return error_set_errno(error, fd, "cannot create %s", output);
-
-        int r = lseek(fd, offset, SEEK_SET) < 0 || (exists && fchmod(fd, old.st_mode & 07777) < 0)
-                        ? error_set_errno(error, -errno, "cannot write %s", output)
-                        : stream_to_file(command, input, output, fd, error);
-
-        temporary_name(name, temporary);
-        if (r >= 0 && renameat(directory_fd, temporary, directory_fd, name) < 0)
-                r = error_set_errno(error, -errno, "cannot replace %s", output);
+        int r = host_entry_from_path(output, &entry);
         if (r < 0)
-                (void) unlinkat(directory_fd, temporary, 0);
-        return r;
+                return error_set_errno(error, r, "cannot create %s", output);
+
+        r = options_inherit(&command->options, JOB_PACK, error);
+        if (r < 0)
+                return r;
+
+        const ReplacementSettings settings = { &entry, output, command->options.umask };
+        r = replacement_create(&replacement, &settings, exists ? &old : NULL, error);
+        if (r < 0)
+                return r;
+        if (lseek(replacement.fd, offset, SEEK_SET) < 0)
+                return error_set_errno(error, -errno, "cannot write %s", output);
+
+        r = stream_to_file(command, input, output, replacement.fd, error);
+        return r < 0 ? r : publish(command, &replacement, error);
 }
 
 int packing_run(

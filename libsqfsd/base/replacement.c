@@ -5,46 +5,56 @@
 #include <sys/xattr.h>
 
 #include "base/limits.h"
+#include "base/replacement.h"
 #include "base/temporary.h"
-#include "io/replacement.h"
 
 #define COMPARE_CHUNK KIB(256)
 #define ACL_XATTR "system.posix_acl_access"
 
 static int fail(const Replacement *replacement, int code, const char *action, Error *error) {
-        return error_set_errno(error, code, "cannot %s %s", action, replacement->settings->display_name);
+        return error_set_errno(error, code, "cannot %s %s", action, replacement->settings.display_name);
 }
 
 static int lost_race(const Replacement *replacement, Error *error) {
         return error_set(
                 error, -EEXIST, "%s was %s by another writer while the job ran, and is left as it is",
-                replacement->settings->display_name, replacement->has_previous ? "changed" : "created");
+                replacement->settings.display_name, replacement->has_previous ? "changed" : "created");
 }
 
 static int temporary_failed(const Replacement *replacement, int code, Error *error) {
-        const char *name = replacement->settings->display_name;
+        const HostEntry *entry = replacement->settings.entry;
+        const char *name = replacement->settings.display_name;
         char temporary[NAME_MAX + 1];
         struct stat status;
 
         if (code == -EBUSY)
                 return error_set(error, code, "%s is being written by another job", name);
 
-        temporary_name(replacement->name, temporary);
-        if (fstatat(replacement->dirfd, temporary, &status, AT_SYMLINK_NOFOLLOW) >= 0)
+        temporary_name(entry->name, temporary);
+        if (fstatat(entry->dirfd, temporary, &status, AT_SYMLINK_NOFOLLOW) >= 0)
                 return error_set_errno(error, code, "cannot create %s: %s is in the way", name, temporary);
         return fail(replacement, code, "create", error);
 }
 
-int replacement_create(Replacement *replacement, Error *error) {
+int replacement_create(Replacement *replacement,
+                       const ReplacementSettings *settings,
+                       const struct stat *previous,
+                       Error *error) {
+        const HostEntry *entry = settings->entry;
+
+        *replacement = (Replacement){ .settings = *settings, .fd = -EBADF, .has_previous = previous };
+        if (previous)
+                replacement->previous = *previous;
+
         /* Without /proc, an unprivileged process has no way to give such a file a name. */
-        _cleanup_close_ int fd = openat(replacement->dirfd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+        _cleanup_close_ int fd = openat(entry->dirfd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
         if (fd >= 0 && access(proc_path(fd).text, F_OK) >= 0) {
-                (void) temporary_remove_stale(replacement->dirfd, replacement->name);
+                (void) temporary_remove_stale(entry->dirfd, entry->name);
                 replacement->fd = TAKE_FD(fd);
                 return 0;
         }
 
-        replacement->fd = temporary_create(replacement->dirfd, replacement->name, 0600);
+        replacement->fd = temporary_create(entry->dirfd, entry->name, 0600);
         if (replacement->fd < 0)
                 return temporary_failed(replacement, replacement->fd, error);
         replacement->has_temporary_name = true;
@@ -52,21 +62,25 @@ int replacement_create(Replacement *replacement, Error *error) {
 }
 
 void replacement_done(Replacement *replacement) {
+        const HostEntry *entry = replacement->settings.entry;
+
         if (TAKE_VALUE(replacement->has_temporary_name, false)) {
                 char temporary[NAME_MAX + 1];
 
-                temporary_name(replacement->name, temporary);
-                (void) unlinkat(replacement->dirfd, temporary, 0);
+                temporary_name(entry->name, temporary);
+                (void) unlinkat(entry->dirfd, temporary, 0);
         }
         replacement->fd = safe_close(replacement->fd);
 }
 
-/* Also takes note of a chmod or chown since the job began. */
+/* Fails if the name now belongs to another file than at the start, or that was written to. A chmod or chown
+ * meanwhile is no conflict, and the new file inherits it. */
 static int check_previous(Replacement *replacement, Error *error) {
+        const HostEntry *entry = replacement->settings.entry;
         const struct stat *then = &replacement->previous;
         struct stat current;
 
-        if (fstatat(replacement->dirfd, replacement->name, &current, AT_SYMLINK_NOFOLLOW) < 0) {
+        if (fstatat(entry->dirfd, entry->name, &current, AT_SYMLINK_NOFOLLOW) < 0) {
                 if (errno != ENOENT)
                         return fail(replacement, -errno, "check", error);
                 replacement->has_previous = false;
@@ -83,17 +97,19 @@ static int check_previous(Replacement *replacement, Error *error) {
         return 0;
 }
 
-/* What cannot be read counts as different. */
+/* `size` is that of `a`. What cannot be read counts as different. */
 static bool have_same_bytes(int a, int b, uint64_t size, const Report *report) {
         _cleanup_free_ uint8_t *buffer = malloc(2 * COMPARE_CHUNK);
+        struct stat status;
+
+        if (!buffer || fstat(b, &status) < 0 || (uint64_t) status.st_size != size)
+                return false;
 
         for (uint64_t offset = 0; offset < size; offset += COMPARE_CHUNK) {
-                size_t n = MIN(size - offset, COMPARE_CHUNK);
+                ssize_t n = MIN(size - offset, COMPARE_CHUNK);
 
-                if (!buffer || report->canceled ||
-                    io_read(&(IoFile){ .fd = a }, offset, buffer, n, NULL) < 0 ||
-                    io_read(&(IoFile){ .fd = b }, offset, buffer + n, n, NULL) < 0 ||
-                    memcmp(buffer, buffer + n, n) != 0)
+                if (report->canceled || pread(a, buffer, n, offset) != n ||
+                    pread(b, buffer + n, n, offset) != n || memcmp(buffer, buffer + n, n) != 0)
                         return false;
         }
         return true;
@@ -112,7 +128,7 @@ static void copy_acl(int from, int to) {
 
 static int set_access(const Replacement *replacement, int previous_fd, Report *report, Error *error) {
         const struct stat *previous = &replacement->previous;
-        mode_t mode = 0666 & ~replacement->settings->umask;
+        mode_t mode = 0666 & ~replacement->settings.umask;
         struct stat own;
 
         if (fstat(replacement->fd, &own) < 0)
@@ -127,7 +143,7 @@ static int set_access(const Replacement *replacement, int previous_fd, Report *r
 
                         int r = report_warn(report, "output-owner",
                                             "the replaced file's owner cannot be kept",
-                                            replacement->settings->display_name, error);
+                                            replacement->settings.display_name, error);
                         if (r < 0)
                                 return r;
                 }
@@ -135,7 +151,7 @@ static int set_access(const Replacement *replacement, int previous_fd, Report *r
                         copy_acl(previous_fd, replacement->fd);
         }
 
-        /* FAT and its kin have no modes to set. */
+        /* File systems such as FAT have no modes to set. */
         if (fchmod(replacement->fd, mode) < 0 && errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
                 return fail(replacement, -errno, "set the mode of", error);
         return 0;
@@ -144,15 +160,18 @@ static int set_access(const Replacement *replacement, int previous_fd, Report *r
 static int link_as(const Replacement *replacement, const char *name) {
         ProcPath path = proc_path(replacement->fd);
 
-        return linkat(AT_FDCWD, path.text, replacement->dirfd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+        return linkat(AT_FDCWD, path.text, replacement->settings.entry->dirfd, name, AT_SYMLINK_FOLLOW) < 0
+                       ? -errno
+                       : 0;
 }
 
 static int take_temporary_name(Replacement *replacement, const char *temporary, Error *error) {
+        const HostEntry *entry = replacement->settings.entry;
         int r;
 
         (void) temporary_lock(replacement->fd);
         while ((r = link_as(replacement, temporary)) == -EEXIST) {
-                r = temporary_remove_stale(replacement->dirfd, replacement->name);
+                r = temporary_remove_stale(entry->dirfd, entry->name);
                 if (r < 0)
                         break;
         }
@@ -165,24 +184,25 @@ static int take_temporary_name(Replacement *replacement, const char *temporary, 
 
 /* Only one job can hold the temporary name, so no other slips in between the check and the rename. */
 static int take_name(Replacement *replacement, Error *error) {
+        const HostEntry *entry = replacement->settings.entry;
         char temporary[NAME_MAX + 1];
         int r;
 
         if (!replacement->has_temporary_name && !replacement->has_previous) {
-                r = link_as(replacement, replacement->name);
+                r = link_as(replacement, entry->name);
                 if (r == -EEXIST)
                         return lost_race(replacement, error);
                 return r < 0 ? fail(replacement, r, "create", error) : 0;
         }
 
-        temporary_name(replacement->name, temporary);
+        temporary_name(entry->name, temporary);
         r = replacement->has_temporary_name ? 0 : take_temporary_name(replacement, temporary, error);
         if (r >= 0)
                 r = check_previous(replacement, error);
         if (r < 0)
                 return r;
 
-        if (renameat(replacement->dirfd, temporary, replacement->dirfd, replacement->name) < 0)
+        if (renameat(entry->dirfd, temporary, entry->dirfd, entry->name) < 0)
                 return fail(replacement, -errno, replacement->has_previous ? "replace" : "create", error);
         replacement->has_temporary_name = false;
         return 0;
@@ -190,26 +210,27 @@ static int take_name(Replacement *replacement, Error *error) {
 
 /* A directory that may be written but not read cannot be opened; then its whole file system is synced. */
 static int sync_directory(const Replacement *replacement, Error *error) {
-        _cleanup_close_ int fd = openat(replacement->dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        _cleanup_close_ int fd =
+                openat(replacement->settings.entry->dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         if ((fd >= 0 ? fsync(fd) : syncfs(replacement->fd)) < 0 && errno != EINVAL)
                 return fail(replacement, -errno, "sync the directory of", error);
         return 0;
 }
 
-int replacement_publish(Replacement *replacement, uint64_t size, Report *report, Error *error) {
+int replacement_publish(Replacement *replacement, Report *report, Error *error) {
+        const HostEntry *entry = replacement->settings.entry;
         _cleanup_close_ int previous_fd = -EBADF;
 
         int r = check_previous(replacement, error);
         if (r < 0)
                 return r;
         if (replacement->has_previous)
-                previous_fd = openat(replacement->dirfd, replacement->name,
-                                     O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+                previous_fd =
+                        openat(entry->dirfd, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
-        if (replacement->settings->keep_unchanged && previous_fd >= 0 &&
-            (uint64_t) replacement->previous.st_size == size &&
-            have_same_bytes(previous_fd, replacement->fd, size, report))
+        if (replacement->settings.keep_unchanged && previous_fd >= 0 &&
+            have_same_bytes(previous_fd, replacement->fd, replacement->previous.st_size, report))
                 return 0;
 
         r = set_access(replacement, previous_fd, report, error);
