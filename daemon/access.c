@@ -12,13 +12,13 @@
 #define QUERIES_MAX 128
 #define QUERIES_PER_USER_MAX 64
 
-typedef struct Query {
+typedef struct PolkitQuery {
         Manager *manager;
         sd_bus_message *call;
         uint32_t uid;
         AuthorizedHandler handler;
         sd_bus_slot *slot;
-} Query;
+} PolkitQuery;
 
 const char *access_sender(sd_bus_message *call) {
         return sd_bus_message_get_sender(call) ?: "";
@@ -48,7 +48,7 @@ bool access_may_see(const Job *job, uint32_t uid) {
         return uid == job->status.uid || is_privileged(uid);
 }
 
-static void query_free(Query *query) {
+static void query_free(PolkitQuery *query) {
         Manager *manager = query->manager;
 
         for (size_t i = 0; i < manager->queries.n; i++)
@@ -60,7 +60,7 @@ static void query_free(Query *query) {
         free(query);
         manager_changed(manager);
 }
-DEFINE_CLEANUP(Query *, query_free);
+DEFINE_CLEANUP(PolkitQuery *, query_free);
 
 static int refuse(sd_bus_error *error, const char *name, const char *reason) {
         return sd_bus_error_setf(
@@ -86,7 +86,7 @@ static int read_verdict(sd_bus_message *reply, sd_bus_error *error) {
 
 static int on_verdict(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *unused) {
         _cleanup_bus_error_ sd_bus_error error = SD_BUS_ERROR_NULL;
-        _cleanup_(query_freep) Query *query = userdata;
+        _cleanup_(query_freep) PolkitQuery *query = userdata;
 
         int r = read_verdict(reply, &error);
         if (r >= 0)
@@ -99,7 +99,7 @@ static int on_verdict(sd_bus_message *reply, void *userdata, _unused_ sd_bus_err
 }
 
 /* The subject is the caller's bus name: unlike a process id, it is never used again. */
-static int ask_polkit(Query *query) {
+static int ask_polkit(PolkitQuery *query) {
         _cleanup_message_ sd_bus_message *question = NULL;
         sd_bus *bus = query->manager->bus;
         bool interactive = sd_bus_message_get_allow_interactive_authorization(query->call) > 0;
@@ -142,10 +142,10 @@ int access_authorize(Manager *manager,
                 return sd_bus_error_set(error, BUS_ERROR_LIMIT_EXCEEDED,
                                         "too many calls are waiting for polkit");
 
-        _cleanup_(query_freep) Query *query = malloc(sizeof(*query));
+        _cleanup_(query_freep) PolkitQuery *query = malloc(sizeof(*query));
         if (!query)
                 return -ENOMEM;
-        *query = (Query){
+        *query = (PolkitQuery){
                 .manager = manager, .call = sd_bus_message_ref(call), .uid = uid, .handler = handler
         };
 

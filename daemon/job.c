@@ -70,7 +70,7 @@ static void withhold_cache(Options *options, Report *report) {
 
 static void *job_thread(void *userdata) {
         Job *job = userdata;
-        int bell = job->manager->bell_fd;
+        int done_fd = job->manager->job_done_fd;
 
         (void) pthread_setname_np(pthread_self(), "sqfsd-job");
         if (job->request.options.idle)
@@ -87,7 +87,7 @@ static void *job_thread(void *userdata) {
         /* Closing a file can block. */
         release_request(&job->request);
         job->returned = true;
-        (void) eventfd_write(bell, 1);
+        (void) eventfd_write(done_fd, 1);
         return NULL;
 }
 

@@ -75,11 +75,11 @@ static int get_property(_unused_ sd_bus *bus,
                         void *userdata,
                         _unused_ sd_bus_error *error) {
         Manager *manager = userdata;
-        Load load = queue_load(manager);
+        Usage usage = queue_usage(manager);
 
-        manager->status.jobs_running = load.running;
-        manager->status.jobs_queued = load.jobs - load.running;
-        manager->status.memory_granted = load.memory;
+        manager->status.jobs_running = usage.running;
+        manager->status.jobs_queued = usage.jobs - usage.running;
+        manager->status.memory_granted = usage.memory;
         return daemon_status_append_property(reply, name, &manager->status);
 }
 

@@ -38,17 +38,17 @@ static void restart_idle_timer(Manager *manager) {
 }
 
 void manager_changed(Manager *manager) {
-        (void) sd_event_source_set_enabled(manager->settle, SD_EVENT_ONESHOT);
+        (void) sd_event_source_set_enabled(manager->state_changed, SD_EVENT_ONESHOT);
         restart_idle_timer(manager);
 }
 
 static void notify_status(const Manager *manager) {
-        Load load = queue_load(manager);
+        Usage usage = queue_usage(manager);
 
         (void) sd_notifyf(false,
                           "STATUS=%" PRIu64 " running, %" PRIu64 " queued, %" PRIu64 " done, %" PRIu64
                           " failed",
-                          load.running, load.jobs - load.running, manager->status.jobs_done,
+                          usage.running, usage.jobs - usage.running, manager->status.jobs_done,
                           manager->status.jobs_failed);
 }
 
@@ -66,7 +66,7 @@ static int leave(Manager *manager) {
 }
 
 /* Runs when the loop has nothing else to do, so once for a burst of changes. */
-static int on_settle(_unused_ sd_event_source *source, void *userdata) {
+static int on_state_changed(_unused_ sd_event_source *source, void *userdata) {
         Manager *manager = userdata;
 
         if (manager->stopping && manager->active.n == 0 && (manager->stop_overdue || is_idle(manager)))
@@ -130,7 +130,7 @@ on_signal(_unused_ sd_event_source *source, _unused_ const struct signalfd_sigin
         return 0;
 }
 
-static int on_bell(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
+static int on_job_done(_unused_ sd_event_source *source, int fd, _unused_ uint32_t events, void *userdata) {
         (void) eventfd_read(fd, &(eventfd_t){ 0 });
         queue_reap(userdata);
         return 0;
@@ -204,24 +204,24 @@ static int set_up_signals(Manager *manager) {
 }
 
 static int set_up_loop(Manager *manager) {
-        manager->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        if (manager->bell_fd < 0)
+        manager->job_done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (manager->job_done_fd < 0)
                 return -errno;
 
         int r = sd_event_new(&manager->event);
         if (r >= 0)
                 r = set_up_signals(manager);
         if (r >= 0)
-                r = sd_event_add_io(manager->event, &manager->bell, manager->bell_fd, EPOLLIN, on_bell,
-                                    manager);
+                r = sd_event_add_io(manager->event, &manager->job_done, manager->job_done_fd, EPOLLIN,
+                                    on_job_done, manager);
         if (r >= 0)
                 r = add_timer(manager, on_idle_timer, &manager->idle_timer);
         if (r >= 0)
                 r = add_timer(manager, on_stop_timer, &manager->stop_timer);
         if (r >= 0)
-                r = sd_event_add_defer(manager->event, &manager->settle, on_settle, manager);
+                r = sd_event_add_defer(manager->event, &manager->state_changed, on_state_changed, manager);
         if (r >= 0)
-                r = sd_event_source_set_priority(manager->settle, SD_EVENT_PRIORITY_IDLE);
+                r = sd_event_source_set_priority(manager->state_changed, SD_EVENT_PRIORITY_IDLE);
         if (r >= 0 && manager->scope != SCOPE_PRIVATE)
                 r = sd_event_set_watchdog(manager->event, true);
         return r;
@@ -301,7 +301,7 @@ int manager_new(Scope scope, const Settings *settings, Manager **ret, Error *err
         *manager = (Manager){
                 .scope = scope,
                 .settings = *settings,
-                .bell_fd = -EBADF,
+                .job_done_fd = -EBADF,
                 .results_fd = -EBADF,
         };
 
@@ -353,17 +353,17 @@ Manager *manager_free(Manager *manager) {
         array_done(&manager->active);
 
         sd_bus_flush_close_unref(manager->bus);
-        sd_event_source_unref(manager->bell);
+        sd_event_source_unref(manager->job_done);
         sd_event_source_unref(manager->idle_timer);
         sd_event_source_unref(manager->stop_timer);
-        sd_event_source_unref(manager->settle);
+        sd_event_source_unref(manager->state_changed);
         sd_event_unref(manager->event);
 
         ring_free(manager->engine.ring);
         pool_free(manager->engine.pool);
         sqfsd_error_done(&manager->ring_error);
         daemon_status_done(&manager->status);
-        safe_close(manager->bell_fd);
+        safe_close(manager->job_done_fd);
         safe_close(manager->results_fd);
         free(manager);
         return NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 /* The daemon's state and life cycle. Everything here runs on the bus thread, which never waits for a job or
- * touches a client's file; job threads read only `engine` and `bell_fd`. */
+ * touches a client's file; job threads read only `engine` and `job_done_fd`. */
 
 #include <systemd/sd-event.h>
 
@@ -27,16 +27,16 @@ struct Manager {
 
         sd_event *event;
         sd_bus *bus;
-        int bell_fd; /* an eventfd that job threads ring as they end */
-        sd_event_source *bell, *idle_timer, *settle, *stop_timer;
+        int job_done_fd; /* an eventfd that job threads ring as they end */
+        sd_event_source *job_done, *idle_timer, *state_changed, *stop_timer;
         uint64_t n_early_messages; /* yet to be handled, of those that came before the name was ours */
         bool has_name, started_by_bus, stopping, stop_overdue;
 
         JobList active; /* queued and running, oldest first */
         JobList ended;  /* in the order of their ends */
         uint64_t last_id;
-        int results_fd;                /* a directory, if there is one */
-        ARRAY(struct Query *) queries; /* calls that wait for polkit */
+        int results_fd;                      /* a directory, if there is one */
+        ARRAY(struct PolkitQuery *) queries; /* calls that wait for polkit */
 };
 
 int manager_new(Scope scope, const Settings *settings, Manager **ret, Error *error);

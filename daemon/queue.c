@@ -19,41 +19,41 @@ static const size_t retained_max[] = {
         [RETAIN_OTHER] = 64,
 };
 
-static void load_add(Load *load, const Job *job) {
-        load->jobs++;
-        load->descriptors += job->descriptors;
+static void usage_add(Usage *usage, const Job *job) {
+        usage->jobs++;
+        usage->descriptors += job->descriptors;
         if (job->status.state == SQFSD_JOB_RUNNING) {
-                load->running++;
-                load->memory += job->memory;
+                usage->running++;
+                usage->memory += job->memory;
         }
 }
 
-Load queue_load(const Manager *manager) {
-        Load load = {};
+Usage queue_usage(const Manager *manager) {
+        Usage usage = {};
 
         for (size_t i = 0; i < manager->active.n; i++)
-                load_add(&load, manager->active.items[i]);
-        return load;
+                usage_add(&usage, manager->active.items[i]);
+        return usage;
 }
 
-static Load user_load(const Manager *manager, uint32_t uid) {
-        Load load = {};
+static Usage user_usage(const Manager *manager, uint32_t uid) {
+        Usage usage = {};
 
         for (size_t i = 0; i < manager->active.n; i++)
                 if (manager->active.items[i]->status.uid == uid)
-                        load_add(&load, manager->active.items[i]);
-        return load;
+                        usage_add(&usage, manager->active.items[i]);
+        return usage;
 }
 
-static int check_room(const Job *job, Load load, const Load *limit, bool per_user, Error *error) {
+static int check_room(const Job *job, Usage usage, const Usage *limit, bool per_user, Error *error) {
         const char *whose = per_user ? "of yours" : "in all", *suffix = per_user ? "PerUser" : "";
 
-        if (load.jobs >= limit->jobs)
+        if (usage.jobs >= limit->jobs)
                 return error_set(error, -EDQUOT,
                                  "the daemon already has %" PRIu64
                                  " jobs %s; try again later, or raise MaxJobs%s= in sqfsd.conf",
-                                 load.jobs, whose, suffix);
-        if (load.descriptors + job->descriptors > limit->descriptors)
+                                 usage.jobs, whose, suffix);
+        if (usage.descriptors + job->descriptors > limit->descriptors)
                 return error_set(
                         error, -EDQUOT,
                         "the daemon holds at most %" PRIu64
@@ -65,9 +65,10 @@ static int check_room(const Job *job, Load load, const Load *limit, bool per_use
 int queue_add(Manager *manager, Job *job, Error *error) {
         const Settings *settings = &manager->settings;
 
-        int r = check_room(job, queue_load(manager), &settings->limit, false, error);
+        int r = check_room(job, queue_usage(manager), &settings->limit, false, error);
         if (r >= 0)
-                r = check_room(job, user_load(manager, job->status.uid), &settings->user_limit, true, error);
+                r = check_room(job, user_usage(manager, job->status.uid), &settings->user_limit, true,
+                               error);
         if (r < 0)
                 return r;
 
@@ -125,27 +126,27 @@ static void end_job(Manager *manager, size_t index) {
 }
 
 /* A lone job always runs. */
-static bool fits(const Job *job, const Load *load, const Load *limit) {
-        return load->running == 0 ||
-               (load->running < limit->running && load->memory + job->least_memory <= limit->memory);
+static bool fits(const Job *job, const Usage *usage, const Usage *limit) {
+        return usage->running == 0 ||
+               (usage->running < limit->running && usage->memory + job->least_memory <= limit->memory);
 }
 
 /* Only the first half of a budget buys speed. The other is kept for minimums, so that jobs which stall with
  * full buffers leave room for the next. */
-static uint64_t memory_for(const Job *job, const Load *load, const Load *limit) {
-        uint64_t spare = limit->memory / 2 > load->memory ? limit->memory / 2 - load->memory : 0;
+static uint64_t memory_for(const Job *job, const Usage *usage, const Usage *limit) {
+        uint64_t spare = limit->memory / 2 > usage->memory ? limit->memory / 2 - usage->memory : 0;
 
         return CLAMP(spare, job->least_memory, job->best_memory);
 }
 
 /* Returns true if the job has started, or has failed to. */
-static bool try_start(Manager *manager, Job *job, const Load *all) {
+static bool try_start(Manager *manager, Job *job, const Usage *all) {
         const Settings *settings = &manager->settings;
 
         if (!fits(job, all, &settings->limit))
                 return false;
 
-        Load user = user_load(manager, job->status.uid);
+        Usage user = user_usage(manager, job->status.uid);
         if (!fits(job, &user, &settings->user_limit))
                 return false;
 
@@ -157,14 +158,14 @@ static bool try_start(Manager *manager, Job *job, const Load *all) {
 
 /* In order of arrival, but a job that does not fit holds up none that does. */
 void queue_advance(Manager *manager) {
-        Load all = queue_load(manager);
+        Usage all = queue_usage(manager);
 
         for (size_t i = 0; i < manager->active.n;) {
                 Job *job = manager->active.items[i];
 
                 if (job->status.state == SQFSD_JOB_QUEUED && job->error.code == 0 &&
                     try_start(manager, job, &all))
-                        all = queue_load(manager);
+                        all = queue_usage(manager);
 
                 if (job->status.state == SQFSD_JOB_QUEUED && job->error.code != 0)
                         end_job(manager, i);

@@ -6,7 +6,7 @@
 #include "manager.h"
 
 /* What the active jobs of all users take. */
-Load queue_load(const Manager *manager);
+Usage queue_usage(const Manager *manager);
 
 /* Gives the job its id and takes it over, or fails with -EDQUOT. It starts at the next queue_advance(). */
 int queue_add(Manager *manager, Job *job, Error *error);

@@ -26,10 +26,10 @@ typedef struct Decimal {
 } Decimal;
 
 /* Once a field is missing, `damaged` is set and all others read as empty. */
-typedef struct Fields {
+typedef struct ResultReader {
         const char *next, *end;
         bool damaged;
-} Fields;
+} ResultReader;
 
 static Decimal decimal(uint64_t number) {
         Decimal result;
@@ -46,15 +46,15 @@ static void put_number(FILE *file, uint64_t number) {
         put_text(file, decimal(number).text);
 }
 
-static const char *get_text(Fields *fields) {
-        const char *nul = memchr(fields->next, '\0', fields->end - fields->next);
+static const char *get_text(ResultReader *reader) {
+        const char *nul = memchr(reader->next, '\0', reader->end - reader->next);
 
-        fields->damaged |= !nul;
-        return nul ? TAKE_VALUE(fields->next, nul + 1) : "";
+        reader->damaged |= !nul;
+        return nul ? TAKE_VALUE(reader->next, nul + 1) : "";
 }
 
-static uint64_t get_number(Fields *fields) {
-        return strtoull(get_text(fields), NULL, 10);
+static uint64_t get_number(ResultReader *reader) {
+        return strtoull(get_text(reader), NULL, 10);
 }
 
 static void put_status(FILE *file, const JobStatus *status) {
@@ -83,45 +83,45 @@ static void put_status(FILE *file, const JobStatus *status) {
         }
 }
 
-static int get_lists(Fields *fields, JobStatus *status) {
+static int get_lists(ResultReader *reader, JobStatus *status) {
         int r = 0;
 
-        for (uint64_t n = get_number(fields); r >= 0 && n > 0 && !fields->damaged; n--) {
+        for (uint64_t n = get_number(reader); r >= 0 && n > 0 && !reader->damaged; n--) {
                 Warning warning;
-                warning.kind = get_text(fields);
-                warning.summary = get_text(fields);
-                warning.example = (char *) get_text(fields);
-                warning.count = get_number(fields);
+                warning.kind = get_text(reader);
+                warning.summary = get_text(reader);
+                warning.example = (char *) get_text(reader);
+                warning.count = get_number(reader);
                 r = job_status_add_warning(status, &warning);
         }
-        for (uint64_t n = get_number(fields); r >= 0 && n > 0 && !fields->damaged; n--) {
-                Figure figure = { .name = get_text(fields) };
-                figure.value = get_number(fields);
+        for (uint64_t n = get_number(reader); r >= 0 && n > 0 && !reader->damaged; n--) {
+                Figure figure = { .name = get_text(reader) };
+                figure.value = get_number(reader);
                 r = job_status_add_figure(status, &figure);
         }
-        return fields->damaged ? -EBADMSG : r;
+        return reader->damaged ? -EBADMSG : r;
 }
 
-static int get_status(Fields *fields, JobStatus *status) {
-        if (strcmp(get_text(fields), FORMAT) != 0)
+static int get_status(ResultReader *reader, JobStatus *status) {
+        if (strcmp(get_text(reader), FORMAT) != 0)
                 return -EBADMSG;
 
-        int kind = job_kind_from_name(get_text(fields));
+        int kind = job_kind_from_name(get_text(reader));
         if (kind < 0)
                 return -EBADMSG;
 
         status->kind = kind;
         status->detached = true;
-        status->uid = get_number(fields);
-        status->input = job_status_keep(status, get_text(fields)) ?: "";
-        status->output = job_status_keep(status, get_text(fields)) ?: "";
-        status->bytes_done = get_number(fields);
-        status->bytes_total = get_number(fields);
-        status->elapsed_usec = get_number(fields);
+        status->uid = get_number(reader);
+        status->input = job_status_keep(status, get_text(reader)) ?: "";
+        status->output = job_status_keep(status, get_text(reader)) ?: "";
+        status->bytes_done = get_number(reader);
+        status->bytes_total = get_number(reader);
+        status->elapsed_usec = get_number(reader);
 
-        int code = -(int) (get_number(fields) & INT_MAX);
-        job_status_end(status, code, get_text(fields));
-        return get_lists(fields, status);
+        int code = -(int) (get_number(reader) & INT_MAX);
+        job_status_end(status, code, get_text(reader));
+        return get_lists(reader, status);
 }
 
 static int load_status(int dirfd, const char *name, JobStatus *status) {
@@ -138,7 +138,7 @@ static int load_status(int dirfd, const char *name, JobStatus *status) {
                 return -ENOMEM;
 
         ssize_t size = read(fd, bytes, file.st_size);
-        return size < 0 ? -errno : get_status(&(Fields){ bytes, bytes + size }, status);
+        return size < 0 ? -errno : get_status(&(ResultReader){ bytes, bytes + size }, status);
 }
 
 static void load_job(Manager *manager, const char *name) {

@@ -8,16 +8,16 @@
 #define WORKERS_MAX 1024
 
 /* What jobs take, and what they may take. */
-typedef struct Load {
+typedef struct Usage {
         uint64_t jobs; /* queued or running */
         uint64_t running;
         uint64_t descriptors; /* that clients have passed in */
         uint64_t memory;
-} Load;
+} Usage;
 
 typedef struct Settings {
         uint64_t workers;
-        Load limit, user_limit;
+        Usage limit, user_limit;
         uint64_t idle_exit_sec;
 } Settings;
 

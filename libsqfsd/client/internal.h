@@ -17,19 +17,19 @@ struct sqfsd_client {
 };
 
 /* Where a job writes, in the terms of the protocol. */
-typedef struct Destination {
+typedef struct RequestOutput {
         int fd;
         char *entry;   /* a name in the directory `fd`, or NULL to write to `fd` itself */
         char *created; /* the path of a directory made for the job, until the job has a use for it */
-} Destination;
+} RequestOutput;
 
-#define DESTINATION_NONE ((Destination){ .fd = -EBADF })
+#define REQUEST_OUTPUT_NONE ((RequestOutput){ .fd = -EBADF })
 
 struct sqfsd_request {
         JobKind kind;
         Options options;
         int input_fd;
-        Destination output;
+        RequestOutput output;
 };
 
 /* How many descriptors one message can carry. A bus hangs up on whoever sends more. */
@@ -38,11 +38,11 @@ struct sqfsd_request {
 
 size_t request_count_descriptors(const sqfsd_request *request);
 
-int destination_open_file(const char *path, bool force, Destination *ret, Error *error);
-int destination_open_directory(const char *path, Destination *ret, Error *error);
+int request_output_open_file(const char *path, bool force, RequestOutput *ret, Error *error);
+int request_output_open_directory(const char *path, RequestOutput *ret, Error *error);
 
 /* Removes the directory in `created` if it is still empty. */
-void destination_done(Destination *destination);
+void request_output_done(RequestOutput *output);
 
 /* A `workers` of OPTION_UNSET leaves the number to the daemon. */
 int private_daemon_start(sqfsd_client *client, int64_t workers, Error *error);

@@ -17,7 +17,7 @@ struct sqfsd_job {
         sqfsd_client *client;
         char *daemon; /* its unique name, if the job cannot outlive that process */
         JobStatus status;
-        Destination output; /* to clean up after a failure */
+        RequestOutput output; /* to clean up after a failure */
 };
 
 static int job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret) {
@@ -25,7 +25,7 @@ static int job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret) {
         if (!job)
                 return -ENOMEM;
 
-        *job = (sqfsd_job){ .client = client, .status = JOB_STATUS_EMPTY, .output = DESTINATION_NONE };
+        *job = (sqfsd_job){ .client = client, .status = JOB_STATUS_EMPTY, .output = REQUEST_OUTPUT_NONE };
         job->status.id = id;
         *ret = job;
         return 0;
@@ -37,7 +37,7 @@ _public_ sqfsd_job *sqfsd_job_free(sqfsd_job *job) {
 
         /* The job may go on, and need its directory. */
         free(TAKE_PTR(job->output.created));
-        destination_done(&job->output);
+        request_output_done(&job->output);
         job_status_done(&job->status);
         free(job->daemon);
         free(job);
@@ -128,7 +128,7 @@ sqfsd_client_submit(sqfsd_client *client, sqfsd_request *request, sqfsd_job **re
 
         /* The request lets go of its ends of any pipe, so that they close when the job ends. */
         request->input_fd = safe_close(request->input_fd);
-        job->output = TAKE_VALUE(request->output, DESTINATION_NONE);
+        job->output = TAKE_VALUE(request->output, REQUEST_OUTPUT_NONE);
         if (!job->output.entry)
                 job->output.fd = safe_close(job->output.fd);
 
@@ -164,13 +164,13 @@ static int new_job_call(sqfsd_job *job, const char *method, sd_bus_message **ret
 }
 
 /* A shared daemon can be off the bus before the kernel has dropped its locks. */
-static void remove_litter(Destination *output) {
+static void remove_stale_temporary(RequestOutput *output) {
         for (unsigned attempt = 0; output->entry && attempt < 100; attempt++) {
                 if (temporary_remove_stale(output->fd, output->entry) != -EBUSY)
                         break;
                 (void) usleep(10 * USEC_PER_MSEC);
         }
-        destination_done(output);
+        request_output_done(output);
 }
 
 static int call_job(sqfsd_job *job, sd_bus_message *call, sd_bus_message **ret, Error *error) {
@@ -178,7 +178,7 @@ static int call_job(sqfsd_job *job, sd_bus_message *call, sd_bus_message **ret, 
          */
         int r = client_call(job->client, call, UINT64_MAX, ret, error);
         if (r == -EOWNERDEAD)
-                remove_litter(&job->output);
+                remove_stale_temporary(&job->output);
         return r;
 }
 
@@ -208,7 +208,7 @@ _public_ int sqfsd_job_wait(sqfsd_job *job, uint64_t timeout_usec, sqfsd_error *
         job->status = status;
 
         if (status.state == SQFSD_JOB_FAILED || status.state == SQFSD_JOB_CANCELED)
-                destination_done(&job->output);
+                request_output_done(&job->output);
         return job_state_has_ended(status.state);
 }
 

@@ -27,7 +27,7 @@ static int named_descriptor(const char *path) {
         return -1;
 }
 
-static int open_entry(const char *path, bool exists, Destination *destination, Error *error) {
+static int open_entry(const char *path, bool exists, RequestOutput *output, Error *error) {
         struct stat status;
         HostEntry entry;
 
@@ -35,12 +35,12 @@ static int open_entry(const char *path, bool exists, Destination *destination, E
         if (r < 0)
                 return error_set_errno(error, r, "cannot create %s", path);
 
-        *destination = (Destination){ .fd = entry.dirfd, .entry = strdup(entry.name) };
-        if (!destination->entry)
+        *output = (RequestOutput){ .fd = entry.dirfd, .entry = strdup(entry.name) };
+        if (!output->entry)
                 return error_oom(error);
 
         /* A link in /proc can lead to a file that was deleted, or that never had a name. */
-        if (exists && fstatat(destination->fd, destination->entry, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        if (exists && fstatat(output->fd, output->entry, &status, AT_SYMLINK_NOFOLLOW) < 0)
                 return error_set(error, -ENOENT, "%s leads to a file without a name; write to - instead",
                                  path);
         return 0;
@@ -57,57 +57,57 @@ static int open_special(const char *path, mode_t mode, bool force, Error *error)
         return fd < 0 ? error_set_errno(error, -errno, "cannot open %s", path) : fd;
 }
 
-int destination_open_file(const char *path, bool force, Destination *ret, Error *error) {
-        _cleanup_(destination_done) Destination destination = DESTINATION_NONE;
+int request_output_open_file(const char *path, bool force, RequestOutput *ret, Error *error) {
+        _cleanup_(request_output_done) RequestOutput output = REQUEST_OUTPUT_NONE;
         int r, fd = named_descriptor(path);
         struct stat status;
 
         if (fd >= 0) {
-                r = destination.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+                r = output.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
                 if (r < 0)
                         r = error_set_errno(error, -errno, "cannot write to %s", path);
         } else if (stat(path, &status) < 0)
-                r = errno == ENOENT ? open_entry(path, false, &destination, error)
+                r = errno == ENOENT ? open_entry(path, false, &output, error)
                                     : error_set_errno(error, -errno, "cannot create %s", path);
         else if (S_ISREG(status.st_mode))
-                r = open_entry(path, true, &destination, error);
+                r = open_entry(path, true, &output, error);
         else
-                r = destination.fd = open_special(path, status.st_mode, force, error);
+                r = output.fd = open_special(path, status.st_mode, force, error);
         if (r < 0)
                 return r;
 
-        if (!force && !destination.entry && isatty(destination.fd))
+        if (!force && !output.entry && isatty(output.fd))
                 return error_set(error, -EINVAL, "the output is a terminal; redirect it, or use --force");
 
-        *ret = TAKE_VALUE(destination, DESTINATION_NONE);
+        *ret = TAKE_VALUE(output, REQUEST_OUTPUT_NONE);
         return 0;
 }
 
-int destination_open_directory(const char *path, Destination *ret, Error *error) {
-        _cleanup_(destination_done) Destination destination = DESTINATION_NONE;
+int request_output_open_directory(const char *path, RequestOutput *ret, Error *error) {
+        _cleanup_(request_output_done) RequestOutput output = REQUEST_OUTPUT_NONE;
 
         if (strcmp(path, "-") == 0)
                 return error_set(error, -EINVAL, "cannot unpack a tree to standard output; use --tar");
 
         if (mkdir(path, 0777) == 0)
-                destination.created = realpath(path, NULL);
+                output.created = realpath(path, NULL);
         else if (errno != EEXIST)
                 return error_set_errno(error, -errno, "cannot create %s", path);
 
-        destination.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (destination.fd < 0)
+        output.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (output.fd < 0)
                 return error_set_errno(error, -errno, "cannot unpack into %s", path);
 
-        *ret = TAKE_VALUE(destination, DESTINATION_NONE);
+        *ret = TAKE_VALUE(output, REQUEST_OUTPUT_NONE);
         return 0;
 }
 
-void destination_done(Destination *destination) {
-        if (destination->created)
-                (void) rmdir(destination->created);
+void request_output_done(RequestOutput *output) {
+        if (output->created)
+                (void) rmdir(output->created);
 
-        safe_close(destination->fd);
-        free(destination->entry);
-        free(destination->created);
-        *destination = DESTINATION_NONE;
+        safe_close(output->fd);
+        free(output->entry);
+        free(output->created);
+        *output = REQUEST_OUTPUT_NONE;
 }

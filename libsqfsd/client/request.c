@@ -18,7 +18,7 @@ int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *erro
                 .kind = kind,
                 .options = *options,
                 .input_fd = -EBADF,
-                .output = DESTINATION_NONE,
+                .output = REQUEST_OUTPUT_NONE,
         };
         options_init(options);
 
@@ -46,7 +46,7 @@ _public_ sqfsd_request *sqfsd_request_free(sqfsd_request *request) {
 
         options_done(&request->options);
         safe_close(request->input_fd);
-        destination_done(&request->output);
+        request_output_done(&request->output);
         free(request);
         return NULL;
 }
@@ -119,7 +119,7 @@ sqfsd_request_set_output_fd(sqfsd_request *request, int fd, const char *name, sq
         if (!request || !name || request->kind == JOB_VERIFY)
                 return error_misuse(error);
 
-        destination_done(&request->output);
+        request_output_done(&request->output);
         request->output.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
         if (request->output.fd < 0)
                 return error_set_errno(error, -errno, "cannot write to %s", name);
@@ -132,11 +132,11 @@ _public_ int sqfsd_request_set_output(sqfsd_request *request, const char *path, 
         if (!request || !path || request->kind == JOB_VERIFY)
                 return error_misuse(error);
 
-        destination_done(&request->output);
+        request_output_done(&request->output);
         if (request->kind == JOB_UNPACK && !request->options.tar)
-                r = destination_open_directory(path, &request->output, error);
+                r = request_output_open_directory(path, &request->output, error);
         else
-                r = destination_open_file(path, request->options.force, &request->output, error);
+                r = request_output_open_file(path, request->options.force, &request->output, error);
         if (r < 0)
                 return r;
 

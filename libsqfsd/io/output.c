@@ -37,7 +37,7 @@ struct Output {
         int target_fd;
         OutputSpool spool;
         DeviceOutput *device;
-        Stream *stream;
+        OutputStream *stream;
 };
 
 static int fail(const Output *output, int code, const char *action, Error *error) {

@@ -41,7 +41,7 @@ static int copy(const OutputSpool *spool,
                 uint64_t start,
                 uint64_t end,
                 const IoFile *file,
-                Stream *stream,
+                OutputStream *stream,
                 Error *error) {
         IoFile from = { .fd = spool->fd, .name = spool->name };
 
@@ -63,6 +63,6 @@ int output_spool_copy(
         return copy(spool, start, end, to, NULL, error);
 }
 
-int output_spool_send(const OutputSpool *spool, uint64_t size, Stream *to, Error *error) {
+int output_spool_send(const OutputSpool *spool, uint64_t size, OutputStream *to, Error *error) {
         return copy(spool, 0, size, NULL, to, error);
 }

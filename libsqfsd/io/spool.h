@@ -23,4 +23,4 @@ void output_spool_done(OutputSpool *spool);
 int output_spool_copy(
         const OutputSpool *spool, uint64_t start, uint64_t end, const IoFile *to, Error *error);
 
-int output_spool_send(const OutputSpool *spool, uint64_t size, Stream *to, Error *error);
+int output_spool_send(const OutputSpool *spool, uint64_t size, OutputStream *to, Error *error);

@@ -27,7 +27,7 @@ typedef enum StreamKind {
         STREAM_OVERRIDDEN, /* an IoFile whose descriptor may not be written directly */
 } StreamKind;
 
-struct Stream {
+struct OutputStream {
         StreamKind kind;
         int fd;
         const char *name;
@@ -39,7 +39,7 @@ struct Stream {
         uint64_t offset;
 };
 
-int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *error) {
+int stream_new(int fd, const char *name, Report *report, OutputStream **ret, Error *error) {
         struct stat status;
 
         int flags = fcntl(fd, F_GETFL);
@@ -48,10 +48,10 @@ int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *er
         if ((flags & O_ACCMODE) == O_RDONLY)
                 return error_set(error, -EBADF, "%s is not open for writing", name);
 
-        _cleanup_(stream_freep) Stream *stream = malloc(sizeof(*stream));
+        _cleanup_(stream_freep) OutputStream *stream = malloc(sizeof(*stream));
         if (!stream)
                 return error_oom(error);
-        *stream = (Stream){ STREAM_FILE, fd, name, report, .relay = { -EBADF, -EBADF } };
+        *stream = (OutputStream){ STREAM_FILE, fd, name, report, .relay = { -EBADF, -EBADF } };
 
         if (S_ISFIFO(status.st_mode)) {
                 stream->kind = STREAM_PIPE;
@@ -71,7 +71,7 @@ int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *er
         return 0;
 }
 
-int stream_new_for_file(const IoFile *file, Report *report, Stream **ret, Error *error) {
+int stream_new_for_file(const IoFile *file, Report *report, OutputStream **ret, Error *error) {
         int r = stream_new(file->fd, file->name, report, ret, error);
         if (r >= 0 && file->override) {
                 (*ret)->kind = STREAM_OVERRIDDEN;
@@ -80,7 +80,7 @@ int stream_new_for_file(const IoFile *file, Report *report, Stream **ret, Error 
         return r;
 }
 
-Stream *stream_free(Stream *stream) {
+OutputStream *stream_free(OutputStream *stream) {
         if (!stream)
                 return NULL;
 
@@ -90,7 +90,7 @@ Stream *stream_free(Stream *stream) {
         return NULL;
 }
 
-static ssize_t write_to_pipe(Stream *stream, const struct iovec *vector, int n_vector) {
+static ssize_t write_to_pipe(OutputStream *stream, const struct iovec *vector, int n_vector) {
         if (stream->n_relayed == 0) {
                 ssize_t taken = writev(stream->relay[1], vector, n_vector);
                 if (taken < 0)
@@ -105,7 +105,7 @@ static ssize_t write_to_pipe(Stream *stream, const struct iovec *vector, int n_v
         return moved;
 }
 
-static ssize_t write_to_terminal(const Stream *stream, const struct iovec *vector) {
+static ssize_t write_to_terminal(const OutputStream *stream, const struct iovec *vector) {
         if (poll(&(struct pollfd){ stream->fd, POLLOUT }, 1, 0) <= 0) {
                 errno = EAGAIN;
                 return -1;
@@ -113,7 +113,7 @@ static ssize_t write_to_terminal(const Stream *stream, const struct iovec *vecto
         return write(stream->fd, vector->iov_base, MIN(vector->iov_len, TERMINAL_CHUNK));
 }
 
-static ssize_t write_some(Stream *stream, struct iovec *vector, int n_vector) {
+static ssize_t write_some(OutputStream *stream, struct iovec *vector, int n_vector) {
         switch (stream->kind) {
         case STREAM_PIPE:
                 return write_to_pipe(stream, vector, n_vector);
@@ -127,7 +127,7 @@ static ssize_t write_some(Stream *stream, struct iovec *vector, int n_vector) {
         }
 }
 
-static int write_to_file(Stream *stream, struct iovec *vector, size_t n_vector, Error *error) {
+static int write_to_file(OutputStream *stream, struct iovec *vector, size_t n_vector, Error *error) {
         uint64_t start = stream->offset;
 
         for (size_t i = 0; i < n_vector; i++)
@@ -136,7 +136,7 @@ static int write_to_file(Stream *stream, struct iovec *vector, size_t n_vector, 
                        ?: io_write_vector(stream->file, start, vector, n_vector, error);
 }
 
-static int write_all(Stream *stream, struct iovec *vector, size_t n_vector, Error *error) {
+static int write_all(OutputStream *stream, struct iovec *vector, size_t n_vector, Error *error) {
         vector_advance(&vector, &n_vector, 0);
 
         while (n_vector > 0) {
@@ -158,7 +158,7 @@ static int write_all(Stream *stream, struct iovec *vector, size_t n_vector, Erro
         return 0;
 }
 
-int stream_write_vector(Stream *stream, struct iovec *vector, size_t n_vector, Error *error) {
+int stream_write_vector(OutputStream *stream, struct iovec *vector, size_t n_vector, Error *error) {
         sigset_t fatal, saved;
 
         sigemptyset(&fatal);
@@ -175,6 +175,6 @@ int stream_write_vector(Stream *stream, struct iovec *vector, size_t n_vector, E
         return r;
 }
 
-int stream_write(Stream *stream, const void *bytes, size_t size, Error *error) {
+int stream_write(OutputStream *stream, const void *bytes, size_t size, Error *error) {
         return stream_write_vector(stream, &(struct iovec){ (void *) bytes, size }, 1, error);
 }

@@ -10,19 +10,19 @@
 #include "base/report.h"
 #include "io/io.h"
 
-typedef struct Stream Stream;
+typedef struct OutputStream OutputStream;
 
 /* The descriptor, the name (for messages) and the report are borrowed. */
-int stream_new(int fd, const char *name, Report *report, Stream **ret, Error *error);
+int stream_new(int fd, const char *name, Report *report, OutputStream **ret, Error *error);
 
 /* Writes an output's file from its start. The file is borrowed. */
-int stream_new_for_file(const IoFile *file, Report *report, Stream **ret, Error *error);
+int stream_new_for_file(const IoFile *file, Report *report, OutputStream **ret, Error *error);
 
-Stream *stream_free(Stream *stream);
-DEFINE_CLEANUP(Stream *, stream_free);
+OutputStream *stream_free(OutputStream *stream);
+DEFINE_CLEANUP(OutputStream *, stream_free);
 
 /* These return once all is written. Nothing is buffered, so pass large pieces. */
-int stream_write(Stream *stream, const void *bytes, size_t size, Error *error);
+int stream_write(OutputStream *stream, const void *bytes, size_t size, Error *error);
 
 /* The vector may have any length, and is used up. */
-int stream_write_vector(Stream *stream, struct iovec *vector, size_t n_vector, Error *error);
+int stream_write_vector(OutputStream *stream, struct iovec *vector, size_t n_vector, Error *error);

@@ -12,21 +12,21 @@ static unsigned worker_limit(const Options *options, const Engine *engine) {
 }
 
 /* What a job's memory depends on, beside its workers. */
-typedef struct Appetite {
+typedef struct MemoryNeeds {
         uint32_t block_size;
         uint64_t encoder; /* each worker keeps one for the job */
-} Appetite;
+} MemoryNeeds;
 
 /* Before it has read its image, a job knows neither the block size nor the codec, so it allows for the
  * worst. */
-static Appetite job_appetite(const JobRequest *request) {
+static MemoryNeeds estimate_memory(const JobRequest *request) {
         Options options = request->options; /* borrows what it points to */
-        Appetite appetite = { .block_size = BLOCK_SIZE_MAX };
+        MemoryNeeds needs = { .block_size = BLOCK_SIZE_MAX };
         bool any_codec = request->kind == JOB_REPACK && !options.compressor;
         PackSettings settings;
 
         if (request->kind != JOB_PACK && request->kind != JOB_REPACK)
-                return appetite;
+                return needs;
         if (request->kind == JOB_REPACK && options.block_size == OPTION_UNSET)
                 options.block_size = BLOCK_SIZE_MAX;
 
@@ -35,10 +35,10 @@ static Appetite job_appetite(const JobRequest *request) {
                         options.compressor = (char *) codec_name(id);
                 if (job_pack_settings(&options, &settings, NULL) < 0)
                         continue;
-                appetite.block_size = settings.codec.block_size;
-                appetite.encoder = MAX(appetite.encoder, encoder_memory(&settings.codec));
+                needs.block_size = settings.codec.block_size;
+                needs.encoder = MAX(needs.encoder, encoder_memory(&settings.codec));
         }
-        return appetite;
+        return needs;
 }
 
 void job_memory_range(const JobRequest *request,
@@ -46,15 +46,15 @@ void job_memory_range(const JobRequest *request,
                       uint64_t *ret_least,
                       uint64_t *ret_best) {
         unsigned n_workers = worker_limit(&request->options, engine);
-        Appetite appetite = job_appetite(request);
+        MemoryNeeds needs = estimate_memory(request);
 
         if (request->kind == JOB_UNPACK)
                 unpack_memory_range(n_workers, ret_least, ret_best);
         else
-                pack_memory_range(appetite.block_size, n_workers, ret_least, ret_best);
+                pack_memory_range(needs.block_size, n_workers, ret_least, ret_best);
 
-        *ret_least += appetite.encoder;
-        *ret_best += appetite.encoder * MAX(n_workers, 1);
+        *ret_least += needs.encoder;
+        *ret_best += needs.encoder * MAX(n_workers, 1);
 }
 
 static int choose_ring(const Options *options, const Engine *engine, Ring **ret, Error *error) {

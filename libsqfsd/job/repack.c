@@ -18,15 +18,15 @@ typedef struct JobFile {
         Report *report;
 } JobFile;
 
-typedef struct Input {
+typedef struct RepackInput {
         JobFile file;
         struct stat status; /* before the first read */
         Image *image;
-} Input;
+} RepackInput;
 
 typedef struct Repack {
         const JobRun *run;
-        Input input, replacement;
+        RepackInput input, replacement;
         RepackPlan plan;
         Wrapper *wrapper; /* NULL if the output is to be the image alone */
         Output *output;
@@ -51,7 +51,8 @@ static int file_write(void *userdata, uint64_t offset, const void *bytes, size_t
         return report_check_canceled(file->report, error) ?: io_write(&file->io, offset, bytes, size, error);
 }
 
-static int input_open(Input *input, int fd, const char *name, int64_t offset, Report *report, Error *error) {
+static int
+input_open(RepackInput *input, int fd, const char *name, int64_t offset, Report *report, Error *error) {
         uint64_t start = offset;
         int r;
 
@@ -68,7 +69,7 @@ static int input_open(Input *input, int fd, const char *name, int64_t offset, Re
         return 0;
 }
 
-static int input_check_unchanged(const Input *input, Error *error) {
+static int input_check_unchanged(const RepackInput *input, Error *error) {
         if (!input->image || !S_ISREG(input->status.st_mode))
                 return 0;
 
@@ -76,7 +77,8 @@ static int input_check_unchanged(const Input *input, Error *error) {
         return r < 0 ? host_file_error(r, input->file.io.name, error) : 0;
 }
 
-static int copy_input(Input *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
+static int
+copy_input(RepackInput *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
         _cleanup_free_ void *buffer = malloc(COPY_SIZE);
         Report *report = input->file.report;
         int r = buffer ? 0 : error_oom(error);
@@ -170,7 +172,7 @@ static int warn_of_other_format(const Repack *repack, Error *error) {
 static int prepare(Repack *repack, Error *error) {
         const JobRun *run = repack->run;
         const Options *options = run->options;
-        const Input *base = &repack->input;
+        const RepackInput *base = &repack->input;
         int r;
 
         r = output_open(&run->output, run->ring, run->report, &repack->output, error);

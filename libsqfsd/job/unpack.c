@@ -14,7 +14,7 @@ static void report_tar(const JobRun *run, const TarProgress *written) {
 /* By default as `tar -C DIR .` names things. With the dot, tar knows to set the top's time after its
  * children's. */
 static int
-write_tar(const JobRun *run, const Unpack *unpack, Stream *stream, TarProgress *ret, Error *error) {
+write_tar(const JobRun *run, const Unpack *unpack, OutputStream *stream, TarProgress *ret, Error *error) {
         const char *root = run->options->tar_root ?: ".";
         const TarNames names = { strcmp(root, "/") == 0 ? NULL : root, MAX(run->options->tar_strip, 0) };
 
@@ -22,7 +22,7 @@ write_tar(const JobRun *run, const Unpack *unpack, Stream *stream, TarProgress *
 }
 
 static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *output, Error *error) {
-        _cleanup_(stream_freep) Stream *stream = NULL;
+        _cleanup_(stream_freep) OutputStream *stream = NULL;
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
         const char *name = run->request->output_name;
         TarProgress written;
@@ -45,7 +45,7 @@ static int write_tar_file(const JobRun *run, const Unpack *unpack, Output *outpu
 
 /* Unlike an image, a tar is written front to back, so its reader need not wait for all of it. */
 static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *error) {
-        _cleanup_(stream_freep) Stream *stream = NULL;
+        _cleanup_(stream_freep) OutputStream *stream = NULL;
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
         const char *name = run->request->output_name;
         TarProgress written;

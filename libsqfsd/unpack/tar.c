@@ -18,7 +18,7 @@ typedef struct TarSink {
         ExtractSink sink;
         const UnpackPlan *plan;
         Report *report;
-        Stream *stream;
+        OutputStream *stream;
         const TarNames *names;
 
         /* What is still to be written. A piece with a NULL address stands for the next stretch of `framing`,
@@ -281,7 +281,7 @@ static int write_parts(
 }
 
 int unpack_to_tar(
-        const Unpack *unpack, Stream *stream, const TarNames *names, TarProgress *ret, Error *error) {
+        const Unpack *unpack, OutputStream *stream, const TarNames *names, TarProgress *ret, Error *error) {
         _cleanup_(tar_sink_done) TarSink tar = {
                 .sink = { .ordered = true, .write = write_parts },
                 .plan = unpack->plan,

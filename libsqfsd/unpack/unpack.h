@@ -42,4 +42,4 @@ typedef struct TarProgress {
 
 /* After a failure the stream ends in the middle of an entry. `*ret` is what was written, even then. */
 int unpack_to_tar(
-        const Unpack *unpack, Stream *stream, const TarNames *names, TarProgress *ret, Error *error);
+        const Unpack *unpack, OutputStream *stream, const TarNames *names, TarProgress *ret, Error *error);

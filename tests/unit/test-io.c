@@ -168,14 +168,14 @@ typedef enum Channel {
         CHANNEL_TERMINAL,
 } Channel;
 
-typedef struct Writer {
+typedef struct StreamWriter {
         int fds[2];
         Report *report;
         uint8_t *bytes;
         struct iovec *vector;
         pthread_t thread;
         int result;
-} Writer;
+} StreamWriter;
 
 static void open_channel(Channel channel, int fds[2]) {
         struct termios settings;
@@ -195,8 +195,8 @@ static void open_channel(Channel channel, int fds[2]) {
 }
 
 static void *write_stream(void *argument) {
-        _cleanup_(stream_freep) Stream *stream = NULL;
-        Writer *writer = argument;
+        _cleanup_(stream_freep) OutputStream *stream = NULL;
+        StreamWriter *writer = argument;
 
         writer->result = stream_new(writer->fds[1], "the channel", writer->report, &stream, NULL);
         if (writer->result >= 0)
@@ -205,8 +205,8 @@ static void *write_stream(void *argument) {
 }
 
 /* SIGPIPE keeps its default here, and would end the test. */
-static void writer_start(Writer *writer, Channel channel) {
-        *writer = (Writer){ .bytes = random_bytes(STREAM_SIZE) };
+static void writer_start(StreamWriter *writer, Channel channel) {
+        *writer = (StreamWriter){ .bytes = random_bytes(STREAM_SIZE) };
         writer->vector = split(writer->bytes, STREAM_SIZE, 2 * IOV_MAX);
         open_channel(channel, writer->fds);
         assert_int_equal(report_new(false, &writer->report), 0);
@@ -214,7 +214,7 @@ static void writer_start(Writer *writer, Channel channel) {
         assert_int_equal(poll(&(struct pollfd){ writer->fds[0], POLLIN }, 1, -1), 1);
 }
 
-static int writer_finish(Writer *writer) {
+static int writer_finish(StreamWriter *writer) {
         pthread_join(writer->thread, NULL);
         assert_false(fcntl(writer->fds[1], F_GETFL) & O_NONBLOCK);
         safe_close(writer->fds[0]);
@@ -228,7 +228,7 @@ static int writer_finish(Writer *writer) {
 TEST(a_stream_arrives_in_order) {
         for (Channel channel = CHANNEL_PIPE; channel <= CHANNEL_TERMINAL; channel++) {
                 uint8_t piece[PIECE];
-                Writer writer;
+                StreamWriter writer;
 
                 writer_start(&writer, channel);
                 for (ssize_t n, done = 0; done < (ssize_t) STREAM_SIZE; done += n) {
@@ -242,7 +242,7 @@ TEST(a_stream_arrives_in_order) {
 
 TEST(a_stalled_stream_can_be_canceled) {
         for (Channel channel = CHANNEL_PIPE; channel <= CHANNEL_TERMINAL; channel++) {
-                Writer writer;
+                StreamWriter writer;
 
                 writer_start(&writer, channel);
                 (void) usleep(20000);
@@ -252,7 +252,7 @@ TEST(a_stalled_stream_can_be_canceled) {
 }
 
 TEST(a_reader_that_leaves_gives_an_error_and_no_signal) {
-        Writer writer;
+        StreamWriter writer;
 
         writer_start(&writer, CHANNEL_PIPE);
         writer.fds[0] = safe_close(writer.fds[0]);

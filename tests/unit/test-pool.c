@@ -20,27 +20,27 @@ typedef struct Shared {
         sem_t entered, released;
 } Shared;
 
-typedef struct Job {
+typedef struct TestJob {
         Task task;
         Shared *shared;
         unsigned place; /* in the order of execution */
         unsigned burn_usec, n_repeats;
         cpu_set_t cpus;
         char thread_name[16];
-} Job;
+} TestJob;
 
-static Job *job_of(Task *task) {
-        return CONTAINER_OF(task, Job, task);
+static TestJob *job_of(Task *task) {
+        return CONTAINER_OF(task, TestJob, task);
 }
 
-static Job *make_jobs(Shared *shared, size_t n, void (*run)(Task *, unsigned), unsigned burn_usec) {
-        Job *jobs = calloc(n, sizeof(*jobs));
+static TestJob *make_jobs(Shared *shared, size_t n, void (*run)(Task *, unsigned), unsigned burn_usec) {
+        TestJob *jobs = calloc(n, sizeof(*jobs));
 
         assert_non_null(jobs);
         for (size_t i = 0; i < n; i++)
-                jobs[i] = (Job){ { run, i + 1 < n ? &jobs[i + 1].task : NULL },
-                                 shared,
-                                 .burn_usec = burn_usec };
+                jobs[i] = (TestJob){ { run, i + 1 < n ? &jobs[i + 1].task : NULL },
+                                     shared,
+                                     .burn_usec = burn_usec };
         return jobs;
 }
 
@@ -66,7 +66,7 @@ static uint64_t cpu_usec(void) {
 }
 
 static void run_counted(Task *task, _unused_ unsigned slot) {
-        Job *job = job_of(task);
+        TestJob *job = job_of(task);
 
         for (uint64_t end = cpu_usec() + job->burn_usec; !job->shared->stop && cpu_usec() < end;)
                 ;
@@ -74,7 +74,7 @@ static void run_counted(Task *task, _unused_ unsigned slot) {
 }
 
 static void run_in_slot(Task *task, unsigned slot) {
-        Job *job = job_of(task);
+        TestJob *job = job_of(task);
         Shared *shared = job->shared;
 
         if (slot >= work_queue_width(shared->queue) || atomic_exchange(&shared->slot_taken[slot], true)) {
@@ -96,8 +96,8 @@ static void run_gate(Task *task, _unused_ unsigned slot) {
 }
 
 /* Keeps a pool of one busy, so that the test can fill its queues first. */
-static Job *close_gate(Shared *shared, WorkQueue *queue) {
-        Job *gate = make_jobs(shared, 1, run_gate, 0);
+static TestJob *close_gate(Shared *shared, WorkQueue *queue) {
+        TestJob *gate = make_jobs(shared, 1, run_gate, 0);
 
         sem_init(&shared->entered, 0, 0);
         sem_init(&shared->released, 0, 0);
@@ -107,7 +107,7 @@ static Job *close_gate(Shared *shared, WorkQueue *queue) {
 }
 
 static void *submit_one_by_one(void *argument) {
-        Job *jobs = argument;
+        TestJob *jobs = argument;
 
         for (size_t i = 0; i < N_JOBS; i++) {
                 jobs[i].task.next = NULL;
@@ -121,7 +121,7 @@ TEST(every_task_runs_in_a_slot_of_its_own) {
         _cleanup_(pool_freep) Pool *pool = make_pool(SLOTS_MAX);
         Shared shared[ELEMENTSOF(widths)] = {};
         pthread_t threads[2 * ELEMENTSOF(widths)];
-        Job *jobs[ELEMENTSOF(threads)];
+        TestJob *jobs[ELEMENTSOF(threads)];
 
         for (size_t i = 0; i < ELEMENTSOF(widths); i++)
                 shared[i].queue = make_queue(pool, widths[i], i == 1);
@@ -147,7 +147,7 @@ TEST(a_pool_of_none_runs_tasks_on_the_spot) {
         _cleanup_(pool_freep) Pool *pool = make_pool(0);
         _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, 4, false);
         Shared shared = {};
-        _cleanup_free_ Job *jobs = make_jobs(&shared, 3, run_counted, 0);
+        _cleanup_free_ TestJob *jobs = make_jobs(&shared, 3, run_counted, 0);
 
         work_queue_submit(queue, &jobs->task);
         assert_int_equal(shared.n_done, 3);
@@ -159,9 +159,10 @@ TEST(urgent_tasks_come_first_and_idle_queues_last) {
         _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, 1, false),
                                               *idle = make_queue(pool, 1, true);
         Shared shared = {};
-        _cleanup_free_ Job *gate = close_gate(&shared, queue), *late = make_jobs(&shared, 5, run_counted, 0),
-                           *ordinary = make_jobs(&shared, 5, run_counted, 100),
-                           *urgent = make_jobs(&shared, 5, run_counted, 100);
+        _cleanup_free_ TestJob *gate = close_gate(&shared, queue),
+                               *late = make_jobs(&shared, 5, run_counted, 0),
+                               *ordinary = make_jobs(&shared, 5, run_counted, 100),
+                               *urgent = make_jobs(&shared, 5, run_counted, 100);
 
         work_queue_submit(idle, &late->task);
         work_queue_submit(queue, &ordinary->task);
@@ -182,9 +183,9 @@ TEST(queues_share_time_and_not_turns) {
         _cleanup_(work_queue_freep) WorkQueue *slow = make_queue(pool, 1, false),
                                               *quick = make_queue(pool, 1, false);
         Shared shared = {};
-        _cleanup_free_ Job *gate = close_gate(&shared, slow),
-                           *long_ones = make_jobs(&shared, 500, run_counted, 10000),
-                           *short_ones = make_jobs(&shared, 500, run_counted, 100);
+        _cleanup_free_ TestJob *gate = close_gate(&shared, slow),
+                               *long_ones = make_jobs(&shared, 500, run_counted, 10000),
+                               *short_ones = make_jobs(&shared, 500, run_counted, 100);
 
         work_queue_submit(slow, &long_ones->task);
         work_queue_submit(quick, &short_ones->task);
@@ -198,7 +199,7 @@ TEST(queues_share_time_and_not_turns) {
 }
 
 static void run_together(Task *task, _unused_ unsigned slot) {
-        Job *job = job_of(task);
+        TestJob *job = job_of(task);
 
         prctl(PR_GET_NAME, job->thread_name);
         sched_getaffinity(0, sizeof(job->cpus), &job->cpus);
@@ -210,7 +211,7 @@ static cpu_set_t pinned_cpus(unsigned n_workers) {
         _cleanup_(pool_freep) Pool *pool = make_pool(n_workers);
         _cleanup_(work_queue_freep) WorkQueue *queue = make_queue(pool, n_workers, false);
         Shared shared = {};
-        _cleanup_free_ Job *jobs = make_jobs(&shared, n_workers, run_together, 0);
+        _cleanup_free_ TestJob *jobs = make_jobs(&shared, n_workers, run_together, 0);
         cpu_set_t pinned = {};
 
         pthread_barrier_init(&shared.barrier, NULL, n_workers);
@@ -247,8 +248,8 @@ TEST(short_queues_come_and_go_beside_a_slow_one) {
         _cleanup_(pool_freep) Pool *pool = make_pool(2);
         _cleanup_(work_queue_freep) WorkQueue *slow = make_queue(pool, 2, false);
         Shared slow_shared = {}, shared = {};
-        _cleanup_free_ Job *long_ones = make_jobs(&slow_shared, 1000, run_counted, 10000),
-                           *job = make_jobs(&shared, 1, run_counted, 0);
+        _cleanup_free_ TestJob *long_ones = make_jobs(&slow_shared, 1000, run_counted, 10000),
+                               *job = make_jobs(&shared, 1, run_counted, 0);
 
         work_queue_submit(slow, &long_ones->task);
         for (unsigned i = 0; i < 10; i++) {
