@@ -9,14 +9,14 @@
 
 #define SECTIONS_MAX 256
 
-typedef struct Elf {
+typedef struct ElfRuntime {
         const WrapperFile *file;
         uint64_t start, end;
-        bool wide, big_endian;
-        uint64_t sections;
-} Elf;
+        bool is_64_bit, big_endian;
+        uint64_t sections; /* where the section headers start */
+} ElfRuntime;
 
-static uint64_t elf_number(const Elf *elf, const uint8_t *bytes, size_t size) {
+static uint64_t elf_number(const ElfRuntime *elf, const uint8_t *bytes, size_t size) {
         uint64_t value = 0;
 
         for (size_t i = 0; i < size; i++)
@@ -26,16 +26,16 @@ static uint64_t elf_number(const Elf *elf, const uint8_t *bytes, size_t size) {
 
 #define FIELD_OF(elf, bytes, type, member) \
         elf_number(elf, (bytes) + offsetof(type, member), sizeof(((type *) NULL)->member))
-#define ELF_FIELD(elf, bytes, type, member)                       \
-        ((elf)->wide ? FIELD_OF(elf, bytes, Elf64_##type, member) \
-                     : FIELD_OF(elf, bytes, Elf32_##type, member))
+#define ELF_FIELD(elf, bytes, type, member)                            \
+        ((elf)->is_64_bit ? FIELD_OF(elf, bytes, Elf64_##type, member) \
+                          : FIELD_OF(elf, bytes, Elf32_##type, member))
 
-static size_t section_header_size(const Elf *elf) {
-        return elf->wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+static size_t section_header_size(const ElfRuntime *elf) {
+        return elf->is_64_bit ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 }
 
-/* A section that leaves the runtime is given as empty. */
-static int read_section(const Elf *elf, unsigned index, uint32_t *ret_name, Span *ret, Error *error) {
+/* A section that reaches past the end of the runtime is given as empty. */
+static int read_section(const ElfRuntime *elf, unsigned index, uint32_t *ret_name, Span *ret, Error *error) {
         uint8_t header[sizeof(Elf64_Shdr)] = {};
         Span table = { elf->sections + index * section_header_size(elf), elf->end };
 
@@ -51,7 +51,7 @@ static int read_section(const Elf *elf, unsigned index, uint32_t *ret_name, Span
         return r;
 }
 
-static int is_signed(const Elf *elf, unsigned n_sections, unsigned names_index, Error *error) {
+static int is_signed(const ElfRuntime *elf, unsigned n_sections, unsigned names_index, Error *error) {
         Span names, content;
         uint32_t name_offset;
 
@@ -73,20 +73,21 @@ static int is_signed(const Elf *elf, unsigned n_sections, unsigned names_index, 
         return MIN(r, 0);
 }
 
-static int appimage_detect(const Surroundings *at, Layer *layer, Error *error) {
-        Span runtime = { at->region.start, at->image.start };
+static int appimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        Span runtime = { probe->region.start, probe->image.start };
         uint8_t header[sizeof(Elf64_Ehdr)];
 
-        int r = file_peek(at->file, runtime, header, sizeof(header), error);
+        int r = file_peek(probe->file, runtime, header, sizeof(header), error);
         if (r <= 0 || memcmp(header, ELFMAG, SELFMAG) != 0)
                 return MIN(r, 0);
 
-        Elf elf = { at->file, runtime.start, runtime.end, header[EI_CLASS] == ELFCLASS64,
-                    header[EI_DATA] == ELFDATA2MSB };
+        ElfRuntime elf = { probe->file, runtime.start, runtime.end, header[EI_CLASS] == ELFCLASS64,
+                           header[EI_DATA] == ELFDATA2MSB };
         unsigned n_sections = ELF_FIELD(&elf, header, Ehdr, e_shnum);
         elf.sections = runtime.start + MIN(ELF_FIELD(&elf, header, Ehdr, e_shoff), span_size(runtime));
 
-        /* Some clear the magic, because emulators refuse a file that has it. */
+        /* Some AppImages have their magic cleared, because emulators refuse to run a file that has it. Those
+         * are known by their section headers, which end just where the image starts. */
         if (memcmp(header + EI_ABIVERSION, "AI\2", 3) != 0 &&
             (n_sections == 0 || elf.sections + n_sections * section_header_size(&elf) != runtime.end))
                 return 0;

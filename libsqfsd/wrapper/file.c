@@ -37,14 +37,14 @@ int file_visit(const WrapperFile *file, Span span, PieceVisitor visit, void *sta
         return 0;
 }
 
-typedef struct Copy {
+typedef struct SpanCopy {
         const WrapperFile *to;
         uint64_t offset;
-} Copy;
+} SpanCopy;
 
 static int
 copy_piece(void *state, _unused_ uint64_t offset, const uint8_t *bytes, size_t size, Error *error) {
-        Copy *copy = state;
+        SpanCopy *copy = state;
 
         int r = file_write(copy->to, copy->offset, bytes, size, error);
         copy->offset += size;
@@ -52,7 +52,7 @@ copy_piece(void *state, _unused_ uint64_t offset, const uint8_t *bytes, size_t s
 }
 
 int file_copy(const WrapperFile *from, Span span, const WrapperFile *to, uint64_t offset, Error *error) {
-        return file_visit(from, span, copy_piece, &(Copy){ to, offset }, error);
+        return file_visit(from, span, copy_piece, &(SpanCopy){ to, offset }, error);
 }
 
 static int
@@ -66,24 +66,26 @@ int file_fill(const WrapperFile *file, Span span, uint8_t byte, Error *error) {
                          error);
 }
 
-typedef struct Skip {
+typedef struct ByteRunScan {
         Span *span;
         uint8_t byte;
-} Skip;
+} ByteRunScan;
 
 static int
-skip_piece(void *state, uint64_t offset, const uint8_t *bytes, size_t size, _unused_ Error *error) {
-        const Skip *skip = state;
-        size_t n = bytes[0] == skip->byte && memcmp(bytes, bytes + 1, size - 1) == 0 ? size : 0;
+scan_piece(void *state, uint64_t offset, const uint8_t *bytes, size_t size, _unused_ Error *error) {
+        const ByteRunScan *scan = state;
+        /* Comparing the piece with itself one byte on is a fast way to see that all of its bytes are equal.
+         */
+        size_t n = bytes[0] == scan->byte && memcmp(bytes, bytes + 1, size - 1) == 0 ? size : 0;
 
-        while (n < size && bytes[n] == skip->byte)
+        while (n < size && bytes[n] == scan->byte)
                 n++;
-        skip->span->start = offset + n;
+        scan->span->start = offset + n;
         return n < size;
 }
 
 int file_skip(const WrapperFile *file, Span *span, uint8_t byte, Error *error) {
-        int r = file_visit(file, *span, skip_piece, &(Skip){ span, byte }, error);
+        int r = file_visit(file, *span, scan_piece, &(ByteRunScan){ span, byte }, error);
         return MIN(r, 0);
 }
 

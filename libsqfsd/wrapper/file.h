@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "wrapper/wrapper.h"
 
+/* A range of bytes, without `end` itself. */
 typedef struct Span {
         uint64_t start, end;
 } Span;

@@ -11,16 +11,16 @@
 #define FIELD_SIZE 12
 #define TYPE_SIGNATURE 0
 
-static int fwx0_detect(const Surroundings *at, Layer *layer, Error *error) {
-        uint64_t room = at->region.end - at->image.end;
+static int fwx0_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        uint64_t room = probe->region.end - probe->image.end;
         uint8_t trailer[TRAILER_SIZE];
         uint32_t crc = 0;
 
         if (room < TRAILER_SIZE)
                 return 0;
 
-        Span covered = { at->region.start, at->region.end - TRAILER_SIZE };
-        int r = file_read(at->file, covered.end, trailer, sizeof(trailer), error);
+        Span covered = { probe->region.start, probe->region.end - TRAILER_SIZE };
+        int r = file_read(probe->file, covered.end, trailer, sizeof(trailer), error);
         if (r < 0)
                 return r;
 
@@ -28,20 +28,21 @@ static int fwx0_detect(const Surroundings *at, Layer *layer, Error *error) {
         if (memcmp(trailer, "FWx0", 4) != 0 || size < TRAILER_SIZE || size > room)
                 return 0;
 
-        r = file_crc32(at->file, covered, &crc, error);
+        r = file_crc32(probe->file, covered, &crc, error);
         if (r < 0)
                 return r;
         layer_check_crc(layer, peek_be32(trailer + FIELD_CRC), crc,
                         "the checksum in its FWx0 trailer is already wrong, so the file may be damaged");
 
-        layer->span = at->region;
-        layer->rest = at->region.end - size;
-        layer->inner = (Span){ at->region.start, layer->rest };
+        layer->span = probe->region;
+        layer->rest = probe->region.end - size;
+        layer->inner = (Span){ probe->region.start, layer->rest };
         layer->is_signed = trailer[FIELD_TYPE] == TYPE_SIGNATURE;
         return 1;
 }
 
-static int fwx0_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+static int
+fwx0_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
         Span covered = { layer->span.start, plan->end - TRAILER_SIZE };
         uint8_t field[4];
         uint32_t crc = 0;

@@ -1,4 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Infers how the space after an image or a layer was padded, so that new content can be padded alike.
+ *
+ *     content | padding | marker | 0xff ... | marker | padding | foreign data | end of the region
+ *
+ * Every part is optional. GapPadding is zeros, then 0xff as in erased flash. A marker is OpenWrt's
+ * 0xdeadc0de, which tells the booting system where to create its writable JFFS2 overlay. It must start an
+ * erase block, so a file that is meant for several flash chips has one for each erase block size. Foreign
+ * data is whatever else follows, such as a kernel at a fixed offset.
+ *
+ * Nothing records the alignment that was used, nor where it was counted from. So the usual units are tried,
+ * likeliest first, from each likely origin, and the first that gives the offset in the file is taken as the
+ * rule. GapPadding that no rule explains is taken to be deliberate, and never shrinks.
+ *
+ * Foreign data never moves, since something that we cannot see may know its offset. It is the limit for the
+ * content. */
+
 #include "wrapper/gap.h"
 
 #define MARKER "\xde\xad\xc0\xde"
@@ -17,28 +33,38 @@ static const uint32_t zero_units[N_UNITS] = { KIB(4), KIB(1), 1, 4, 16, 512, KIB
 static const uint32_t flash_units[N_UNITS] = { KIB(64), KIB(128), KIB(256), KIB(16), KIB(8),
                                                KIB(4),  KIB(1),   16,       4 };
 
-typedef struct Markers {
+typedef struct OverlayMarkers {
         uint64_t at[GAP_MARKERS_MAX];
         size_t n;
-} Markers;
+} OverlayMarkers;
 
-/* Alignment is counted from the start of the content, of its region, or of the file. */
-typedef struct Bases {
-        uint64_t at[3];
-} Bases;
+enum {
+        ORIGIN_CONTENT,
+        ORIGIN_REGION,
+        ORIGIN_FILE,
+        N_ORIGINS,
+};
 
-/* Finds a unit that takes `span.start` to `span.end`, or gives 0. */
-static uint64_t explain_padding(Span span, const uint32_t units[N_UNITS], const Bases *bases) {
+/* The offsets that alignment may have been counted from. */
+typedef struct AlignmentOrigins {
+        uint64_t at[N_ORIGINS];
+} AlignmentOrigins;
+
+/* Returns the first unit by which `span.start` rounds up to `span.end` from some origin, or 0. */
+static uint64_t explain_padding(Span span, const uint32_t units[N_UNITS], const AlignmentOrigins *origins) {
         for (size_t i = 0; i < N_UNITS; i++)
-                for (size_t j = 0; j < ELEMENTSOF(bases->at); j++)
-                        if (align_from(span.start, units[i], bases->at[j]) == span.end)
+                for (size_t j = 0; j < ELEMENTSOF(origins->at); j++)
+                        if (align_from(span.start, units[i], origins->at[j]) == span.end)
                                 return units[i];
         return 0;
 }
 
 /* Moves `rest` past the padding. Zeros after 0xff count only if nothing follows them. */
-static int
-read_padding(const WrapperFile *file, Span *rest, const Bases *bases, Padding *ret, Error *error) {
+static int read_padding(const WrapperFile *file,
+                        Span *rest,
+                        const AlignmentOrigins *origins,
+                        GapPadding *ret,
+                        Error *error) {
         uint64_t start = rest->start;
 
         int r = file_skip(file, rest, 0, error);
@@ -48,13 +74,13 @@ read_padding(const WrapperFile *file, Span *rest, const Bases *bases, Padding *r
         if (r < 0)
                 return r;
 
-        *ret = (Padding){ .zero_unit = 1 };
+        *ret = (GapPadding){ .zero_unit = 1 };
         if (rest->start == zeros_end)
                 return 0;
 
-        *ret = (Padding){ .zero_unit = 1, .zero_base = zeros_end, .fill = 0xff };
+        *ret = (GapPadding){ .zero_unit = 1, .zero_base = zeros_end, .fill = 0xff };
         if (zeros_end > start)
-                ret->zero_unit = explain_padding((Span){ start, zeros_end }, zero_units, bases) ?: 1;
+                ret->zero_unit = explain_padding((Span){ start, zeros_end }, zero_units, origins) ?: 1;
 
         Span after = *rest;
         r = file_skip(file, &after, 0, error);
@@ -63,8 +89,9 @@ read_padding(const WrapperFile *file, Span *rest, const Bases *bases, Padding *r
         return r;
 }
 
-static Markers place_markers(uint32_t sizes, uint64_t base, uint64_t content_end) {
-        Markers markers = {};
+/* Where markers go after the content: at the next boundary of each of the sizes, and once only. */
+static OverlayMarkers place_markers(uint32_t sizes, uint64_t base, uint64_t content_end) {
+        OverlayMarkers markers = {};
 
         for (size_t i = 0; i < GAP_MARKERS_MAX; i++) {
                 uint64_t at = align_from(content_end, erase_sizes[i], base);
@@ -76,7 +103,7 @@ static Markers place_markers(uint32_t sizes, uint64_t base, uint64_t content_end
 }
 
 /* The erase block sizes that put the markers where they are, or none if no set does. */
-static uint32_t explain_markers(const Markers *markers, uint64_t base, uint64_t content_end) {
+static uint32_t explain_markers(const OverlayMarkers *markers, uint64_t base, uint64_t content_end) {
         uint32_t sizes = 0;
 
         for (size_t i = 0; i < GAP_MARKERS_MAX; i++)
@@ -84,22 +111,22 @@ static uint32_t explain_markers(const Markers *markers, uint64_t base, uint64_t 
                         if (align_from(content_end, erase_sizes[i], base) == markers->at[j])
                                 sizes |= erase_sizes[i];
 
-        /* A lone marker was made for one size. */
+        /* A single marker was most likely made for one size, even if its offset happens to suit several. */
         for (size_t i = 0; i < N_UNITS && markers->n == 1; i++)
                 if (sizes & flash_units[i])
                         return flash_units[i];
         return place_markers(sizes, base, content_end).n == markers->n ? sizes : 0;
 }
 
-/* Moves `rest` past the markers and the padding after them, and `content_end` past the last. Markers that
- * no erase block explains are left to count as foreign data. */
+/* Moves `rest` past the markers and the padding after them, and `content_end` past the last. OverlayMarkers
+ * that no erase block explains are left to count as foreign data. */
 static int read_markers(const WrapperFile *file,
                         Span *rest,
                         uint64_t *content_end,
-                        const Bases *bases,
+                        const AlignmentOrigins *origins,
                         Gap *gap,
                         Error *error) {
-        Markers markers = {};
+        OverlayMarkers markers = {};
         Span after = *rest;
 
         while (markers.n < GAP_MARKERS_MAX) {
@@ -113,18 +140,20 @@ static int read_markers(const WrapperFile *file,
 
                 markers.at[markers.n++] = after.start;
                 after.start += MARKER_SIZE;
-                r = read_padding(file, &after, bases, &gap->after_markers, error);
+                r = read_padding(file, &after, origins, &gap->after_markers, error);
                 if (r < 0)
                         return r;
         }
         if (markers.n == 0)
                 return 0;
 
-        /* A header that is not written to flash shifts every boundary; then only the markers show them. */
+        /* A header that is stripped before flashing shifts every boundary by a size that we do not know. So
+         * the last resort is to count from a marker itself. */
         uint64_t last = markers.at[markers.n - 1];
-        const uint64_t marker_bases[] = { 0, bases->at[1], bases->at[0], last };
-        for (size_t i = 0; i < ELEMENTSOF(marker_bases) && gap->erase_sizes == 0; i++) {
-                gap->marker_base = marker_bases[i];
+        const uint64_t marker_origins[] = { 0, origins->at[ORIGIN_REGION], origins->at[ORIGIN_CONTENT],
+                                            last };
+        for (size_t i = 0; i < ELEMENTSOF(marker_origins) && gap->erase_sizes == 0; i++) {
+                gap->marker_base = marker_origins[i];
                 gap->erase_sizes = explain_markers(&markers, gap->marker_base, *content_end);
         }
 
@@ -137,11 +166,11 @@ static int read_markers(const WrapperFile *file,
 
 /* Data may itself begin with what looks like padding, as a MIPS kernel does with its zeros. So it is taken
  * to start at the last page boundary, if there is one in the padding. */
-static uint64_t start_of_foreign_data(Span padding, const Bases *bases) {
+static uint64_t start_of_foreign_data(Span padding, const AlignmentOrigins *origins) {
         uint64_t start = 0;
 
-        for (size_t i = 0; i < ELEMENTSOF(bases->at); i++) {
-                uint64_t excess = (padding.end - bases->at[i]) % PAGE;
+        for (size_t i = 0; i < ELEMENTSOF(origins->at); i++) {
+                uint64_t excess = (padding.end - origins->at[i]) % PAGE;
 
                 if (excess <= span_size(padding))
                         start = MAX(start, padding.end - excess);
@@ -150,27 +179,29 @@ static uint64_t start_of_foreign_data(Span padding, const Bases *bases) {
 }
 
 int gap_read(const WrapperFile *file, Span content, Span region, Gap *ret, Error *error) {
-        const Bases bases = { { content.start, region.start, 0 } };
+        const AlignmentOrigins origins = {
+                { [ORIGIN_CONTENT] = content.start, [ORIGIN_REGION] = region.start, [ORIGIN_FILE] = 0 }
+        };
         Gap gap = { .span = { content.end, region.end }, .foreign = region.end };
         Span rest = gap.span;
 
-        int r = read_padding(file, &rest, &bases, &gap.padding, error);
+        int r = read_padding(file, &rest, &origins, &gap.padding, error);
         if (r >= 0)
-                r = read_markers(file, &rest, &content.end, &bases, &gap, error);
+                r = read_markers(file, &rest, &content.end, &origins, &gap, error);
         if (r < 0)
                 return r;
 
         Span padding = { content.end, rest.start };
         if (rest.start < rest.end)
-                gap.foreign = start_of_foreign_data(padding, &bases);
+                gap.foreign = start_of_foreign_data(padding, &origins);
 
         uint8_t fill = gap.erase_sizes ? gap.after_markers.fill : gap.padding.fill;
-        gap.unit = explain_padding(padding, fill ? flash_units : zero_units, &bases);
+        gap.unit = explain_padding(padding, fill ? flash_units : zero_units, &origins);
         if (gap.unit == 0) {
                 gap.unit = PAGE;
                 gap.never_shrinks = true;
-                gap.fills_partition =
-                        start_of_foreign_data(padding, &bases) == padding.end && span_size(padding) >= PAGE;
+                gap.fills_partition = start_of_foreign_data(padding, &origins) == padding.end &&
+                                      span_size(padding) >= PAGE;
         }
 
         *ret = gap;
@@ -178,7 +209,7 @@ int gap_read(const WrapperFile *file, Span content, Span region, Gap *ret, Error
 }
 
 bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
-        Markers markers = place_markers(gap->erase_sizes, gap->marker_base, content_end);
+        OverlayMarkers markers = place_markers(gap->erase_sizes, gap->marker_base, content_end);
         uint64_t used = markers.n > 0 ? markers.at[markers.n - 1] + MARKER_SIZE : content_end;
 
         if (gap_has_foreign_data(gap) || gap->never_grows) {
@@ -191,7 +222,7 @@ bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
         return true;
 }
 
-static int write_padding(const Padding *padding, Span span, const WrapperFile *output, Error *error) {
+static int write_padding(const GapPadding *padding, Span span, const WrapperFile *output, Error *error) {
         uint64_t zeros_end = MIN(align_from(span.start, padding->zero_unit, padding->zero_base), span.end);
 
         int r = file_fill(output, (Span){ span.start, zeros_end }, 0, error);
@@ -199,12 +230,12 @@ static int write_padding(const Padding *padding, Span span, const WrapperFile *o
 }
 
 int gap_write(const Gap *gap, const WrapperFile *input, Span span, const WrapperFile *output, Error *error) {
-        Markers markers = place_markers(gap->erase_sizes, gap->marker_base, span.start);
+        OverlayMarkers markers = place_markers(gap->erase_sizes, gap->marker_base, span.start);
         Span foreign = { gap->foreign, gap->span.end };
         int r;
 
         for (size_t i = 0; i < markers.n; i++) {
-                r = write_padding(i == 0 ? &gap->padding : &(Padding){ 1, 0, 0xff },
+                r = write_padding(i == 0 ? &gap->padding : &(GapPadding){ 1, 0, 0xff },
                                   (Span){ span.start, markers.at[i] }, output, error);
                 if (r >= 0)
                         r = file_write(output, markers.at[i], MARKER, MARKER_SIZE, error);

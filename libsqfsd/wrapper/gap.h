@@ -1,35 +1,34 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What lies between the end of some content, an image or a layer, and the end of the region that holds it:
- * padding, OpenWrt's overlay markers, more padding, and then perhaps data that is not understood. Nothing
- * records the rules by which it was made, so they are inferred. Private to this folder. */
+/* A gap lies between the end of some content, an image or a layer, and the end of the region that holds it.
+ * gap.c explains its parts. Private to this folder. */
 
 #include "wrapper/file.h"
 
 /* One for each erase block size that OpenWrt marks. */
 #define GAP_MARKERS_MAX 6
 
-/* Zeros up to a boundary, then `fill`. */
-typedef struct Padding {
+/* Zeros up to the next multiple of `zero_unit` from `zero_base`, then `fill`. */
+typedef struct GapPadding {
         uint64_t zero_unit, zero_base;
         uint8_t fill;
-} Padding;
+} GapPadding;
 
 typedef struct Gap {
         Span span;
-        Padding padding;
+        GapPadding padding; /* right after the content */
 
         /* A marker goes at the first boundary of each erase block size, counted from `marker_base`. */
-        uint32_t erase_sizes; /* a set of powers of two; empty without markers */
+        uint32_t erase_sizes; /* powers of two, ORed together; 0 without markers */
         uint64_t marker_base;
-        Padding after_markers;
+        GapPadding after_markers;
 
-        uint64_t foreign; /* where the data that must not move starts, or span.end */
+        uint64_t foreign; /* where data that is not understood starts, or span.end */
 
-        /* Without such data the end follows the content, to a multiple of `unit` from the old end. */
+        /* Without foreign data, the gap's end moves with the content, by a multiple of `unit`. */
         uint64_t unit;
-        bool fills_partition; /* more padding than any unit explains */
+        bool fills_partition; /* there is more padding than any alignment explains */
         bool never_shrinks, never_grows;
 } Gap;
 
@@ -40,8 +39,8 @@ static inline bool gap_has_foreign_data(const Gap *gap) {
         return gap->foreign < gap->span.end;
 }
 
-/* Where the gap ends after content that ends elsewhere. Returns false if that does not fit. */
+/* Gives the end of the gap once the content ends at `content_end`. Returns false if that does not fit. */
 bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end);
 
-/* Fills `span`, which is as planned. */
+/* Writes the new gap into `span`, which reaches from the new content's end to what gap_plan() gave. */
 int gap_write(const Gap *gap, const WrapperFile *input, Span span, const WrapperFile *output, Error *error);

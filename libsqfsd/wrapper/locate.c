@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Scans a file for the magic of a superblock, at every offset. A candidate counts once its superblock is
+ * sound and its tables open, and the scan then goes on after its end, so an image that is stored inside
+ * another is not found. */
+
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -27,7 +31,8 @@ static bool has_ubi_header(int fd, uint64_t offset) {
                memcmp(magic, "UBI#\1", sizeof(magic)) == 0;
 }
 
-/* Such an image would read as damaged at best. */
+/* Whether the headers of UBI erase blocks interrupt the image, which would make it read as damaged at best.
+ */
 static bool is_split_by_ubi(int fd, Span image) {
         for (uint64_t distance = 128; distance <= MIN(image.start, UBI_DISTANCE_MAX); distance *= 2) {
                 uint64_t block = image.start - distance;
@@ -144,13 +149,13 @@ int image_search(int fd, const char *name, ImageSearch *search, Error *error) {
                 return error_prefix(error, r, "%s", name);
         search->is_device = fstat(fd, &status) >= 0 && S_ISBLK(status.st_mode);
 
-        bool hopeless = starts_with_broken_image(fd, image_probe(fd, 0, &found.header, &at_start));
-        while (!hopeless && (r = next_superblock(&file, search->file_size, &found, error)) > 0) {
+        bool start_is_broken = starts_with_broken_image(fd, image_probe(fd, 0, &found.header, &at_start));
+        while (!start_is_broken && (r = next_superblock(&file, search->file_size, &found, error)) > 0) {
                 r = add_candidate(fd, &found, search, error);
                 if (r < 0)
                         return error_prefix(error, r, "%s", name);
 
-                hopeless = r == 0 && found.offset == 0;
+                start_is_broken = r == 0 && found.offset == 0;
                 found.offset += r > 0 ? found.header.super.bytes_used : 1;
         }
         if (r < 0 || search->images.n > 0)

@@ -7,7 +7,7 @@
 #include "codec/codec.h"
 #include "format/decode.h"
 
-/* In one file. sqfsctl(1) states it. */
+/* The most images that one file may hold. sqfsctl(1) states it. */
 #define SEARCH_IMAGES_MAX 256
 
 typedef struct FoundImage {

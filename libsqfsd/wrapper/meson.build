@@ -2,14 +2,16 @@
 core_sources += files(
         'appimage.c',
         'file.c',
+        'fit.c',
         'fwx0.c',
         'gap.c',
         'locate.c',
         'open.c',
         'partitions.c',
-        'sealed.c',
         'tar.c',
         'trx.c',
+        'ubi.c',
         'uimage.c',
+        'verity.c',
         'wrapper.c',
 )

@@ -20,16 +20,16 @@ static int overrides_size(const WrapperFile *file, Span records, Error *error) {
         return r < 0 ? r : memmem(text, span_size(records), " size=", strlen(" size=")) != NULL;
 }
 
-static int tar_detect(const Surroundings *at, Layer *layer, Error *error) {
-        uint64_t position = at->region.start;
+static int tar_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        uint64_t position = probe->region.start;
         int overridden = 0;
 
         for (unsigned i = 0; i < MEMBERS_MAX; i++) {
                 TarHeader header;
                 uint64_t size;
 
-                int r = file_peek(at->file, (Span){ position, at->image.start }, &header, sizeof(header),
-                                  error);
+                int r = file_peek(probe->file, (Span){ position, probe->image.start }, &header,
+                                  sizeof(header), error);
                 if (r <= 0)
                         return r;
 
@@ -38,34 +38,35 @@ static int tar_detect(const Surroundings *at, Layer *layer, Error *error) {
 
                 Span member = { position + TAR_BLOCK, position + TAR_BLOCK + size };
                 position = align_from(member.end, TAR_BLOCK, member.start);
-                if (position > at->region.end)
+                if (position > probe->region.end)
                         return 0;
 
-                if (at->image.start >= member.end) {
+                if (probe->image.start >= member.end) {
                         overridden =
-                                header.type == TAR_TYPE_PAX ? overrides_size(at->file, member, error) : 0;
+                                header.type == TAR_TYPE_PAX ? overrides_size(probe->file, member, error) : 0;
                         if (overridden < 0)
                                 return overridden;
                         continue;
                 }
 
-                /* Any other archive may well hold a list of checksums. */
-                layer->doubtful =
+                /* A tar that is no sysupgrade file may have a member with checksums of the others. */
+                layer->may_hide_checksums =
                         !memmem(header.name, strlen("./" SYSUPGRADE), SYSUPGRADE, strlen(SYSUPGRADE));
-                layer->name = layer->doubtful ? "tar" : "sysupgrade-tar";
+                layer->name = layer->may_hide_checksums ? "tar" : "sysupgrade-tar";
                 layer->refusal = overridden ? "its tar gives the image's size in a pax header" : NULL;
-                layer->span = at->region;
+                layer->span = probe->region;
                 layer->inner = member;
                 layer->rest = position;
                 layer->unit = TAR_BLOCK;
                 layer->growth_max = TAR_SIZE_MAX - MIN(position - member.start, TAR_SIZE_MAX);
-                layer->sized = true;
+                layer->records_size = true;
                 return 1;
         }
         return 0;
 }
 
-static int tar_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+static int
+tar_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
         uint64_t position = layer->inner.start - TAR_BLOCK;
         TarHeader header;
 

@@ -39,6 +39,7 @@ trx_crc(const WrapperFile *file, uint64_t start, const uint8_t *header, uint32_t
         return file_crc32(file, covered, crc, error);
 }
 
+/* The partition that holds `position`. The header need not list the offsets in order. */
 static Span find_partition(const uint8_t *header, Span whole, uint64_t position) {
         Span partition = { whole.start + FIELD_OFFSET(count_partitions(header)), whole.end };
 
@@ -53,13 +54,13 @@ static Span find_partition(const uint8_t *header, Span whole, uint64_t position)
         return partition;
 }
 
-/* A partition after the image keeps its alignment, and moves only when it must. One that starts with the
- * overlay's marker has to stay close to the image. */
-static int plan_next_partition(const Surroundings *at, Layer *layer, Error *error) {
+/* A partition after the image keeps the alignment that its offset has, up to 64 KiB, and moves only to make
+ * room. But one that starts with OpenWrt's overlay marker (see gap.c) also follows an image that shrinks. */
+static int plan_next_partition(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint64_t offset = layer->rest - layer->span.start;
         uint8_t first[4] = {};
 
-        int r = file_peek(at->file, (Span){ layer->rest, layer->span.end }, first, sizeof(first), error);
+        int r = file_peek(probe->file, (Span){ layer->rest, layer->span.end }, first, sizeof(first), error);
         if (r <= 0)
                 return r;
 
@@ -68,38 +69,39 @@ static int plan_next_partition(const Surroundings *at, Layer *layer, Error *erro
         return 0;
 }
 
-static int trx_detect(const Surroundings *at, Layer *layer, Error *error) {
+static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint8_t header[HEADER_MAX];
         uint32_t crc;
 
-        int r = file_peek(at->file, at->region, header, sizeof(header), error);
+        int r = file_peek(probe->file, probe->region, header, sizeof(header), error);
         if (r <= 0 || peek_be32(header) != TRX_MAGIC)
                 return MIN(r, 0);
 
-        uint64_t body = at->region.start + FIELD_OFFSET(count_partitions(header));
-        layer->span = (Span){ at->region.start, at->region.start + peek_le32(header + FIELD_LENGTH) };
-        if (peek_le16(header + FIELD_VERSION) > 2 || layer->span.end < body || at->image.start < body ||
-            layer->span.end > at->region.end)
+        uint64_t body = probe->region.start + FIELD_OFFSET(count_partitions(header));
+        layer->span = (Span){ probe->region.start, probe->region.start + peek_le32(header + FIELD_LENGTH) };
+        if (peek_le16(header + FIELD_VERSION) > 2 || layer->span.end < body || probe->image.start < body ||
+            layer->span.end > probe->region.end)
                 return 0;
-        if (layer->span.end <= at->image.start)
+        if (layer->span.end <= probe->image.start)
                 return 1;
 
-        r = trx_crc(at->file, layer->span.start, header, &crc, error);
+        r = trx_crc(probe->file, layer->span.start, header, &crc, error);
         if (r < 0)
                 return r;
         layer_check_crc(layer, peek_le32(header + FIELD_CRC), crc,
                         "its TRX checksum is already wrong, so the file may be damaged");
 
-        layer->inner = find_partition(header, layer->span, at->image.start);
+        layer->inner = find_partition(header, layer->span, probe->image.start);
         layer->rest = layer->inner.end;
         layer->growth_max = UINT32_MAX - span_size(layer->span);
-        layer->sized = layer->opaque = true;
+        layer->records_size = layer->expects_other_data = true;
 
-        r = plan_next_partition(at, layer, error);
+        r = plan_next_partition(probe, layer, error);
         return r < 0 ? r : 1;
 }
 
-static int trx_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+static int
+trx_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
         uint64_t start = layer->span.start;
         uint8_t header[HEADER_MAX];
         uint32_t crc;

@@ -23,23 +23,23 @@ static uint32_t header_crc(const uint8_t header[HEADER_SIZE]) {
 }
 
 /* Narrows the layer to the file that the image starts in. */
-static int find_file(const Surroundings *at, Layer *layer, Error *error) {
+static int find_file(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint8_t sizes[4 * (FILES_MAX + 1)] = {};
         size_t n_files = 0;
 
-        int r = file_read(at->file, layer->inner.start, sizes, MIN(sizeof(sizes), span_size(layer->inner)),
-                          error);
+        int r = file_read(probe->file, layer->inner.start, sizes,
+                          MIN(sizeof(sizes), span_size(layer->inner)), error);
         if (r < 0)
                 return r;
         while (n_files < FILES_MAX && peek_be32(sizes + 4 * n_files) != 0)
                 n_files++;
 
         uint64_t start = layer->inner.start + 4 * (n_files + 1);
-        for (size_t i = 0; i < n_files && n_files < FILES_MAX && start <= at->image.start; i++) {
+        for (size_t i = 0; i < n_files && n_files < FILES_MAX && start <= probe->image.start; i++) {
                 Span file = { start, start + peek_be32(sizes + 4 * i) };
 
                 start = align_from(file.end, 4, file.start);
-                if (at->image.start >= file.end || file.end > layer->span.end)
+                if (probe->image.start >= file.end || file.end > layer->span.end)
                         continue;
 
                 layer->size_field = layer->inner.start + 4 * i;
@@ -56,27 +56,27 @@ static int find_file(const Surroundings *at, Layer *layer, Error *error) {
         return 0;
 }
 
-static int uimage_detect(const Surroundings *at, Layer *layer, Error *error) {
+static int uimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint8_t header[HEADER_SIZE];
         uint32_t crc = 0;
 
-        int r = file_peek(at->file, (Span){ at->region.start, at->image.start }, header, sizeof(header),
-                          error);
+        int r = file_peek(probe->file, (Span){ probe->region.start, probe->image.start }, header,
+                          sizeof(header), error);
         if (r <= 0)
                 return r;
 
         /* Vendors change the magic, so a header is also known by its CRC. */
         bool sound = header_crc(header) == peek_be32(header + FIELD_HEADER_CRC);
-        Span data = { at->region.start + HEADER_SIZE,
-                      at->region.start + HEADER_SIZE + peek_be32(header + FIELD_SIZE) };
-        if ((!sound && peek_be32(header) != UIMAGE_MAGIC) || data.end > at->region.end)
+        Span data = { probe->region.start + HEADER_SIZE,
+                      probe->region.start + HEADER_SIZE + peek_be32(header + FIELD_SIZE) };
+        if ((!sound && peek_be32(header) != UIMAGE_MAGIC) || data.end > probe->region.end)
                 return 0;
 
-        layer->span = (Span){ at->region.start, data.end };
-        if (data.end <= at->image.start)
+        layer->span = (Span){ probe->region.start, data.end };
+        if (data.end <= probe->image.start)
                 return sound;
 
-        r = file_crc32(at->file, data, &crc, error);
+        r = file_crc32(probe->file, data, &crc, error);
         if (r < 0)
                 return r;
         if (!sound || crc != peek_be32(header + FIELD_DATA_CRC))
@@ -85,14 +85,14 @@ static int uimage_detect(const Surroundings *at, Layer *layer, Error *error) {
         layer->inner = data;
         layer->rest = data.end;
         layer->growth_max = UINT32_MAX - span_size(data);
-        layer->sized = layer->opaque = true;
+        layer->records_size = layer->expects_other_data = true;
 
-        r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(at, layer, error) : 0;
+        r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(probe, layer, error) : 0;
         return r < 0 ? r : 1;
 }
 
 static int
-uimage_update(const Layer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+uimage_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
         Span data = { layer->span.start + HEADER_SIZE, plan->end };
         uint8_t header[HEADER_SIZE], file_size[4];
         uint32_t crc = 0;

@@ -2,7 +2,9 @@
 #pragma once
 
 /* All that surrounds an image in its file, and how to put it round a new one. The new image goes at the old
- * one's offset. A file that is only an image and its padding has a wrapper too, a bare one. */
+ * one's offset. A file that is only an image and its padding has a wrapper too, a bare one.
+ *
+ * wrapper.c explains the method, and layer.h how to add a kind. */
 
 #include "base/cleanup.h"
 #include "base/report.h"
