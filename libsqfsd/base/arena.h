@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Many small objects that all end together. A zeroed arena is empty. Not thread-safe. */
+/* An allocator for many small objects that are all freed together. A zeroed arena is empty. Not
+ * thread-safe. */
 
 #include "base/macro.h"
 

@@ -22,7 +22,7 @@ _public_ void sqfsd_error_done(sqfsd_error *error) {
         *error = SQFSD_ERROR_NULL;
 }
 
-/* NULL when memory runs out, which leaves the code to speak for itself. */
+/* Returns NULL when memory runs out. The error's message is then the description of its code. */
 _printf_(2, 0) static char *compose(const char *cause, const char *format, va_list arguments) {
         _cleanup_free_ char *context = NULL, *joined = NULL;
 

@@ -1,4 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Matches paths against a set of patterns, and remembers which patterns have matched.
+ *
+ * Every entry of a tree is tried against an exclude list that may have many thousands of lines, most of them
+ * plain paths. So each pattern is hashed by its text, which finds the plain ones in one lookup, and only
+ * those with wildcards are tried in turn. These are cut at their slashes and matched one name at a time by
+ * fnmatch(), so that no wildcard crosses a slash; names_match() adds "**".
+ *
+ * Patterns are stored normalised, without a leading slash, and each text only once. After the last one is
+ * added, nothing changes but the atomic `matched` flags, so any number of threads may match at once. */
+
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -9,21 +19,20 @@
 #include "base/glob.h"
 #include "base/hashmap.h"
 
-#define LITERAL (-1) /* in place of flags */
+#define LITERAL (-1) /* as fnmatch() flags: no character of the pattern is a wildcard */
 
-typedef struct Pattern {
-        const char *typed;
-        const char *path;
+typedef struct GlobPattern {
+        const char *typed;  /* for messages */
+        const char *path;   /* normalised */
         const char **names; /* `path` cut at its slashes, then NULL; only if it has wildcards */
         int flags;          /* for fnmatch() */
         atomic_bool matched;
-} Pattern;
+} GlobPattern;
 
-/* Most patterns in a long list are plain paths. Those are hashed, so their number costs nothing. */
 struct GlobSet {
         Arena arena;
-        ARRAY(Pattern *) all, with_wildcards;
-        Hashmap by_path;
+        ARRAY(GlobPattern *) all, with_wildcards;
+        Hashmap by_path; /* all patterns, by the hash of their path */
         Hashmap parents; /* the hashes of the directories above each pattern's path */
 };
 
@@ -50,7 +59,7 @@ bool path_normalize(char *path) {
         return true;
 }
 
-static int split_names(GlobSet *set, Pattern *pattern) {
+static int split_names(GlobSet *set, GlobPattern *pattern) {
         size_t n = 1;
 
         for (const char *slash = pattern->path; (slash = strchr(slash, '/')); slash++)
@@ -66,7 +75,7 @@ static int split_names(GlobSet *set, Pattern *pattern) {
         return array_append(&set->with_wildcards, pattern);
 }
 
-static int index_pattern(GlobSet *set, Pattern *pattern) {
+static int index_pattern(GlobSet *set, GlobPattern *pattern) {
         const char *path = pattern->path;
 
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
@@ -79,9 +88,9 @@ static int index_pattern(GlobSet *set, Pattern *pattern) {
         return array_append(&set->all, pattern);
 }
 
-static Pattern *find_spelled(const GlobSet *set, const char *path, size_t length) {
+static GlobPattern *find_by_text(const GlobSet *set, const char *path, size_t length) {
         uint64_t key = hash_bytes(path, length, 0);
-        Pattern *pattern;
+        GlobPattern *pattern;
 
         for (size_t cursor = 0; (pattern = VALUE_TO_PTR(hashmap_next(&set->by_path, key, &cursor)));)
                 if (strncmp(pattern->path, path, length) == 0 && pattern->path[length] == 0)
@@ -102,7 +111,7 @@ static int add(GlobSet **set_pointer, const char *typed, int flags, Error *error
         if (!path_normalize(path))
                 return error_set(error, -EINVAL, "pattern '%s' has '..'; patterns start at the root", typed);
 
-        Pattern *pattern = find_spelled(set, path, strlen(path));
+        GlobPattern *pattern = find_by_text(set, path, strlen(path));
         if (!pattern) {
                 pattern = arena_alloc(&set->arena, sizeof(*pattern));
                 if (!pattern)
@@ -157,7 +166,8 @@ static bool is_any_depth(const char *name) {
         return name && strcmp(name, "**") == 0;
 }
 
-/* Paths are walked by the start of each name; one past their end, they are used up. */
+/* Given the start of a name in a path, returns the start of the next. After the last name that is one past
+ * the path's end, so loops stop on `path >= end`. */
 static const char *next_name(const char *name) {
         return strchrnul(name, '/') + 1;
 }
@@ -172,8 +182,10 @@ static bool name_matches(const char *pattern, const char *name, int flags) {
         return fnmatch(pattern, copy, flags) == 0;
 }
 
-/* Only the latest "**" is ever tried again, which keeps the cost to names times names. */
-static bool names_match(const Pattern *pattern, const char *path, const char *end) {
+/* Matches the pattern's names against those of the path up to `end`. A "**" first stands for no name, and
+ * on each mismatch takes one more. Only the latest "**" is ever tried again, since it can take whatever an
+ * earlier one would have. So the cost is at most the product of the two numbers of names. */
+static bool names_match(const GlobPattern *pattern, const char *path, const char *end) {
         const char **names = pattern->names, **retry_names = NULL, *retry_path = NULL;
 
         while (path < end) {
@@ -194,34 +206,37 @@ static bool names_match(const Pattern *pattern, const char *path, const char *en
         return !*names;
 }
 
-static bool mark(Pattern *pattern) {
+/* Reading first keeps threads from fighting over the cache line of a pattern that matches often. */
+static bool mark_matched(GlobPattern *pattern) {
         if (!pattern->matched)
                 pattern->matched = true;
         return true;
 }
 
-static bool span_matches(GlobSet *set, const char *path, size_t length) {
-        Pattern *spelled = find_spelled(set, path, length);
-        bool found = spelled && mark(spelled);
+/* Whether the first `length` bytes of the path match. It goes on after a match, to mark every pattern that
+ * matches too. */
+static bool prefix_matches(GlobSet *set, const char *path, size_t length) {
+        GlobPattern *same_text = find_by_text(set, path, length);
+        bool found = same_text && mark_matched(same_text);
 
         for (size_t i = 0; i < set->with_wildcards.n; i++) {
-                Pattern *pattern = set->with_wildcards.items[i];
+                GlobPattern *pattern = set->with_wildcards.items[i];
                 if (!(found && pattern->matched) && names_match(pattern, path, path + length))
-                        found = mark(pattern);
+                        found = mark_matched(pattern);
         }
         return found;
 }
 
 bool glob_set_matches(GlobSet *set, const char *path) {
         path += *path == '/';
-        return set && span_matches(set, path, strlen(path));
+        return set && prefix_matches(set, path, strlen(path));
 }
 
 static bool parent_matches(GlobSet *set, const char *path) {
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
-                if (span_matches(set, path, slash - path))
+                if (prefix_matches(set, path, slash - path))
                         return true;
-        return *path && span_matches(set, path, 0);
+        return *path && prefix_matches(set, path, 0);
 }
 
 bool glob_set_covers(GlobSet *set, const char *path) {
@@ -229,11 +244,12 @@ bool glob_set_covers(GlobSet *set, const char *path) {
                 return false;
 
         path += *path == '/';
+        /* The path is tried even if a parent has matched, so that its own pattern is marked. */
         bool covered = parent_matches(set, path);
-        return span_matches(set, path, strlen(path)) || covered;
+        return prefix_matches(set, path, strlen(path)) || covered;
 }
 
-static bool names_lead_below(const Pattern *pattern, const char *path, const char *end) {
+static bool names_may_match_below(const GlobPattern *pattern, const char *path, const char *end) {
         const char **names = pattern->names;
 
         for (; path < end && *names && !is_any_depth(*names); names++, path = next_name(path))
@@ -252,7 +268,7 @@ bool glob_set_may_match_below(const GlobSet *set, const char *path) {
                 return true;
 
         for (size_t i = 0; i < set->with_wildcards.n; i++)
-                if (names_lead_below(set->with_wildcards.items[i], path, path + length))
+                if (names_may_match_below(set->with_wildcards.items[i], path, path + length))
                         return true;
         return false;
 }
@@ -260,7 +276,7 @@ bool glob_set_may_match_below(const GlobSet *set, const char *path) {
 /* A walk does not enter a directory that has matched, so it never tries the patterns that lie below it. */
 static bool is_shadowed(const GlobSet *set, const char *path) {
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-                const Pattern *above = find_spelled(set, path, slash - path);
+                const GlobPattern *above = find_by_text(set, path, slash - path);
                 if (above && above->matched)
                         return true;
 
@@ -275,7 +291,7 @@ static bool is_shadowed(const GlobSet *set, const char *path) {
 
 const char *glob_set_next_unmatched(GlobSet *set, size_t *cursor) {
         while (set && *cursor < set->all.n) {
-                const Pattern *pattern = set->all.items[(*cursor)++];
+                const GlobPattern *pattern = set->all.items[(*cursor)++];
                 if (!pattern->matched && !is_shadowed(set, pattern->path))
                         return pattern->typed;
         }

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Open addressing with linear probing, at most three quarters full. A value of 0 marks a free slot. */
+
 #include <sys/random.h>
 
 #if HAVE_XXHASH_DISPATCH
@@ -15,14 +17,14 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
 }
 
 /* Two rounds of multiplying and folding spread every bit of the key over the low ones. */
-static size_t home_of(const Hashmap *map, uint64_t key) {
+static size_t first_slot_of(const Hashmap *map, uint64_t key) {
         key = (key ^ map->seed) * UINT64_C(0x9e3779b97f4a7c15);
         key = (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
         return (key ^ key >> 32) & (map->capacity - 1);
 }
 
 static void place(Hashmap *map, struct HashmapSlot slot) {
-        size_t i = home_of(map, slot.key);
+        size_t i = first_slot_of(map, slot.key);
 
         while (map->slots[i].value != 0)
                 i = (i + 1) & (map->capacity - 1);
@@ -62,8 +64,8 @@ uint64_t hashmap_next(const Hashmap *map, uint64_t key, size_t *cursor) {
         if (map->n == 0)
                 return 0;
 
-        for (size_t home = home_of(map, key);;) {
-                const struct HashmapSlot *slot = &map->slots[(home + (*cursor)++) & (map->capacity - 1)];
+        for (size_t first = first_slot_of(map, key);;) {
+                const struct HashmapSlot *slot = &map->slots[(first + (*cursor)++) & (map->capacity - 1)];
                 if (slot->value == 0 || slot->key == key)
                         return slot->value;
         }
@@ -78,10 +80,11 @@ void hashmap_remove(Hashmap *map, uint64_t key, uint64_t value) {
                         return;
         }
 
-        /* Later slots move into the gap wherever a search would otherwise stop short of them. */
-        size_t gap = (home_of(map, key) + cursor - 1) & mask;
+        /* A search stops at a free slot. So each later entry of the run whose search would cross the freed
+         * slot moves into it, and frees its own. */
+        size_t gap = (first_slot_of(map, key) + cursor - 1) & mask;
         for (size_t i = (gap + 1) & mask; map->slots[i].value != 0; i = (i + 1) & mask)
-                if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - gap) & mask)) {
+                if (((i - first_slot_of(map, map->slots[i].key)) & mask) >= ((i - gap) & mask)) {
                         map->slots[gap] = map->slots[i];
                         gap = i;
                 }

@@ -14,5 +14,6 @@ int parse_size(const char *text, int64_t *ret, Error *error);
 /* yes, true, on and 1, or no, false, off and 0, in any case. */
 int parse_boolean(const char *text, bool *ret, Error *error);
 
-/* How many slips of the keyboard lie between two names, whatever their case. For "did you mean". */
+/* The edit distance (Levenshtein) between the first 64 bytes of two names, in any case. For "did you mean".
+ */
 unsigned name_distance(const char *a, const char *b);

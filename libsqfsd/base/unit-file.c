@@ -10,7 +10,7 @@
 
 #define BLANKS " \t"
 
-typedef struct Parser {
+typedef struct UnitParser {
         TextFile file;
         const UnitSyntax *syntax;
         void *userdata;
@@ -19,9 +19,9 @@ typedef struct Parser {
         bool in_section;
         size_t key;     /* of the current assignment */
         bool continued; /* the last line ended in a backslash */
-} Parser;
+} UnitParser;
 
-static void parser_done(Parser *parser) {
+static void parser_done(UnitParser *parser) {
         text_file_done(&parser->file);
         free(parser->set_on_line);
 }
@@ -40,7 +40,8 @@ static bool is_typographic(uint32_t c) {
                c == 0x2028 || c == 0x2029 || c == 0x202f || c == 0x2060 || c == 0x3000;
 }
 
-/* Refuses what its writer may well have meant otherwise than as it stands. */
+/* Refuses an unquoted value that was probably not meant literally: one with invisible characters, with what
+ * systemd or a shell would expand, or with what may be a comment. */
 static int check_unquoted(const char *value, Error *error) {
         for (const char *at = value; *at; at++) {
                 uint32_t c = 0;
@@ -96,7 +97,7 @@ static int take_value(char **text, bool one_word, char **ret, Error *error) {
         return quoted ? 0 : check_unquoted(start, error);
 }
 
-static int parse_values(Parser *parser, char *text, Error *error) {
+static int parse_values(UnitParser *parser, char *text, Error *error) {
         const UnitSyntax *syntax = parser->syntax;
         bool list = syntax->keys[parser->key].list, first_line = !parser->continued;
         size_t length = strlen(text);
@@ -146,7 +147,7 @@ static const char *nearest_key(const UnitSyntax *syntax, const char *name) {
         return nearest;
 }
 
-static int parse_key(Parser *parser, const char *name, Error *error) {
+static int parse_key(UnitParser *parser, const char *name, Error *error) {
         const UnitSyntax *syntax = parser->syntax;
 
         if (!parser->in_section)
@@ -165,7 +166,7 @@ static int parse_key(Parser *parser, const char *name, Error *error) {
         return 0;
 }
 
-static int parse_section(Parser *parser, char *line, Error *error) {
+static int parse_section(UnitParser *parser, char *line, Error *error) {
         const char *section = parser->syntax->section;
         char *rest = line + 1, *name = text_strip(strsep(&rest, "]"));
 
@@ -180,7 +181,7 @@ static int parse_section(Parser *parser, char *line, Error *error) {
         return 0;
 }
 
-static int parse_line(Parser *parser, char *line, Error *error) {
+static int parse_line(UnitParser *parser, char *line, Error *error) {
         const UnitSyntax *syntax = parser->syntax;
         char *values = line;
         int r;
@@ -206,7 +207,7 @@ static int parse_line(Parser *parser, char *line, Error *error) {
 }
 
 int unit_file_parse(int fd, const char *name, const UnitSyntax *syntax, void *userdata, Error *error) {
-        _cleanup_(parser_done) Parser parser = {
+        _cleanup_(parser_done) UnitParser parser = {
                 .file = { .fd = fd, .name = name },
                 .syntax = syntax,
                 .userdata = userdata,
