@@ -6,8 +6,8 @@
 #include "base/cleanup.h"
 #include "common/command.h"
 
-/* A file that we open must not take the place of a closed standard stream and receive our messages. The
- * stand-ins are opened the wrong way round, so using them still fails. */
+/* A file that we open must not take the place of a closed standard stream and receive our messages. So
+ * /dev/null takes it, opened in the wrong direction, so that using the stream still fails. */
 static void occupy_standard_descriptors(void) {
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
                 if (fcntl(fd, F_GETFD) < 0)

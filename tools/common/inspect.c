@@ -55,7 +55,7 @@ static int compare_xattrs(const void *a, const void *b) {
         return strcmp(((const Xattr *) a)->name, ((const Xattr *) b)->name);
 }
 
-static int read_xattrs(Details *details, Image *image, Error *error) {
+static int read_xattrs(InodeDetails *details, Image *image, Error *error) {
         XattrCursor cursor;
         ImageXattr found;
 
@@ -75,7 +75,7 @@ static int read_xattrs(Details *details, Image *image, Error *error) {
         return r;
 }
 
-static int read_target(Details *details, Image *image, Error *error) {
+static int read_target(InodeDetails *details, Image *image, Error *error) {
         char target[LIMIT_SYMLINK + 1];
 
         int r = image_read_link(image, &details->inode, target, error);
@@ -86,7 +86,7 @@ static int read_target(Details *details, Image *image, Error *error) {
         return details->target ? 0 : error_oom(error);
 }
 
-int details_read(Details *details, Image *image, const WalkEntry *entry, Error *error) {
+int details_read(InodeDetails *details, Image *image, const WalkEntry *entry, Error *error) {
         details->inode = entry->inode;
 
         int r = read_xattrs(details, image, error);
@@ -95,12 +95,12 @@ int details_read(Details *details, Image *image, const WalkEntry *entry, Error *
         return r < 0 ? image_prefix_path(error, r, entry->path) : 0;
 }
 
-void details_done(Details *details) {
+void details_done(InodeDetails *details) {
         array_done(&details->xattrs);
         arena_done(&details->arena);
 }
 
-void details_write_json(const Details *details, Json *json) {
+void details_write_json(const InodeDetails *details, Json *json) {
         const ImageInode *inode = &details->inode;
 
         json_string(json, "type", inode_type_name(inode->type));
@@ -131,7 +131,7 @@ void details_write_json(const Details *details, Json *json) {
         json_end(json);
 }
 
-int first_names_note(FirstNames *names, const WalkEntry *entry, const char **ret) {
+int hard_link_names_add(HardLinkNames *names, const WalkEntry *entry, const char **ret) {
         *ret = NULL;
         if (entry->inode.type == INODE_DIRECTORY || entry->inode.n_links < 2)
                 return 0;
@@ -145,7 +145,7 @@ int first_names_note(FirstNames *names, const WalkEntry *entry, const char **ret
                     : -ENOMEM;
 }
 
-void first_names_done(FirstNames *names) {
+void hard_link_names_done(HardLinkNames *names) {
         hashmap_done(&names->by_reference);
         arena_done(&names->arena);
 }

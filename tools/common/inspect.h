@@ -25,29 +25,29 @@ const char *format_time(char buffer[TIME_TEXT_MAX], uint32_t seconds);
 #define FORMAT_TIME(seconds) format_time((char[TIME_TEXT_MAX]){}, seconds)
 
 /* An inode with all that it refers to, but for its content. */
-typedef struct Details {
+typedef struct InodeDetails {
         ImageInode inode;
         const char *target;  /* NULL if it is no symbolic link */
         ARRAY(Xattr) xattrs; /* sorted by name */
         Arena arena;
-} Details;
+} InodeDetails;
 
 /* Fills in zeroed details. Errors name the path. */
-int details_read(Details *details, Image *image, const WalkEntry *entry, Error *error);
-void details_done(Details *details);
+int details_read(InodeDetails *details, Image *image, const WalkEntry *entry, Error *error);
+void details_done(InodeDetails *details);
 
 /* As members of the open object. */
-void details_write_json(const Details *details, Json *json);
+void details_write_json(const InodeDetails *details, Json *json);
 
 /* The first name under which each hard-linked inode was met. Zeroed, it is empty. */
-typedef struct FirstNames {
+typedef struct HardLinkNames {
         Hashmap by_reference;
         Arena arena;
-} FirstNames;
+} HardLinkNames;
 
 /* Gives the entry's earlier name, or NULL. Returns 0 or -ENOMEM. */
-int first_names_note(FirstNames *names, const WalkEntry *entry, const char **ret);
-void first_names_done(FirstNames *names);
+int hard_link_names_add(HardLinkNames *names, const WalkEntry *entry, const char **ret);
+void hard_link_names_done(HardLinkNames *names);
 
 /* A walk's path as users see it, with a leading slash. */
 void print_path(FILE *stream, const char *path);

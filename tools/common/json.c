@@ -89,7 +89,7 @@ static void write_base64(FILE *stream, const uint8_t *bytes, size_t size) {
         }
 }
 
-/* JSON asks only for C0 controls, but people read it on terminals. */
+/* JSON requires escapes only for C0 controls, but the output may go to a terminal, which acts on more. */
 static bool needs_escape(uint32_t c) {
         return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
                (c >= 0x2066 && c <= 0x2069);

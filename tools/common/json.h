@@ -33,5 +33,5 @@ void json_real(Json *json, const char *key, double value);
  * file name belongs in an object, not directly in an array. */
 void json_string(Json *json, const char *key, const char *text);
 
-/* The same for bytes that may hold NULs, which also get the twin. */
+/* The same for bytes that may hold NULs. A NUL also brings the KEY_base64 member. */
 void json_bytes(Json *json, const char *key, const void *bytes, size_t size);

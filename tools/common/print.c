@@ -45,7 +45,7 @@ const char *format_size(char buffer[FORMAT_MAX], uint64_t bytes) {
         const char *unit = "KMGTPE";
         double value = bytes / 1024.0;
 
-        /* From there up it would be rounded to 1024.0. */
+        /* A value from 1023.95 up would print as 1024.0, so it takes the next unit. */
         while (value >= 1023.95) {
                 value /= 1024;
                 unit++;

@@ -14,7 +14,7 @@ void print_warning(const char *format, ...) _printf_(1, 2);
 /* A file name, escaped so that it is safe on a terminal and looks like no other. */
 void print_name(FILE *stream, const char *name);
 
-/* Reports what buffering has put off, such as a full disk. */
+/* Flushes, and reports any write error that buffering has delayed, such as a full disk. */
 int print_flush(FILE *stream, Error *error);
 
 #define FORMAT_MAX 32

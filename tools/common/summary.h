@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What there is to say about a job. */
+/* A job's result, for people and as JSON. */
 
 #include "common/json.h"
 #include "protocol/status.h"

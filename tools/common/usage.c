@@ -12,7 +12,7 @@ static int check_codec(const Options *options, const char *name, Error *error) {
 
         int r = codec_complete_settings(&codec, name, options->bcj, &cause);
 
-        /* What this build lacks is no fault of the command, and the daemon may have it. */
+        /* A codec that this build lacks is not wrong usage, and the daemon may have it. */
         return r == -EINVAL ? error_move(error, &cause) : 0;
 }
 

@@ -24,74 +24,74 @@ static bool is_spelled(const char *spellings, const char *word, size_t length) {
         return false;
 }
 
-static const Rule *find_rule(const Frontend *frontend, const char *word, size_t length) {
-        for (const Rule *const *table = frontend->tables; *table; table++)
-                for (const Rule *rule = *table; rule->spellings; rule++)
-                        if (is_spelled(rule->spellings, word, length))
-                                return rule;
+static const FrontendFlag *find_flag(const Frontend *frontend, const char *word, size_t length) {
+        for (const FrontendFlag *const *table = frontend->tables; *table; table++)
+                for (const FrontendFlag *flag = *table; flag->spellings; flag++)
+                        if (is_spelled(flag->spellings, word, length))
+                                return flag;
         return NULL;
 }
 
-typedef struct Parser {
+typedef struct FrontendParser {
         const Frontend *frontend;
         Command *command;
         Arena *names;
         char **word;
-} Parser;
+} FrontendParser;
 
-/* A rule's first spelling, in full. */
-static const char *name_of(const Parser *parser, const Rule *rule) {
-        char *name = arena_copy(parser->names, rule->spellings, strcspn(rule->spellings, " ")), *end = name;
+/* A flag's first spelling, in full. */
+static const char *name_of(const FrontendParser *parser, const FrontendFlag *flag) {
+        char *name = arena_copy(parser->names, flag->spellings, strcspn(flag->spellings, " ")), *end = name;
 
         for (const char *c = name; c && (*end = *c); c++)
                 end += *c != '[' && *c != ']';
         return name;
 }
 
-static int record(Parser *parser, const Rule *rule, const char *value, Error *error) {
-        const char *name = name_of(parser, rule);
+static int record(FrontendParser *parser, const FrontendFlag *flag, const char *value, Error *error) {
+        const char *name = name_of(parser, flag);
 
         if (!name || array_append(&parser->command->given, (GivenFlag){ name, value ?: "" }) < 0)
                 return error_oom(error);
-        if (!rule->option)
+        if (!flag->option)
                 return 0;
 
-        int r = option_parse(option_find(rule->option), &parser->command->options, value ?: rule->value,
+        int r = option_parse(option_find(flag->option), &parser->command->options, value ?: flag->value,
                              error);
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 
-static int take(Parser *parser, const Rule *rule, const char *attached, Error *error) {
+static int take(FrontendParser *parser, const FrontendFlag *flag, const char *attached, Error *error) {
         const char *word = *parser->word;
         int r;
 
-        if (!rule->argument && attached)
+        if (!flag->argument && attached)
                 return error_set(error, -EINVAL, "%s takes no value", word);
-        if (!rule->argument || attached)
-                return record(parser, rule, attached, error);
+        if (!flag->argument || attached)
+                return record(parser, flag, attached, error);
         if (!parser->word[1])
                 return error_set(error, -EINVAL, "%s needs a value", word);
 
         do
-                r = record(parser, rule, *++parser->word, error);
-        while (r >= 0 && rule->takes_rest && parser->word[1]);
+                r = record(parser, flag, *++parser->word, error);
+        while (r >= 0 && flag->takes_rest && parser->word[1]);
         return r;
 }
 
-static int take_letters(Parser *parser, Error *error) {
+static int take_letters(FrontendParser *parser, Error *error) {
         for (const char *letter = *parser->word + 1; *letter; letter++) {
-                const Rule *rule = find_rule(parser->frontend, (char[]){ '-', *letter }, 2);
-                if (!rule)
+                const FrontendFlag *flag = find_flag(parser->frontend, (char[]){ '-', *letter }, 2);
+                if (!flag)
                         return frontend_unsupported(error, "-%c", *letter);
 
-                int r = take(parser, rule, rule->argument && letter[1] ? letter + 1 : NULL, error);
-                if (r < 0 || rule->argument)
+                int r = take(parser, flag, flag->argument && letter[1] ? letter + 1 : NULL, error);
+                if (r < 0 || flag->argument)
                         return r;
         }
         return 0;
 }
 
-static int take_flag(Parser *parser, Error *error) {
+static int take_flag(FrontendParser *parser, Error *error) {
         const char *word = *parser->word;
         bool gnu = parser->frontend->style == STYLE_GNU;
         size_t length = strcspn(word, gnu ? "=" : "");
@@ -99,13 +99,13 @@ static int take_flag(Parser *parser, Error *error) {
         if (gnu && word[1] != '-')
                 return take_letters(parser, error);
 
-        const Rule *rule = find_rule(parser->frontend, word, length);
-        if (!rule)
+        const FrontendFlag *flag = find_flag(parser->frontend, word, length);
+        if (!flag)
                 return frontend_unsupported(error, "%s", word);
-        return take(parser, rule, word[length] ? word + length + 1 : NULL, error);
+        return take(parser, flag, word[length] ? word + length + 1 : NULL, error);
 }
 
-static int parse(Parser *parser, Error *error) {
+static int parse(FrontendParser *parser, Error *error) {
         FlagStyle style = parser->frontend->style;
         bool flags_ended = false;
 
@@ -129,14 +129,14 @@ static int parse(Parser *parser, Error *error) {
 static void print_help(const Frontend *frontend) {
         printf("Usage: %s %s\n\nThis is sqfsd's front end. It takes the flags below; see sqfsd-compat(7).\n\n",
                frontend->name, frontend->usage);
-        for (const Rule *const *table = frontend->tables; *table; table++)
-                for (const Rule *rule = *table; rule->spellings; rule++)
-                        printf("  %s%s%s\n", rule->spellings, rule->argument ? " " : "",
-                               rule->argument ?: "");
+        for (const FrontendFlag *const *table = frontend->tables; *table; table++)
+                for (const FrontendFlag *flag = *table; flag->spellings; flag++)
+                        printf("  %s%s%s\n", flag->spellings, flag->argument ? " " : "",
+                               flag->argument ?: "");
         printf("\nCompressors available: %s\n", option_find("compressor")->choices);
 }
 
-static int run(Parser *parser, Error *error) {
+static int run(FrontendParser *parser, Error *error) {
         const Frontend *frontend = parser->frontend;
         Command *command = parser->command;
 
@@ -164,9 +164,9 @@ int frontend_main(const Frontend *frontend, char **argv) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
         command_init(&command);
-        int r = run(&(Parser){ frontend, &command, &names, argv + !!*argv }, &error);
+        int r = run(&(FrontendParser){ frontend, &command, &names, argv + !!*argv }, &error);
 
-        /* None of the originals has a status for it. */
+        /* The originals have no separate exit status for wrong usage. */
         command.wrong_usage = false;
         return command_finish(&command, r, &error);
 }
@@ -258,10 +258,12 @@ int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error)
 int frontend_match_size(Command *command, Error *error) {
         Options *options = &command->options;
 
-        /* Keeping kinds apart wins on most trees, but the original's own blocks cannot lose on any. */
+        /* Fill fragment blocks as the original does. Our way, a block for each kind of content, is smaller
+         * on most trees but larger on some. */
         options->compat_layout = true;
 
-        /* That only spells out the original's default, and libdeflate's level of that number is weaker. */
+        /* This level only repeats the original's default. libdeflate's level of the same number compresses
+         * less than zlib's, so the preset chooses instead. */
         if (strcmp(options->compressor, "gzip") == 0 && options->level == GZIP_LEVEL_IMPLIED)
                 options->level = OPTION_UNSET;
         return options->preset ? 0 : options_set(options, "preset", "compat", error);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A front end has another program's name and flags, and turns them into a job. A flag that its table lacks
+/* A front end has the name and the flags of another program, its "original", and turns them into a job.
+ * A flag that its table lacks
  * is an error, so none that would change the result is ever ignored. */
 
 #include "base/arena.h"
@@ -10,15 +11,15 @@
 /* What both tool sets mean by "high compression". */
 #define LZ4_LEVEL_OF_HC "12"
 
-typedef struct Rule {
-        const char *spellings; /* with spaces between them; command_flag() knows the first */
+typedef struct FrontendFlag {
+        const char *spellings; /* such as "-d[est] -o"; command_flag() takes the first, in full */
         const char *argument;  /* what the help calls the value; NULL for a switch */
 
         /* If set, the option that the flag's value goes to; a switch gives `value`. */
         const char *option, *value;
 
         bool takes_rest; /* every later word is a value */
-} Rule;
+} FrontendFlag;
 
 typedef enum FlagStyle {
         STYLE_WORDS,       /* -flag value, anywhere */
@@ -30,7 +31,8 @@ typedef struct Frontend {
         const char *name, *usage;
         const char *version; /* of the original, as it prints it */
         FlagStyle style;
-        const Rule *const *tables; /* ends with NULL, and each with a rule that has no spellings */
+        const FrontendFlag *const
+                *tables; /* ends with NULL; each table ends with a flag that has no spellings */
 
         /* Returns a negative errno value, or the exit status. */
         int (*run)(Command *command, Error *error);

@@ -11,14 +11,14 @@
 /* The owner, the group and the size share this many columns. */
 #define OWNER_AND_SIZE_WIDTH 25
 
-static struct tm split_time(const Listing *listing, time_t seconds) {
+static struct tm split_time(const UnsquashfsListing *listing, time_t seconds) {
         struct tm parts = {};
 
         (listing->utc ? gmtime_r : localtime_r)(&seconds, &parts);
         return parts;
 }
 
-static const char *name_of_id(Listing *listing, uint32_t id, bool is_user) {
+static const char *name_of_id(UnsquashfsListing *listing, uint32_t id, bool is_user) {
         CachedName *cached = (is_user ? listing->users : listing->groups) + id % ELEMENTSOF(listing->users);
 
         if (cached->known && cached->id == id)
@@ -35,7 +35,7 @@ static const char *name_of_id(Listing *listing, uint32_t id, bool is_user) {
         return cached->text;
 }
 
-static void print_details(Listing *listing, const ImageInode *inode) {
+static void print_details(UnsquashfsListing *listing, const ImageInode *inode) {
         const char *user = name_of_id(listing, inode->uid, true),
                    *group = name_of_id(listing, inode->gid, false);
         int width = OWNER_AND_SIZE_WIDTH - (int) (strlen(user) + strlen(group));
@@ -56,14 +56,17 @@ static void print_details(Listing *listing, const ImageInode *inode) {
 }
 
 /* Programs get a name's own bytes, as from the original. A terminal does not. */
-static void print_text(const Listing *listing, const char *text) {
+static void print_text(const UnsquashfsListing *listing, const char *text) {
         if (listing->terminal)
                 print_name(stdout, text);
         else
                 fputs(text, stdout);
 }
 
-int listing_print_entry(Listing *listing, const char *path, const ImageInode *inode, Error *error) {
+int listing_print_entry(UnsquashfsListing *listing,
+                        const char *path,
+                        const ImageInode *inode,
+                        Error *error) {
         char target[LIMIT_SYMLINK + 1];
         bool with_target = listing->details && inode->type == INODE_SYMLINK;
 
@@ -159,7 +162,7 @@ static void print_flags(uint16_t flags) {
         printf("Duplicates are %sremoved\n", flags & SUPER_DEDUPLICATED ? "" : "not ");
 }
 
-void listing_print_superblock(const Listing *listing, const char *file_name) {
+void listing_print_superblock(const UnsquashfsListing *listing, const char *file_name) {
         const ImageInfo *info = image_info(listing->image);
         const Superblock *super = &info->super;
         struct tm parts = split_time(listing, super->mtime);

@@ -11,7 +11,7 @@ typedef struct CachedName {
         char text[64];
 } CachedName;
 
-typedef struct Listing {
+typedef struct UnsquashfsListing {
         Image *image;
         const char *top; /* what the root is called */
         bool details, numeric, utc;
@@ -19,9 +19,9 @@ typedef struct Listing {
 
         /* The host is slow to give a name, and an image has few owners. */
         CachedName users[16], groups[16];
-} Listing;
+} UnsquashfsListing;
 
 /* `path` is as in a WalkEntry. */
-int listing_print_entry(Listing *listing, const char *path, const ImageInode *inode, Error *error);
+int listing_print_entry(UnsquashfsListing *listing, const char *path, const ImageInode *inode, Error *error);
 
-void listing_print_superblock(const Listing *listing, const char *file_name);
+void listing_print_superblock(const UnsquashfsListing *listing, const char *file_name);

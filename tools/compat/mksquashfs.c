@@ -4,7 +4,7 @@
 
 #include "compat/packing.h"
 
-static const Rule rules[] = {
+static const FrontendFlag flags[] = {
         { "-noappend" },
         { "-tar" },
         { "-keep-as-directory" },
@@ -28,7 +28,7 @@ static int refuse_append(const Command *command, const char *output, Error *erro
 }
 
 static int run(Command *command, Error *error) {
-        _cleanup_(sources_done) Sources sources;
+        _cleanup_(sources_done) HostSources sources;
         const char *input = "-", *output = command_operand(command, command->operands.n - 1), *text;
         bool tar = command_flag(command, "-tar"), wildcards = tar || command_flag(command, "-wildcards");
 
@@ -59,7 +59,7 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "SOURCE... IMAGE [FLAG...] [-e PATH...]",
                 .version = "version 4.5.1",
                 .style = STYLE_WORDS,
-                .tables = (const Rule *const[]){ rules, packing_rules, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, packing_flags, NULL },
                 .run = run,
         };
 

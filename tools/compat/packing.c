@@ -10,7 +10,7 @@
 #include "compat/packing.h"
 #include "compat/pseudo.h"
 
-const Rule packing_rules[] = {
+const FrontendFlag packing_flags[] = {
         { "-comp", "NAME", "compressor" },
         { "-b", "SIZE", "block-size" },
         { "-Xcompression-level", "N", "level" },
@@ -138,7 +138,7 @@ static int choose_owners(Command *command, Error *error) {
                        ?: read_forced_id(command, "-force-gid", &options->gid, error);
 }
 
-static int describe_root(Command *command, const Sources *sources, Error *error) {
+static int describe_root(Command *command, const HostSources *sources, Error *error) {
         const char *octal = command_flag(command, "-root-mode"), *time = command_flag(command, "-root-time");
         int64_t uid = sources->root.st_uid, gid = sources->root.st_gid,
                 mtime = CLAMP(sources->root.st_mtime, 0, UINT32_MAX);
@@ -217,7 +217,7 @@ pack_at_offset(Command *command, const char *input, const char *output, int64_t 
 }
 
 int packing_run(
-        Command *command, const Sources *sources, const char *input, const char *output, Error *error) {
+        Command *command, const HostSources *sources, const char *input, const char *output, Error *error) {
         _cleanup_(session_done) Session session = {};
         int64_t offset;
 

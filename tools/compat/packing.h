@@ -5,8 +5,8 @@
 
 #include "compat/sources.h"
 
-extern const Rule packing_rules[];
+extern const FrontendFlag packing_flags[];
 
-/* Applies the flags of `packing_rules` that need more than the table, and runs the job. */
+/* Applies the flags of `packing_flags` that need more than the table, and runs the job. */
 int packing_run(
-        Command *command, const Sources *sources, const char *input, const char *output, Error *error);
+        Command *command, const HostSources *sources, const char *input, const char *output, Error *error);

@@ -7,17 +7,18 @@
 #include "compat/pseudo.h"
 #include "tree/manifest-line.h"
 
-/* A manifest in the making. Each command becomes a line of type R, with its output in the data. */
-typedef struct Rewrite {
+/* Converts a pseudo file to a manifest. Each line with a command becomes a line of type R, and the command's
+ * output goes into the data that follows the lines. */
+typedef struct PseudoConverter {
         FILE *lines, *data; /* the second is opened for the first command */
         int64_t mtime;
-} Rewrite;
+} PseudoConverter;
 
-static void rewrite_done(Rewrite *rewrite) {
-        if (rewrite->lines)
-                (void) fclose(rewrite->lines);
-        if (rewrite->data)
-                (void) fclose(rewrite->data);
+static void converter_done(PseudoConverter *converter) {
+        if (converter->lines)
+                (void) fclose(converter->lines);
+        if (converter->data)
+                (void) fclose(converter->data);
 }
 
 static int open_stream(int fd, FILE **ret, Error *error) {
@@ -55,34 +56,34 @@ static int run_command(const char *command, FILE *output, Error *error) {
                        : error_set(error, -EIO, "'%s' was killed", command);
 }
 
-static int rewrite_line(Rewrite *rewrite, const char *line, Error *error) {
+static int convert_line(PseudoConverter *converter, const char *line, Error *error) {
         const char *type, *command;
 
         int r = manifest_line_find_command(line, &type, &command, error);
         if (r == 0)
-                fputs(line, rewrite->lines);
+                fputs(line, converter->lines);
         if (r <= 0)
                 return r;
 
-        if (!rewrite->data && (r = open_stream(temporary_open_scratch(NULL), &rewrite->data, error)) < 0)
+        if (!converter->data && (r = open_stream(temporary_open_scratch(NULL), &converter->data, error)) < 0)
                 return r;
 
-        int64_t start = ftello(rewrite->data);
-        r = run_command(command, rewrite->data, error);
+        int64_t start = ftello(converter->data);
+        r = run_command(command, converter->data, error);
         if (r < 0)
                 return r;
 
-        fprintf(rewrite->lines, "%.*sR ", (int) (type - line), line);
+        fprintf(converter->lines, "%.*sR ", (int) (type - line), line);
         if (*type == 'f')
-                fprintf(rewrite->lines, "%" PRIi64, rewrite->mtime);
-        fprintf(rewrite->lines, "%.*s %" PRIi64 " %" PRIi64, (int) (command - type - 1), type + 1,
-                (int64_t) ftello(rewrite->data) - start, start);
+                fprintf(converter->lines, "%" PRIi64, converter->mtime);
+        fprintf(converter->lines, "%.*s %" PRIi64 " %" PRIi64, (int) (command - type - 1), type + 1,
+                (int64_t) ftello(converter->data) - start, start);
         return 0;
 }
 
 /* Lines keep their numbers, for the job's messages. Returns whether the file goes on with data of its own.
  */
-static int rewrite_lines(Rewrite *rewrite, TextFile *file, Error *error) {
+static int convert_lines(PseudoConverter *converter, TextFile *file, Error *error) {
         _cleanup_array_ Buffer joined = {};
         char *line;
         int r;
@@ -94,37 +95,37 @@ static int rewrite_lines(Rewrite *rewrite, TextFile *file, Error *error) {
                         r = manifest_line_join(file, line, &joined, error);
                         if (r < 0)
                                 return r;
-                        r = rewrite_line(rewrite, (char *) joined.items, error);
+                        r = convert_line(converter, (char *) joined.items, error);
                         if (r < 0)
                                 return error_prefix(error, r, "%s:%u", file->name, number);
                 }
                 for (; number <= file->line; number++)
-                        fputc('\n', rewrite->lines);
+                        fputc('\n', converter->lines);
         }
         return r;
 }
 
-/* Returns a descriptor for the manifest. Only one with data needs more room than memory may have. */
-static int finish(Rewrite *rewrite, Error *error) {
-        _cleanup_(rewrite_done) Rewrite whole = {};
+/* Returns a descriptor for the manifest. It stays in memory, unless it has data, which may be large. */
+static int finish(PseudoConverter *converter, Error *error) {
+        _cleanup_(converter_done) PseudoConverter whole = {};
 
-        if (rewrite->data)
-                fputs(MANIFEST_DATA_MARKER "\n#\n", rewrite->lines);
-        if (fflush(rewrite->lines) != 0 || ferror(rewrite->lines))
+        if (converter->data)
+                fputs(MANIFEST_DATA_MARKER "\n#\n", converter->lines);
+        if (fflush(converter->lines) != 0 || ferror(converter->lines))
                 return error_oom(error);
 
-        if (rewrite->data) {
-                rewind(rewrite->lines);
-                rewind(rewrite->data);
+        if (converter->data) {
+                rewind(converter->lines);
+                rewind(converter->data);
 
                 int r = open_stream(temporary_open_scratch(NULL), &whole.lines, error)
-                                ?: copy_stream(rewrite->lines, whole.lines, error)
-                                ?: copy_stream(rewrite->data, whole.lines, error);
+                                ?: copy_stream(converter->lines, whole.lines, error)
+                                ?: copy_stream(converter->data, whole.lines, error);
                 if (r < 0)
                         return r;
         }
 
-        int fd = fcntl(fileno(whole.lines ?: rewrite->lines), F_DUPFD_CLOEXEC, 3);
+        int fd = fcntl(fileno(whole.lines ?: converter->lines), F_DUPFD_CLOEXEC, 3);
         return fd < 0 ? error_set_errno(error, -errno, "cannot pass on the pseudo files") : fd;
 }
 
@@ -132,15 +133,16 @@ static int finish(Rewrite *rewrite, Error *error) {
 static int add_manifest(Options *options, int fd, const char *name, Error *error) {
         _cleanup_close_ int owned_fd = fd;
         _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = name };
-        _cleanup_(rewrite_done) Rewrite rewrite = { .mtime = MAX(options->source_date_epoch, 0) };
+        _cleanup_(converter_done)
+                PseudoConverter converter = { .mtime = MAX(options->source_date_epoch, 0) };
 
-        int r = open_stream(frontend_open_text(""), &rewrite.lines, error)
-                        ?: rewrite_lines(&rewrite, &file, error);
-        if (r > 0 && (rewrite.data || file.is_stream))
+        int r = open_stream(frontend_open_text(""), &converter.lines, error)
+                        ?: convert_lines(&converter, &file, error);
+        if (r > 0 && (converter.data || file.is_stream))
                 return text_file_error(
                         &file, error, "a pseudo file with data must be a regular file, and run no commands");
         if (r >= 0)
-                r = r > 0 ? TAKE_FD(owned_fd) : finish(&rewrite, error);
+                r = r > 0 ? TAKE_FD(owned_fd) : finish(&converter, error);
         return r < 0 ? r : option_store_file(option_find("manifest"), options, r, name, NULL, error);
 }
 

@@ -45,7 +45,7 @@ int selection_read(Selection *selection, const Command *command, Error *error) {
 int selection_walk(
         const Selection *selection, Image *image, SelectionVisitor visit, void *userdata, Error *error) {
         _cleanup_(image_walk_freep) ImageWalk *walk = NULL;
-        unsigned match_depth = UINT_MAX; /* of the match that the walk is in */
+        unsigned match_depth = UINT_MAX; /* the depth of the match that the walk is in or below */
         const WalkEntry *entry;
 
         int r = image_walk_new(image, image_root(image), "", &walk, error);
@@ -58,13 +58,13 @@ int selection_walk(
                                         ? entry->depth
                                         : UINT_MAX;
 
-                Relation relation = entry->depth < match_depth    ? ENTRY_ON_THE_WAY
-                                    : entry->depth == match_depth ? ENTRY_MATCHES
-                                                                  : ENTRY_BELOW_MATCH;
-                bool wanted = relation != ENTRY_ON_THE_WAY || entry->leaving ||
+                SelectionMatch match = entry->depth < match_depth    ? ENTRY_ABOVE_MATCH
+                                       : entry->depth == match_depth ? ENTRY_MATCHES
+                                                                     : ENTRY_BELOW_MATCH;
+                bool wanted = match != ENTRY_ABOVE_MATCH || entry->leaving ||
                               (enters && glob_set_may_match_below(selection->patterns, entry->path));
 
-                r = wanted ? visit(entry, relation, userdata, error) : SELECTION_SKIP;
+                r = wanted ? visit(entry, match, userdata, error) : SELECTION_SKIP;
                 if (enters && (r == SELECTION_SKIP || entry->depth >= selection->max_depth))
                         image_walk_skip(walk);
         }

@@ -17,15 +17,15 @@ void selection_done(Selection *selection);
 
 int selection_read(Selection *selection, const Command *command, Error *error);
 
-typedef enum Relation {
-        ENTRY_ON_THE_WAY, /* a directory that could hold a match */
+typedef enum SelectionMatch {
+        ENTRY_ABOVE_MATCH, /* a directory that could hold a match */
         ENTRY_MATCHES,
         ENTRY_BELOW_MATCH,
-} Relation;
+} SelectionMatch;
 
 /* Returns SELECTION_SKIP to leave out what is below the entry. It sees a directory's `leaving` step too. */
 #define SELECTION_SKIP 1
-typedef int (*SelectionVisitor)(const WalkEntry *entry, Relation relation, void *userdata, Error *error);
+typedef int (*SelectionVisitor)(const WalkEntry *entry, SelectionMatch match, void *userdata, Error *error);
 
 int selection_walk(
         const Selection *selection, Image *image, SelectionVisitor visit, void *userdata, Error *error);

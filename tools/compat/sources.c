@@ -6,22 +6,23 @@
 #include "base/text-file.h"
 #include "compat/sources.h"
 
-typedef struct Translation {
-        const Sources *sources;
+typedef struct PathTranslator {
+        const HostSources *sources;
         Command *command;
         bool wildcards;
         int64_t priority;
         FILE *sort_file;
-} Translation;
+} PathTranslator;
 
-typedef int (*TextHandler)(Translation *translation, char *text, Error *error);
+typedef int (*TextHandler)(PathTranslator *translator, char *text, Error *error);
 
-/* A root that no directory stands for gets the original's mode and owner, but not the clock's time. */
-void sources_init(Sources *sources) {
-        *sources = (Sources){ .root = { .st_mode = 0777, .st_uid = getuid(), .st_gid = getgid() } };
+/* Unless one directory becomes the root, the root gets the mode and owner that mksquashfs gives it. Its time
+ * is that of the newest source, where mksquashfs would read the clock. */
+void sources_init(HostSources *sources) {
+        *sources = (HostSources){ .root = { .st_mode = 0777, .st_uid = getuid(), .st_gid = getgid() } };
 }
 
-void sources_done(Sources *sources) {
+void sources_done(HostSources *sources) {
         array_done(&sources->list);
         arena_done(&sources->strings);
 }
@@ -45,7 +46,7 @@ static int resolve(const char *path, char ret[PATH_MAX], struct stat *ret_status
                        : -ENAMETOOLONG;
 }
 
-int sources_choose(Sources *sources, Command *command, const char **ret_input, Error *error) {
+int sources_choose(HostSources *sources, Command *command, const char **ret_input, Error *error) {
         size_t n = command->operands.n - 1;
 
         *ret_input = "/";
@@ -81,9 +82,9 @@ static bool is_host_path(const char *text) {
         return text[0] == '/' || strncmp(text, "./", 2) == 0 || strncmp(text, "../", 3) == 0;
 }
 
-/* Returns how many names the file has in the image. */
-static int for_host_path(Translation *translation, const char *path, TextHandler handle, Error *error) {
-        const Sources *sources = translation->sources;
+/* Calls `handle` with each path that a file of the host has in the image, and returns how many there are. */
+static int for_host_path(PathTranslator *translator, const char *path, TextHandler handle, Error *error) {
+        const HostSources *sources = translator->sources;
         char resolved[PATH_MAX], in_image[2 * PATH_MAX];
         struct stat status;
         int n = 0;
@@ -100,7 +101,7 @@ static int for_host_path(Translation *translation, const char *path, TextHandler
                         continue;
 
                 snprintf(in_image, sizeof(in_image), "%s%s%s", *source->name ? "/" : "", source->name, rest);
-                int r = handle(translation, *in_image ? in_image : strcpy(in_image, "/"), error);
+                int r = handle(translator, *in_image ? in_image : strcpy(in_image, "/"), error);
                 if (r < 0)
                         return r;
                 n++;
@@ -109,20 +110,20 @@ static int for_host_path(Translation *translation, const char *path, TextHandler
 }
 
 /* A path that starts with "/", "./" or "../" is the host's. Any other is tried below each source. */
-static int for_path(Translation *translation, char *text, TextHandler handle, Error *error) {
-        const Sources *sources = translation->sources;
+static int for_path(PathTranslator *translator, char *text, TextHandler handle, Error *error) {
+        const HostSources *sources = translator->sources;
         int n = 0;
 
         if (sources->list.n == 0)
-                return handle(translation, text, error);
+                return handle(translator, text, error);
         if (is_host_path(text))
-                n = for_host_path(translation, text, handle, error);
+                n = for_host_path(translator, text, handle, error);
         else
                 for (size_t i = 0; i < sources->list.n && n >= 0; i++) {
                         char path[2 * PATH_MAX];
 
                         snprintf(path, sizeof(path), "%s/%s", sources->list.items[i].path, text);
-                        int r = for_host_path(translation, path, handle, error);
+                        int r = for_host_path(translator, path, handle, error);
                         n = r < 0 ? r : n + r;
                 }
 
@@ -131,12 +132,12 @@ static int for_path(Translation *translation, char *text, TextHandler handle, Er
         return MIN(n, 0);
 }
 
-static int exclude_path(Translation *translation, char *path, Error *error) {
+static int exclude_path(PathTranslator *translator, char *path, Error *error) {
         if (strcmp(path, "/") == 0)
                 return 0;
 
         _cleanup_free_ char *pattern = frontend_literal_pattern(path);
-        return pattern ? options_set(&translation->command->options, "exclude-shell", pattern, error)
+        return pattern ? options_set(&translator->command->options, "exclude-shell", pattern, error)
                        : error_oom(error);
 }
 
@@ -159,22 +160,23 @@ static int exclude_pattern(Command *command, char *text, Error *error) {
         return frontend_set(command, error, "exclude-shell", "%s%s", anywhere ? "**/" : "", text);
 }
 
-static int exclude(Translation *translation, char *text, Error *error) {
-        return translation->wildcards ? exclude_pattern(translation->command, text, error)
-                                      : for_path(translation, text, exclude_path, error);
+static int exclude(PathTranslator *translator, char *text, Error *error) {
+        return translator->wildcards ? exclude_pattern(translator->command, text, error)
+                                     : for_path(translator, text, exclude_path, error);
 }
 
 int sources_exclude(
-        const Sources *sources, Command *command, const char *text, bool wildcards, Error *error) {
+        const HostSources *sources, Command *command, const char *text, bool wildcards, Error *error) {
         _cleanup_free_ char *copy = strdup(text);
 
-        return copy ? exclude(&(Translation){ sources, command, wildcards }, copy, error) : error_oom(error);
+        return copy ? exclude(&(PathTranslator){ sources, command, wildcards }, copy, error)
+                    : error_oom(error);
 }
 
-static int for_each_line(Translation *translation, const char *flag, TextHandler handle, Error *error) {
+static int for_each_line(PathTranslator *translator, const char *flag, TextHandler handle, Error *error) {
         const char *path;
 
-        for (size_t cursor = 0; (path = frontend_next_value(translation->command, flag, &cursor));) {
+        for (size_t cursor = 0; (path = frontend_next_value(translator->command, flag, &cursor));) {
                 _cleanup_close_ int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
                 if (fd < 0)
                         return error_set_errno(error, -errno, "%s: cannot open %s", flag, path);
@@ -184,7 +186,7 @@ static int for_each_line(Translation *translation, const char *flag, TextHandler
                 int r;
 
                 while ((r = text_file_next_entry(&file, &line, error)) > 0) {
-                        r = handle(translation, line, error);
+                        r = handle(translator, line, error);
                         if (r < 0)
                                 return error_prefix(error, r, "%s:%u", path, file.line);
                 }
@@ -194,45 +196,45 @@ static int for_each_line(Translation *translation, const char *flag, TextHandler
         return 0;
 }
 
-int sources_read_excludes(const Sources *sources, Command *command, bool wildcards, Error *error) {
-        return for_each_line(&(Translation){ sources, command, wildcards }, "-ef", exclude, error);
+int sources_read_excludes(const HostSources *sources, Command *command, bool wildcards, Error *error) {
+        return for_each_line(&(PathTranslator){ sources, command, wildcards }, "-ef", exclude, error);
 }
 
-static int prioritize_path(Translation *translation, char *path, _unused_ Error *error) {
+static int prioritize_path(PathTranslator *translator, char *path, _unused_ Error *error) {
         for (const char *c = path; *c; c++)
-                fprintf(translation->sort_file, "%s%c", strchr(" \t\\", *c) ? "\\" : "", *c);
-        fprintf(translation->sort_file, " %" PRIi64 "\n", translation->priority);
+                fprintf(translator->sort_file, "%s%c", strchr(" \t\\", *c) ? "\\" : "", *c);
+        fprintf(translator->sort_file, " %" PRIi64 "\n", translator->priority);
         return 0;
 }
 
 /* A line is a path, with backslashes before its blanks, and a number. */
-static int prioritize(Translation *translation, char *line, Error *error) {
+static int prioritize(PathTranslator *translator, char *line, Error *error) {
         char *c = line, *end = line;
 
         for (; *c && *c != ' ' && *c != '\t'; c++)
                 *end++ = *(c += c[0] == '\\' && c[1]);
 
-        if (parse_integer(text_strip(c), &translation->priority, NULL) < 0 ||
-            translation->priority < INT16_MIN || translation->priority > INT16_MAX)
+        if (parse_integer(text_strip(c), &translator->priority, NULL) < 0 ||
+            translator->priority < INT16_MIN || translator->priority > INT16_MAX)
                 return error_set(error, -EINVAL, "a line is a path and a priority from -32768 to 32767");
 
         *end = 0;
-        return for_path(translation, line, prioritize_path, error);
+        return for_path(translator, line, prioritize_path, error);
 }
 
-int sources_read_priorities(const Sources *sources, Command *command, Error *error) {
+int sources_read_priorities(const HostSources *sources, Command *command, Error *error) {
         _cleanup_free_ char *text = NULL;
         size_t size;
 
         if (!command_flag(command, "-sort"))
                 return 0;
 
-        Translation translation = { sources, command, .sort_file = open_memstream(&text, &size) };
-        if (!translation.sort_file)
+        PathTranslator translator = { sources, command, .sort_file = open_memstream(&text, &size) };
+        if (!translator.sort_file)
                 return error_oom(error);
 
-        int r = for_each_line(&translation, "-sort", prioritize, error);
-        if (fclose(translation.sort_file) != 0)
+        int r = for_each_line(&translator, "-sort", prioritize, error);
+        if (fclose(translator.sort_file) != 0)
                 return error_oom(error);
         return r < 0 ? r : frontend_add_text(command, "sort", "-sort", text, error);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* mksquashfs names excludes and priorities by their paths on the host, and a job by those in the image. */
+/* The source operands of mksquashfs. Its excludes and sort files name files by their paths on the host, and
+ * a job's by their paths in the image, so they are translated here. */
 
 #include <sys/stat.h>
 
@@ -13,21 +14,21 @@ typedef struct HostSource {
 } HostSource;
 
 /* Empty if the source is a tar. */
-typedef struct Sources {
+typedef struct HostSources {
         ARRAY(HostSource) list;
         Arena strings;
         struct stat root; /* what the image's root is like, unless a tar says */
-} Sources;
+} HostSources;
 
-void sources_init(Sources *sources);
-void sources_done(Sources *sources);
+void sources_init(HostSources *sources);
+void sources_done(HostSources *sources);
 
 /* Takes all operands but the last. Returns the job's input, and sets "members" if the root is made up. */
-int sources_choose(Sources *sources, Command *command, const char **ret_input, Error *error);
+int sources_choose(HostSources *sources, Command *command, const char **ret_input, Error *error);
 
 int sources_exclude(
-        const Sources *sources, Command *command, const char *text, bool wildcards, Error *error);
+        const HostSources *sources, Command *command, const char *text, bool wildcards, Error *error);
 
 /* These translate every -ef and every -sort. */
-int sources_read_excludes(const Sources *sources, Command *command, bool wildcards, Error *error);
-int sources_read_priorities(const Sources *sources, Command *command, Error *error);
+int sources_read_excludes(const HostSources *sources, Command *command, bool wildcards, Error *error);
+int sources_read_priorities(const HostSources *sources, Command *command, Error *error);

@@ -7,7 +7,7 @@
 #include "base/glob.h"
 #include "compat/frontend.h"
 
-static const Rule rules[] = {
+static const FrontendFlag flags[] = {
         { "--compressor -c", "gzip|xz|zstd|bzip2" },
         { "--subdir -d", "DIR" },
         { "--keep-as-dir -k" },
@@ -115,7 +115,7 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "[FLAG...] IMAGE",
                 .version = "(squashfs-tools-ng) 1.2.0",
                 .style = STYLE_GNU,
-                .tables = (const Rule *const[]){ rules, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, NULL },
                 .run = run,
         };
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "compat/packing.h"
 
-static const Rule rules[] = {
+static const FrontendFlag flags[] = {
         { "-force", NULL, "force" },
         {},
 };
 
 static int run(Command *command, Error *error) {
         const char *output = command_operand(command, 0);
-        Sources sources;
+        HostSources sources;
 
         sources_init(&sources);
         if (!command->options.force && access(output, F_OK) == 0)
@@ -26,7 +26,7 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "[FLAG...] IMAGE [EXCLUDE...]",
                 .version = "version 4.5.1",
                 .style = STYLE_WORDS_FIRST,
-                .tables = (const Rule *const[]){ rules, packing_rules, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, packing_flags, NULL },
                 .run = run,
         };
 

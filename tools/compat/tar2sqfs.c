@@ -4,7 +4,7 @@
 #include "base/parse.h"
 #include "compat/frontend.h"
 
-static const Rule rules[] = {
+static const FrontendFlag flags[] = {
         { "--compressor -c", "NAME", "compressor" },
         { "--comp-extra -X", "OPTION,..." },
         { "--block-size -b", "SIZE", "block-size" },
@@ -100,7 +100,7 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "[FLAG...] IMAGE",
                 .version = "(squashfs-tools-ng) 1.2.0",
                 .style = STYLE_GNU,
-                .tables = (const Rule *const[]){ rules, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, NULL },
                 .run = run,
         };
 

@@ -9,7 +9,7 @@
 /* The original's status when it could not restore everything. */
 #define EXIT_INCOMPLETE 2
 
-static const Rule rules[] = {
+static const FrontendFlag flags[] = {
         { "-d[est]", "DIR" },
         { "-f[orce]", NULL, "force" },
         { "-o[ffset]", "SIZE", "offset" },
@@ -40,7 +40,7 @@ static const Rule rules[] = {
         { "-h[elp]" },
         { "-v[ersion]" },
 
-        /* These tune what the daemon tunes itself. */
+        /* Accepted and ignored: the daemon sizes its queues and memory itself. */
         { "-da[ta-queue] -fr[ag-queue] -mem -mem-percent", "VALUE" },
         {},
 };
@@ -48,9 +48,9 @@ static const Rule rules[] = {
 typedef struct Unsquashfs {
         Command *command;
         Selection selection;
-        Listing listing;
-        bool concise,
-                childless; /* only files and empty directories; whether the last entry was a directory */
+        UnsquashfsListing listing;
+        bool concise;   /* list only files and empty directories */
+        bool childless; /* the walk has entered a directory, and met nothing in it yet */
 } Unsquashfs;
 
 static void unsquashfs_done(Unsquashfs *state) {
@@ -58,7 +58,7 @@ static void unsquashfs_done(Unsquashfs *state) {
         image_free(state->listing.image);
 }
 
-static int list_entry(const WalkEntry *entry, _unused_ Relation relation, void *userdata, Error *error) {
+static int list_entry(const WalkEntry *entry, _unused_ SelectionMatch match, void *userdata, Error *error) {
         Unsquashfs *state = userdata;
         bool is_directory = entry->inode.type == INODE_DIRECTORY;
         bool enters = is_directory && !entry->leaving && entry->depth < state->selection.max_depth;
@@ -69,10 +69,10 @@ static int list_entry(const WalkEntry *entry, _unused_ Relation relation, void *
         return shown ? listing_print_entry(&state->listing, entry->path, &entry->inode, error) : 0;
 }
 
-static int add_path(const WalkEntry *entry, Relation relation, void *userdata, Error *error) {
+static int add_path(const WalkEntry *entry, SelectionMatch match, void *userdata, Error *error) {
         Unsquashfs *state = userdata;
 
-        if (relation != ENTRY_MATCHES)
+        if (match != ENTRY_MATCHES)
                 return 0;
 
         _cleanup_free_ char *pattern = frontend_literal_pattern(*entry->path ? entry->path : "/");
@@ -80,12 +80,12 @@ static int add_path(const WalkEntry *entry, Relation relation, void *userdata, E
         return r < 0 ? r : SELECTION_SKIP;
 }
 
-static int print_file(const WalkEntry *entry, Relation relation, void *userdata, Error *error) {
+static int print_file(const WalkEntry *entry, SelectionMatch match, void *userdata, Error *error) {
         Image *image = ((Unsquashfs *) userdata)->listing.image;
         char buffer[KIB(128)];
         ImageInode file;
 
-        if (relation != ENTRY_MATCHES)
+        if (match != ENTRY_MATCHES)
                 return 0;
 
         int64_t n = image_lookup(image, entry->path, true, &file, NULL, error);
@@ -125,7 +125,7 @@ static int print_files(Unsquashfs *state, Error *error) {
         return status;
 }
 
-/* Without root the original does not try to restore owners, and so misses nothing. */
+/* Without root the original does not try to restore owners, so it does not count them as a failure. */
 static int judge_warnings(const Command *command, Error *error) {
         bool incomplete = false;
 
@@ -175,8 +175,8 @@ static int open_image(Unsquashfs *state, Error *error) {
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", path);
 
-        /* Scripts ask the original whether a file is an image, so this one must not search for one either.
-         */
+        /* Scripts run the original to learn whether a file is an image, so like it we look at one offset
+         * only. */
         options->offset = MAX(options->offset, 0);
         int r = image_open(fd, options->offset, &state->listing.image, error);
         return r < 0 ? error_prefix(error, r, "%s", path) : 0;
@@ -218,7 +218,7 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "[FLAG...] IMAGE [PATTERN...]",
                 .version = "version 4.5.1",
                 .style = STYLE_WORDS_FIRST,
-                .tables = (const Rule *const[]){ rules, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, NULL },
                 .run = run,
         };
 

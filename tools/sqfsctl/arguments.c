@@ -51,7 +51,8 @@ static int add_options(VerbFlags *flags, OptionUse uses, const char *heading) {
                 if (array_append(flags, (VerbFlag){ flag, option, heading }) < 0)
                         return -ENOMEM;
 
-                /* It belongs with the job's options, but is the client's business. */
+                /* --no-wait is listed beside the job's options, but is not one: only the client acts on it.
+                 */
                 if (option == option_find("idle") &&
                     array_append(flags, (VerbFlag){ no_wait_flag, NULL, heading }) < 0)
                         return -ENOMEM;

@@ -20,7 +20,7 @@ enum {
         KEY_FIRST_OPTION,
 };
 
-typedef struct Reader {
+typedef struct RecipeParser {
         Recipe *recipe;
         Options *options;
 
@@ -28,9 +28,9 @@ typedef struct Reader {
         const OptionInfo *key_options[KEYS_MAX];
         char key_names[KEYS_MAX][OPTION_KEY_MAX];
         size_t n_keys;
-} Reader;
+} RecipeParser;
 
-static void forget_units(OptionStrings *units) {
+static void clear_units(OptionStrings *units) {
         while (units->n > 0)
                 free(units->items[--units->n]);
         array_done(units);
@@ -40,7 +40,7 @@ void recipe_done(Recipe *recipe) {
         free(recipe->path);
         free(recipe->source);
         free(recipe->output);
-        forget_units(&recipe->on_change);
+        clear_units(&recipe->on_change);
 }
 
 _printf_(1, 2) static char *format_path(const char *format, ...) {
@@ -53,7 +53,8 @@ _printf_(1, 2) static char *format_path(const char *format, ...) {
         return r < 0 ? NULL : path;
 }
 
-/* A recipe means the same from any working directory. */
+/* A relative path starts at the recipe's directory, so a recipe means the same from any working directory.
+ */
 static int resolve_path(const Recipe *recipe, const char *path, char **ret, Error *error) {
         const char *slash = strrchr(recipe->path, '/'), *home = getenv("HOME");
 
@@ -74,7 +75,7 @@ static int resolve_path(const Recipe *recipe, const char *path, char **ret, Erro
 
 static int add_unit(Recipe *recipe, const char *name, Error *error) {
         if (!*name) {
-                forget_units(&recipe->on_change);
+                clear_units(&recipe->on_change);
                 return 0;
         }
 
@@ -82,25 +83,25 @@ static int add_unit(Recipe *recipe, const char *name, Error *error) {
         return !unit || array_append(&recipe->on_change, TAKE_PTR(unit)) < 0 ? error_oom(error) : 0;
 }
 
-static int set_option(Reader *reader, const OptionInfo *option, const char *value, Error *error) {
+static int set_option(RecipeParser *parser, const OptionInfo *option, const char *value, Error *error) {
         _cleanup_free_ char *path = NULL;
 
         /* For a switch, empty could mean "no" as well as "the default", so it is refused below. */
         if (!*value && option->type != OPTION_SWITCH) {
-                option_reset(option, reader->options);
+                option_reset(option, parser->options);
                 return 0;
         }
         if (option_holds_files(option)) {
-                int r = resolve_path(reader->recipe, value, &path, error);
+                int r = resolve_path(parser->recipe, value, &path, error);
                 if (r < 0)
                         return r;
         }
-        return option_parse(option, reader->options, path ?: value, error);
+        return option_parse(option, parser->options, path ?: value, error);
 }
 
 static int assign(size_t key, const char *value, void *userdata, Error *error) {
-        Reader *reader = userdata;
-        Recipe *recipe = reader->recipe;
+        RecipeParser *parser = userdata;
+        Recipe *recipe = parser->recipe;
 
         switch (key) {
         case KEY_SOURCE:
@@ -110,25 +111,25 @@ static int assign(size_t key, const char *value, void *userdata, Error *error) {
         case KEY_ON_CHANGE:
                 return add_unit(recipe, value, error);
         default:
-                return set_option(reader, reader->key_options[key], value, error);
+                return set_option(parser, parser->key_options[key], value, error);
         }
 }
 
-static void add_option_keys(Reader *reader) {
+static void add_option_keys(RecipeParser *parser) {
         for (const OptionInfo *option = option_table; option->name; option++) {
                 if (!(option->uses & FOR_PACK) || option->no_recipe)
                         continue;
 
-                size_t i = reader->n_keys++;
+                size_t i = parser->n_keys++;
                 assert(i < KEYS_MAX);
-                reader->keys[i] =
-                        (UnitKey){ option_recipe_key(option, reader->key_names[i]), option_is_list(option) };
-                reader->key_options[i] = option;
+                parser->keys[i] =
+                        (UnitKey){ option_recipe_key(option, parser->key_names[i]), option_is_list(option) };
+                parser->key_options[i] = option;
         }
 }
 
 static int parse(Recipe *recipe, int fd, Options *options, Error *error) {
-        Reader reader = {
+        RecipeParser parser = {
                 .recipe = recipe,
                 .options = options,
                 .keys = { [KEY_SOURCE] = { "Source" },
@@ -137,12 +138,12 @@ static int parse(Recipe *recipe, int fd, Options *options, Error *error) {
                 .n_keys = KEY_FIRST_OPTION,
         };
 
-        add_option_keys(&reader);
+        add_option_keys(&parser);
         options->force = options->keep_unchanged = options->refuse_empty = true;
         options->cache = HAVE_LIBCRYPTO;
 
         int r = unit_file_parse(fd, recipe->path,
-                                &(UnitSyntax){ "Image", reader.keys, reader.n_keys, assign }, &reader,
+                                &(UnitSyntax){ "Image", parser.keys, parser.n_keys, assign }, &parser,
                                 error);
         if (r < 0)
                 return r;
@@ -171,7 +172,8 @@ static char *path_of_name(const char *name, bool system) {
         return format_path("%s/.config/sqfsd/recipes/%s" SUFFIX, getenv("HOME") ?: "/root", name);
 }
 
-/* Returns a descriptor. The caller's own kind of recipe comes first. */
+/* Returns a descriptor. Unless `daemon` chooses one place, root looks among the system's recipes first, and
+ * anyone else among their own. */
 static int open_recipe(Recipe *recipe, const char *name, sqfsd_daemon daemon, Error *error) {
         bool either = !is_path(name) && daemon != SQFSD_DAEMON_SYSTEM && daemon != SQFSD_DAEMON_USER;
         bool system = either ? geteuid() == 0 : daemon == SQFSD_DAEMON_SYSTEM;

@@ -55,7 +55,7 @@ static int for_each_unit(const Recipe *recipe, sqfsd_daemon daemon, UnitAction a
                 return error_set_errno(error, r, "cannot reach systemd on the %s bus",
                                        system ? "system" : "user");
 
-        /* One unit's failure must not cost the others their start. */
+        /* If one unit fails, the others are still tried. */
         for (size_t i = 0; i < recipe->on_change.n; i++) {
                 int result = action(bus, recipe->on_change.items[i], error);
                 r = r < 0 ? r : result;
@@ -89,7 +89,8 @@ static int load(Command *command, sqfsd_daemon daemon, Recipe *recipe, Error *er
         if (recipe->on_change.n > 0 && command_flag(command, "no-wait"))
                 return command_misuse(command, error, "--no-wait would leave nobody to act on OnChange=");
 
-        /* Once the image is replaced, the next build finds no change, and a start that failed is lost. */
+        /* The units are checked before the build. Once the image is replaced, the next build finds no
+         * change, so a start that failed would never be tried again. */
         r = for_each_unit(recipe, daemon, check_unit, error);
         return r < 0 ? error_prefix(error, r, "%s: OnChange=", recipe->path) : 0;
 }

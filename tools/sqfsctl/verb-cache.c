@@ -6,13 +6,13 @@
 #include "cache/folder.h"
 #include "sqfsctl/verbs.h"
 
-typedef struct Request {
+typedef struct CacheRequest {
         const char *path;
         bool clear;
         int64_t limit; /* negative to leave it as it is */
-} Request;
+} CacheRequest;
 
-static int serve(const Request *request, CacheUsage *ret, Error *error) {
+static int serve(const CacheRequest *request, CacheUsage *ret, Error *error) {
         bool create = request->limit >= 0;
 
         _cleanup_close_ int top_fd = cache_open_top(request->path, create, error);
@@ -52,7 +52,7 @@ static void show(const Command *command, const char *path, const CacheUsage *usa
 
 static int run(Command *command, Error *error) {
         const char *action = command_operand(command, 0), *size = command_flag(command, "cache-size");
-        Request request = { .path = command_flag(command, "cache-dir"), .clear = action, .limit = -1 };
+        CacheRequest request = { .path = command_flag(command, "cache-dir"), .clear = action, .limit = -1 };
         _cleanup_free_ char *default_path = NULL;
         CacheUsage usage = {};
 

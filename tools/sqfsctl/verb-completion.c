@@ -6,12 +6,12 @@
 #include "sqfsctl/arguments.h"
 #include "sqfsctl/verbs.h"
 
-typedef struct Shell {
+typedef struct CompletionSyntax {
         const char *name;
         void (*begin)(const Verb *const *verbs);
         void (*verb)(const Verb *verb, const VerbFlags *flags);
         const char *end;
-} Shell;
+} CompletionSyntax;
 
 static const char *choices_of(const VerbFlag *entry) {
         return entry->option ? entry->option->choices : NULL;
@@ -136,7 +136,7 @@ static void fish_verb(const Verb *verb, const VerbFlags *flags) {
         }
 }
 
-static const Shell shells[] = {
+static const CompletionSyntax shells[] = {
         { "bash", bash_begin, bash_verb,
           "  *) return ;;\n"
           "  esac\n"
@@ -147,7 +147,7 @@ static const Shell shells[] = {
         { "fish", fish_begin, fish_verb, "" },
 };
 
-static int print_script(const Shell *shell, const Verb *const *verbs, Error *error) {
+static int print_script(const CompletionSyntax *shell, const Verb *const *verbs, Error *error) {
         shell->begin(verbs);
         for (; *verbs; verbs++) {
                 _cleanup_array_ VerbFlags flags = {};

@@ -8,80 +8,81 @@
 
 #define EXIT_TROUBLE 2
 
-typedef enum Aspect {
-        ASPECT_TYPE,
-        ASPECT_MODE,
-        ASPECT_OWNER,
-        ASPECT_SIZE,
-        ASPECT_CONTENT,
-        ASPECT_TARGET,
-        ASPECT_DEVICE,
-        ASPECT_XATTRS,
-        ASPECT_HARD_LINK,
-        ASPECT_MTIME,
-        N_ASPECTS,
-} Aspect;
+typedef enum DiffField {
+        FIELD_TYPE,
+        FIELD_MODE,
+        FIELD_OWNER,
+        FIELD_SIZE,
+        FIELD_CONTENT,
+        FIELD_TARGET,
+        FIELD_DEVICE,
+        FIELD_XATTRS,
+        FIELD_HARD_LINK,
+        FIELD_MTIME,
+        N_FIELDS,
+} DiffField;
 
-static const char *const aspect_names[N_ASPECTS] = {
+static const char *const field_names[N_FIELDS] = {
         "type", "mode", "owner", "size", "content", "target", "device", "xattrs", "hard-link", "mtime",
 };
 
-typedef struct Side {
+/* One of the two images, and where its walk stands. */
+typedef struct DiffInput {
         const char *name;
         Image *image;
         ImageWalk *walk;
-        FirstNames first_names;
+        HardLinkNames hard_links;
         uint8_t *buffer;
 
         const WalkEntry *entry; /* NULL after the last */
-        Details details;
+        InodeDetails details;
         const char *first_name; /* if the entry is a further hard link */
-} Side;
+} DiffInput;
 
-static void side_done(Side *side) {
-        details_done(&side->details);
-        first_names_done(&side->first_names);
-        image_walk_free(side->walk);
-        image_free(side->image);
-        free(side->buffer);
+static void diff_input_done(DiffInput *input) {
+        details_done(&input->details);
+        hard_link_names_done(&input->hard_links);
+        image_walk_free(input->walk);
+        image_free(input->image);
+        free(input->buffer);
 }
 
-static int side_advance(Side *side, Error *error) {
+static int diff_input_advance(DiffInput *input, Error *error) {
         int r;
 
-        details_done(&side->details);
-        side->details = (Details){};
+        details_done(&input->details);
+        input->details = (InodeDetails){};
 
         do
-                r = image_walk_next(side->walk, &side->entry, error);
-        while (r > 0 && side->entry->leaving);
+                r = image_walk_next(input->walk, &input->entry, error);
+        while (r > 0 && input->entry->leaving);
 
         if (r == 0)
-                side->entry = NULL;
-        else if (r > 0 && first_names_note(&side->first_names, side->entry, &side->first_name) < 0)
+                input->entry = NULL;
+        else if (r > 0 && hard_link_names_add(&input->hard_links, input->entry, &input->first_name) < 0)
                 r = error_oom(error);
         else if (r > 0)
-                r = details_read(&side->details, side->image, side->entry, error);
-        return r < 0 ? error_prefix(error, r, "%s", side->name) : 0;
+                r = details_read(&input->details, input->image, input->entry, error);
+        return r < 0 ? error_prefix(error, r, "%s", input->name) : 0;
 }
 
-static int side_open(Side *side, const Command *command, Error *error) {
-        int r = inspect_open(command, side->name, &side->image, error);
+static int diff_input_open(DiffInput *input, const Command *command, Error *error) {
+        int r = inspect_open(command, input->name, &input->image, error);
         if (r < 0)
                 return r;
 
-        const Dialect *dialect = &image_info(side->image)->dialect;
+        const Dialect *dialect = &image_info(input->image)->dialect;
         if (dialect->major == 2 && dialect->minor == 0)
                 return error_set(error, -EOPNOTSUPP,
                                  "%s: version 2.0 does not sort its names; unpack it to compare it",
-                                 side->name);
+                                 input->name);
 
-        side->buffer = malloc(BLOCK_SIZE_MAX);
-        if (!side->buffer)
+        input->buffer = malloc(BLOCK_SIZE_MAX);
+        if (!input->buffer)
                 return error_oom(error);
 
-        r = image_walk_new(side->image, image_root(side->image), "", &side->walk, error);
-        return r < 0 ? error_prefix(error, r, "%s", side->name) : side_advance(side, error);
+        r = image_walk_new(input->image, image_root(input->image), "", &input->walk, error);
+        return r < 0 ? error_prefix(error, r, "%s", input->name) : diff_input_advance(input, error);
 }
 
 /* The order of a walk, in which "a/z" comes before "a.b". */
@@ -96,7 +97,8 @@ static bool texts_differ(const char *a, const char *b) {
 }
 
 /* Gives the next attribute that was added ('+'), removed ('-') or changed ('~'), or returns 0. */
-static char next_xattr_change(const Details *old, const Details *new, size_t at[2], const char **ret_name) {
+static char
+next_xattr_change(const InodeDetails *old, const InodeDetails *new, size_t at[2], const char **ret_name) {
         for (;;) {
                 const Xattr *a = at[0] < old->xattrs.n ? &old->xattrs.items[at[0]] : NULL;
                 const Xattr *b = at[1] < new->xattrs.n ? &new->xattrs.items[at[1]] : NULL;
@@ -114,8 +116,8 @@ static char next_xattr_change(const Details *old, const Details *new, size_t at[
         }
 }
 
-/* Returns a bit for each aspect that differs. */
-static int find_changes(const Side *old, const Side *new, bool times, Error *error) {
+/* Returns a bit for each field that differs. */
+static int find_changes(const DiffInput *old, const DiffInput *new, bool times, Error *error) {
         const ImageInode *a = &old->details.inode, *b = &new->details.inode;
         bool same_type = a->type == b->type, files = same_type && a->type == INODE_FILE;
         const ComparedFile pair[] = {
@@ -129,110 +131,115 @@ static int find_changes(const Side *old, const Side *new, bool times, Error *err
         if (r < 0)
                 return r;
 
-        const bool differs[N_ASPECTS] = {
-                [ASPECT_TYPE] = !same_type,
-                [ASPECT_MODE] = a->permissions != b->permissions,
-                [ASPECT_OWNER] = a->uid != b->uid || a->gid != b->gid,
-                [ASPECT_SIZE] = files && a->size != b->size,
-                [ASPECT_CONTENT] = r > 0,
-                [ASPECT_TARGET] = same_type && texts_differ(old->details.target, new->details.target),
-                [ASPECT_DEVICE] = same_type &&
-                                  (a->device_major != b->device_major || a->device_minor != b->device_minor),
-                [ASPECT_XATTRS] = next_xattr_change(&old->details, &new->details, (size_t[2]){}, &xattr),
-                [ASPECT_HARD_LINK] = texts_differ(old->first_name, new->first_name),
-                [ASPECT_MTIME] = times && a->mtime != b->mtime,
+        const bool differs[N_FIELDS] = {
+                [FIELD_TYPE] = !same_type,
+                [FIELD_MODE] = a->permissions != b->permissions,
+                [FIELD_OWNER] = a->uid != b->uid || a->gid != b->gid,
+                [FIELD_SIZE] = files && a->size != b->size,
+                [FIELD_CONTENT] = r > 0,
+                [FIELD_TARGET] = same_type && texts_differ(old->details.target, new->details.target),
+                [FIELD_DEVICE] = same_type &&
+                                 (a->device_major != b->device_major || a->device_minor != b->device_minor),
+                [FIELD_XATTRS] = next_xattr_change(&old->details, &new->details, (size_t[2]){}, &xattr),
+                [FIELD_HARD_LINK] = texts_differ(old->first_name, new->first_name),
+                [FIELD_MTIME] = times && a->mtime != b->mtime,
         };
-        for (Aspect aspect = 0; aspect < N_ASPECTS; aspect++)
-                changes |= differs[aspect] << aspect;
+        for (DiffField field = 0; field < N_FIELDS; field++)
+                changes |= differs[field] << field;
         return changes;
 }
 
-static void print_value(FILE *out, Aspect aspect, const Side *side) {
-        const ImageInode *inode = &side->details.inode;
+static void print_value(FILE *out, DiffField field, const DiffInput *input) {
+        const ImageInode *inode = &input->details.inode;
 
-        if (aspect == ASPECT_TYPE)
+        if (field == FIELD_TYPE)
                 fputs(inode_type_name(inode->type), out);
-        else if (aspect == ASPECT_MODE)
+        else if (field == FIELD_MODE)
                 fprintf(out, "%04o", inode->permissions);
-        else if (aspect == ASPECT_OWNER)
+        else if (field == FIELD_OWNER)
                 fprintf(out, "%" PRIu32 ":%" PRIu32, inode->uid, inode->gid);
-        else if (aspect == ASPECT_SIZE)
+        else if (field == FIELD_SIZE)
                 fprintf(out, "%" PRIu64, inode->size);
-        else if (aspect == ASPECT_TARGET)
-                print_name(out, side->details.target);
-        else if (aspect == ASPECT_DEVICE)
+        else if (field == FIELD_TARGET)
+                print_name(out, input->details.target);
+        else if (field == FIELD_DEVICE)
                 fprintf(out, "%" PRIu32 ":%" PRIu32, inode->device_major, inode->device_minor);
-        else if (aspect == ASPECT_MTIME)
+        else if (field == FIELD_MTIME)
                 fputs(FORMAT_TIME(inode->mtime), out);
-        else if (side->first_name)
-                print_path(out, side->first_name);
+        else if (input->first_name)
+                print_path(out, input->first_name);
         else
                 fputs("none", out);
 }
 
-static void print_change(FILE *out, Aspect aspect, const Side *old, const Side *new) {
+static void print_change(FILE *out, DiffField field, const DiffInput *old, const DiffInput *new) {
         size_t at[2] = {};
         const char *name;
 
-        fputs(aspect_names[aspect], out);
-        if (aspect == ASPECT_XATTRS) {
+        fputs(field_names[field], out);
+        if (field == FIELD_XATTRS) {
                 for (char sign; (sign = next_xattr_change(&old->details, &new->details, at, &name));) {
                         fprintf(out, " %c", sign);
                         print_name(out, name);
                 }
-        } else if (aspect != ASPECT_CONTENT) {
+        } else if (field != FIELD_CONTENT) {
                 fputc(' ', out);
-                print_value(out, aspect, old);
+                print_value(out, field, old);
                 fputs(" -> ", out);
-                print_value(out, aspect, new);
+                print_value(out, field, new);
         }
 }
 
-/* A side is NULL where it lacks the entry. */
-static void print_difference(FILE *out, const char *path, const Side *old, const Side *new, int changes) {
+/* `old` or `new` is NULL if that image lacks the entry. */
+static void
+print_difference(FILE *out, const char *path, const DiffInput *old, const DiffInput *new, int changes) {
         const char *separator = ": ";
 
         fputs(!old ? "+ " : !new ? "- " : "~ ", out);
         print_path(out, path);
-        for (Aspect aspect = 0; old && new &&aspect < N_ASPECTS; aspect++)
-                if (changes & 1 << aspect) {
+        for (DiffField field = 0; old && new &&field < N_FIELDS; field++)
+                if (changes & 1 << field) {
                         fputs(TAKE_VALUE(separator, ", "), out);
-                        print_change(out, aspect, old, new);
+                        print_change(out, field, old, new);
                 }
         fputc('\n', out);
 }
 
-static void write_side(Json *json, const char *key, const Side *side) {
-        if (!side) {
+static void write_entry_of(Json *json, const char *key, const DiffInput *input) {
+        if (!input) {
                 json_null(json, key);
                 return;
         }
 
         json_begin_object(json, key);
-        details_write_json(&side->details, json);
+        details_write_json(&input->details, json);
         json_end(json);
 }
 
-static int
-write_difference(Json *json, const char *path, const Side *old, const Side *new, int changes, Error *error) {
+static int write_difference(Json *json,
+                            const char *path,
+                            const DiffInput *old,
+                            const DiffInput *new,
+                            int changes,
+                            Error *error) {
         json_begin_object(json, NULL);
         int r = json_path(json, "path", path, error);
         json_string(json, "change", !old ? "added" : !new ? "removed" : "changed");
 
         json_begin_array(json, "aspects");
-        for (Aspect aspect = 0; aspect < N_ASPECTS; aspect++)
-                if (changes & 1 << aspect)
-                        json_string(json, NULL, aspect_names[aspect]);
+        for (DiffField field = 0; field < N_FIELDS; field++)
+                if (changes & 1 << field)
+                        json_string(json, NULL, field_names[field]);
         json_end(json);
 
-        write_side(json, "old", old);
-        write_side(json, "new", new);
+        write_entry_of(json, "old", old);
+        write_entry_of(json, "new", new);
         json_end(json);
         return r;
 }
 
 /* Returns 1 if there was a difference to show. */
-static int show_entry(const Command *command, const Side *old, const Side *new, Error *error) {
+static int show_entry(const Command *command, const DiffInput *old, const DiffInput *new, Error *error) {
         const char *path = (old ?: new)->entry->path;
 
         int changes = old && new ? find_changes(old, new, command_flag(command, "times"), error) : 0;
@@ -246,11 +253,11 @@ static int show_entry(const Command *command, const Side *old, const Side *new, 
 }
 
 static int run(Command *command, Error *error) {
-        _cleanup_(side_done) Side old = { command_operand(command, 0) },
-                                  new = { command_operand(command, 1) };
+        _cleanup_(diff_input_done) DiffInput old = { command_operand(command, 0) },
+                                             new = { command_operand(command, 1) };
         bool same = true;
 
-        int r = side_open(&old, command, error) ?: side_open(&new, command, error);
+        int r = diff_input_open(&old, command, error) ?: diff_input_open(&new, command, error);
         if (r < 0)
                 return r;
 
@@ -265,9 +272,9 @@ static int run(Command *command, Error *error) {
                 r = show_entry(command, order <= 0 ? &old : NULL, order >= 0 ? &new : NULL, error);
                 same = same && r == 0;
                 if (r >= 0 && order <= 0)
-                        r = side_advance(&old, error);
+                        r = diff_input_advance(&old, error);
                 if (r >= 0 && order >= 0)
-                        r = side_advance(&new, error);
+                        r = diff_input_advance(&new, error);
         }
         if (r < 0)
                 return r;

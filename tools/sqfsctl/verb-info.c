@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/inspect.h"
 
-typedef struct Quantity {
+typedef struct InfoRow {
         const char *key;   /* in JSON */
         const char *label; /* for people */
         uint64_t value;
-} Quantity;
+} InfoRow;
 
 static const struct {
         uint16_t bit;
@@ -87,10 +87,10 @@ static void print_superblock(FILE *out, const ImageInfo *info, const char *optio
         fputs(any_flag ? "\n" : " none\n", out);
 }
 
-static void write_quantities(Json *json, const char *key, const Quantity *quantities, size_t n) {
+static void write_rows(Json *json, const char *key, const InfoRow *rows, size_t n) {
         json_begin_object(json, key);
         for (size_t i = 0; i < n; i++)
-                json_unsigned(json, quantities[i].key, quantities[i].value);
+                json_unsigned(json, rows[i].key, rows[i].value);
         json_end(json);
 }
 
@@ -107,7 +107,7 @@ static int show_bytes(const Command *command, Image *image, Error *error) {
                 fragments = MIN(fragments + WORD_SIZE(block.word), at->inodes - at->data);
         }
 
-        const Quantity parts[] = {
+        const InfoRow parts[] = {
                 { "superblock", "superblock", at->data },
                 { "data_blocks", "data blocks", at->inodes - at->data - fragments },
                 { "fragment_blocks", "fragment blocks", fragments },
@@ -119,24 +119,24 @@ static int show_bytes(const Command *command, Image *image, Error *error) {
                 { "xattr_table", "xattrs", at->end - at->xattrs },
         };
         if (command->json) {
-                write_quantities(command->json, "bytes", parts, ELEMENTSOF(parts));
+                write_rows(command->json, "bytes", parts, ELEMENTSOF(parts));
                 return 0;
         }
 
         fputs("\nWhere the bytes go:\n", command->out);
-        for (const Quantity *part = parts; part < parts + ELEMENTSOF(parts); part++)
+        for (const InfoRow *part = parts; part < parts + ELEMENTSOF(parts); part++)
                 if (part->value > 0)
                         fprintf(command->out, "  %-18s %11s %6.1f%%\n", part->label,
                                 FORMAT_SIZE(part->value), 100.0 * part->value / at->end);
         return 0;
 }
 
-typedef struct Census {
+typedef struct EntryCounts {
         uint64_t by_type[INODE_SOCKET + 1];
         uint64_t n_hard_links, content_bytes;
-} Census;
+} EntryCounts;
 
-static int take_census(Image *image, Census *census, Error *error) {
+static int count_entries(Image *image, EntryCounts *counts, Error *error) {
         _cleanup_(image_walk_freep) ImageWalk *walk = NULL;
         _cleanup_(hashmap_done) Hashmap linked = {};
         const WalkEntry *entry;
@@ -148,52 +148,52 @@ static int take_census(Image *image, Census *census, Error *error) {
                 if (entry->leaving)
                         continue;
                 if (hashmap_get(&linked, inode->reference)) {
-                        census->n_hard_links++;
+                        counts->n_hard_links++;
                         continue;
                 }
                 if (inode->type != INODE_DIRECTORY && inode->n_links > 1 &&
                     hashmap_add(&linked, inode->reference, 1) < 0)
                         return error_oom(error);
 
-                census->by_type[inode->type]++;
-                census->content_bytes += inode->type == INODE_FILE ? inode->size : 0;
+                counts->by_type[inode->type]++;
+                counts->content_bytes += inode->type == INODE_FILE ? inode->size : 0;
         }
         return r;
 }
 
 static int show_counts(const Command *command, Image *image, Error *error) {
         const ImageInfo *info = image_info(image);
-        Census census = {};
+        EntryCounts counts = {};
 
-        int r = take_census(image, &census, error);
+        int r = count_entries(image, &counts, error);
         if (r < 0)
                 return r;
 
-        const Quantity counts[] = {
+        const InfoRow rows[] = {
                 { "inodes", "inodes", info->super.n_inodes },
-                { "directories", "directories", census.by_type[INODE_DIRECTORY] },
-                { "files", "files", census.by_type[INODE_FILE] },
-                { "symlinks", "symbolic links", census.by_type[INODE_SYMLINK] },
+                { "directories", "directories", counts.by_type[INODE_DIRECTORY] },
+                { "files", "files", counts.by_type[INODE_FILE] },
+                { "symlinks", "symbolic links", counts.by_type[INODE_SYMLINK] },
                 { "devices", "devices",
-                  census.by_type[INODE_BLOCK_DEVICE] + census.by_type[INODE_CHAR_DEVICE] },
-                { "fifos", "FIFOs", census.by_type[INODE_FIFO] },
-                { "sockets", "sockets", census.by_type[INODE_SOCKET] },
-                { "hard_links", "further hard links", census.n_hard_links },
+                  counts.by_type[INODE_BLOCK_DEVICE] + counts.by_type[INODE_CHAR_DEVICE] },
+                { "fifos", "FIFOs", counts.by_type[INODE_FIFO] },
+                { "sockets", "sockets", counts.by_type[INODE_SOCKET] },
+                { "hard_links", "further hard links", counts.n_hard_links },
                 { "fragment_blocks", "fragment blocks", info->super.n_fragments },
                 { "ids", "user and group ids", info->super.n_ids },
                 { "xattr_sets", "sets of xattrs", info->n_xattr_sets },
         };
         if (command->json) {
-                write_quantities(command->json, "counts", counts, ELEMENTSOF(counts));
-                json_unsigned(command->json, "content_bytes", census.content_bytes);
+                write_rows(command->json, "counts", rows, ELEMENTSOF(rows));
+                json_unsigned(command->json, "content_bytes", counts.content_bytes);
                 return 0;
         }
 
         fputs("\nWhat it holds:\n", command->out);
-        fprintf(command->out, "  %-18s %11s\n", "content", FORMAT_SIZE(census.content_bytes));
-        for (const Quantity *count = counts; count < counts + ELEMENTSOF(counts); count++)
-                if (count->value > 0)
-                        fprintf(command->out, "  %-18s %11s\n", count->label, FORMAT_COUNT(count->value));
+        fprintf(command->out, "  %-18s %11s\n", "content", FORMAT_SIZE(counts.content_bytes));
+        for (const InfoRow *row = rows; row < rows + ELEMENTSOF(rows); row++)
+                if (row->value > 0)
+                        fprintf(command->out, "  %-18s %11s\n", row->label, FORMAT_COUNT(row->value));
         return 0;
 }
 

@@ -2,17 +2,17 @@
 #include "common/inspect.h"
 #include "tree/manifest-format.h"
 
-typedef struct Listing {
+typedef struct LsContext {
         Image *image;
         FILE *out;
         Json *json;
         bool details, recursive, manifest;
-        FirstNames first_names;
-} Listing;
+        HardLinkNames hard_links;
+} LsContext;
 
-static void listing_done(Listing *listing) {
+static void listing_done(LsContext *listing) {
         image_free(listing->image);
-        first_names_done(&listing->first_names);
+        hard_link_names_done(&listing->hard_links);
 }
 
 static void print_columns(FILE *stream, const ImageInode *inode) {
@@ -25,7 +25,7 @@ static void print_columns(FILE *stream, const ImageInode *inode) {
         fprintf(stream, " %s ", FORMAT_TIME(inode->mtime));
 }
 
-static void print_line(const Listing *listing, const WalkEntry *entry, const Details *details) {
+static void print_line(const LsContext *listing, const WalkEntry *entry, const InodeDetails *details) {
         if (listing->details)
                 print_columns(listing->out, &entry->inode);
 
@@ -42,14 +42,14 @@ static void print_line(const Listing *listing, const WalkEntry *entry, const Det
 }
 
 static int
-print_manifest_lines(Listing *listing, const WalkEntry *entry, const Details *details, Error *error) {
+print_manifest_lines(LsContext *listing, const WalkEntry *entry, const InodeDetails *details, Error *error) {
         const ImageInode *from = &entry->inode;
         Inode inode = {
                 .mode = image_inode_mode(from), .uid = from->uid, .gid = from->gid, .mtime = from->mtime
         };
         const char *first_name;
 
-        if (first_names_note(&listing->first_names, entry, &first_name) < 0)
+        if (hard_link_names_add(&listing->hard_links, entry, &first_name) < 0)
                 return error_oom(error);
         if (first_name) {
                 manifest_write_link(listing->out, entry->path, first_name);
@@ -68,8 +68,8 @@ print_manifest_lines(Listing *listing, const WalkEntry *entry, const Details *de
         return 0;
 }
 
-static int list_entry(Listing *listing, const WalkEntry *entry, Error *error) {
-        _cleanup_(details_done) Details details = {};
+static int list_entry(LsContext *listing, const WalkEntry *entry, Error *error) {
+        _cleanup_(details_done) InodeDetails details = {};
 
         int r = listing->details ? details_read(&details, listing->image, entry, error) : 0;
         if (r < 0)
@@ -90,7 +90,7 @@ static int list_entry(Listing *listing, const WalkEntry *entry, Error *error) {
         return r;
 }
 
-static int list_tree(Listing *listing, const ImageInode *top, const char *path, Error *error) {
+static int list_tree(LsContext *listing, const ImageInode *top, const char *path, Error *error) {
         _cleanup_(image_walk_freep) ImageWalk *walk = NULL;
         const WalkEntry *entry;
 
@@ -109,7 +109,8 @@ static int list_tree(Listing *listing, const ImageInode *top, const char *path, 
 }
 
 /* Names alone need no inodes, which may lie all over their table. */
-static int list_names(const Listing *listing, const ImageInode *directory, const char *path, Error *error) {
+static int
+list_names(const LsContext *listing, const ImageInode *directory, const char *path, Error *error) {
         DirectoryCursor cursor;
 
         int r = image_directory_begin(listing->image, directory, &cursor, error);
@@ -120,7 +121,7 @@ static int list_names(const Listing *listing, const ImageInode *directory, const
         return r < 0 ? image_prefix_path(error, r, path) : 0;
 }
 
-static int list(Listing *listing, const char *path, Error *error) {
+static int list(LsContext *listing, const char *path, Error *error) {
         _cleanup_free_ char *resolved = NULL;
         ImageInode top;
 
@@ -142,7 +143,7 @@ static int list(Listing *listing, const char *path, Error *error) {
 static int run(Command *command, Error *error) {
         const char *name = command_operand(command, 0);
         bool manifest = command_flag(command, "manifest");
-        _cleanup_(listing_done) Listing listing = {
+        _cleanup_(listing_done) LsContext listing = {
                 .out = command->out,
                 .json = command->json,
                 .details = manifest || command->json || command_flag(command, "long"),
