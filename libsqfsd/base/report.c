@@ -30,8 +30,6 @@ Report *report_free(Report *report) {
 
         for (size_t i = 0; i < report->warnings.n; i++)
                 free(report->warnings.items[i].example);
-        array_done(&report->warnings);
-        array_done(&report->figures);
         safe_close(report->cancel_fd);
         free(report);
         return NULL;
@@ -55,10 +53,8 @@ int report_poll(Report *report, int fd, short events, Error *error) {
         return report_check_canceled(report, error);
 }
 
-static int count_warning(Report *report, const char *kind, const char *summary, const char *example) {
+void report_note(Report *report, const char *kind, const char *summary, const char *example) {
         _cleanup_free_ char *escaped = escape_message(example);
-        if (!escaped)
-                return -ENOMEM;
 
         LOCK_SCOPE(&report->mutex);
 
@@ -68,22 +64,20 @@ static int count_warning(Report *report, const char *kind, const char *summary, 
                         continue;
 
                 warning->count++;
-                if (strcmp(escaped, warning->example) < 0)
+                if (escaped && (!warning->example || strcmp(escaped, warning->example) < 0))
                         escaped = TAKE_VALUE(warning->example, escaped);
-                return 0;
+                return;
         }
-        return array_append(&report->warnings, (Warning){ kind, summary, TAKE_PTR(escaped), 1 });
+        assert(report->warnings.n < REPORT_NAMES_MAX);
+        report->warnings.items[report->warnings.n++] = (Warning){ kind, summary, TAKE_PTR(escaped), 1 };
 }
 
 int report_warn(Report *report, const char *kind, const char *summary, const char *example, Error *error) {
         if (report->strict)
                 return error_set(error, -EOPNOTSUPP, "%s: %s (an error under --strict)", example, summary);
 
-        return count_warning(report, kind, summary, example) < 0 ? error_oom(error) : 0;
-}
-
-void report_note(Report *report, const char *kind, const char *summary, const char *example) {
-        (void) count_warning(report, kind, summary, example);
+        report_note(report, kind, summary, example);
+        return 0;
 }
 
 void report_add_figure(Report *report, const char *name, uint64_t amount) {
@@ -94,5 +88,6 @@ void report_add_figure(Report *report, const char *name, uint64_t amount) {
                         report->figures.items[i].value += amount;
                         return;
                 }
-        (void) array_append(&report->figures, (Figure){ name, amount });
+        assert(report->figures.n < REPORT_NAMES_MAX);
+        report->figures.items[report->figures.n++] = (Figure){ name, amount };
 }

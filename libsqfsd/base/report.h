@@ -26,6 +26,10 @@ typedef struct Figure {
         uint64_t value;
 } Figure;
 
+/* Kinds of warning and names of figures are literals, so they are few. With room for all of them, a job that
+ * is short of memory loses none, but at worst a warning's example, which is then NULL. */
+#define REPORT_NAMES_MAX 64
+
 typedef struct Report {
         bool strict;
         _Atomic uint64_t bytes_done;
@@ -34,8 +38,14 @@ typedef struct Report {
         int cancel_fd; /* readable once canceled: poll it beside anything that can block for ever */
 
         pthread_mutex_t mutex; /* guards the rest */
-        ARRAY(Warning) warnings;
-        ARRAY(Figure) figures;
+        struct {
+                Warning items[REPORT_NAMES_MAX];
+                size_t n;
+        } warnings;
+        struct {
+                Figure items[REPORT_NAMES_MAX];
+                size_t n;
+        } figures;
 } Report;
 
 int report_new(bool strict, Report **ret);

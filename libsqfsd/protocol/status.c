@@ -51,7 +51,7 @@ int job_status_add_warning(JobStatus *status, const Warning *warning) {
         Warning copy = {
                 .kind = job_status_keep(status, warning->kind),
                 .summary = job_status_keep(status, warning->summary),
-                .example = (char *) job_status_keep(status, warning->example),
+                .example = (char *) job_status_keep(status, warning->example ?: ""),
                 .count = warning->count,
         };
 
