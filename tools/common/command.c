@@ -82,8 +82,11 @@ void command_warn(
         }
 
         CommandWarning warning = { strdup(kind), strdup(summary), example ? strdup(example) : NULL, count };
-        if (array_append(&command->warnings, warning) < 0)
+        if (!warning.kind || !warning.summary || (example && !warning.example) ||
+            array_append(&command->warnings, warning) < 0) {
                 warning_done(&warning);
+                command->lost_warning = true;
+        }
 }
 
 static void finish_json(const Command *command, int result, const Error *error) {
@@ -114,6 +117,8 @@ static void finish_json(const Command *command, int result, const Error *error) 
 }
 
 int command_finish(Command *command, int result, Error *error) {
+        if (result >= 0 && command->json && command->lost_warning)
+                result = error_set(error, -ENOMEM, "out of memory for the warnings");
         if (result < 0 && error->code == 0)
                 error->code = result;
         if (command->json)

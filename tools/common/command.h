@@ -65,6 +65,7 @@ struct Command {
         Json *json; /* NULL without --json */
 
         ARRAY(CommandWarning) warnings;
+        bool lost_warning; /* for lack of memory */
         bool wrong_usage;
         int signal; /* that canceled the job */
 };
