@@ -53,9 +53,9 @@ void create_discard(EntryWriter *writer, const PlanEntry *entry) {
 
 static int rename_over(int fd, const char *temporary, const char *name) {
         /* Exchange and unlink, if possible: ext4 starts writing a file out when it is renamed over another,
-         * which doubles an unpack's time. An old directory cannot be unlinked so, and is swapped back. */
+         * which doubles an unpack's time. An old directory that is not empty is swapped back. */
         if (renameat2(fd, temporary, fd, name, RENAME_EXCHANGE) == 0) {
-                if (unlinkat(fd, temporary, 0) == 0)
+                if (unlinkat(fd, temporary, 0) == 0 || unlinkat(fd, temporary, AT_REMOVEDIR) == 0)
                         return 0;
                 if (renameat2(fd, temporary, fd, name, RENAME_EXCHANGE) < 0)
                         return -errno;
