@@ -13,5 +13,5 @@
 #define LIMIT_DEVICE_MAJOR 0xfff
 #define LIMIT_DEVICE_MINOR 0xfffff
 
-/* Blocks in one file: 8 TiB at the default block size. Even a hole costs memory for each block. */
+/* Blocks in one file: 8 TiB at the default block size. The inode table has 4 bytes for each, holes too. */
 #define LIMIT_FILE_BLOCKS (1 << 26)

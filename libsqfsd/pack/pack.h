@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Writes an image from a source. The folders, in the order in which they fill the image:
+ *
+ *   reuse/   for a repack: stored blocks that are copied from the old image. Start at reuse.h.
+ *   data/    the files' content, and the search for duplicates. Start at area.h, then runs.h and tails.h.
+ *   tables/  inodes, directories and the other metadata. Start at tables.c. */
+
 #include "pack/data/area.h"
 #include "source/source.h"
 

@@ -13,7 +13,7 @@ typedef struct PackSettings {
         uint8_t codec_options[CODEC_OPTIONS_MAX];
         size_t codec_options_size;
 
-        /* The superblock's flags, which are also the switches: SUPER_NO_FRAGMENTS, SUPER_TAIL_PACKING,
+        /* The superblock's flags, which also steer the packer: SUPER_NO_FRAGMENTS, SUPER_TAIL_PACKING,
          * SUPER_DEDUPLICATED, SUPER_EXPORTABLE and the SUPER_UNCOMPRESSED_* family. */
         uint16_t flags;
         bool pad;

@@ -83,9 +83,13 @@ typedef struct Content {
         bool has_holes; /* worth asking find_data() about; never changes the image */
 } Content;
 
+/* Where a file's content lies in an image. */
 typedef struct Location {
-        uint64_t start;
-        const uint32_t *words; /* size / block size of them: rounded down with a fragment, up without */
-        uint32_t fragment;     /* or UINT32_MAX */
-        uint32_t fragment_offset;
+        uint64_t start; /* of its first stored block; the others follow without a gap */
+
+        /* As in block-list.h. It covers size / block size blocks: rounded down with a fragment, else up. */
+        const uint32_t *words;
+
+        uint32_t fragment;        /* the block that has its tail, or UINT32_MAX */
+        uint32_t fragment_offset; /* of the tail in that block, once expanded */
 } Location;

@@ -238,3 +238,52 @@ def test_an_xattr_that_many_files_share_is_held_once(tmp_path, source):
         for name in names[::100]:
             assert os.getxattr(point / name, "user.own") == name.encode()
             assert os.getxattr(point / name, "user.shared") == shared.encode()
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pack tree new -b 4K -c lz4 -j 2",
+        "pack tree new -b 4K -c lz4 -j 0",
+        "pack tar new -b 4K -c lz4 -j 2",
+        "pack tar new -b 4K -c lz4 -j 0",
+        "pack tree new -b 4K -c none -j 2",
+        "repack old new --all-root -j 2",
+        "repack old new -c lz4 -j 2",
+    ],
+)
+def test_memory_follows_the_data_and_not_the_holes(tmp_path, tree, command):
+    """A size word for each block of either file would be 72 MiB."""
+    size = 72 * GIB
+    write_sparse(tree / "holes", size, {})
+    write_sparse(tree / "nearly", size, {size - 3: b"end"})
+    run("tar", "-C", tree, "--sparse", "-cf", tmp_path / "tar", ".")
+    if "old" in command:
+        sqfsctl_json("pack", tree, tmp_path / "old", "-b", "4K", "-c", "lz4")
+
+    in_little_memory(*command.split(), cwd=tmp_path)
+
+    with mounted(tmp_path / "new") as point:
+        assert [(point / name).stat().st_size for name in ("holes", "nearly")] == [size, size]
+        assert read_at(point / "nearly", size - 5, 9) == b"\0\0end"
+    (tmp_path / "new").unlink()
+
+
+def test_runs_are_equal_only_if_their_holes_are_in_the_same_places(tmp_path, tree):
+    """Every file of seven blocks that are each zeros or the same data, twice: with and without allocation."""
+    block, zeros = random.Random(0).randbytes(4096), bytes(4096)
+    for number in range(1 << 7):
+        blocks = [block if number >> bit & 1 else zeros for bit in range(7)]
+        (tree / f"{number}").write_bytes(b"".join(blocks))
+        pieces = {index * 4096: data for index, data in enumerate(blocks) if data == block}
+        write_sparse(tree / f"{number}.sparse", 7 * 4096, pieces)
+    run("tar", "-C", tree, "--sparse", "--hole-detection=raw", "-cf", tmp_path / "tar", ".")
+
+    for workers in (0, 2):
+        image = tmp_path / f"image{workers}"
+        result = sqfsctl_json("pack", "-b", "4K", "-c", "lz4", "-j", workers, tmp_path / "tar", image)
+        assert result["duplicate_files"] == 1 << 7
+
+    assert image.read_bytes() == (tmp_path / "image0").read_bytes()
+    assert kernel_snapshot(image) == snapshot(tree)

@@ -50,6 +50,13 @@ uint64_t file_run_size(const Inode *inode, const PackSettings *settings) {
         return inode->file.size - file_tail_size(inode, settings);
 }
 
+uint64_t file_n_blocks(const Inode *inode, uint32_t block_size) {
+        uint64_t size = inode->file.size;
+
+        return inode->file.location.fragment != NO_FRAGMENT ? size / block_size
+                                                            : DIV_ROUND_UP(size, block_size);
+}
+
 void file_begin(Inode *inode) {
         inode->file.location = (Location){ .start = EMPTY_RUN_START, .fragment = NO_FRAGMENT };
 }

@@ -1,24 +1,38 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The data area of an image in the making, and the rules that the serial reference and the pipeline share.
+/* The data area of an image that is being written, and the rules that alone decide its bytes. serial.c
+ * follows them one block at a time and the pipeline (pipeline.h) on many threads, and both give the same
+ * image.
  *
- * A file is a run of blocks, followed by a tail that goes into a fragment block; either may be empty.
- * Files are taken in the source's order:
+ * Terms:
+ *   block           a block size's worth of a file, compressed on its own
+ *   run             a file's blocks. They are stored without a gap, as the inode has only the start of the
+ *                   first and a size word for each (tree/block-list.h).
+ *   hole            blocks of zeros, which have words but take no space
+ *   tail            the rest of a file after its last whole block
+ *   fragment block  the tails of many files, compressed together
  *
- *   - A run is appended, unless an equal one is stored. Blocks of zeros take no space.
- *   - A tail joins the open fragment block for its kind of content, unless an equal one is stored. If it
- *     does not fit, that block is appended and a new one opened. Fragment blocks are numbered as they open.
- *   - At the end the open fragment blocks are appended, in the order of their kinds. */
+ * A file is a run and a tail, either of which may be empty. Files are taken in the source's order:
+ *
+ *   - A run is appended, unless an equal one is stored (runs.h). Only a whole run is shared.
+ *   - A tail joins the open fragment block for its kind of content, unless an equal one is stored (tails.h).
+ *     If it does not fit, that block is appended and a new one opened. Fragment blocks are numbered as they
+ *     open.
+ *   - At the end the open fragment blocks are appended, in the order of their kinds.
+ *
+ * "Equal" always means that the bytes were compared. Hashes only find the candidates. */
 
 #include "encode/content-kind.h"
 #include "pack/settings.h"
+#include "tree/block-list.h"
 #include "tree/tree.h"
 
-/* The words of a file's run start at `first_word`. */
+/* Where a file's block list is among the area's words. Those move as they grow, so the inode gets its
+ * pointer only at the end. Files with equal runs share one list. */
 typedef struct RunPlacement {
         Inode *inode;
-        uint64_t first_word;
+        size_t first_word, n_words;
 } RunPlacement;
 
 typedef struct DataFigures {
@@ -29,9 +43,9 @@ typedef struct DataFigures {
 } DataFigures;
 
 typedef struct DataArea {
-        uint64_t end;
+        uint64_t end; /* where the next block goes */
         ARRAY(FragmentEntry) fragments;
-        ARRAY(uint32_t) words;
+        BlockLists words; /* of the stored runs */
         ARRAY(RunPlacement) placements;
         DataFigures figures;
 } DataArea;
@@ -46,6 +60,7 @@ int data_area_add_fragment(DataArea *area, uint32_t *ret_index, Error *error);
 /* Gives a file the place of an equal tail. */
 void data_area_share_tail(DataArea *area, Inode *inode, const Location *earlier, uint32_t size);
 
+/* A fragment block that is still taking tails. */
 typedef struct OpenFragment {
         uint8_t *bytes;
         uint32_t size; /* 0 while none is open */
@@ -63,6 +78,9 @@ void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *byte
 uint32_t file_tail_size(const Inode *inode, const PackSettings *settings);
 uint64_t file_run_size(const Inode *inode, const PackSettings *settings);
 
+/* How many blocks the list of a file that has its location covers. */
+uint64_t file_n_blocks(const Inode *inode, uint32_t block_size);
+
 /* Gives a file the location of one with no run and no tail. */
 void file_begin(Inode *inode);
 
@@ -72,6 +90,11 @@ bool blocks_are_compressed(const PackSettings *settings, bool fragments);
 /* The size word for what encoder_compress() made of `size` bytes. */
 static inline uint32_t block_word(uint32_t size, int compressed_size) {
         return compressed_size > 0 ? (uint32_t) compressed_size : size | WORD_UNCOMPRESSED;
+}
+
+/* The bytes that a word of a block list takes in the data area. */
+static inline uint32_t word_stored_size(uint32_t word) {
+        return word_is_hole(word) ? 0 : WORD_SIZE(word);
 }
 
 bool block_is_zero(const uint8_t *bytes, size_t size);

@@ -22,6 +22,7 @@ static void write_gathered(PackBatch *batch, uint64_t start) {
         io_submit(batch->pipeline->context->image, &batch->write);
 }
 
+/* Places a block at the end of the area, and adds it to the batch's next write. */
 static int gather(PackBatch *batch, const AppendItem *item, Error *error) {
         Pipeline *pipeline = batch->pipeline;
         DataArea *area = pipeline->area;
@@ -43,7 +44,7 @@ static int gather(PackBatch *batch, const AppendItem *item, Error *error) {
 /* Holes have no position, so a run starts where its first other block does. */
 static uint64_t start_of_run(const Pipeline *pipeline, uint64_t first_word, uint64_t n_words) {
         for (uint64_t i = first_word; i < first_word + n_words; i++)
-                if (pipeline->area->words.items[i] != 0)
+                if (!word_is_hole(pipeline->area->words.items[i]))
                         return pipeline->starts.items[i];
         return EMPTY_RUN_START;
 }
@@ -67,7 +68,8 @@ static int copy_range(Pipeline *pipeline, uint64_t from, uint64_t to, uint64_t s
         return 0;
 }
 
-/* Every write before this must have completed. */
+/* Appends the first words of an earlier run, and copies their blocks within the image, still compressed.
+ * Every earlier write must have completed, as it may be one of those blocks. */
 static int copy_blocks(Pipeline *pipeline, const AppendItem *item, Error *error) {
         DataArea *area = pipeline->area;
         uint64_t start = area->end;
@@ -77,7 +79,7 @@ static int copy_blocks(Pipeline *pipeline, const AppendItem *item, Error *error)
 
                 area->words.items[item->index + i] = word;
                 pipeline->starts.items[item->index + i] = area->end;
-                area->end += WORD_SIZE(word);
+                area->end += word_stored_size(word);
         }
 
         return copy_range(pipeline, start_of_run(pipeline, item->copy_from, item->copy_count), start,
@@ -112,9 +114,8 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
 void commit_locate_runs(Pipeline *pipeline) {
         for (size_t i = 0; i < pipeline->area->placements.n; i++) {
                 const RunPlacement *placement = &pipeline->area->placements.items[i];
-                uint64_t size = file_run_size(placement->inode, pipeline->settings);
 
-                placement->inode->file.location.start = start_of_run(
-                        pipeline, placement->first_word, DIV_ROUND_UP(size, pipeline->block_size));
+                placement->inode->file.location.start =
+                        start_of_run(pipeline, placement->first_word, placement->n_words);
         }
 }

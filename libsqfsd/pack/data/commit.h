@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* The commit step. A block's position depends on the compressed sizes of all blocks before it, so batches
+ * are committed in order. Their writes then go to known offsets, and may complete in any order. */
+
 #include "pack/data/pipeline.h"
 
 /* Gives a compressed batch's items their places at the end of the data area, and starts to write them. */

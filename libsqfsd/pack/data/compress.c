@@ -48,7 +48,7 @@ static void run_digest(Task *task, _unused_ unsigned slot) {
         pipeline_finish(batch->pipeline, &batch->pending);
 }
 
-/* Shares the open items out into tasks, and returns the list. */
+/* Groups the items that need compressing into tasks of at least `task_size` bytes, and returns the list. */
 static Task *make_tasks(PackBatch *batch, void (*run)(Task *task, unsigned slot), size_t task_size) {
         AppendItem *end = batch->items.items + batch->items.n;
         Task *tasks = NULL, **link = &tasks;

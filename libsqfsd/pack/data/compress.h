@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Finds out what a decided batch's blocks look like when stored: from the cache, or from the workers. */
+/* Gives each item of a decided batch its compressed bytes and its size word: from the cache, or from the
+ * workers. */
 
 #include "pack/data/pipeline.h"
 

@@ -1,20 +1,40 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What the stages of a parallel pack share. Content travels in batches, which are numbered in input order
- * and reused in a circle, so their count bounds the memory:
+/* What the steps of a parallel pack share.
  *
- *     read -> inspect -> decide -> [digest -> look up] -> compress -> commit -> write -> retire
- *     readers  workers  sequencer   workers  sequencer    workers   sequencer   ring   sequencer
+ * The problem. Compressing must keep every worker busy, and reading and writing must overlap with it. Yet
+ * the image must not depend on timing, and memory must not depend on the input.
  *
- * The sequencer is the job's own thread. It takes the batches through each of its steps in order, and it
- * alone touches the data area, so timing cannot show in the image. */
+ * The method. Content travels in batches. They are numbered in input order, and batch N uses the buffers of
+ * slot N modulo their count, so readers wait when the codec is slower than they are. Each takes these steps:
+ *
+ *     step      thread     file         what happens
+ *     read      a reader   readers.c    the next pieces of files are chosen and read
+ *     inspect   a worker   readers.c    blocks of zeros are found, and the other pieces hashed
+ *     prefetch  sequencer  read-back.c  likely duplicates start to be read back
+ *     decide    sequencer  runs.c       duplicates are dropped; the rest become the batch's items
+ *                          tails.c
+ *     digest    workers    compress.c   with a cache: the items' keys are computed
+ *     compress  workers    compress.c   the sequencer takes what the cache has, and workers do the rest
+ *     commit    sequencer  commit.c     the items get their positions in the image
+ *     write     the ring   commit.c
+ *     retire    sequencer  sequencer.c  the cache is filled, and the slot is free again
+ *
+ * Invariants:
+ *   - The sequencer, which is the job's own thread, takes each of its steps for the batches in their order,
+ * and it alone touches the data area. What other threads compute depends on one block's bytes alone.
+ *   - A batch's `pending` counts the work that other threads have on it. The sequencer moves it on only at
+ * 0.
+ *   - After the first failure on any thread, work that has not begun is skipped but still counted down, so
+ *     waiting for a batch always ends. */
 
 #include "cache/cache.h"
 #include "encode/content-kind.h"
 #include "pack/data/area.h"
 
-/* Of a batch's input. Each batch costs a dozen context switches, which show beside lz4 at half this size. */
+/* Of a batch's input. Each batch costs a dozen context switches: at half this size, a pack with lz4 took 5%
+ * longer. */
 #define BATCH_SIZE BLOCK_SIZE_MAX
 
 typedef struct Pipeline Pipeline;
@@ -26,12 +46,12 @@ typedef enum FilePieceType {
         PIECE_TAIL,
 } FilePieceType;
 
-/* A part of a file, on its way in. */
+/* A part of a file, as it was read. */
 typedef struct FilePiece {
         Inode *inode;
         uint64_t offset, size;
-        uint8_t *bytes;
-        uint64_t hash;
+        uint8_t *bytes; /* in the batch's input; NULL for a hole that was not read */
+        uint64_t hash;  /* of the bytes, if duplicates are looked for */
         FilePieceType type;
         ContentKind kind; /* of a tail */
 } FilePiece;
@@ -42,20 +62,20 @@ typedef enum AppendType {
         APPEND_COPY, /* of the blocks that a new run has in common with an earlier one */
 } AppendType;
 
-/* Something to append to the image. */
+/* Something that the sequencer has decided to append to the data area. */
 typedef struct AppendItem {
         AppendType type;
         uint64_t index; /* of the block's word, the fragment block, or the copy's first word */
-        uint64_t copy_from, copy_count;
+        uint64_t copy_from, copy_count; /* in the area's words */
 
         const uint8_t *plain;
         uint8_t *compressed;
-        uint32_t size;
-        uint32_t word; /* 0 until it is known */
-        bool compressed_here;
+        uint32_t size;        /* of `plain` */
+        uint32_t word;        /* the size word; 0 until it is known */
+        bool compressed_here; /* and not taken from the cache */
         CacheKey key;
 
-        /* Small blocks share a task, which is the first one's. */
+        /* One task compresses `task_length` items in a row. These are set in the first of them. */
         Task task;
         PackBatch *batch;
         size_t task_length;
@@ -64,7 +84,7 @@ typedef struct AppendItem {
 struct PackBatch {
         Pipeline *pipeline;
         unsigned pending; /* steps that other threads have yet to finish; under the pipeline's mutex */
-        bool last;
+        bool last;        /* the source has ended */
 
         ARRAY(FilePiece) pieces;
         uint8_t *input;
@@ -73,7 +93,7 @@ struct PackBatch {
         ARRAY(AppendItem) items;
         uint8_t *output;
 
-        ARRAY(struct iovec) vector;
+        ARRAY(struct iovec) vector; /* the committed items, for the write */
         IoRequest write;
 };
 
@@ -97,9 +117,9 @@ struct Pipeline {
         pthread_mutex_t mutex;   /* guards the rest */
         pthread_cond_t progress; /* wakes the sequencer */
         pthread_cond_t room;     /* wakes a reader */
-        uint64_t n_claimed;      /* by readers, who then queue to plan them */
-        uint64_t n_planned;
-        uint64_t n_retired;
+        uint64_t n_claimed;      /* batches for which a reader has reserved a slot */
+        uint64_t n_planned;      /* batches that a reader has begun */
+        uint64_t n_retired;      /* batches whose slot is free again */
         Error error;
 };
 
@@ -110,7 +130,8 @@ static inline PackBatch *pipeline_batch(const Pipeline *pipeline, uint64_t numbe
 /* Stops the pipeline, and takes the error unless it has one. From any thread. */
 void pipeline_stop(Pipeline *pipeline, Error *error);
 
-/* Count the steps that are handed to other threads, and wait for them. Only the sequencer waits. */
+/* Add to a count of work that other threads have, take one off it, and wait until it is 0. Only the
+ * sequencer waits. */
 void pipeline_expect(Pipeline *pipeline, unsigned *pending, unsigned n);
 void pipeline_finish(Pipeline *pipeline, unsigned *pending);
 void pipeline_await(Pipeline *pipeline, const unsigned *pending);

@@ -1,28 +1,44 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The plain bytes of blocks that were stored earlier, for the sequencer to compare with. A block stays in
- * memory until it is written, and recent ones after that. Any other is read back and expanded by a worker.
- */
+/* Compares new content with a block that was taken earlier, wherever that block is by now.
+ *
+ * A hash is no proof, so runs.c and tails.c need the bytes of each candidate. They cannot all stay in
+ * memory, and the source may be a pipe, so the image itself is the store. A block is looked for in this
+ * order:
+ *
+ *   1. In its batch: a data block, from the decision to store it until its write has completed.
+ *   2. In an LRU cache of uncompressed blocks. A fragment block is filled there, is pinned until its write
+ *      has completed, and stays for a while after that.
+ *   3. In the spill file (spill.h): a fragment block that was needed again and again.
+ *   4. In the image. The ring reads it back, and a worker expands it into the cache.
+ *
+ * So a block is never read back before it is written. The sequencer would stand still during step 4, which
+ * is why it goes through each batch early and prefetches the likely candidates.
+ *
+ * Only the sequencer calls these. Where a block is found depends on timing, but the answer does not. */
 
 #include "pack/data/pipeline.h"
 
 typedef struct ReadBack ReadBack;
 
-/* Names a data block by the index of its word, or a fragment block by its own. */
+/* Names a data block by the index of its word in the area, or a fragment block by its number. */
 typedef uint64_t BlockId;
 
 #define DATA_BLOCK_ID(index) ((BlockId) (index) << 1)
 #define FRAGMENT_BLOCK_ID(index) ((BlockId) (index) << 1 | 1)
 
-/* Keeps `capacity` blocks, or as many as are held. NULL when memory runs out. */
+/* Caches `capacity` blocks, or more while more are pinned. NULL when memory runs out. */
 ReadBack *read_back_new(Pipeline *pipeline, size_t capacity);
 ReadBack *read_back_free(ReadBack *read_back);
 
-/* Until read_back_release(), a data block is found in the caller's memory, and a fragment block in the
- * buffer that the caller gets here to fill. Release a block once its write has completed. */
+/* Until it is released, a new data block is found at `bytes`, which stay the caller's. */
 int read_back_lend(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error);
+
+/* Gives the caller a pinned buffer in which to fill a new fragment block. */
 int read_back_hold(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error);
+
+/* Ends either of the two, once the block's write has completed. */
 void read_back_release(ReadBack *read_back, BlockId id);
 
 /* A hint that the block is about to be compared. */

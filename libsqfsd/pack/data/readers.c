@@ -6,6 +6,7 @@
 #define READERS_MIN 4
 #define READERS_MAX 8
 
+/* Tiny files and holes hardly fill a batch, so their number is limited too. */
 #define BATCH_PIECES_MAX 1024
 
 struct ReaderThreads {
@@ -67,7 +68,7 @@ static int next_piece(ReaderThreads *readers, FilePiece *ret, Error *error) {
         return 0;
 }
 
-/* A stream cannot wait for its turn, so it is read here. */
+/* A stream can only be read in order, so its pieces are read here, under the planning lock. */
 static int take_piece(ReaderThreads *readers, PackBatch *batch, const FilePiece *piece, Error *error) {
         if (array_append(&batch->pieces, *piece) < 0)
                 return error_oom(error);
@@ -135,7 +136,8 @@ static PackBatch *number_batch(Pipeline *pipeline) {
         return batch;
 }
 
-/* Gives a pending batch, even on failure, unless there is nothing left to plan. */
+/* Sets `ret` unless the source has ended. It does so on failure too, since the batch is pending by then, and
+ * the caller has to finish it. */
 static int plan_next_batch(ReaderThreads *readers, PackBatch **ret, Error *error) {
         LOCK_SCOPE(&readers->planning);
 
@@ -148,6 +150,7 @@ static int plan_next_batch(ReaderThreads *readers, PackBatch **ret, Error *error
         return r;
 }
 
+/* Adjacent pieces of a file are adjacent in the input too, and take one read. */
 static int read_batch(PackBatch *batch, ContentHandle *handle, Error *error) {
         const FilePiece *end = batch->pieces.items + batch->pieces.n;
 

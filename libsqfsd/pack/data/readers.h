@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The reader threads. They take turns to plan which pieces make up the next batch, then read them side by
- * side and have a worker inspect them. */
+/* The reader threads, which fill the pipeline's batches. They take turns to plan which pieces make up the
+ * next batch, which keeps the source's order. Then they read their pieces side by side, and have a worker
+ * inspect them. Holes that the source knows of become pieces without being read. */
 
 #include "pack/data/pipeline.h"
 #include "source/source.h"

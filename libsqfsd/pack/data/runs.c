@@ -1,97 +1,119 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* runs.h explains the method. */
+
 #include "pack/data/runs.h"
 
-/* Stands for a word until its block is committed, so that holes can be told from the start. */
-#define WORD_UNKNOWN UINT32_MAX
+/* Holds the place of a size word until its block is committed. It is no hole word. */
+#define WORD_UNKNOWN (WORD_HOLE >> 1)
 
-/* One block of a piece, as a hole may have many. */
-typedef struct RunPosition {
-        const FilePiece *piece;
-        uint64_t number; /* within the run */
-        uint64_t run_size;
-} RunPosition;
+/* A data block, or all of a hole. */
+typedef struct RunElement {
+        const FilePiece *piece; /* NULL for a hole */
+        uint32_t word;          /* the hole word, or WORD_UNKNOWN */
+        uint64_t hash;          /* of the block's bytes, or the hole word again */
+} RunElement;
 
+/* Zeroed before the first candidate. */
 typedef struct CandidateSearch {
         bool began;
         size_t cursor;
 } CandidateSearch;
 
-static RunPosition first_block_of(const RunIndex *runs, const FilePiece *piece) {
-        return (RunPosition){
-                .piece = piece,
-                .number = piece->offset / runs->pipeline->block_size,
-                .run_size = file_run_size(piece->inode, runs->pipeline->settings),
-        };
+static bool ends_run(const RunCursor *cursor, const FilePiece *piece) {
+        return piece->offset + piece->size == cursor->run_size;
 }
 
-static bool is_within_piece(const RunIndex *runs, const RunPosition *block) {
-        return block->number * runs->pipeline->block_size < block->piece->offset + block->piece->size;
+/* Returns how many elements are complete with this piece. A hole may arrive in any number of pieces,
+ * depending on how the source has it allocated, so it is complete only at the next block or at the end. */
+static size_t
+take_elements(const RunIndex *runs, RunCursor *cursor, const FilePiece *piece, RunElement ret[2]) {
+        bool is_hole = piece->type == PIECE_HOLE;
+        size_t n = 0;
+
+        if (piece->offset == 0)
+                *cursor = (RunCursor){ .run_size = file_run_size(piece->inode, runs->pipeline->settings) };
+        if (is_hole)
+                cursor->n_hole_blocks += DIV_ROUND_UP(piece->size, runs->pipeline->block_size);
+
+        if (cursor->n_hole_blocks > 0 && (!is_hole || ends_run(cursor, piece))) {
+                uint32_t word = WORD_HOLE | TAKE_VALUE(cursor->n_hole_blocks, 0);
+
+                ret[n++] = (RunElement){ NULL, word, word };
+        }
+        if (!is_hole)
+                ret[n++] = (RunElement){ piece, WORD_UNKNOWN, piece->hash };
+        return n;
 }
 
-static uint64_t branch_key(const StoredRun *parent, const RunPosition *block) {
-        uint64_t parts[] = { block->run_size, PTR_TO_VALUE(parent), block->number, block->piece->hash };
+/* Names the edge that leaves the cursor's run at its next element. */
+static uint64_t branch_key(const RunCursor *cursor, const RunElement *element) {
+        uint64_t parts[] = { cursor->run_size, PTR_TO_VALUE(cursor->run), cursor->n_elements,
+                             element->hash };
 
         return hash_bytes(parts, sizeof(parts), 0);
 }
 
-static bool may_match(const RunIndex *runs, const StoredRun *run, const RunPosition *block) {
-        uint64_t index = run->first_word + block->number;
+/* For a hole the answer is exact; for a block it goes by the hash. */
+static bool
+may_match(const RunIndex *runs, const StoredRun *run, uint32_t number, const RunElement *element) {
+        size_t index = run->first_word + number;
 
-        /* The prefetch can be further into a file than the run that it follows has been decided. */
+        /* Prefetching can be further into a file than the run that it follows has been decided. */
         if (index >= runs->hashes.n)
                 return false;
 
-        bool is_hole = runs->pipeline->area->words.items[index] == 0;
-
-        return is_hole == (block->piece->type == PIECE_HOLE) &&
-               runs->hashes.items[index] == (uint32_t) block->piece->hash;
+        uint32_t word = runs->pipeline->area->words.items[index];
+        if (!element->piece)
+                return word == element->word;
+        return !word_is_hole(word) && runs->hashes.items[index] == (uint32_t) element->hash;
 }
 
-/* The next run that may have this block, of those that equal `current` before it; NULL after the last. */
+/* The next run that may have this element after those of the cursor: first the cursor's own run, then those
+ * that branch off it here. NULL after the last. */
 static const StoredRun *next_candidate(const RunIndex *runs,
-                                       const StoredRun *current,
-                                       const RunPosition *block,
+                                       const RunCursor *cursor,
+                                       const RunElement *element,
                                        CandidateSearch *search) {
-        const StoredRun *run;
+        const StoredRun *run = cursor->run;
 
-        if (!TAKE_VALUE(search->began, true) && current && may_match(runs, current, block))
-                return current;
+        if (!TAKE_VALUE(search->began, true) && run && may_match(runs, run, cursor->n_elements, element))
+                return run;
 
-        do
-                run = VALUE_TO_PTR(
-                        hashmap_next(&runs->branches, branch_key(current, block), &search->cursor));
-        while (run && !(run->size == block->run_size && run->parent == current &&
-                        run->branch_block == block->number && may_match(runs, run, block)));
-        return run;
+        uint64_t key = branch_key(cursor, element);
+        while ((run = VALUE_TO_PTR(hashmap_next(&runs->branches, key, &search->cursor))))
+                if (run->size == cursor->run_size && run->parent == cursor->run &&
+                    run->branch_element == cursor->n_elements &&
+                    may_match(runs, run, cursor->n_elements, element))
+                        return run;
+        return NULL;
 }
 
 void runs_prefetch(RunIndex *runs, const FilePiece *piece) {
-        for (RunPosition block = first_block_of(runs, piece); is_within_piece(runs, &block);
-             block.number++) {
-                if (block.number == 0)
-                        runs->predicted = NULL;
-                else if (!runs->predicted)
-                        return;
+        RunCursor *cursor = &runs->predicted;
+        RunElement elements[2];
+        size_t n = take_elements(runs, cursor, piece, elements);
 
-                runs->predicted = next_candidate(runs, runs->predicted, &block, &(CandidateSearch){});
-                if (runs->predicted && piece->type == PIECE_BLOCK)
+        /* Once nothing matches, the rest of the file will not be compared. */
+        for (size_t i = 0; i < n && (cursor->run || cursor->n_elements == 0); i++, cursor->n_elements++) {
+                cursor->run = next_candidate(runs, cursor, &elements[i], &(CandidateSearch){});
+                if (cursor->run && elements[i].piece)
                         read_back_prefetch(runs->read_back,
-                                           DATA_BLOCK_ID(runs->predicted->first_word + block.number));
+                                           DATA_BLOCK_ID(cursor->run->first_word + cursor->n_elements));
         }
 }
 
-/* Returns whether a stored run has all of the file so far, and makes it the current one. */
-static int follow(RunIndex *runs, const RunPosition *block, Error *error) {
+/* Returns whether a stored run has all of the file so far, and moves the cursor to that run. */
+static int follow(RunIndex *runs, const RunElement *element, Error *error) {
+        RunCursor *cursor = &runs->decided;
         const StoredRun *run;
 
-        for (CandidateSearch search = {}; (run = next_candidate(runs, runs->current, block, &search));) {
-                int r = block->piece->type == PIECE_HOLE
-                                ? true
-                                : read_back_equals(runs->read_back,
-                                                   DATA_BLOCK_ID(run->first_word + block->number), 0,
-                                                   block->piece, error);
+        for (CandidateSearch search = {}; (run = next_candidate(runs, cursor, element, &search));) {
+                BlockId id = DATA_BLOCK_ID(run->first_word + cursor->n_elements);
+
+                int r = element->piece ? read_back_equals(runs->read_back, id, 0, element->piece, error)
+                                       : true;
                 if (r > 0)
-                        runs->current = run;
+                        cursor->run = run;
                 if (r != 0)
                         return r;
         }
@@ -105,86 +127,91 @@ static int append_word(RunIndex *runs, uint32_t word, uint32_t hash) {
         return array_append(&runs->hashes, hash);
 }
 
-static int branch(RunIndex *runs, PackBatch *batch, const RunPosition *block) {
+/* Starts a new run at the first element that no stored one has, and has the elements before it copied. */
+static int branch(RunIndex *runs, PackBatch *batch, const RunElement *element) {
         const Pipeline *pipeline = runs->pipeline;
-        const StoredRun *parent = runs->current;
+        RunCursor *cursor = &runs->decided;
 
         StoredRun *run = arena_alloc(&runs->arena, sizeof(*run));
         if (!run)
                 return -ENOMEM;
-
-        *run = (StoredRun){ block->run_size, pipeline->area->words.n, parent, block->number };
-        runs->current = run;
-        runs->is_new = true;
+        *run = (StoredRun){ cursor->run_size, pipeline->area->words.n, cursor->run, cursor->n_elements };
 
         if ((pipeline->settings->flags & SUPER_DEDUPLICATED) &&
-            hashmap_add(&runs->branches, branch_key(parent, block), PTR_TO_VALUE(run)) < 0)
+            hashmap_add(&runs->branches, branch_key(cursor, element), PTR_TO_VALUE(run)) < 0)
                 return -ENOMEM;
-        if (!parent)
+
+        cursor->run = run;
+        runs->is_new = true;
+        if (!run->parent)
                 return 0;
 
-        /* Nothing is compared with these words: a file that matches them is still following the parent. */
-        for (uint64_t i = 0; i < block->number; i++)
+        /* The copy fills these in when it is committed. They need no hashes, as nothing is compared with
+         * them. */
+        for (uint32_t i = 0; i < run->branch_element; i++)
                 if (append_word(runs, WORD_UNKNOWN, 0) < 0)
                         return -ENOMEM;
 
         return array_append(&batch->items, (AppendItem){ .type = APPEND_COPY,
                                                          .index = run->first_word,
-                                                         .copy_from = parent->first_word,
-                                                         .copy_count = block->number });
+                                                         .copy_from = run->parent->first_word,
+                                                         .copy_count = run->branch_element });
 }
 
-static int append_block(RunIndex *runs, PackBatch *batch, const FilePiece *piece, Error *error) {
-        AppendItem item = {
-                .type = APPEND_BLOCK,
-                .index = runs->pipeline->area->words.n,
-                .plain = piece->bytes,
-                .size = piece->size,
-        };
+static int append_element(RunIndex *runs, PackBatch *batch, const RunElement *element, Error *error) {
+        size_t index = runs->pipeline->area->words.n;
+        const FilePiece *piece = element->piece;
 
-        if (append_word(runs, piece->type == PIECE_HOLE ? 0 : WORD_UNKNOWN, piece->hash) < 0)
+        if (append_word(runs, element->word, element->hash) < 0)
                 return error_oom(error);
-        if (piece->type == PIECE_HOLE)
+        if (!piece)
                 return 0;
 
+        AppendItem item = {
+                .type = APPEND_BLOCK, .index = index, .plain = piece->bytes, .size = piece->size
+        };
         if (array_append(&batch->items, item) < 0)
                 return error_oom(error);
-        return read_back_lend(runs->read_back, DATA_BLOCK_ID(item.index), item.plain, error);
+        return read_back_lend(runs->read_back, DATA_BLOCK_ID(index), piece->bytes, error);
+}
+
+static int decide_element(RunIndex *runs, PackBatch *batch, const RunElement *element, Error *error) {
+        if (!runs->is_new) {
+                int r = follow(runs, element, error);
+                if (r != 0)
+                        return r;
+                if (branch(runs, batch, element) < 0)
+                        return error_oom(error);
+        }
+        return append_element(runs, batch, element, error);
 }
 
 int runs_decide(RunIndex *runs, PackBatch *batch, const FilePiece *piece, Error *error) {
         DataArea *area = runs->pipeline->area;
-        RunPosition block = first_block_of(runs, piece);
+        RunCursor *cursor = &runs->decided;
+        RunElement elements[2];
+        size_t n = take_elements(runs, cursor, piece, elements);
 
         if (piece->offset == 0) {
-                runs->current = NULL;
                 runs->is_new = false;
                 runs->data_size = 0;
         }
         *(piece->type == PIECE_HOLE ? &area->figures.hole_bytes : &runs->data_size) += piece->size;
 
-        for (; is_within_piece(runs, &block); block.number++) {
-                /* A hole may have millions of blocks. */
-                int r = pipeline_check(runs->pipeline, error);
-                if (r == 0 && !runs->is_new)
-                        r = follow(runs, &block, error);
-                if (r == 0 && !runs->is_new && branch(runs, batch, &block) < 0)
-                        r = error_oom(error);
-                if (r == 0)
-                        r = append_block(runs, batch, piece, error);
+        for (size_t i = 0; i < n; i++, cursor->n_elements++) {
+                int r = decide_element(runs, batch, &elements[i], error);
                 if (r < 0)
                         return r;
         }
-
-        if (piece->offset + piece->size < block.run_size)
+        if (!ends_run(cursor, piece))
                 return 0;
 
-        assert(runs->current);
+        assert(cursor->run);
         if (!runs->is_new)
                 area->figures.duplicate_bytes += runs->data_size;
-        if (array_append(&area->placements, (RunPlacement){ piece->inode, runs->current->first_word }) < 0)
-                return error_oom(error);
-        return 0;
+
+        RunPlacement placement = { piece->inode, cursor->run->first_word, cursor->n_elements };
+        return array_append(&area->placements, placement) < 0 ? error_oom(error) : 0;
 }
 
 void runs_done(RunIndex *runs) {

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The job's own thread: it sets the pipeline up, and moves each batch from one step to the next. */
+/* The sequencer is the job's own thread. It sets the pipeline up, and moves each batch from one step to the
+ * next; pipeline.h has the steps and the invariants.
+ *
+ * For each step it counts the batches that have taken it. The next batch may take a step once it has taken
+ * the one before and no other thread has work on it. So each step sees the batches in input order, while
+ * different steps are at different batches, and the sequencer sleeps only when no step can be taken. */
 
 #include <sys/random.h>
 
@@ -11,9 +16,14 @@
 #include "pack/data/tails.h"
 #include "pack/pack.h"
 
-#define BATCH_MEMORY \
-        (UINT64_C(3) * BATCH_SIZE) /* its input, its output, and the fragment blocks that it filled */
+/* A batch's input, its output, and the fragment blocks that it filled. */
+#define BATCH_MEMORY (UINT64_C(3) * BATCH_SIZE)
+
+/* One is read while the other is compressed. */
 #define BATCHES_MIN 2
+
+/* For the cache of blocks to compare with. It must hold the open fragment blocks, which are pinned, and have
+ * room to read others back. */
 #define READ_BACK_MEMORY MIB(16)
 #define READ_BACK_BLOCKS_MIN (_CONTENT_KIND_MAX + 2)
 
@@ -35,8 +45,8 @@ typedef struct Sequencer {
         bool finished;
 } Sequencer;
 
-/* Besides those being read and written, enough blocks for each worker to ride out a slow one at the head of
- * the line: four, or two of the largest. */
+/* Five batches are being read, decided and written. Batches are committed in order, so one slow block holds
+ * up all later ones, and the other workers need some in reserve: four blocks each, or two of the largest. */
 static size_t best_batch_count(uint32_t block_size, unsigned n_workers) {
         return 5 + n_workers * CLAMP(4 * (uint64_t) block_size, BATCH_SIZE / 2, 2 * BATCH_SIZE) / BATCH_SIZE;
 }
@@ -71,13 +81,14 @@ static int sequencer_allocate(Sequencer *sequencer) {
         unsigned width = work_queue_width(pipeline->context->queue);
         uint64_t least, best;
 
-        /* A short budget shrinks the batches and the blocks kept for comparison alike. */
+        /* A small budget shrinks the number of batches and the read-back cache in the same proportion. */
         pack_memory_range(pipeline->block_size, width, &least, &best);
         uint64_t memory = CLAMP(pipeline->context->memory, least, best);
         size_t n_batches = best_batch_count(pipeline->block_size, width) * memory / best;
         size_t n_cached = READ_BACK_MEMORY / pipeline->block_size * memory / best;
 
-        /* No input can be made to collide under a seed that it cannot know. */
+        /* With a random seed, no input can be made to have many equal hashes, each of which costs a
+         * comparison. */
         if (getrandom(&pipeline->hash_seed, sizeof(pipeline->hash_seed), GRND_NONBLOCK) < 0)
                 pipeline->hash_seed = PTR_TO_VALUE(pipeline);
 
@@ -94,7 +105,7 @@ static int sequencer_allocate(Sequencer *sequencer) {
 static void sequencer_done(Sequencer *sequencer) {
         Pipeline *pipeline = &sequencer->pipeline;
 
-        /* A write may still refer to any batch's memory, or to a kept block's. */
+        /* A write may still refer to any batch's memory, or to a cached fragment block's. */
         for (size_t i = 0; i < pipeline->n_batches; i++)
                 pipeline_await(pipeline, &pipeline->batches[i].pending);
         read_back_free(sequencer->read_back);
@@ -186,8 +197,8 @@ static void retire(Sequencer *sequencer, PackBatch *batch) {
         pthread_cond_signal(&pipeline->room);
 }
 
-/* Waits until some batch can take a step. Later steps come first, as they free memory, but the prefetch
- * stays ahead of the decisions. Returns _STEP_MAX once the pipeline has stopped. */
+/* Waits until some batch can take a step. Later steps come first, as they free memory, but prefetching goes
+ * before deciding, to get ahead of it. Returns _STEP_MAX once the pipeline has stopped. */
 static SequencerStep await_step(Sequencer *sequencer) {
         static const SequencerStep order[] = { STEP_RETIRE, STEP_COMMIT, STEP_COMPRESS, STEP_PREFETCH,
                                                STEP_DECIDE };

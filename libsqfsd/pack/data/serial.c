@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The serial reference, which the pipeline is tested against. It stores every run and takes it back if it
- * turns out to be a duplicate: since the codecs are lossless and repeatable, two runs are equal exactly
- * when their stored bytes are. */
+/* The rules of area.h in their plainest form: one block at a time, on one thread. This is `-j 0`, and the
+ * reference that the pipeline is tested against, so it finds duplicates in a way of its own.
+ *
+ * Every run is compressed and appended. It is then compared with the earlier runs of the same hash, and
+ * taken back if one is equal. The stored bytes can be compared without expanding them: the codecs are
+ * lossless and repeatable, so two runs are equal exactly when those are. A tail is compared with the earlier
+ * tails of the same hash, for which their fragment block is read back and expanded. */
 
 #include <string.h>
 
@@ -53,35 +57,50 @@ static int append_block(SerialPacker *serial,
                         error);
 }
 
+/* Reads the block at `offset` and appends it, unless it is all zeros. Mixes it into the run's hash. */
+static int store_block(SerialPacker *serial,
+                       uint64_t offset,
+                       uint32_t size,
+                       uint64_t *hash,
+                       uint32_t *ret_word,
+                       Error *error) {
+        int r = content_handle_read(&serial->handle, offset, serial->plain, size, error);
+        if (r < 0)
+                return r;
+
+        if (block_is_zero(serial->plain, size)) {
+                *ret_word = WORD_HOLE | 1;
+                return 0;
+        }
+
+        *hash = hash_bytes(serial->plain, size, *hash + offset);
+        return append_block(serial, serial->plain, size, false, ret_word, error);
+}
+
 /* Appends the open file's run and its words. Adds up a hash of it, and the bytes outside its holes. */
 static int
 append_run(SerialPacker *serial, uint64_t run_size, uint64_t *hash, uint64_t *data_size, Error *error) {
-        uint64_t hole = 0;
+        size_t first_word = serial->area->words.n;
 
-        for (uint64_t offset = 0; offset < run_size; offset += serial->block_size) {
-                uint32_t word = 0, size = MIN(serial->block_size, run_size - offset);
-
+        for (uint64_t offset = 0, size; offset < run_size; offset += size) {
                 int r = report_check_canceled(serial->context->report, error);
-                if (r >= 0 && hole == 0)
+                if (r >= 0)
                         r = content_handle_measure_hole(&serial->handle, offset, run_size,
-                                                        serial->block_size, &hole, error);
-                if (r >= 0 && hole == 0)
-                        r = content_handle_read(&serial->handle, offset, serial->plain, size, error);
+                                                        serial->block_size, &size, error);
                 if (r < 0)
                         return r;
 
-                if (hole > 0)
-                        hole -= size;
-                else if (!block_is_zero(serial->plain, size)) {
-                        *hash = hash_bytes(serial->plain, size, *hash + offset);
-                        *data_size += size;
-                        r = append_block(serial, serial->plain, size, false, &word, error);
+                uint32_t word = WORD_HOLE | DIV_ROUND_UP(size, serial->block_size);
+                if (size == 0) {
+                        size = MIN(serial->block_size, run_size - offset);
+                        r = store_block(serial, offset, size, hash, &word, error);
                         if (r < 0)
                                 return r;
                 }
 
-                if (array_append(&serial->area->words, word) < 0)
+                if (block_list_append(&serial->area->words, first_word, word) < 0)
                         return error_oom(error);
+                *data_size += word_is_hole(word) ? 0 : size;
                 serial->context->report->bytes_done += size;
         }
         return 0;
@@ -92,11 +111,12 @@ runs_are_equal(SerialPacker *serial, const RunPlacement *old, const RunPlacement
         const DataArea *area = serial->area;
         uint64_t old_start = old->inode->file.location.start, new_start = new->inode->file.location.start;
 
-        if (file_run_size(old->inode, serial->settings) != file_run_size(new->inode, serial->settings))
+        if (old->n_words != new->n_words ||
+            file_run_size(old->inode, serial->settings) != file_run_size(new->inode, serial->settings))
                 return false;
 
-        for (uint64_t i = 0, offset = 0; new->first_word + i < area->words.n; i++) {
-                uint32_t word = area->words.items[new->first_word + i], size = WORD_SIZE(word);
+        for (uint64_t i = 0, offset = 0; i < new->n_words; i++) {
+                uint32_t word = area->words.items[new->first_word + i], size = word_stored_size(word);
 
                 if (word != area->words.items[old->first_word + i])
                         return false;
@@ -126,6 +146,7 @@ static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Erro
         if (r < 0)
                 return r;
 
+        new.n_words = area->words.n - new.first_word;
         area->figures.hole_bytes += run_size - data_size;
         if (data_size > 0)
                 inode->file.location.start = start;

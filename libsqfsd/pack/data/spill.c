@@ -42,7 +42,7 @@ void spill_offer(SpillFile *spill, size_t index, const uint8_t *bytes) {
         spill->broken = !spill->tail || pwrite(spill->fd, bytes, spill->block_size,
                                                (off_t) index * spill->block_size) != spill->block_size;
 
-        /* The image may need the space. */
+        /* The disk may be full, and closing gives the space back for the image. */
         if (spill->broken)
                 spill->fd = safe_close(spill->fd);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Two ways to store a source's files by the rules in area.h. They give the same bytes. Each file ends up
- * with its location, but for the words, which it gets from its placement once they no longer move. */
+ * with its location, but for the block list, which the caller takes from the area's placements. */
 
 #include "pack/data/area.h"
 #include "source/source.h"

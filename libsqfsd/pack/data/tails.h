@@ -1,7 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Decides whether a file's tail is new, and gathers the new ones into fragment blocks. */
+/* Finds the tails that are already stored, and gathers the others into fragment blocks. area.h has the
+ * terms.
+ *
+ * A tail is smaller than a block, so it is all there at once. A hash table leads to the earlier tails of the
+ * same hash and size, and each is compared with it inside its fragment block (read-back.h). If one is equal,
+ * the file gets that one's place. Otherwise the tail joins the open fragment block for its kind of content,
+ * which is handed to the batch when the next tail does not fit.
+ *
+ * This is apart from the file's run: two different files can share a tail, and the other way round. Only the
+ * first of equal tails enters the table, so at most one candidate can match. Only the sequencer calls these.
+ */
 
 #include "base/hashmap.h"
 #include "pack/data/read-back.h"
@@ -15,7 +25,7 @@ typedef struct TailIndex {
 
 void tails_done(TailIndex *tails);
 
-/* Looks ahead at a tail, and prefetches what it will probably be compared with. */
+/* Called ahead of tails_decide(): starts to read back what the tail will probably be compared with. */
 void tails_prefetch(TailIndex *tails, const FilePiece *piece);
 
 /* Takes the next tail, and may add a full fragment block to the batch. Returns whether it was a duplicate.

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Copies ranges of one image into another, on a thread of its own. The copy is the kernel's work and the
- * tables are the workers', so the two overlap well. */
+/* Copies ranges of one image into another, on a thread of its own, while the caller goes on to write new
+ * files and the tables. The copy is system time and the tables are codec time, and each is about half of a
+ * small edit. */
 
 #include "image/image.h"
 #include "pack/settings.h"

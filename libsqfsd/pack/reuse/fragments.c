@@ -4,6 +4,7 @@
 
 #include "pack/reuse/fragments.h"
 
+/* In one batch, at whose end the workers wait for the slowest. */
 #define BLOCKS_PER_WORKER 4U
 
 typedef struct FragmentRewriter FragmentRewriter;
@@ -45,7 +46,8 @@ static void rewriter_done(FragmentRewriter *rewriter) {
         free(rewriter->batch);
 }
 
-/* Moves the tails together, and returns their size. Tails may overlap, as duplicates do. */
+/* Moves the tails together, updates their offsets, and returns their total size. Tails may overlap, as
+ * duplicates do. */
 static int close_gaps(const FragmentUse *use, uint32_t block_size, uint8_t *bytes, uint32_t size) {
         uint32_t read = 0, written = 0;
 

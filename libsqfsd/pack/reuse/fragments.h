@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+/* Rewrites the fragment blocks that an edit has taken tails from, so that the removed bytes leave the image.
+ * Blocks are read and written in order on the job's thread, and a batch of them is recompressed by the
+ * workers in between. Tails never move to another block. */
+
 #include "pack/reuse/reuse.h"
 
 /* The files that still have their tails in one fragment block, by rising offset. */

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-
-/* Every run of blocks and every whole fragment block is an extent of the old image. Sorted, they join into a
- * few long ranges, which are copied in order with the gaps between them closed. Extents may overlap in
- * any way, since writers share blocks between files. */
+/* reuse.h explains the method. */
 
 #include "pack/reuse/fragments.h"
 
@@ -13,8 +10,8 @@ typedef struct ReusedExtent {
 
 typedef struct ReusePlan {
         const ReuseContext *reuse;
-        Hashmap seen_links;
-        ARRAY(Inode *) tails;
+        Hashmap seen_links;   /* inodes with several names, which must move only once */
+        ARRAY(Inode *) tails; /* the files that have one */
         ARRAY(FragmentUse) uses;
         ARRAY(ReusedExtent) extents;
 } ReusePlan;
@@ -42,12 +39,11 @@ static int plan_file(Node *node, void *userdata, Error *error) {
         Location *location = &inode->file.location;
         uint32_t block_size = plan->reuse->settings->codec.block_size;
         bool has_tail = location->fragment != NO_FRAGMENT;
-        size_t n_words =
-                has_tail ? inode->file.size / block_size : DIV_ROUND_UP(inode->file.size, block_size);
+        uint64_t n_blocks = file_n_blocks(inode, block_size);
         ReusedExtent extent = { .start = &location->start };
 
-        for (size_t i = 0; i < n_words; i++)
-                extent.size += WORD_SIZE(location->words[i]);
+        for (const uint32_t *word = location->words; n_blocks > 0; n_blocks -= word_n_blocks(*word++))
+                extent.size += word_stored_size(*word);
         if (extent.size == 0)
                 location->start = EMPTY_RUN_START;
 
@@ -64,7 +60,8 @@ static int compare_tails(const void *a, const void *b) {
         return CMP(x->fragment, y->fragment) ?: CMP(x->fragment_offset, y->fragment_offset);
 }
 
-/* Takes the tails of one block from the front of `files`, and moves them to its new index. */
+/* `files` is sorted by compare_tails(). Takes those at its front that share a fragment block, gives the
+ * block its number in the new image, and finds out whether their tails still cover all of it. */
 static int plan_fragment(ReusePlan *plan, Inode **files, size_t n_files, FragmentUse *ret, Error *error) {
         const ReuseContext *reuse = plan->reuse;
         uint32_t old_index = files[0]->file.location.fragment, covered = 0;
@@ -106,7 +103,7 @@ static int plan_fragments(ReusePlan *plan, Error *error) {
                         return error_oom(error);
         }
 
-        /* Only now that the area's entries have stopped moving. */
+        /* Extents point into the area's array of fragments, so they are made once it has stopped growing. */
         for (size_t i = 0; i < plan->uses.n; i++) {
                 FragmentEntry *entry = &plan->reuse->area->fragments.items[plan->uses.items[i].index];
 
@@ -122,6 +119,7 @@ static int compare_extents(const void *a, const void *b) {
         return CMP(*((const ReusedExtent *) a)->start, *((const ReusedExtent *) b)->start);
 }
 
+/* Joins the extents into ranges, gives each range its place in the new area, and updates the starts. */
 static int place_extents(ReusePlan *plan, RangeCopier *copier) {
         ReusedExtent *extents = plan->extents.items;
         DataArea *area = plan->reuse->area;

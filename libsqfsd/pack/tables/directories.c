@@ -1,16 +1,30 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-
-/* A listing holds the stored offsets of its children's inodes, and a directory's inode that of its listing.
- * But where a block starts does not depend on what is in it. So the directories whose inodes share a block,
- * about 250, form a group: their listings are compressed together, and then that one block.
+/* Adds the directories: for each a listing in the directory table, and an inode in the inode table.
  *
- * Waves of whole levels would be wider, but Linux keeps only eight metadata blocks, and takes twice as long
- * to walk a tree that is not stored in the order of the walk. */
+ * A listing is the directory's entries, sorted by name, in groups under a header. The header has the stored
+ * offset of the one metadata block that holds all of the group's inodes. The inode of a long listing also
+ * has an index of some headers, so that a lookup need not read it from the start.
+ *
+ * The problem. The two tables refer to each other by compressed offsets: a listing to its children's inodes,
+ * and a directory's inode to its listing. Waiting for the codec at each directory would leave the workers
+ * idle.
+ *
+ * The method. Where a block starts depends only on the blocks before it, and not on what is in it. So the
+ * directories whose inodes start in the same block, about 250 at 32 bytes each, form a group. First all
+ * their listings are added, while their inodes are only given their positions. A child in the same group is
+ * then in a block whose start is known. Once the listings are compressed, side by side, the inodes are
+ * added. So there are two waits for each group.
+ *
+ * Invariant: a directory comes after all that is below it, so each child has its position by then.
+ *
+ * Groups of whole levels of the tree would be larger. But Linux caches only eight metadata blocks, and du on
+ * such an xz image took twice as long as with the directories in the order of a walk. */
 
 #include <string.h>
 
 #include "pack/tables/writer.h"
 
+/* On disk, without the name. */
 #define ENTRY_SIZE 8
 #define INDEX_ENTRY_SIZE 12
 #define LISTING_SIZE_MAX (UINT32_MAX - DOT_ENTRIES_SIZE)
@@ -23,8 +37,8 @@ typedef struct ListingIndexEntry {
 typedef ARRAY(ListingIndexEntry) ListingIndexEntries;
 
 typedef struct StoredListing {
-        uint64_t position, size;
-        size_t first_index, n_index;
+        uint64_t position, size;     /* in the uncompressed directory table */
+        size_t first_index, n_index; /* in the group's index entries */
 } StoredListing;
 
 typedef struct PendingDirectory {
@@ -36,7 +50,7 @@ typedef struct PendingDirectory {
 typedef struct DirectoryGroup {
         ARRAY(PendingDirectory) directories;
         ListingIndexEntries index;
-        uint64_t inodes_end;
+        uint64_t inodes_end; /* where the inode table will end once these are in it */
 } DirectoryGroup;
 
 static void group_done(DirectoryGroup *group) {
@@ -44,7 +58,8 @@ static void group_done(DirectoryGroup *group) {
         array_done(&group->index);
 }
 
-/* How many children from the first on can share a header. A run also ends once it has filled `room`. */
+/* How many children from the first on can share a header. They also end once they have filled `room` bytes.
+ */
 static uint32_t count_under_header(Node *const *children, uint32_t n_children, uint64_t room) {
         const Inode *first = children[0]->inode;
         uint64_t size = 0;
@@ -65,7 +80,8 @@ static void add_header_and_entries(TableWriter *writer, Node *const *children, u
         const Inode *first = children[0]->inode;
         uint32_t block = metadata_block_start(&writer->inodes, first->reference);
 
-        /* Any number nearby will do as the base. A round one makes headers repeat, which compresses. */
+        /* Entries hold their inode numbers relative to the header's. Any number nearby will do as that base.
+         * A round one makes headers repeat, which compresses. */
         uint32_t base = (first->number & ~UINT32_C(0xff)) + 1;
 
         metadata_put(&writer->directories, directory_header_encode(n, block, base));

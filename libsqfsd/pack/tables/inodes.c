@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "pack/data/area.h"
 #include "pack/tables/writer.h"
 
 InodeType inode_type(const Inode *inode) {
@@ -71,34 +72,41 @@ int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret
         return inode->xattrs ? table_add_xattrs(writer, inode->xattrs, &ret->xattrs, error) : 0;
 }
 
-/* Stays below the size, as mksquashfs has it: archivers take a file without any block for empty. */
-static uint64_t
-count_sparse_bytes(const uint32_t *words, size_t n_words, uint64_t size, uint32_t block_size) {
+/* Stays below the size, as in mksquashfs: archivers take a file that occupies no block for an empty one. */
+static uint64_t count_sparse_bytes(const Inode *inode, uint64_t n_blocks, uint32_t block_size) {
+        const uint32_t *word = inode->file.location.words;
         uint64_t sparse = 0;
 
-        for (uint64_t i = 0; i < n_words; i++)
-                if (words[i] == 0)
-                        sparse += MIN(block_size, size - i * block_size);
-        return MIN(sparse, size - 1);
+        for (uint64_t i = 0; i < n_blocks; i += word_n_blocks(*word++))
+                if (word_is_hole(*word))
+                        sparse += MIN((uint64_t) word_n_blocks(*word) * block_size,
+                                      inode->file.size - i * block_size);
+        return MIN(sparse, inode->file.size - 1);
+}
+
+static void add_block_list(MetadataTable *table, const uint32_t *word, uint64_t n_blocks) {
+        for (uint64_t i = 0; i < n_blocks; i += word_n_blocks(*word++))
+                if (word_is_hole(*word))
+                        metadata_append_zeros(table, word_n_blocks(*word) * sizeof(uint32_t));
+                else
+                        metadata_append(table, &(uint32_t){ htole32(*word) }, sizeof(uint32_t));
 }
 
 static void add_file(TableWriter *writer, const Inode *inode, InodeFields *fields) {
         const Location *location = &inode->file.location;
         uint64_t size = inode->file.size;
         bool has_fragment = size > 0 && location->fragment != NO_FRAGMENT;
-        size_t n_words = has_fragment ? size / writer->block_size : DIV_ROUND_UP(size, writer->block_size);
+        uint64_t n_blocks = file_n_blocks(inode, writer->block_size);
 
         /* Fields that mean nothing are zero, which compresses best. */
         fields->file.size = size;
-        fields->file.start = n_words > 0 ? location->start : 0;
-        fields->file.sparse = count_sparse_bytes(location->words, n_words, size, writer->block_size);
+        fields->file.start = n_blocks > 0 ? location->start : 0;
+        fields->file.sparse = count_sparse_bytes(inode, n_blocks, writer->block_size);
         fields->file.fragment = has_fragment ? writer->fragment_indexes[location->fragment] : NO_FRAGMENT;
         fields->file.fragment_offset = has_fragment ? location->fragment_offset : 0;
 
         metadata_put(&writer->inodes, inode_encode(fields));
-        for (size_t i = 0; i < n_words; i++)
-                metadata_append(&writer->inodes, &(uint32_t){ htole32(location->words[i]) },
-                                sizeof(uint32_t));
+        add_block_list(&writer->inodes, location->words, n_blocks);
 }
 
 static void add_symlink(TableWriter *writer, const Inode *inode, InodeFields *fields) {

@@ -4,8 +4,13 @@
 
 #include "pack/tables/metadata.h"
 
+/* Blocks are collected a batch at a time, which leaves workers idle at its end. A batch is long enough to
+ * make that a small share, and takes 4 MiB at most. */
 #define BATCH_BLOCKS_PER_WORKER 32U
 #define BATCH_BLOCKS_MAX 256U
+
+/* What a table with a known start gathers before it is written. */
+#define WRITE_SIZE MIB(1)
 
 typedef struct MetadataBlock {
         Task task;
@@ -74,6 +79,14 @@ static void compress_block(Task *task, unsigned slot) {
         block->result = encoder_compress(*encoder, BLOCK_METADATA, block->input, block->size, block->output);
 }
 
+static int write_stored(MetadataTable *table, Error *error) {
+        size_t size = TAKE_VALUE(table->stored.n, 0);
+        uint64_t offset = table->start + table->n_written;
+
+        table->n_written += size;
+        return io_write(table->queue->context->image, offset, table->stored.items, size, error);
+}
+
 static int store_block(const MetadataBlock *block, Error *error) {
         MetadataTable *table = block->table;
 
@@ -84,13 +97,15 @@ static int store_block(const MetadataBlock *block, Error *error) {
         size_t size = raw ? block->size : (size_t) block->result;
         Record header = u16_encode(size | (raw ? METADATA_UNCOMPRESSED : 0));
 
-        if (table->stored.n > UINT32_MAX - header.size - size)
+        uint64_t end = (uint64_t) table->n_written + table->stored.n + header.size + size;
+
+        if (end > UINT32_MAX)
                 return error_set(error, -EFBIG, "a table of the image passes the format's limit of 4 GiB");
         if (buffer_append(&table->stored, header.bytes, header.size) < 0 ||
             buffer_append(&table->stored, raw ? block->input : block->output, size) < 0 ||
-            array_append(&table->ends, table->stored.n) < 0)
+            array_append(&table->ends, end) < 0)
                 return error_oom(error);
-        return 0;
+        return table->start > 0 && table->stored.n >= WRITE_SIZE ? write_stored(table, error) : 0;
 }
 
 /* Blocks join their tables in the order in which they were filled, whichever worker finished first. */
@@ -147,6 +162,15 @@ void metadata_append(MetadataTable *table, const void *bytes, size_t size) {
                 table->position += n;
                 if (offset + n == METADATA_SIZE)
                         submit_block(table, METADATA_SIZE);
+        }
+}
+
+void metadata_append_zeros(MetadataTable *table, size_t size) {
+        static const uint8_t zeros[METADATA_SIZE];
+
+        for (size_t n; size > 0 && table->queue->failure.code == 0; size -= n) {
+                n = MIN(size, sizeof(zeros));
+                metadata_append(table, zeros, n);
         }
 }
 

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Cuts tables into metadata blocks and compresses those on the work queue. A record is known by its position
- * in the uncompressed table; only turning a position into a reference has to wait for the workers.
+/* Cuts tables into metadata blocks of 8 KiB, and has the workers compress those.
+ *
+ * The format refers to a record by the stored offset of its block and its offset inside that block. The
+ * former is known only once all earlier blocks are compressed. So callers know a record by its position in
+ * the uncompressed table, and turn that into a reference as late as they can: only that waits for the
+ * workers.
  *
  * As with stdio, a failure sticks: later calls do nothing, and metadata_finish() reports it. */
 
@@ -20,9 +24,14 @@ typedef struct MetadataTable {
         MetadataQueue *queue;
         bool uncompressed;
         uint64_t position;    /* of the next record */
-        Buffer stored;        /* the blocks that have come back, with their headers */
-        ARRAY(uint32_t) ends; /* where each of those ends */
-        uint8_t *open_block;
+        ARRAY(uint32_t) ends; /* where each finished block ends in the stored table */
+        Buffer stored;        /* the finished blocks with their headers, but for those that are written */
+
+        /* A table whose place in the image is known is written there as it grows. */
+        uint64_t start; /* 0 if it is not known */
+        uint32_t n_written;
+
+        uint8_t *open_block; /* the one being filled */
 } MetadataTable;
 
 /* Stored raw if the image has any of `raw_flags`. */
@@ -30,6 +39,8 @@ MetadataTable metadata_table(MetadataQueue *queue, uint16_t raw_flags);
 void metadata_table_done(MetadataTable *table);
 
 void metadata_append(MetadataTable *table, const void *bytes, size_t size);
+
+void metadata_append_zeros(MetadataTable *table, size_t size);
 
 static inline void metadata_put(MetadataTable *table, Record record) {
         metadata_append(table, record.bytes, record.size);
@@ -39,8 +50,8 @@ static inline void metadata_put(MetadataTable *table, Record record) {
 uint32_t metadata_block_start(MetadataTable *table, uint64_t position);
 uint64_t metadata_reference(MetadataTable *table, uint64_t position);
 
-/* Sends the last, short block on its way. Nothing may be appended afterwards. */
+/* Submits the last, short block. Nothing may be appended afterwards. */
 void metadata_close(MetadataTable *table);
 
-/* Waits until every closed table is whole in its `stored`. */
+/* Waits until all blocks of the closed tables are finished. */
 int metadata_finish(MetadataQueue *queue, Error *error);

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-
-/* Numbers the inodes, has every table built in memory in its stored form, and lays them out in the order
- * that Linux demands, without a gap. */
+/* Writes all that follows the data area: the tables of inodes, directories, fragments, exports, ids and
+ * xattrs. Linux demands that order, without a gap.
+ *
+ * The inodes are numbered first, and then added in the order of their numbers. The other tables fill as
+ * inodes refer to them. All are compressed as they grow (metadata.h), and wait in memory until the sizes of
+ * those before them are known. Only the inode table is written as it grows: it comes first, and with a word
+ * for each block of each file, holes included, it can be far larger than the tree in memory. */
 
 #include "pack/tables/tables.h"
 #include "pack/tables/writer.h"
@@ -69,7 +73,9 @@ static int number_siblings(TableWriter *writer, const Inode *directory) {
         return 0;
 }
 
-/* A directory has to wait for the blocks before it to be compressed, so the others go first. */
+/* A listing needs the stored offsets of its children's inodes, and so has to wait for their blocks to be
+ * compressed. With all directories last, the other inodes keep the workers busy without such a wait. In an
+ * uncompressed table nothing waits, and the order with the shortest listings is used. */
 static int number_inodes(TableWriter *writer, const Node *root) {
         if (writer->inodes.uncompressed)
                 return number_siblings(writer, root->inode) < 0 ? -ENOMEM : number_inode(writer, root);
@@ -178,6 +184,7 @@ static int write_tables(TableWriter *writer, TableOutput *output, Superblock *su
 
         superblock->export_table = superblock->xattr_table = NO_TABLE;
         superblock->inode_table = output->position;
+        output->position += writer->inodes.n_written;
         r = write_buffer(output, &writer->inodes.stored, error);
 
         superblock->directory_table = output->position;
@@ -242,6 +249,7 @@ int tables_write(Tree *tree,
         if (!writer.fragment_indexes || !writer.xattr_indexes || number_inodes(&writer, root) < 0)
                 return error_oom(error);
 
+        writer.inodes.start = position;
         superblock->n_fragments = add_fragments(&writer, fragments, n_fragments);
         r = add_inodes(&writer, error);
         if (r < 0)

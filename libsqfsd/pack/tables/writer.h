@@ -8,6 +8,7 @@
 #include "pack/tables/metadata.h"
 #include "tree/tree.h"
 
+/* A set of xattrs in the table of pairs. */
 typedef struct StoredSet {
         uint64_t position;
         uint32_t n_pairs, size;
@@ -21,7 +22,8 @@ typedef struct TableWriter {
          * directory comes after all that is below it. */
         ARRAY(const Node *) order;
 
-        Hashmap id_indexes;         /* each plus 1 */
+        /* "Plus 1" leaves 0 to mean that there is none yet. */
+        Hashmap id_indexes;         /* by user or group id; each plus 1 */
         uint32_t *fragment_indexes; /* from the data area's numbering to the table's */
 
         uint32_t *xattr_indexes; /* by XattrSet.index; each plus 1 */
@@ -37,8 +39,8 @@ int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret
 /* Adds any inode but a directory. */
 int table_add_inode(TableWriter *writer, const Node *node, Error *error);
 
-/* Adds the listings and inodes of some directories that stand in a row in the order, from `next` on, which
- * it advances. */
+/* Adds the listings and inodes of the directory at `next` in the order and of some that follow it, and moves
+ * `next` past them. */
 int table_add_directories(TableWriter *writer, size_t *next, Error *error);
 
 /* A set's index in the xattr id table, to which it is added on first use. */

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Adds extended attributes. An inode holds an index into the xattr id table, whose entry leads to a set of
+ * name and value pairs in a table of their own. Each distinct set is stored once. */
 
 #include <string.h>
 

@@ -5,6 +5,7 @@
 
 #include "image/walk.h"
 #include "source/image/tree.h"
+#include "tree/block-list.h"
 #include "tree/xattr.h"
 
 #define BLOCKS_AT_ONCE 256
@@ -22,7 +23,8 @@ typedef struct TreeLoader {
         Hashmap inodes;     /* by reference; no directories */
         Hashmap xattr_sets; /* by the image's index */
         ImageXattr *xattr;
-        uint64_t words_left; /* keeps block lists that overlap from taking memory without bound */
+        BlockLists words;    /* of the file being loaded */
+        uint64_t words_left; /* a damaged image could have every inode name the same long block list */
 } TreeLoader;
 
 void image_inventory_done(ImageInventory *inventory) {
@@ -34,6 +36,7 @@ static void loader_done(TreeLoader *loader) {
         hashmap_done(&loader->inodes);
         hashmap_done(&loader->xattr_sets);
         free(loader->xattr);
+        array_done(&loader->words);
 }
 
 static int read_xattrs(TreeLoader *loader, const ImageInode *from, const XattrSet **ret, Error *error) {
@@ -91,16 +94,22 @@ static int load_words(TreeLoader *loader, const ImageInode *from, const uint32_t
                 return error_set(error, -EBADMSG, "the block lists are longer than the inode table");
         loader->words_left -= from->n_blocks;
 
-        uint32_t *words = arena_alloc(tree_arena(loader->tree), from->n_blocks * sizeof(*words));
-        if (!words)
-                return error_oom(error);
-        *ret = words;
-
+        loader->words.n = 0;
         n = image_blocks_begin(loader->image, from, 0, &cursor, error);
         while (n >= 0 && (n = image_blocks_next(loader->image, &cursor, blocks, BLOCKS_AT_ONCE, error)) > 0)
                 for (int i = 0; i < n; i++)
-                        *words++ = blocks[i].word;
-        return n;
+                        if (block_list_append(&loader->words, 0, blocks[i].word ?: WORD_HOLE | 1) < 0)
+                                return error_oom(error);
+        if (n < 0)
+                return n;
+
+        size_t size = loader->words.n * sizeof(uint32_t);
+        void *copy = arena_alloc(tree_arena(loader->tree), size);
+        if (!copy)
+                return error_oom(error);
+
+        *ret = memcpy(copy, loader->words.items, size);
+        return 0;
 }
 
 static int load_location(TreeLoader *loader, const ImageInode *from, Location *ret, Error *error) {
