@@ -232,9 +232,10 @@ no flood of read-backs.
 
 Metadata blocks are compressed on the pool too. Directory inodes and listings
 hold each other's compressed offsets, so all other inodes come first, and the
-directories follow in waves of one inode block each, in the order of a walk, because Linux caches only eight
+directories follow in groups of one inode block each, in the order of a walk, because Linux caches only eight
 metadata blocks. In an uncompressed inode table nothing has to wait, so a directory's children stay together, which
-shortens its listing. The superblock is written last.
+shortens its listing. The inode table is written as it grows, since on disk it has a word for each block of a
+hole; in memory a whole hole is one word. The superblock is written last.
 
 ## Codecs
 
@@ -260,7 +261,8 @@ check, to the library.
 
 A scan lists directories on several threads, and opens one name at a time without
 following symbolic links. When a file has been read, its size and times are
-compared with those of the scan.
+compared with those of the scan. Empty files are compared while the tables are
+written.
 
 A tar is decompressed below libarchive's tar reader and not by it, because
 libarchive passes a wrong checksum and a missing end marker. Content in a plain

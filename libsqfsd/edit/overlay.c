@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-
-/* Layers mark what they delete in one of two ways. A container's tar has ".wh.NAME", and ".wh..wh..opq" in a
- * directory that hides all below it. The upper directory of overlayfs has a character device 0:0, and an
- * "overlay.opaque" attribute. */
+/* Lays a layer over the tree. The layer is first read into a subtree of its own. As in overlayfs, "upper" is
+ * a node of the layer and "lower" one of the tree. Two walks follow: one removes what the layer's whiteouts
+ * hide, and the other moves its entries in, merging directories.
+ *
+ * Layers mark what they delete in one of two ways. A container's tar has ".wh.NAME", and ".wh..wh..opq" in
+ * an opaque directory, which hides all that the tree has there. The upper directory of overlayfs has a
+ * character device 0:0, and an "overlay.opaque" attribute. Neither kind of marker gets into the tree. */
 
 #include <string.h>
 
@@ -79,8 +82,9 @@ static int find_lower(Tree *tree, const Node *upper, const Node *lower_parent, N
         return 0;
 }
 
-/* All of a layer's whiteouts go before any of its entries, which a symlink may lead to the same place. For
- * the same reason `lower` may be gone halfway. */
+/* All whiteouts are applied before any entry is added. Through a symlink, two of the layer's directories can
+ * lead to the same one in the tree, and a whiteout in one must not hide what the other adds. For the same
+ * reason `lower` itself may be removed halfway through. */
 static int apply_whiteouts(Tree *tree, const Node *upper, Node *lower, Error *error) {
         bool opaque = is_opaque(tree, upper);
         int r = 0;
@@ -135,8 +139,8 @@ int overlay_locate_directory(Tree *tree, Node *parent, const char *name, TreeLoc
         return 0;
 }
 
-/* A directory that the layer has only as the way to something else keeps the image's metadata. One that an
- * earlier edit had to make up has none to keep. */
+/* Unless `replaces` is set, the layer has this directory only to hold other entries, and the image's
+ * metadata stays. An implicit directory, which an earlier edit made for a path, has none worth keeping. */
 static int
 merge_metadata(const LayerMerge *merge, const Node *upper, bool replaces, Node *lower, Error *error) {
         const Inode *from = upper->inode, *to = lower->inode;
@@ -208,6 +212,7 @@ static int merge_entry(const LayerMerge *merge, Node *upper, Node *lower_parent,
                 return r;
 
         if (place.node && S_ISDIR(place.node->inode->mode)) {
+                /* A directory that is empty or opaque is in the layer for its own sake. */
                 bool named = place.node == same_name && !upper->inode->implicit &&
                              (opaque || node_is_empty(upper));
 

@@ -24,7 +24,7 @@ typedef struct PutState {
         Source *source;
         Tree *tree;
         ARRAY(PutEntry) entries;
-        Hashmap copies; /* by a host's inode: those made from it */
+        Hashmap copies; /* from an inode that was read from the host to the tree's copies of it */
 } PutState;
 
 void put_state_done(PutState *state);

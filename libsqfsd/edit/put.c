@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Copies a host's file or directory into the tree. Unlike a layer, it brings content but no owners: an entry
+ * that replaces one of its type keeps that one's owner, mode and xattrs, and any other belongs to root. */
 
 #include <stdio.h>
 #include <string.h>
@@ -43,7 +45,7 @@ static Inode *copy_with_metadata(PutState *state, const Inode *from, const Inode
         return copy;
 }
 
-/* The new entry is like the one of its type that it replaces, or else root's. */
+/* Puts anything but a directory. */
 static int put_leaf(PutState *state, TreeLocation *place, const Inode *from, Error *error) {
         const Inode *old = place->node ? place->node->inode : NULL;
 

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
+/* Builds the new image of a repack: loads the old one's tree, edits it, and packs it. The old files are
+ * either expanded and stored anew like any other source's, or keep their stored blocks (pack/reuse/reuse.h).
+ */
+
 #include "edit/overlay.h"
 #include "job/repack.h"
 #include "job/source.h"

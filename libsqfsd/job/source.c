@@ -89,7 +89,8 @@ static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
                         (struct FileIdentity){ status.st_dev, status.st_ino };
 }
 
-/* The folder that the user named may hold files that belong in the image. */
+/* Keeps the cache out of the image. Its top folder is left out only if it holds nothing else, since the user
+ * may have named one with files that belong in the image. */
 static void add_cache(SourceSettings *settings, const JobRun *run) {
         _cleanup_close_ int fd = cache_folder_open(run->cache_fd, run->cache_name, false, NULL);
 

@@ -99,7 +99,8 @@ static int collect_file(Node *node, void *userdata, Error *error) {
         Source *source = userdata;
         Inode *inode = node->inode;
 
-        /* What a stream has handed out belongs to other threads by now, so `queued` is looked at first. */
+        /* Other threads may be writing to the files that a stream has handed out, so `queued` is tested
+         * first. */
         if (!S_ISREG(inode->mode) || inode->queued || !inode->file.content.provider)
                 return 0;
         if (inode->file.size > 0)

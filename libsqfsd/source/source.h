@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A source fills a tree and hands out its regular files in the order in which they are to be stored. */
+/* A source fills a tree from directories and tars, and hands out the regular files in the order in which
+ * they are to be stored. It is used in one of two ways:
+ *
+ *   - Whole: source_add_*() read all the metadata, and source_finish() edits the tree and orders its files.
+ *     Then source_next() hands them out.
+ *   - As a stream: after source_stream_tar(), each source_next() reads on to the next file of the tar, whose
+ *     content must be read before the next call. The tree is finished only when the tar ends. */
 
 #include "base/glob.h"
 #include "source/sort-list.h"
@@ -13,7 +19,7 @@ typedef struct SourceSettings {
         GlobSet *exclude;   /* owned */
         TreeEdits edits;    /* owned; its xattr filter also applies while reading */
         SortList *sort;     /* owned; not for a stream */
-        bool reverse_ties;  /* of the sort list */
+        bool reverse_ties;  /* files of equal priority go last to first, as in mksquashfs */
         bool by_similarity; /* not for a stream */
         bool one_file_system, read_holes, ignore_zeros, refuse_empty;
         unsigned n_threads;  /* for a scan */
@@ -48,7 +54,7 @@ int source_add_layer_tar(Source *source, Node *top, int fd, const char *name, Er
 /* Has source_next() read a tar into the root as it goes, in one pass, and then call source_finish(). */
 int source_stream_tar(Source *source, int fd, const char *name, Error *error);
 
-/* Applies the edits, finishes the tree, and lines its files up for source_next(). */
+/* Applies the edits, finishes the tree, and orders its files for source_next(). */
 int source_finish(Source *source, Error *error);
 
 /* Content providers stay valid until the source is freed. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Where a regular file's bytes come from, and where they were put. */
+/* Where a regular file's bytes come from, and where they were put. Each kind of source has a provider, so
+ * the packer reads a host's file, a tar's member and a file of an old image in the same way. */
 
 #include "base/error.h"
 
@@ -14,7 +15,7 @@ typedef struct ContentHandle {
         int fd;      /* for the provider to use */
         void *state; /* likewise */
 
-        /* Outlives the file: whatever the provider keeps for this thread, such as an open directory. */
+        /* Kept from file to file: whatever the provider keeps for this thread, such as an open directory. */
         void *scratch;
         void (*free_scratch)(void *scratch);
 } ContentHandle;

@@ -15,7 +15,9 @@ typedef struct TreeEdits {
         XattrFilter xattrs;
         Labeler *labeler;            /* owned */
         ARRAY(Manifest *) manifests; /* owned */
-        bool manifests_yield; /* as in mksquashfs: to entries that exist, and to the owner and times above */
+
+        /* As in mksquashfs: entries that exist, and the owner and times above, win over a manifest. */
+        bool manifests_yield;
 } TreeEdits;
 
 #define TREE_EDITS_NONE ((TreeEdits){ .uid = -1, .gid = -1, .mtime = -1, .latest_mtime = -1 })

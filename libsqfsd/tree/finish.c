@@ -3,11 +3,12 @@
 #include "tree/internal.h"
 #include "tree/name-sort.h"
 
+/* For the walk that counts entries, links and distinct ids, and checks them against the limits. */
 typedef struct TreeCounter {
         Tree *tree;
         Report *report;
         Hashmap ids;
-        int64_t last_id;
+        int64_t last_id; /* spares most lookups */
 } TreeCounter;
 
 static int sort_directory(Inode *inode) {
@@ -102,7 +103,7 @@ static int count_node(TreeCounter *counter, const Node *node, size_t depth, Erro
 int tree_finish(Tree *tree, Report *report, Error *error) {
         TreeCounter counter = { .tree = tree, .report = report, .last_id = -1 };
 
-        /* First, since sorting needs the memory. */
+        /* Every directory is about to be sorted. The index is freed first, to lower the peak of memory. */
         hashmap_done(&tree->unsorted);
 
         int r = tree_walk(tree->root, sort_and_prune, NULL, error);

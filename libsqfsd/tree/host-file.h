@@ -5,7 +5,7 @@
 
 #include "tree/tree.h"
 
-/* What a file looked like, in few enough bytes to keep for every file. */
+/* Hashes of what changes when a file is written, in few enough bytes to keep for every file. */
 typedef struct FileVersion {
         uint32_t data;   /* from the size and mtime */
         uint32_t status; /* from the ctime; 0 for a file with several names, where linking changes it */
@@ -27,7 +27,7 @@ uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end);
 /* Turns a failure of the above into an error. */
 int host_file_error(int code, const char *name, Error *error);
 
-/* Provides files that lie side by side in one host file, each at its content's `offset`. */
+/* Provides files that lie side by side in one host file, such as a tar, each at its content's `offset`. */
 typedef struct HostFileContent {
         ContentProvider provider;
         int fd;
@@ -35,5 +35,6 @@ typedef struct HostFileContent {
         FileVersion version;
 } HostFileContent;
 
-/* `status` is what the file must still be after each read; NULL for a file that is ours alone. */
+/* The host file is compared with `status` after each file has been read. NULL for a temporary file of ours.
+ */
 HostFileContent host_file_content(int fd, const char *name, const struct stat *status);

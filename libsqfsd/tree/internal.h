@@ -18,7 +18,8 @@ struct Tree {
         InternTable xattr_strings; /* those names and values */
 };
 
-/* For loops. A tar's entries lie in memory in the tar's order, so each would otherwise be a cache miss. */
+/* For loops over a directory: also prefetches the children that come next. A tar's entries lie in memory in
+ * the tar's order, so each would otherwise be a cache miss. */
 static inline Node *directory_child(const Inode *directory, uint32_t i) {
         Node *const *children = directory->directory.children;
 

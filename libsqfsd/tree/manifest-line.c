@@ -90,7 +90,7 @@ static bool look_up_id(const char *name, bool is_group, uint64_t *ret) {
         struct passwd user, *found_user = NULL;
         struct group group, *found_group = NULL;
 
-        /* A group's record lists all of its members. */
+        /* The buffer is large because a group's record lists all of its members. */
         _cleanup_free_ char *space = malloc(MIB(1));
         if (space && is_group)
                 (void) getgrnam_r(name, &group, space, MIB(1), &found_group);
@@ -312,7 +312,7 @@ int manifest_line_join(TextFile *file, char *line, Buffer *joined, Error *error)
         }
 }
 
-/* The blank after a backslash belongs to the last word. */
+/* Strips blanks from both ends, but for one that a backslash makes part of the last word. */
 static char *strip_line(char *line) {
         char *end = strchr(line, 0);
 
@@ -341,7 +341,7 @@ int manifest_line_find_command(const char *text,
         if (tolower(*type) != 'f' || take_word(&rest, "type", &word, NULL) < 0 || !strchr(BLANKS, type[1]))
                 return false;
 
-        /* A directory's fields are the same, and nothing follows them. */
+        /* The fields before the command are those of a directory's line, so they are parsed as one. */
         int r = take_definition(&rest, *type == 'F' ? 'D' : 'd', &(ManifestLine){}, error);
         if (r < 0)
                 return r;

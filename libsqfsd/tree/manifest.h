@@ -15,7 +15,7 @@ DEFINE_CLEANUP(Manifest *, manifest_free);
 
 typedef struct ManifestRules {
         int64_t mtime; /* for new entries whose line gives none */
-        bool yields;   /* a line that would make an entry that exists is skipped, with a note */
+        bool yields;   /* a line that would make an entry that exists is skipped, with a warning */
 } ManifestRules;
 
 int manifest_apply(Manifest *manifest, Tree *tree, const ManifestRules *rules, Error *error);

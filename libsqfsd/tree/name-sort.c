@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A radix sort, a byte at a time from the front. The next eight bytes of each name travel with its pointer,
- * so the names themselves, which lie all over memory, are seldom looked at. */
+/* A radix sort, a byte at a time from the front. The next eight bytes of each name are copied beside its
+ * pointer, so the names themselves, which lie all over memory, are seldom looked at. */
 
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "tree/name-sort.h"
 
+/* So few names are not worth a pass over 256 buckets. */
 #define QSORT_UP_TO 64
 
 typedef struct KeyedName {

@@ -28,7 +28,7 @@ struct Labeler {
 };
 
 /* libselinux opens files by path and finds their companions by suffix, so it gets copies in a folder that
- * lasts only while it loads them. Copying also mends line ends. */
+ * lasts only while it loads them. The copies also have plain line ends, whatever the originals have. */
 typedef struct ContextsCopies {
         char *folder;
         ARRAY(char *) paths;
@@ -40,7 +40,7 @@ typedef struct LabelWalk {
         bool replace;
 } LabelWalk;
 
-/* libselinux's log callback takes no argument of ours. */
+/* libselinux's first error message on this thread. Its log callback has no argument to pass a buffer in. */
 static _Thread_local char library_message[256];
 
 _printf_(2, 3) static int save_library_message(int type, const char *format, ...) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A directory's entries are a sorted run, which is searched by halving, and then whatever was added out of
- * order, which is hashed. So a scan, which sorts, needs no index at all. A removed name stays in place as a
- * node without an inode until the tree is finished, which makes every edit cheap in a directory of any size.
- */
+/* A directory's children are a sorted prefix, which is searched by bisection, and then whatever was added
+ * out of order, which is in a hash table. So a scan, which sorts, needs no index at all. A removed name
+ * stays in place as a node without an inode until the tree is finished, which makes every edit cheap in a
+ * directory of any size. */
 
 #include <string.h>
 

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The file tree in memory. The tree owns all that it refers to, and nothing moves until it is freed. */
+/* The file tree in memory, between the sources that fill it and the packer that stores it.
+ *
+ * A node is a name in a directory, and an inode is what it names. A regular file's inode holds no content,
+ * only who can provide it and, later, where it was stored (content.h). The tree owns all that it refers to,
+ * and nothing moves or is freed before the tree is, so a pointer to a removed node stays valid. */
 
 #include <sys/stat.h>
 
@@ -38,9 +42,10 @@ struct Inode {
         const XattrSet *xattrs;
 
         bool implicit; /* a directory that was made only because a path led through it */
-        bool queued;   /* the source's own */
+        bool queued;   /* the source has listed this file, so a hard link to it is passed over */
 
-        /* The table writer's own; 0 until it runs. */
+        /* Set by the table writer, and 0 until then: the inode's number, and its position in the inode
+         * table. */
         uint32_t number;
         uint64_t reference;
 
@@ -89,7 +94,8 @@ char *node_path(const Node *node);
 /* Zeroed but for its mode, or NULL. */
 Inode *tree_new_inode(Tree *tree, uint32_t mode);
 
-/* An implicit directory like a new tree's root, in no directory: a place to gather a layer. Or NULL. */
+/* An implicit directory like a new tree's root, in no directory: the top of a separate subtree, such as a
+ * layer. Or NULL. */
 Node *tree_new_top(Tree *tree);
 
 /* Gives a symlink a copy of its target, which must be within the limits. */

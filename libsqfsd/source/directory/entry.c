@@ -143,6 +143,7 @@ static int fill_inode(Scanner *scanner, const ScanEntry *entry, Error *error) {
         }
 }
 
+/* The job's own output and cache, which may lie inside the source. */
 static bool is_own_file(const SourceSettings *settings, const struct stat *status) {
         for (size_t i = 0; i < settings->n_own_files; i++)
                 if (settings->own_files[i].number == status->st_ino &&

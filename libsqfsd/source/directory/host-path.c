@@ -5,6 +5,7 @@
 #include "base/hashmap.h"
 #include "source/directory/host-path.h"
 
+/* The bytes that a name adds to a path, with the slash or NUL after it. */
 static size_t measure_step(const HostPath *step) {
         size_t length = strlen(step->name);
 
@@ -36,7 +37,7 @@ char *host_path_format(const HostPath *directory, const char *name) {
 int host_path_error(const HostPath *directory, const char *name, int code, Error *error) {
         _cleanup_free_ char *path = host_path_format(directory, name);
 
-        /* It was there, and of its type, a moment ago. */
+        /* The scan has seen the entry and its type, so each of these means that it has changed since. */
         if (code == -ENOENT || code == -ENOTDIR || code == -ELOOP || code == -EISDIR || code == -ESPIPE)
                 code = -ESTALE;
         return path ? host_file_error(code, path, error) : error_oom(error);
@@ -73,7 +74,8 @@ static const HostPath *common_ancestor(const HostPath *a, const HostPath *b) {
         return a == b ? a : NULL;
 }
 
-/* ".." leads elsewhere if a directory has been moved, so where it ends is checked. */
+/* Returns false if the caller is to start from the top instead: because that is nearer, or because ".." did
+ * not lead to the ancestor, as happens when a directory has been moved. */
 static bool cursor_climb(HostCursor *cursor, const HostPath *ancestor) {
         struct stat status;
 
@@ -109,7 +111,8 @@ int host_cursor_move(HostCursor *cursor, const HostPath *directory, Error *error
 int open_entry(int directory_fd, const char *name) {
         const int flags = O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
 
-        /* A FIFO that has taken its place must not block. But a file server's lease is worth waiting for. */
+        /* O_NONBLOCK, in case a FIFO has replaced the file. It also fails the open of a file on which a file
+         * server has a lease, and that is worth waiting for. */
         int fd = openat(directory_fd, name, flags | O_NONBLOCK);
         if (fd < 0 && errno == EWOULDBLOCK)
                 fd = openat(directory_fd, name, flags);

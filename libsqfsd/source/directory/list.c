@@ -14,7 +14,8 @@ typedef struct DirectoryLister {
         const ScanBatch *batch;
         struct stat status;
         uint32_t n_names;
-        char *path, *path_name; /* the directory's path and the room after it, if any exclude leads here */
+        char *path,
+                *path_name; /* the directory's path and room for a name; NULL if no exclude can match here */
 } DirectoryLister;
 
 static int prepare_excludes(DirectoryLister *lister) {

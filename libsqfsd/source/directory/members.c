@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "source/directory/scan.h"
 
-/* Makes origins for the directories on the step, and leaves the last name in `batch`. */
+/* Makes host paths for the directories on the way, and leaves the last name in `batch`. */
 static int
 resolve_member(Arena *arena, const HostPath *top, const char *member, ScanBatch *batch, Error *error) {
         char *path = arena_copy(arena, member, strlen(member));
@@ -30,7 +30,8 @@ resolve_member(Arena *arena, const HostPath *top, const char *member, ScanBatch 
         return tree_check_depth(batch->host_path->depth, error) ?: tree_check_name(strlen(path), error);
 }
 
-/* Until it is scanned, a member's name is held by an inode of no account. */
+/* Equal names get the suffixes _1, _2 and so on. A placeholder inode keeps each name taken until all members
+ * have theirs. */
 static int name_member(Scan *scan, ScanBatch *batch, Inode *placeholder, Error *error) {
         Tree *tree = scan->source->tree;
         char name[LIMIT_NAME + sizeof("_4294967295")];

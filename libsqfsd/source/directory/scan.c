@@ -31,8 +31,8 @@ static bool take_batch(Scan *scan, ScanBatch *ret) {
         return true;
 }
 
-/* Passes on what a batch has led to. Returns true if it kept the first of that for this thread, which has
- * the directory open already. */
+/* Pushes the batches that the last one has produced. Returns true if it kept the first of them for this
+ * thread, which has the directory open already. */
 static bool end_batch(Scanner *scanner, ScanBatch *ret, Error *error) {
         Scan *scan = scanner->scan;
         ScanBatches *found = &scanner->found;

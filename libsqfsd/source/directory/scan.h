@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Scans a directory on several threads. A directory is listed and sorted by one of them; its entries are
- * then looked at in batches by any, so a single huge directory is shared out too. No two threads write to
- * the same node, and the tree is the same whoever does what. */
+/* Scans a directory into the tree on several threads.
+ *
+ * The work is a shared stack of batches. A batch first stands for a whole directory, which one thread lists
+ * and sorts. That gives a node for each name, and new batches of a few hundred nodes each. Any thread then
+ * fills in their inodes, so a single huge directory is shared out too, and each subdirectory becomes a batch
+ * in turn. The scan is over when the stack is empty and no thread is busy.
+ *
+ * No two threads write to the same node, and each allocates from an arena of its own. They share only the
+ * tables of hard links and of xattrs. So the tree is the same whichever thread does what. */
 
 #include "base/hashmap.h"
 #include "source/directory/xattrs.h"
@@ -29,11 +35,11 @@ typedef struct Scan {
         pthread_cond_t changed;
         ScanBatches pending; /* a stack, which keeps each thread close to where it was */
         unsigned n_busy;
-        Hashmap linked_files;
+        Hashmap linked_files; /* those with several names, by device and inode number */
         Error error;
 } Scan;
 
-/* One thread's share. */
+/* One thread's state. */
 typedef struct Scanner {
         Scan *scan;
         pthread_t thread;
@@ -41,7 +47,7 @@ typedef struct Scanner {
         HostCursor cursor;
         XattrReader xattrs;
         Buffer listing;    /* names, each with its NUL */
-        ScanBatches found; /* what the current batch has led to */
+        ScanBatches found; /* the new batches that the current one has produced */
 } Scanner;
 
 /* Makes the directory's nodes, still without inodes, and adds batches for them to `found`. */
@@ -53,5 +59,5 @@ int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error);
 /* Fills in the inode of the top directory and the batch's device, before it is listed. */
 int scan_top(Scanner *scanner, ScanBatch *batch, Error *error);
 
-/* In place of listing the top: makes a node and a pending batch for each of the source's members. */
+/* In place of listing the top: makes a node and a pending batch for each of SourceSettings.members. */
 int scan_plan_members(Scan *scan, const HostPath *top, Error *error);

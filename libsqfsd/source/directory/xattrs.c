@@ -8,9 +8,10 @@
 #include "base/limits.h"
 #include "source/directory/xattrs.h"
 
-/* The kernel allocates as much as it is offered, so the first offer is small. */
+/* The kernel allocates a buffer as large as ours for each call, so the first try is with a small one. */
 #define FIRST_BUFFER_SIZE 1024
 
+/* The entry whose xattrs are being read. `name` is for messages. */
 typedef struct XattrTarget {
         const char *name;
         const char *path; /* or NULL, to go by `fd` */
@@ -103,7 +104,7 @@ static int read_all(XattrReader *reader, const XattrTarget *target, Inode *inode
                         return r;
         }
 
-        /* Only now have the values stopped moving. */
+        /* The buffer may have moved as it grew, so the pointers into it are set last. */
         for (size_t i = 0, offset = 0; i < reader->xattrs.n; offset += reader->xattrs.items[i++].size)
                 reader->xattrs.items[i].value = reader->values.items + offset;
         return tree_intern_xattrs(reader->source->tree, reader->xattrs.items, reader->xattrs.n,

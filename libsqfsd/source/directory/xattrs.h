@@ -2,15 +2,15 @@
 #pragma once
 
 /* Reads the xattrs of a directory's entries. Linux before 6.13 has no call that takes a directory and a
- * name, so each thread finds the best step round that the host allows. */
+ * name, so each thread uses the first of these methods that the host allows. */
 
 #include "source/directory/host-path.h"
 #include "source/internal.h"
 
 typedef enum XattrMethod {
         XATTRS_BY_OWN_CWD, /* the thread has a working directory of its own */
-        XATTRS_BY_PROC,
-        XATTRS_BY_OPENING, /* which only files and directories bear */
+        XATTRS_BY_PROC,    /* through /proc/self/fd/N/NAME */
+        XATTRS_BY_OPENING, /* which is safe only for regular files and directories */
 } XattrMethod;
 
 typedef struct XattrReader {

@@ -10,7 +10,8 @@
 
 #define BLOCKS_AT_ONCE 256
 
-/* A metadata block takes at least three bytes, and expands to this many size words at most. */
+/* A stored metadata block takes at least three bytes and expands to 8 KiB. That bounds the size words which
+ * an inode table of a given size can hold. */
 #define WORDS_PER_STORED_BYTE (METADATA_SIZE / sizeof(uint32_t) / 3 + 1)
 
 typedef struct TreeLoader {
@@ -284,6 +285,7 @@ static int warn_remaining(const Node *gone, const Node *keeper, Report *report, 
                            error);
 }
 
+/* A "keeper" is a name that the image had for some content, and that the edits have left alone. */
 int image_inventory_warn_of_remaining(const ImageInventory *inventory,
                                       Tree *tree,
                                       Report *report,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* An image's files as a tree that can be edited. */
+/* Loads an image's files into a tree that can be edited. Edits remove and replace nodes, so what is needed
+ * later of the state before them is kept in an inventory. */
 
 #include "base/hashmap.h"
 #include "image/image.h"
