@@ -15,7 +15,9 @@ void liblzma_decoder_destroy(void *state);
 lzma_ret
 liblzma_run(lzma_stream *stream, const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
 
-/* What a careless writer declares at level 9. Little of such a dictionary is touched. */
+/* The largest dictionary that a block may declare. It is that of xz -9, which some writers leave in place.
+ */
 #define XZ_DICTIONARY_MAX MIB(64)
 
+/* Through our own decoder. Returns -1 for a block that is damaged or unusual, which liblzma then judges. */
 int xz_expand_quickly(const uint8_t *input, size_t size, uint8_t *output, size_t capacity);

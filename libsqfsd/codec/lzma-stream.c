@@ -12,29 +12,21 @@
 #define XZ_MORE_FILTERS 0x03
 #define XZ_HAS_SIZES 0xc0
 
-#define LZMA2_CHUNK_WITH_MODEL 0xc0
-#define LZMA2_MODEL_OFFSET 5
-
-bool lzma_model_from_byte(uint8_t byte, LzmaModel *ret) {
-        *ret = (LzmaModel){ .lc = byte % 9, .lp = byte / 9 % 5, .pb = byte / 45 };
-        return ret->lc + ret->lp <= 4 && ret->pb <= 4;
-}
-
-bool lzma_inspect_stream(const uint8_t *bytes, size_t size, StreamInfo *ret) {
+bool lzma_inspect_stream(const uint8_t *bytes, size_t size, LzmaStreamInfo *ret) {
         if (size < LZMA_HEADER_SIZE)
                 return false;
 
-        *ret = (StreamInfo){ .dictionary_size = peek_le32(bytes + 1),
-                             .has_model = true,
-                             .filter = BCJ_NONE };
-        return lzma_model_from_byte(bytes[0], &ret->model);
+        *ret = (LzmaStreamInfo){ .dictionary_size = peek_le32(bytes + 1),
+                                 .has_properties = true,
+                                 .filter = BCJ_NONE };
+        return lzma_properties_from_byte(bytes[0], &ret->properties);
 }
 
 static uint32_t lzma2_dictionary_size(uint8_t byte) {
         return byte >= 40 ? UINT32_MAX : (2U | (byte & 1)) << (byte / 2 + 11);
 }
 
-bool xz_inspect_stream(const uint8_t *bytes, size_t size, StreamInfo *ret) {
+bool xz_inspect_stream(const uint8_t *bytes, size_t size, LzmaStreamInfo *ret) {
         size_t at = XZ_STREAM_HEADER_SIZE;
 
         if (size < at + 2 || memcmp(bytes, XZ_MAGIC, sizeof(XZ_MAGIC)) != 0)
@@ -42,14 +34,15 @@ bool xz_inspect_stream(const uint8_t *bytes, size_t size, StreamInfo *ret) {
 
         size_t end = at + (bytes[at] + 1) * 4;
         uint8_t flags = bytes[at + 1];
-        if (end + LZMA2_MODEL_OFFSET >= size)
+        if (end + LZMA2_PROPERTIES_OFFSET >= size)
                 return false;
 
         at += 2;
         for (int n_sizes = __builtin_popcount(flags & XZ_HAS_SIZES); n_sizes > 0 && at < end; at++)
                 n_sizes -= bytes[at] < 0x80;
 
-        *ret = (StreamInfo){ .filter = BCJ_NONE, .foreign_check = bytes[XZ_CHECK_OFFSET] > XZ_CHECK_CRC32 };
+        *ret = (LzmaStreamInfo){ .filter = BCJ_NONE,
+                                 .foreign_check = bytes[XZ_CHECK_OFFSET] > XZ_CHECK_CRC32 };
 
         /* Each filter is an id, the length of its properties, and those. */
         for (int n = flags & XZ_MORE_FILTERS; n > 0 && at + 2 <= end; n--) {
@@ -65,7 +58,8 @@ bool xz_inspect_stream(const uint8_t *bytes, size_t size, StreamInfo *ret) {
                 return false;
 
         ret->dictionary_size = lzma2_dictionary_size(bytes[at + 2]);
-        ret->has_model = bytes[end] >= LZMA2_CHUNK_WITH_MODEL &&
-                         lzma_model_from_byte(bytes[end + LZMA2_MODEL_OFFSET], &ret->model);
+        ret->has_properties =
+                bytes[end] >= LZMA2_NEW_PROPERTIES &&
+                lzma_properties_from_byte(bytes[end + LZMA2_PROPERTIES_OFFSET], &ret->properties);
         return true;
 }

@@ -14,15 +14,15 @@
 #define DD_WRT_HEADER_SIZE 4
 
 /* One way to read a block: where its stream starts, and what the header before that says. */
-typedef struct Framing {
+typedef struct LzmaFraming {
         size_t header_size;
-        LzmaModel model;
+        LzmaProperties properties;
         uint64_t length;
-} Framing;
+} LzmaFraming;
 
 /* With `open_ended`, a stream of unknown length may simply stop where its input does. */
 static int expand_framed(lzma_stream *stream,
-                         const Framing *framing,
+                         const LzmaFraming *framing,
                          bool open_ended,
                          const uint8_t *input,
                          size_t size,
@@ -31,9 +31,9 @@ static int expand_framed(lzma_stream *stream,
         /* The declared dictionary is of no interest: no match reaches further back than the output. */
         lzma_options_lzma options = {
                 .dict_size = MAX(capacity, LZMA_DICT_SIZE_MIN),
-                .lc = framing->model.lc,
-                .lp = framing->model.lp,
-                .pb = framing->model.pb,
+                .lc = framing->properties.lc,
+                .lp = framing->properties.lp,
+                .pb = framing->properties.pb,
                 .ext_flags = LZMA_LZMA1EXT_ALLOW_EOPM,
         };
         lzma_set_ext_size(options, framing->length);
@@ -57,17 +57,17 @@ static int expand_framed(lzma_stream *stream,
         return r == LZMA_MEM_ERROR ? -ENOMEM : -EBADMSG;
 }
 
-static bool read_full_header(const uint8_t *input, size_t size, Framing *ret) {
+static bool read_full_header(const uint8_t *input, size_t size, LzmaFraming *ret) {
         if (size < LZMA_HEADER_SIZE)
                 return false;
 
-        *ret = (Framing){ .header_size = LZMA_HEADER_SIZE,
-                          .length = peek_le64(input + LZMA_HEADER_LENGTH_OFFSET) };
-        return lzma_model_from_byte(input[0], &ret->model);
+        *ret = (LzmaFraming){ .header_size = LZMA_HEADER_SIZE,
+                              .length = peek_le64(input + LZMA_HEADER_LENGTH_OFFSET) };
+        return lzma_properties_from_byte(input[0], &ret->properties);
 }
 
 static int expand(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
-        Framing framing;
+        LzmaFraming framing;
 
         if (!read_full_header(input, size, &framing))
                 return -EBADMSG;
@@ -81,8 +81,8 @@ const DecoderBackend legacy_lzma_decoder = { .create = liblzma_decoder_create,
 #define FRAMINGS_MAX 4
 
 /* Those that the first bytes allow, the most telling first. */
-static size_t list_framings(const uint8_t *input, size_t size, Framing ret[FRAMINGS_MAX]) {
-        LzmaModel model;
+static size_t list_framings(const uint8_t *input, size_t size, LzmaFraming ret[FRAMINGS_MAX]) {
+        LzmaProperties properties;
         size_t n = 0;
 
         if (size <= SHORT_HEADER_SIZE)
@@ -90,14 +90,15 @@ static size_t list_framings(const uint8_t *input, size_t size, Framing ret[FRAMI
 
         if (read_full_header(input, size, &ret[n]))
                 n++;
-        if (lzma_model_from_byte(input[0], &model) && dictionary_size_is_valid(peek_le32(input + 1)))
-                ret[n++] = (Framing){ SHORT_HEADER_SIZE, model, LENGTH_UNKNOWN };
+        if (lzma_properties_from_byte(input[0], &properties) &&
+            dictionary_size_is_valid(peek_le32(input + 1)))
+                ret[n++] = (LzmaFraming){ SHORT_HEADER_SIZE, properties, LENGTH_UNKNOWN };
 
-        ret[n++] = (Framing){ 0, LZMA_MODEL_STANDARD, LENGTH_UNKNOWN };
+        ret[n++] = (LzmaFraming){ 0, LZMA_PROPERTIES_STANDARD, LENGTH_UNKNOWN };
 
-        model = (LzmaModel){ .pb = input[0], .lc = input[1], .lp = input[2] };
-        if (model.pb <= LZMA_PB_MAX && model.lc + model.lp <= LZMA_LCLP_MAX)
-                ret[n++] = (Framing){ DD_WRT_HEADER_SIZE, model, LENGTH_UNKNOWN };
+        properties = (LzmaProperties){ .pb = input[0], .lc = input[1], .lp = input[2] };
+        if (lzma_properties_are_valid(properties))
+                ret[n++] = (LzmaFraming){ DD_WRT_HEADER_SIZE, properties, LENGTH_UNKNOWN };
         return n;
 }
 
@@ -115,7 +116,7 @@ static int expand_zlib(const uint8_t *input, size_t size, uint8_t *output, size_
 }
 
 static int expand_vendor(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
-        Framing framings[FRAMINGS_MAX];
+        LzmaFraming framings[FRAMINGS_MAX];
         size_t prefix = strlen(VENDOR_PREFIX);
         int r = expand_zlib(input, size, output, capacity);
 

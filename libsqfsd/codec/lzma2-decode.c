@@ -1,64 +1,53 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Expands LZMA2; lzma-model.h explains the format and its terms.
+ *
+ * liblzma's decoder serves streams: it writes through a window, and can stop at any bit. A SquashFS block is
+ * all there, and so is the room for its output. So the output is the window, and the input's end is checked
+ * once for each symbol. The bits of literals, lengths and distances are too close to random for a processor
+ * to predict, so they are decoded with masks and not with branches.
+ *
+ * What keeps untrusted input in bounds:
+ *  - A chunk's two sizes are checked against the input and the output before it is decoded.
+ *  - A symbol starts within its chunk, and so reads no further than LZMA2_OVERREAD past it.
+ *  - A distance is checked against the position before it is used. A state that follows a match therefore
+ *    implies that repeats[0] lies within the output.
+ *  - Properties are checked before they index the model. */
+
 #include <string.h>
 
+#include "base/bytes.h"
+#include "codec/lzma-model.h"
 #include "codec/lzma2-decode.h"
 
 #define _inline_ inline __attribute__((always_inline))
 
-#define PROBABILITY_BITS 11
-#define PROBABILITY_ONE (1 << PROBABILITY_BITS)
-#define ADAPTATION_SHIFT 5
-
-#define STATES 12
-#define LITERAL_STATES 7 /* those that follow a literal */
-#define POSITION_STATES 16
-#define LITERAL_CONTEXT_BITS_MAX 4
-#define LITERAL_CODER_SIZE 0x300
-#define FIRST_DIRECT_SLOT 14
-#define ALIGN_BITS 4
-#define LENGTH_MIN 2
-
-typedef uint16_t Probability;
-
-typedef struct LengthModel {
-        Probability beyond_low, beyond_middle;
-        Probability low[POSITION_STATES][8], middle[POSITION_STATES][8], high[256];
-} LengthModel;
-
-typedef struct Model {
-        Probability is_match[STATES][POSITION_STATES], is_long_repeat[STATES][POSITION_STATES];
-        Probability is_repeat[STATES], beyond_repeat[3][STATES];
-        Probability slot[4][64], near[128], align[1 << ALIGN_BITS];
-        LengthModel match_length, repeat_length;
-        Probability literal[LITERAL_CODER_SIZE << LITERAL_CONTEXT_BITS_MAX];
-} Model;
-
 /* What goes on from one chunk to the next. */
-typedef struct Context {
+typedef struct Lzma2Decoder {
         size_t position;
-        unsigned lc, lp, pb, state;
-        uint32_t repeats[4]; /* distances less one, the latest first */
-        union {
-                Model model;
-                Probability probabilities[sizeof(Model) / sizeof(Probability)];
-        };
-} Context;
+        bool has_properties;
+        LzmaProperties properties;
+        unsigned state;
+        uint32_t repeats[LZMA_REPEATS]; /* distances less one, the latest first */
+        LzmaModel model;
+} Lzma2Decoder;
 
-typedef struct Range {
+/* Each bit cuts a range of `size` in two, in the ratio of its probability. `code` lies in the bit's part. */
+typedef struct RangeDecoder {
         uint32_t size, code;
         const uint8_t *input;
-} Range;
+} RangeDecoder;
 
-static _inline_ void refill(Range *range) {
-        if (range->size < 1U << 24) {
+static _inline_ void normalize(RangeDecoder *range) {
+        if (range->size < LZMA_RANGE_MIN) {
                 range->size <<= 8;
                 range->code = range->code << 8 | *range->input++;
         }
 }
 
 /* For a bit that the caller branches on anyway. */
-static _inline_ bool decide(Range *range, Probability *probability) {
-        refill(range);
+static _inline_ bool decode_flag(RangeDecoder *range, Probability *probability) {
+        normalize(range);
 
         uint32_t bound = (range->size >> PROBABILITY_BITS) * *probability;
         if (range->code < bound) {
@@ -72,9 +61,10 @@ static _inline_ bool decide(Range *range, Probability *probability) {
         return true;
 }
 
-/* Returns all ones for a 1, and 0 for a 0. `value` is what `probability` points at. */
-static _inline_ uint32_t decode_bit(Range *range, Probability *probability, uint32_t value) {
-        refill(range);
+/* The same without a branch. Returns all ones for a 1, and 0 for a 0. `value` is what `probability` points
+ * at. `target` lies 31 short of one, so that the shift, which rounds down, adapts exactly as above. */
+static _inline_ uint32_t decode_bit(RangeDecoder *range, Probability *probability, uint32_t value) {
+        normalize(range);
 
         uint32_t bound = (range->size >> PROBABILITY_BITS) * value;
         uint32_t ones = -(uint32_t) (range->code >= bound);
@@ -87,7 +77,7 @@ static _inline_ uint32_t decode_bit(Range *range, Probability *probability, uint
 }
 
 /* Both children are loaded before the bit that chooses between them is known. */
-static _inline_ uint32_t decode_tree(Range *range, Probability *tree, unsigned n_bits) {
+static _inline_ uint32_t decode_tree(RangeDecoder *range, Probability *tree, unsigned n_bits) {
         uint32_t node = 1, value = tree[1];
 
 #pragma GCC unroll 8
@@ -101,7 +91,8 @@ static _inline_ uint32_t decode_tree(Range *range, Probability *tree, unsigned n
         return 2 * node - decode_bit(range, &tree[node], value) - (1U << n_bits);
 }
 
-static _inline_ uint32_t decode_reversed(Range *range, Probability *tree, unsigned n_bits) {
+/* A tree that gives its number's lowest bit first. */
+static _inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree, unsigned n_bits) {
         uint32_t node = 1, result = 0;
 
         for (unsigned i = 0; i < n_bits; i++) {
@@ -113,16 +104,18 @@ static _inline_ uint32_t decode_reversed(Range *range, Probability *tree, unsign
         return result;
 }
 
-/* As long as its bits agree with the byte that the last match would give next, they have their own models.
+/* `agreeing` selects the second and third trees, and turns 0 at the first bit that is not the expected one.
  */
-static _inline_ uint8_t decode_literal_after_match(Range *range, Probability *coder, uint32_t expected) {
+static _inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
+                                                   Probability *trees,
+                                                   uint32_t expected) {
         uint32_t node = 1, agreeing = 0x100;
 
 #pragma GCC unroll 8
         for (unsigned i = 0; i < 8; i++) {
                 expected <<= 1;
 
-                Probability *probability = &coder[agreeing + (expected & agreeing) + node];
+                Probability *probability = &trees[agreeing + (expected & agreeing) + node];
                 uint32_t ones = decode_bit(range, probability, *probability);
 
                 agreeing &= ~(expected ^ ones);
@@ -131,27 +124,31 @@ static _inline_ uint8_t decode_literal_after_match(Range *range, Probability *co
         return node;
 }
 
-static _inline_ uint32_t decode_length(Range *range, LengthModel *model, unsigned position_state) {
-        if (!decide(range, &model->beyond_low))
-                return LENGTH_MIN + decode_tree(range, model->low[position_state], 3);
-        if (!decide(range, &model->beyond_middle))
-                return LENGTH_MIN + 8 + decode_tree(range, model->middle[position_state], 3);
-        return LENGTH_MIN + 16 + decode_tree(range, model->high, 8);
+static _inline_ uint32_t decode_length(RangeDecoder *range,
+                                       LzmaLengthModel *model,
+                                       unsigned position_state) {
+        if (!decode_flag(range, &model->beyond_low))
+                return LZMA_LENGTH_MIN + decode_tree(range, model->low[position_state], 3);
+        if (!decode_flag(range, &model->beyond_middle))
+                return LZMA_LENGTH_MIN + LZMA_SHORT_LENGTHS +
+                       decode_tree(range, model->middle[position_state], 3);
+        return LZMA_LENGTH_MIN + 2 * LZMA_SHORT_LENGTHS + decode_tree(range, model->high, 8);
 }
 
-static _inline_ uint32_t decode_distance(Range *range, Model *model, uint32_t length) {
-        uint32_t slot = decode_tree(range, model->slot[MIN(length - LENGTH_MIN, 3)], 6);
+static _inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, uint32_t length) {
+        uint32_t slot = decode_tree(range, model->slot[lzma_slot_context(length)], LZMA_SLOT_BITS);
         if (slot < 4)
                 return slot;
 
         unsigned n_bits = slot / 2 - 1;
         uint32_t distance = 2 | (slot & 1);
-        if (slot < FIRST_DIRECT_SLOT)
+        if (slot < LZMA_NEAR_SLOTS)
                 return (distance << n_bits) +
                        decode_reversed(range, model->near + (distance << n_bits) - slot, n_bits);
 
-        for (; n_bits > ALIGN_BITS; n_bits--) {
-                refill(range);
+        /* The middle bits have no probability: each halves the range. */
+        for (; n_bits > LZMA_ALIGN_BITS; n_bits--) {
+                normalize(range);
                 range->size >>= 1;
                 range->code -= range->size;
 
@@ -159,32 +156,34 @@ static _inline_ uint32_t decode_distance(Range *range, Model *model, uint32_t le
                 range->code += borrow & range->size;
                 distance = 2 * distance + 1 + borrow;
         }
-        return distance << ALIGN_BITS | decode_reversed(range, model->align, ALIGN_BITS);
+        return distance << LZMA_ALIGN_BITS | decode_reversed(range, model->align, LZMA_ALIGN_BITS);
 }
 
 /* Puts the distance first among the repeats, and returns the length. */
-static _inline_ uint32_t
-decode_match(Range *range, Model *model, unsigned *state, uint32_t repeats[4], unsigned position_state) {
+static _inline_ uint32_t decode_match(RangeDecoder *range,
+                                      LzmaModel *model,
+                                      unsigned *state,
+                                      uint32_t repeats[LZMA_REPEATS],
+                                      unsigned position_state) {
         unsigned before = *state;
-        bool after_literal = before < LITERAL_STATES;
 
-        if (!decide(range, &model->is_repeat[before])) {
+        if (!decode_flag(range, &model->is_repeat[before])) {
                 uint32_t length = decode_length(range, &model->match_length, position_state);
 
                 repeats[3] = repeats[2];
                 repeats[2] = repeats[1];
                 repeats[1] = repeats[0];
                 repeats[0] = decode_distance(range, model, length);
-                *state = after_literal ? 7 : 10;
+                *state = lzma_state_after_match(before);
                 return length;
         }
 
-        if (decide(range, &model->beyond_repeat[0][before])) {
+        if (decode_flag(range, &model->beyond_repeat[0][before])) {
                 uint32_t chosen = repeats[1];
 
-                if (decide(range, &model->beyond_repeat[1][before])) {
+                if (decode_flag(range, &model->beyond_repeat[1][before])) {
                         chosen = repeats[2];
-                        if (decide(range, &model->beyond_repeat[2][before])) {
+                        if (decode_flag(range, &model->beyond_repeat[2][before])) {
                                 chosen = repeats[3];
                                 repeats[3] = repeats[2];
                         }
@@ -192,15 +191,16 @@ decode_match(Range *range, Model *model, unsigned *state, uint32_t repeats[4], u
                 }
                 repeats[1] = repeats[0];
                 repeats[0] = chosen;
-        } else if (!decide(range, &model->is_long_repeat[before][position_state])) {
-                *state = after_literal ? 9 : 11;
+        } else if (!decode_flag(range, &model->is_long_repeat[before][position_state])) {
+                *state = lzma_state_after_repeat(before, true);
                 return 1;
         }
 
-        *state = after_literal ? 8 : 11;
+        *state = lzma_state_after_repeat(before, false);
         return decode_length(range, &model->repeat_length, position_state);
 }
 
+/* Where there is `room`, it writes up to 15 bytes too many, which later symbols replace. */
 static _inline_ void copy_match(uint8_t *to, size_t distance, size_t length, size_t room) {
         if (distance >= 16 && length + 16 <= room)
                 for (size_t i = 0; i < length; i += 16)
@@ -213,33 +213,32 @@ static _inline_ void copy_match(uint8_t *to, size_t distance, size_t length, siz
 }
 
 /* Takes the block's input up to `input_end`, which must give the output up to `end` exactly. */
-static bool decode_chunk(Context *context, const Lzma2Block *block, const uint8_t *input_end, size_t end) {
-        static const uint8_t after_literal[STATES] = { 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 4, 5 };
+static bool
+decode_chunk(Lzma2Decoder *decoder, const Lzma2Block *block, const uint8_t *input_end, size_t end) {
         const uint8_t *input = block->input;
-        Range range = { UINT32_MAX, (uint32_t) input[1] << 24 | input[2] << 16 | input[3] << 8 | input[4],
-                        input + 5 };
-        unsigned lc = context->lc, lp_mask = (1U << context->lp) - 1, pb_mask = (1U << context->pb) - 1;
-        unsigned state = context->state;
-        uint32_t repeats[4], dictionary_size = block->dictionary_size;
-        size_t position = context->position;
+        RangeDecoder range = { .size = UINT32_MAX, .code = peek_be32(input + 1), .input = input + 5 };
+        LzmaProperties properties = decoder->properties;
+        unsigned pb_mask = (1U << properties.pb) - 1;
+        unsigned state = decoder->state;
+        uint32_t repeats[LZMA_REPEATS], dictionary_size = block->dictionary_size;
+        size_t position = decoder->position;
         uint8_t *output = block->output;
-        Model *model = &context->model;
+        LzmaModel *model = &decoder->model;
 
-        memcpy(repeats, context->repeats, sizeof(repeats));
+        memcpy(repeats, decoder->repeats, sizeof(repeats));
 
         while (position < end && range.input <= input_end) {
-                if (!decide(&range, &model->is_match[state][position & pb_mask])) {
-                        unsigned previous = position > 0 ? output[position - 1] : 0;
-                        unsigned index = (position & lp_mask) << lc | previous >> (8 - lc);
-                        Probability *coder = model->literal + LITERAL_CODER_SIZE * index;
+                if (!decode_flag(&range, &model->is_match[state][position & pb_mask])) {
+                        Probability *trees =
+                                model->literal[lzma_literal_context(properties, output, position)];
 
                         output[position] =
-                                state < LITERAL_STATES
-                                        ? decode_tree(&range, coder, 8)
-                                        : decode_literal_after_match(&range, coder,
-                                                                     output[position - repeats[0] - 1]);
+                                lzma_follows_match(state)
+                                        ? decode_literal_after_match(&range, trees,
+                                                                     output[position - repeats[0] - 1])
+                                        : decode_tree(&range, trees, 8);
                         position++;
-                        state = after_literal[state];
+                        state = lzma_state_after_literal(state);
                         continue;
                 }
 
@@ -251,80 +250,63 @@ static bool decode_chunk(Context *context, const Lzma2Block *block, const uint8_
                 position += length;
         }
 
-        refill(&range);
-        context->position = position;
-        context->state = state;
-        memcpy(context->repeats, repeats, sizeof(repeats));
+        normalize(&range);
+        decoder->position = position;
+        decoder->state = state;
+        memcpy(decoder->repeats, repeats, sizeof(repeats));
+
+        /* A range coder starts with a zero byte, and its code ends at zero. */
         return input[0] == 0 && position == end && range.input == input_end && range.code == 0;
 }
 
-/* A chunk's first byte. */
-enum {
-        CONTROL_END,
-        CONTROL_FIRST_RAW,
-        CONTROL_RAW,
-        CONTROL_CODED = 0x80,
-        CONTROL_NEW_STATE = 0xa0,
-        CONTROL_NEW_PROPERTIES = 0xc0,
-        CONTROL_FIRST_CODED = 0xe0,
-};
-
-static void reset_state(Context *context) {
-        size_t n = offsetof(Model, literal) / sizeof(Probability) +
-                   (LITERAL_CODER_SIZE << (context->lc + context->lp));
-
-        for (size_t i = 0; i < n; i++)
-                context->probabilities[i] = PROBABILITY_ONE / 2;
-        memset(context->repeats, 0, sizeof(context->repeats));
-        context->state = 0;
+static void reset_state(Lzma2Decoder *decoder) {
+        lzma_model_reset(&decoder->model, decoder->properties);
+        memset(decoder->repeats, 0, sizeof(decoder->repeats));
+        decoder->state = 0;
 }
 
 /* The header, of six bytes at most, may reach into what the caller allows to be over-read. */
-static bool take_chunk(Context *context, Lzma2Block *block, bool *has_properties) {
+static bool take_chunk(Lzma2Decoder *decoder, Lzma2Block *block) {
         const uint8_t *header = block->input;
         unsigned control = header[0];
-        bool is_coded = control >= CONTROL_CODED;
+        bool is_coded = control >= LZMA2_CODED;
         size_t size = ((is_coded ? control & 0x1f : 0) << 16 | header[1] << 8 | header[2]) + 1;
         size_t stored = is_coded ? (size_t) (header[3] << 8 | header[4]) + 1 : size;
-        size_t header_size = is_coded ? 5 + (control >= CONTROL_NEW_PROPERTIES) : 3;
+        size_t header_size = is_coded ? lzma2_coded_header_size(control) : LZMA2_RAW_HEADER_SIZE;
 
-        if ((control == CONTROL_FIRST_RAW || control >= CONTROL_FIRST_CODED) != (context->position == 0) ||
-            (!is_coded && control > CONTROL_RAW) || size > block->capacity - context->position ||
+        if ((control == LZMA2_FIRST_RAW || control >= LZMA2_FIRST_CODED) != (decoder->position == 0) ||
+            (!is_coded && control > LZMA2_RAW) || size > block->capacity - decoder->position ||
             header_size + stored > (size_t) (block->input_end - header))
                 return false;
 
-        if (control >= CONTROL_NEW_PROPERTIES) {
-                context->lc = header[5] % 9;
-                context->lp = header[5] / 9 % 5;
-                context->pb = header[5] / 45;
-                *has_properties = context->lc + context->lp <= LITERAL_CONTEXT_BITS_MAX && context->pb <= 4;
-        }
-        if (is_coded && !*has_properties)
+        if (control >= LZMA2_NEW_PROPERTIES)
+                decoder->has_properties =
+                        lzma_properties_from_byte(header[LZMA2_PROPERTIES_OFFSET], &decoder->properties);
+        if (is_coded && !decoder->has_properties)
                 return false;
-        if (control >= CONTROL_NEW_STATE)
-                reset_state(context);
+        if (control >= LZMA2_NEW_STATE)
+                reset_state(decoder);
 
         block->input += header_size;
-        if (is_coded && !decode_chunk(context, block, block->input + stored, context->position + size))
+        if (is_coded && !decode_chunk(decoder, block, block->input + stored, decoder->position + size))
                 return false;
         if (!is_coded) {
-                memcpy(block->output + context->position, block->input, size);
-                context->position += size;
+                memcpy(block->output + decoder->position, block->input, size);
+                decoder->position += size;
         }
         block->input += stored;
         return true;
 }
 
 int lzma2_decode(Lzma2Block *block) {
-        bool has_properties = false;
-        Context context = {};
+        Lzma2Decoder decoder = {};
 
         while (block->input < block->input_end) {
-                if (*block->input == CONTROL_END) {
+                if (*block->input == LZMA2_END) {
                         block->input++;
-                        return context.position;
+                        return decoder.position;
                 }
-                if (!take_chunk(&context, block, &has_properties))
+                if (!take_chunk(&decoder, block))
                         break;
         }
         return -1;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Decodes LZMA2 when all of the input and room for all of the output are there. That lets it do without
- * the window and the resumable state of liblzma, and decode the bits that cannot be predicted without
- * branches. The input is untrusted. */
+/* Expands untrusted LZMA2 when all of the input, and room for all of the output, are there. */
 
 #include "base/macro.h"
 

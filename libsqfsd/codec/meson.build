@@ -9,7 +9,7 @@ core_sources += files(
 
 foreach feature, sources : {
         'GZIP': files(config.get('HAVE_LIBDEFLATE') == 1 ? 'gzip-libdeflate.c' : 'gzip-zlib.c'),
-        'XZ': files('liblzma.c', 'lzma.c', 'lzma2-decode.c', 'xz.c', 'xz-quick.c'),
+        'XZ': files('liblzma.c', 'lzma.c', 'lzma2-decode.c', 'xz.c', 'xz-quick.c', 'xz-trailer.c'),
         'LZO': files('lzo.c'),
         'LZ4': files('lz4.c'),
         'ZSTD': files('zstd.c'),

@@ -75,21 +75,22 @@ static CodecOptions no_options(CodecId id) {
         };
 }
 
-/* The flags, the model and the nice length keep their order; the dictionary comes last or first. */
+/* OpenWrt's block has two layouts: the dictionary size comes either before or after the flags, the
+ * properties and the nice length. */
 static bool parse_openwrt(const uint8_t *body, CodecOptions *options) {
         uint32_t last = peek_le32(body + 8);
         bool dictionary_last = dictionary_size_is_valid(last) && last <= BLOCK_SIZE_MAX;
         const uint8_t *rest = dictionary_last ? body : body + 4;
-        uint32_t flags = peek_le32(rest), model = peek_le16(rest + 4);
+        uint32_t flags = peek_le32(rest), properties = peek_le16(rest + 4);
 
         options->openwrt = true;
         options->dictionary_size = dictionary_last ? last : peek_le32(body);
         options->bcj = flags & BCJ_ALL;
         options->level = flags >> 16 & 0xf;
         options->extreme = flags >> 20 & 1;
-        options->lc = model & 7;
-        options->lp = model >> 3 & 7;
-        options->pb = model >> 6 & 7;
+        options->lc = properties & 7;
+        options->lp = properties >> 3 & 7;
+        options->pb = properties >> 6 & 7;
         options->nice_length = peek_le16(rest + 6);
 
         return dictionary_size_is_valid(options->dictionary_size);
@@ -185,7 +186,7 @@ void codec_describe_options(const CodecOptions *options, char ret[CODEC_TEXT_MAX
 }
 
 const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_size, struct iovec block) {
-        StreamInfo info;
+        LzmaStreamInfo info;
 
         if (options->id != CODEC_XZ || !xz_inspect_stream(block.iov_base, block.iov_len, &info))
                 return NULL;
@@ -199,15 +200,15 @@ const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_s
         return NULL;
 }
 
-/* The streams outrank the options block. A model counts if all samples share it: else it was chosen by
- * block. */
+/* What the blocks themselves say outranks the options block. lc, lp and pb count only if all samples agree
+ * on them: otherwise the image's writer chose them block by block, and so will ours. */
 static void learn_from_streams(CodecSettings *settings, const struct iovec *samples, size_t n_samples) {
-        LzmaModel model = { settings->lc, settings->lp, settings->pb };
+        LzmaProperties properties = { settings->lc, settings->lp, settings->pb };
         uint32_t dictionary_size = 0;
-        size_t n_models = 0;
+        size_t n_with_properties = 0;
 
         for (size_t i = 0; i < n_samples; i++) {
-                StreamInfo info;
+                LzmaStreamInfo info;
 
                 if (!(settings->id == CODEC_XZ ? xz_inspect_stream : lzma_inspect_stream)(
                             samples[i].iov_base, samples[i].iov_len, &info))
@@ -217,17 +218,17 @@ static void learn_from_streams(CodecSettings *settings, const struct iovec *samp
                         settings->bcj |= BCJ_BIT(info.filter);
                 if (dictionary_size_is_valid(info.dictionary_size))
                         dictionary_size = MAX(dictionary_size, info.dictionary_size);
-                if (info.has_model && n_models++ == 0)
-                        model = info.model;
-                else if (info.has_model && !lzma_model_equal(model, info.model))
-                        model = (LzmaModel){ CODEC_UNSET, CODEC_UNSET, CODEC_UNSET };
+                if (info.has_properties && n_with_properties++ == 0)
+                        properties = info.properties;
+                else if (info.has_properties && !lzma_properties_equal(properties, info.properties))
+                        properties = (LzmaProperties){ CODEC_UNSET, CODEC_UNSET, CODEC_UNSET };
         }
 
         if (dictionary_size != 0)
                 settings->dictionary_size = MIN(dictionary_size, settings->dictionary_size ?: UINT32_MAX);
-        settings->lc = model.lc;
-        settings->lp = model.lp;
-        settings->pb = model.pb;
+        settings->lc = properties.lc;
+        settings->lp = properties.lp;
+        settings->pb = properties.pb;
 }
 
 static void adopt_lzma(CodecSettings *settings,
@@ -236,7 +237,8 @@ static void adopt_lzma(CodecSettings *settings,
                        size_t n_samples) {
         settings->dictionary_size = options->dictionary_size;
         settings->bcj = settings->id == CODEC_XZ ? options->bcj : 0;
-        if (options->openwrt && options->lc + options->lp <= 4 && options->pb <= 4) {
+        if (options->openwrt &&
+            lzma_properties_are_valid((LzmaProperties){ options->lc, options->lp, options->pb })) {
                 settings->lc = options->lc;
                 settings->lp = options->lp;
                 settings->pb = options->pb;
@@ -246,7 +248,8 @@ static void adopt_lzma(CodecSettings *settings,
         if (settings->dictionary_size >= largest_input(settings))
                 settings->dictionary_size = 0;
 
-        /* OpenWrt packs at 9e and seldom says so. Its model gives it away, and flash is tight. */
+        /* OpenWrt packs at 9e and seldom says so. Its usual lc, lp and pb give it away. Anything weaker
+         * might outgrow the flash. */
         if (options->openwrt || (settings->lc == 0 && settings->lp == 2 && settings->pb == 2)) {
                 settings->level = 9;
                 settings->extreme = true;

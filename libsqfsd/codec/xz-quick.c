@@ -8,12 +8,9 @@
 #include "base/cleanup.h"
 #include "codec/liblzma.h"
 #include "codec/lzma2-decode.h"
+#include "codec/xz-trailer.h"
 
-/* The check, the shortest index and the footer. */
-#define TRAILER_MIN (4 + 8 + LZMA_STREAM_HEADER_SIZE)
-#define TRAILER_MAX 64
-
-static_assert(TRAILER_MIN >= LZMA2_OVERREAD, "the decoder must stay within the input");
+static_assert(XZ_TRAILER_MIN >= LZMA2_OVERREAD, "the decoder must stay within the input");
 
 /* Returns the size of the dictionary, or 0. */
 static uint32_t read_block_header(const uint8_t *bytes, size_t size, lzma_block *ret) {
@@ -38,40 +35,17 @@ static uint32_t read_block_header(const uint8_t *bytes, size_t size, lzma_block 
         return dictionary_size <= XZ_DICTIONARY_MAX ? dictionary_size : 0;
 }
 
-/* All that must follow a block of `stored` bytes, header included. Returns its size. */
-static size_t write_trailer(size_t stored, const uint8_t *plain, size_t size, uint8_t ret[TRAILER_MAX]) {
-        size_t n = -stored % 4;
-
-        memset(ret, 0, TRAILER_MAX);
-        poke_le32(ret + n, lzma_crc32(plain, size, 0));
-
-        uint8_t *index = ret + n + 4;
-        size_t length = 1;
-        const lzma_vli numbers[] = { 1, stored + 4, size };
-        for (size_t i = 0; i < ELEMENTSOF(numbers); i++)
-                if (lzma_vli_encode(numbers[i], NULL, index, &length, TRAILER_MAX / 2) != LZMA_OK)
-                        return SIZE_MAX;
-        length = ROUND_UP(length, 4);
-        poke_le32(index + length, lzma_crc32(index, length, 0));
-        length += 4;
-
-        lzma_stream_flags flags = { .backward_size = length, .check = LZMA_CHECK_CRC32 };
-        if (lzma_stream_footer_encode(&flags, index + length) != LZMA_OK)
-                return SIZE_MAX;
-        return n + 4 + length + LZMA_STREAM_HEADER_SIZE;
-}
-
 int xz_expand_quickly(const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
-        uint8_t trailer[TRAILER_MAX];
+        uint8_t trailer[XZ_TRAILER_MAX];
         lzma_stream_flags flags;
         lzma_block header;
 
-        if (size <= LZMA_STREAM_HEADER_SIZE + TRAILER_MIN ||
+        if (size <= LZMA_STREAM_HEADER_SIZE + XZ_TRAILER_MIN ||
             lzma_stream_header_decode(&flags, input) != LZMA_OK || flags.check != LZMA_CHECK_CRC32)
                 return -1;
 
         const uint8_t *start = input + LZMA_STREAM_HEADER_SIZE, *end = input + size;
-        Lzma2Block block = { .input_end = end - TRAILER_MIN, .output = output, .capacity = capacity };
+        Lzma2Block block = { .input_end = end - XZ_TRAILER_MIN, .output = output, .capacity = capacity };
 
         block.dictionary_size = read_block_header(start, block.input_end - start, &header);
         if (block.dictionary_size == 0)
@@ -82,7 +56,7 @@ int xz_expand_quickly(const uint8_t *input, size_t size, uint8_t *output, size_t
         if (expanded < 0)
                 return -1;
 
-        size_t stored = block.input - start, n = write_trailer(stored, output, expanded, trailer);
+        size_t stored = block.input - start, n = xz_write_trailer(stored, output, expanded, trailer);
         if (n != (size_t) (end - block.input) || memcmp(block.input, trailer, n) != 0)
                 return -1;
         if (header.compressed_size != LZMA_VLI_UNKNOWN &&

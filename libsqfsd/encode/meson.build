@@ -16,7 +16,7 @@ foreach feature, sources : {
                 'lzma/optimal.c',
                 'lzma/parse.c',
                 'lzma/price.c',
-                'lzma/xz-frame.c',
+                'lzma/xz-header.c',
         ),
         'LZO': files('lzo/library.c', 'lzo/optimal.c'),
         'LZ4': files('lz4/library.c'),

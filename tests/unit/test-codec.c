@@ -414,7 +414,7 @@ static void fill_calls(Bcj filter, size_t size) {
 
 TEST(each_block_gets_its_filter) {
         CodecSettings plain = CODEC_SETTINGS(CODEC_XZ, KIB(16)), filtered = plain;
-        StreamInfo info;
+        LzmaStreamInfo info;
 
         need(CODEC_XZ);
         filtered.bcj = BCJ_BIT(BCJ_RISCV) - 1;

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "encode/lzma/coder.h"
 
-#define ADAPTATION_SHIFT 5
-#define RANGE_MIN (1U << 24)
+/* The range encoder, and the chunks around it. codec/lzma-model.h explains the format and its terms, and
+ * nothing here is tuned.
+ *
+ * The whole output is in memory, which allows two short cuts. A carry is added to the bytes already written,
+ * where a streaming encoder must hold them back. And a chunk that turns out no smaller than its input is
+ * overwritten with that input.
+ *
+ * Invariants:
+ *  - The model and the history are at all times those that a decoder has at `position`. A raw chunk resets
+ *    both, whatever the parser has planned.
+ *  - Room is checked before each symbol and not within it, so writes may pass the limit by LZMA_CODER_SLACK.
+ *  - Once `overflowed` is set, nothing is written and `position` stands still. */
+
+#include "encode/lzma/coder.h"
 
 /* More than one symbol and a flush can write. */
 #define SYMBOL_SIZE_MAX 48
 
-#define CHUNK_SIZE_MAX 65536
-#define CHUNK_END 0x00
-#define CHUNK_STORED_FIRST 0x01
-#define CHUNK_STORED 0x02
-#define CHUNK_CONTINUED 0x80
-#define CHUNK_NEW_MODEL 0xc0
-#define CHUNK_FIRST 0xe0
-#define CHUNK_STORED_HEADER_SIZE 3
-
 /* A carry runs back through what is written. The stream's first byte is 0, and stops it at the latest. */
-static inline void shift_low(RangeCoder *coder) {
+static inline void shift_low(RangeEncoder *coder) {
         if (coder->low >> 32)
                 for (uint8_t *byte = coder->next - 1; ++*byte == 0; byte--)
                         ;
@@ -25,15 +27,15 @@ static inline void shift_low(RangeCoder *coder) {
         coder->low = (uint32_t) (coder->low << 8);
 }
 
-static inline void normalize(RangeCoder *coder) {
-        if (coder->range < RANGE_MIN) {
+static inline void normalize(RangeEncoder *coder) {
+        if (coder->range < LZMA_RANGE_MIN) {
                 coder->range <<= 8;
                 shift_low(coder);
         }
 }
 
 /* Without a branch on the bit, which no processor could predict. */
-static inline void put_bit(RangeCoder *coder, Probability *probability, unsigned bit) {
+static inline void put_bit(RangeEncoder *coder, Probability *probability, unsigned bit) {
         uint32_t zero = *probability, bound = (coder->range >> PROBABILITY_BITS) * zero, mask = 0 - bit;
 
         coder->low += bound & mask;
@@ -43,46 +45,47 @@ static inline void put_bit(RangeCoder *coder, Probability *probability, unsigned
         normalize(coder);
 }
 
-static inline void put_tree(RangeCoder *coder, Probability *tree, unsigned n_bits, uint32_t value) {
+static inline void put_tree(RangeEncoder *coder, Probability *tree, unsigned n_bits, uint32_t value) {
         value |= 1U << n_bits;
         while (n_bits-- > 0)
                 put_bit(coder, &tree[value >> (n_bits + 1)], value >> n_bits & 1);
 }
 
-static inline void put_tree_reversed(RangeCoder *coder, Probability *tree, unsigned n_bits, uint32_t value) {
+static inline void
+put_tree_reversed(RangeEncoder *coder, Probability *tree, unsigned n_bits, uint32_t value) {
         for (uint32_t node = 1; n_bits-- > 0; value >>= 1) {
                 put_bit(coder, &tree[node], value & 1);
                 node = node << 1 | (value & 1);
         }
 }
 
-static inline void put_length(RangeCoder *coder, LengthModel *model, unsigned phase, uint32_t length) {
+static inline void
+put_length(RangeEncoder *coder, LzmaLengthModel *model, unsigned position_state, uint32_t length) {
         uint32_t value = length - LZMA_LENGTH_MIN;
 
         put_bit(coder, &model->beyond_low, value >= LZMA_SHORT_LENGTHS);
         if (value < LZMA_SHORT_LENGTHS) {
-                put_tree(coder, model->low[phase], 3, value);
+                put_tree(coder, model->low[position_state], 3, value);
                 return;
         }
 
         put_bit(coder, &model->beyond_middle, value >= 2 * LZMA_SHORT_LENGTHS);
         if (value < 2 * LZMA_SHORT_LENGTHS)
-                put_tree(coder, model->middle[phase], 3, value - LZMA_SHORT_LENGTHS);
+                put_tree(coder, model->middle[position_state], 3, value - LZMA_SHORT_LENGTHS);
         else
                 put_tree(coder, model->high, 8, value - 2 * LZMA_SHORT_LENGTHS);
 }
 
-static inline void put_distance(RangeCoder *coder, Probabilities *probabilities, Match match) {
+static inline void put_distance(RangeEncoder *coder, LzmaModel *model, Match match) {
         uint32_t value = match.distance - 1, slot = lzma_slot(value);
 
-        put_tree(coder, probabilities->slot[lzma_slot_context(match.length)], LZMA_SLOT_BITS, slot);
+        put_tree(coder, model->slot[lzma_slot_context(match.length)], LZMA_SLOT_BITS, slot);
         if (slot < 4)
                 return;
 
         unsigned n_bits = slot / 2 - 1;
         if (value < LZMA_NEAR_DISTANCES) {
-                put_tree_reversed(coder, probabilities->near + (value >> n_bits << n_bits) - slot, n_bits,
-                                  value);
+                put_tree_reversed(coder, model->near + (value >> n_bits << n_bits) - slot, n_bits, value);
                 return;
         }
 
@@ -91,19 +94,16 @@ static inline void put_distance(RangeCoder *coder, Probabilities *probabilities,
                 coder->low += coder->range & (0 - (value >> n_bits & 1));
                 normalize(coder);
         }
-        put_tree_reversed(coder, probabilities->align, LZMA_ALIGN_BITS, value);
+        put_tree_reversed(coder, model->align, LZMA_ALIGN_BITS, value);
 }
 
-static void reset_model(LzmaCoder *coder) {
-        Probability *all = (Probability *) &coder->probabilities;
-
-        for (size_t i = 0; i < sizeof(Probabilities) / sizeof(*all); i++)
-                all[i] = PROBABILITY_ONE / 2;
-        coder->context = (LzmaContext){ .recent = { 1, 1, 1, 1 } };
+static void reset_state(LzmaCoder *coder) {
+        lzma_model_reset(&coder->model, coder->properties);
+        coder->history = (LzmaHistory){ .repeats = { 1, 1, 1, 1 } };
 }
 
 static size_t chunk_header_size(const LzmaCoder *coder) {
-        return !coder->chunked ? 0 : coder->chunk_control == CHUNK_CONTINUED ? 5 : 6;
+        return coder->chunked ? lzma2_coded_header_size(coder->chunk_control) : 0;
 }
 
 /* A bare stream counts as one chunk without a header. */
@@ -112,8 +112,9 @@ static void open_chunk(LzmaCoder *coder, uint8_t *at) {
 
         coder->chunk = at;
         coder->chunk_position = coder->position;
-        coder->range = (RangeCoder){ .range = UINT32_MAX, .next = at + chunk_header_size(coder) };
-        coder->full = at + (coder->chunked ? MIN(room, (size_t) CHUNK_SIZE_MAX - SYMBOL_SIZE_MAX) : room);
+        coder->range = (RangeEncoder){ .range = UINT32_MAX, .next = at + chunk_header_size(coder) };
+        coder->full =
+                at + (coder->chunked ? MIN(room, (size_t) LZMA2_STORED_SIZE_MAX - SYMBOL_SIZE_MAX) : room);
         *coder->range.next++ = 0;
 }
 
@@ -132,21 +133,20 @@ static uint8_t *close_chunk(LzmaCoder *coder) {
         if (!coder->chunked)
                 return coder->range.next;
 
-        if (expanded + CHUNK_STORED_HEADER_SIZE <= coder->range.next - chunk) {
-                chunk[0] = coder->chunk_position == 0 ? CHUNK_STORED_FIRST : CHUNK_STORED;
+        if (expanded + LZMA2_RAW_HEADER_SIZE <= coder->range.next - chunk) {
+                chunk[0] = coder->chunk_position == 0 ? LZMA2_FIRST_RAW : LZMA2_RAW;
                 poke_size(chunk + 1, expanded);
-                coder->chunk_control = CHUNK_NEW_MODEL;
-                reset_model(coder);
-                return mempcpy(chunk + CHUNK_STORED_HEADER_SIZE, coder->data + coder->chunk_position,
-                               expanded);
+                coder->chunk_control = LZMA2_NEW_PROPERTIES;
+                reset_state(coder);
+                return mempcpy(chunk + LZMA2_RAW_HEADER_SIZE, coder->data + coder->chunk_position, expanded);
         }
 
         chunk[0] = coder->chunk_control | (expanded - 1) >> 16;
         poke_size(chunk + 1, expanded);
         poke_size(chunk + 3, coder->range.next - chunk - chunk_header_size(coder));
-        if (coder->chunk_control != CHUNK_CONTINUED)
-                chunk[5] = lzma_model_to_byte(coder->model);
-        coder->chunk_control = CHUNK_CONTINUED;
+        if (coder->chunk_control != LZMA2_CODED)
+                chunk[LZMA2_PROPERTIES_OFFSET] = lzma_properties_to_byte(coder->properties);
+        coder->chunk_control = LZMA2_CODED;
         return coder->range.next;
 }
 
@@ -162,20 +162,20 @@ static inline bool make_room(LzmaCoder *coder) {
 }
 
 void lzma_coder_start(LzmaCoder *coder,
-                      LzmaModel model,
+                      LzmaProperties properties,
                       bool chunked,
                       const uint8_t *data,
                       uint8_t *output,
                       size_t limit) {
-        coder->model = model;
+        coder->properties = properties;
         coder->chunked = chunked;
         coder->data = data;
         coder->position = 0;
         coder->output = output;
         coder->limit = limit;
         coder->overflowed = false;
-        coder->chunk_control = CHUNK_FIRST;
-        reset_model(coder);
+        coder->chunk_control = LZMA2_FIRST_CODED;
+        reset_state(coder);
         open_chunk(coder, output);
 }
 
@@ -183,47 +183,47 @@ void lzma_coder_put_literal(LzmaCoder *coder) {
         if (!make_room(coder))
                 return;
 
-        RangeCoder range = coder->range;
-        Probability *tree = coder->probabilities.literal[lzma_literal_context(coder, coder->position)];
+        RangeEncoder range = coder->range;
+        Probability *tree =
+                coder->model.literal[lzma_literal_context(coder->properties, coder->data, coder->position)];
         const uint8_t *here = coder->data + coder->position;
-        uint32_t state = coder->context.state, value = *here | 0x100;
+        uint32_t state = coder->history.state, value = *here | 0x100;
 
-        /* After a match, the byte that would have continued it is context until the first bit that differs.
-         */
-        uint32_t agree = lzma_follows_match(state) ? 0x100 : 0,
-                 expected = agree ? *(here - coder->context.recent[0]) : 0;
+        /* `agreeing` selects the trees for the expected byte, and turns 0 at the first bit that differs. */
+        uint32_t agreeing = lzma_follows_match(state) ? 0x100 : 0,
+                 expected = agreeing ? *(here - coder->history.repeats[0]) : 0;
 
-        put_bit(&range, &coder->probabilities.is_match[state][lzma_phase(coder, coder->position)], 0);
+        put_bit(&range, &coder->model.is_match[state][lzma_position_state(coder, coder->position)], 0);
         for (int i = 0; i < 8; i++) {
                 expected <<= 1;
-                put_bit(&range, &tree[agree + (expected & agree) + (value >> 8)], value >> 7 & 1);
+                put_bit(&range, &tree[agreeing + (expected & agreeing) + (value >> 8)], value >> 7 & 1);
                 value <<= 1;
-                agree &= ~(expected ^ value);
+                agreeing &= ~(expected ^ value);
         }
 
         coder->range = range;
-        coder->context.state = lzma_state_after_literal(state);
+        coder->history.state = lzma_state_after_literal(state);
         coder->position++;
 }
 
 static void put_match(LzmaCoder *coder, Match match) {
-        Probabilities *probabilities = &coder->probabilities;
-        unsigned state = coder->context.state, phase = lzma_phase(coder, coder->position);
-        unsigned index = lzma_repeat_index(&coder->context, match.distance);
-        RangeCoder range = coder->range;
+        LzmaModel *model = &coder->model;
+        unsigned state = coder->history.state, position_state = lzma_position_state(coder, coder->position);
+        unsigned index = lzma_repeat_index(&coder->history, match.distance);
+        RangeEncoder range = coder->range;
 
-        put_bit(&range, &probabilities->is_match[state][phase], 1);
-        put_bit(&range, &probabilities->is_repeat[state], index < LZMA_REPEATS);
+        put_bit(&range, &model->is_match[state][position_state], 1);
+        put_bit(&range, &model->is_repeat[state], index < LZMA_REPEATS);
         if (index == LZMA_REPEATS) {
-                put_length(&range, &probabilities->match_length, phase, match.length);
-                put_distance(&range, probabilities, match);
+                put_length(&range, &model->match_length, position_state, match.length);
+                put_distance(&range, model, match);
         } else {
                 for (unsigned i = 0; i <= index && i < LZMA_REPEATS - 1; i++)
-                        put_bit(&range, &probabilities->beyond_repeat[i][state], index > i);
+                        put_bit(&range, &model->beyond_repeat[i][state], index > i);
                 if (index == 0)
-                        put_bit(&range, &probabilities->is_long_repeat[state][phase], match.length > 1);
+                        put_bit(&range, &model->is_long_repeat[state][position_state], match.length > 1);
                 if (match.length > 1)
-                        put_length(&range, &probabilities->repeat_length, phase, match.length);
+                        put_length(&range, &model->repeat_length, position_state, match.length);
         }
         coder->range = range;
 }
@@ -232,14 +232,14 @@ void lzma_coder_put_match(LzmaCoder *coder, Match match) {
         if (!make_room(coder))
                 return;
 
-        /* A stored chunk makes the coder forget the distances that the parser counted on. */
-        if (match.length == 1 && match.distance != coder->context.recent[0]) {
+        /* A raw chunk resets the repeats that the parser counted on. One byte cannot be a new match. */
+        if (match.length == 1 && match.distance != coder->history.repeats[0]) {
                 lzma_coder_put_literal(coder);
                 return;
         }
 
         put_match(coder, match);
-        coder->context = lzma_context_after_match(&coder->context, match);
+        coder->history = lzma_history_after_match(&coder->history, match);
         coder->position += match.length;
 }
 
@@ -253,7 +253,7 @@ size_t lzma_coder_finish(LzmaCoder *coder) {
 
         uint8_t *end = close_chunk(coder);
         if (coder->chunked)
-                *end++ = CHUNK_END;
+                *end++ = LZMA2_END;
 
         size_t size = end - coder->output;
         return size <= coder->limit ? size : 0;

@@ -7,12 +7,12 @@
 #include "codec/lzma-stream.h"
 #include "encode/lzma/bcj-choice.h"
 
-typedef struct LzmaEncoder {
+typedef struct LiblzmaEncoder {
         const CodecSettings *settings;
 
         /* By block kind, because liblzma allocates anew when the dictionary's size changes. */
         lzma_stream streams[2];
-} LzmaEncoder;
+} LiblzmaEncoder;
 
 lzma_options_lzma liblzma_options(const CodecSettings *settings, BlockKind kind) {
         lzma_options_lzma options = {};
@@ -48,7 +48,7 @@ static uint64_t memory(const CodecSettings *settings) {
 }
 
 static void *create(const CodecSettings *settings) {
-        LzmaEncoder *encoder = calloc(1, sizeof(*encoder));
+        LiblzmaEncoder *encoder = calloc(1, sizeof(*encoder));
 
         if (encoder)
                 encoder->settings = settings;
@@ -56,7 +56,7 @@ static void *create(const CodecSettings *settings) {
 }
 
 static void destroy(void *state) {
-        LzmaEncoder *encoder = state;
+        LiblzmaEncoder *encoder = state;
 
         for (size_t i = 0; i < ELEMENTSOF(encoder->streams); i++)
                 lzma_end(&encoder->streams[i]);
@@ -74,7 +74,7 @@ static lzma_ret start_xz(lzma_stream *stream, lzma_options_lzma *options, Bcj fi
 }
 
 static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
-        LzmaEncoder *encoder = state;
+        LiblzmaEncoder *encoder = state;
         lzma_stream *stream = &encoder->streams[kind];
         lzma_options_lzma options = liblzma_options(encoder->settings, kind);
         Bcj filter = kind == BLOCK_DATA ? bcj_choose(encoder->settings->bcj, input, size) : BCJ_NONE;

@@ -2,12 +2,14 @@
 
 /* xz and legacy lzma from our own parser and range coder, since liblzma takes no parse from outside. */
 
+#include "codec/lzma-stream.h"
+#include "codec/xz-trailer.h"
 #include "encode/lzma/bcj-choice.h"
 #include "encode/lzma/library.h"
 #include "encode/lzma/parse.h"
-#include "encode/lzma/xz-frame.h"
+#include "encode/lzma/xz-header.h"
 
-#define MODELS_MAX 4
+#define CANDIDATES_MAX 4
 #define ALIGNMENT_SAMPLE_STEP 13
 #define LONG_BLOCK_SIZE KIB(128)
 
@@ -21,7 +23,7 @@ typedef struct OptimalLzma {
 static size_t frame_capacity(const CodecSettings *settings) {
         size_t size = largest_input(settings);
 
-        return size + size / 1024 + XZ_FRAME_SIZE_MAX + LZMA_CODER_SLACK;
+        return size + size / 1024 + XZ_HEADERS_SIZE + XZ_TRAILER_MAX + LZMA_CODER_SLACK;
 }
 
 static uint64_t memory(const CodecSettings *settings) {
@@ -97,17 +99,17 @@ static bool is_short(CodecPreset preset, size_t size) {
 }
 
 /* Those that suit the block, the likeliest first. */
-static const LzmaModel *list_models(CodecPreset preset, const MatchFinder *finder, size_t size) {
-        static const LzmaModel for_bytes[MODELS_MAX] = {
+static const LzmaProperties *list_properties(CodecPreset preset, const MatchFinder *finder, size_t size) {
+        static const LzmaProperties for_bytes[CANDIDATES_MAX] = {
                 { 3, 0, 0 }, { 4, 0, 0 }, { 1, 0, 0 }, { 2, 0, 1 }
         };
-        static const LzmaModel for_mixtures[MODELS_MAX] = {
+        static const LzmaProperties for_mixtures[CANDIDATES_MAX] = {
                 { 3, 0, 2 }, { 3, 0, 0 }, { 2, 1, 1 }, { 0, 2, 2 }
         };
-        static const LzmaModel for_words[MODELS_MAX] = {
+        static const LzmaProperties for_words[CANDIDATES_MAX] = {
                 { 1, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 0, 4, 4 }
         };
-        static const LzmaModel for_short_blocks[MODELS_MAX] = {
+        static const LzmaProperties for_short_blocks[CANDIDATES_MAX] = {
                 { 1, 0, 0 }, { 3, 0, 0 }, { 0, 0, 0 }, { 2, 1, 1 }
         };
         unsigned alignment = measure_alignment(finder, size);
@@ -132,36 +134,38 @@ static Effort choose_effort(CodecPreset preset, size_t size) {
 }
 
 static size_t header_size(const CodecSettings *settings) {
-        return settings->id == CODEC_XZ ? XZ_FRAME_HEADER_SIZE : LZMA_HEADER_SIZE;
+        return settings->id == CODEC_XZ ? XZ_HEADERS_SIZE : LZMA_HEADER_SIZE;
 }
 
 /* Leaves a stream in the frame, after room for a header. Returns its size, or 0 if it is no gain. */
-static size_t write_stream(OptimalLzma *encoder, LzmaModel model, Effort effort, size_t size) {
+static size_t write_stream(OptimalLzma *encoder, LzmaProperties properties, Effort effort, size_t size) {
         LzmaParser *parser = &encoder->parser;
 
-        lzma_coder_start(&parser->coder, model, encoder->settings->id == CODEC_XZ, parser->finder.data,
+        lzma_coder_start(&parser->coder, properties, encoder->settings->id == CODEC_XZ, parser->finder.data,
                          encoder->frame + header_size(encoder->settings), size);
         lzma_parse(parser, size, effort);
         return lzma_coder_finish(&parser->coder);
 }
 
-static LzmaModel choose_model(OptimalLzma *encoder, const lzma_options_lzma *options, size_t size) {
+static LzmaProperties
+choose_properties(OptimalLzma *encoder, const lzma_options_lzma *options, size_t size) {
         const CodecSettings *settings = encoder->settings;
         size_t best = 0, best_size = SIZE_MAX;
 
         if (settings->lc != CODEC_UNSET || settings->lp != CODEC_UNSET || settings->pb != CODEC_UNSET)
-                return (LzmaModel){ options->lc, options->lp, options->pb };
+                return (LzmaProperties){ options->lc, options->lp, options->pb };
 
-        const LzmaModel *models = list_models(settings->preset, &encoder->parser.finder, size);
-        for (size_t i = 0; i < MODELS_MAX && settings->preset == PRESET_SMALL; i++) {
-                size_t stream_size = write_stream(encoder, models[i], usual_effort(size), size) ?: SIZE_MAX;
+        const LzmaProperties *candidates = list_properties(settings->preset, &encoder->parser.finder, size);
+        for (size_t i = 0; i < CANDIDATES_MAX && settings->preset == PRESET_SMALL; i++) {
+                size_t stream_size =
+                        write_stream(encoder, candidates[i], usual_effort(size), size) ?: SIZE_MAX;
 
                 if (stream_size < best_size) {
                         best = i;
                         best_size = stream_size;
                 }
         }
-        return models[best];
+        return candidates[best];
 }
 
 static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
@@ -178,16 +182,19 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         encoder->parser.finder.window = options.dict_size;
         match_finder_load(&encoder->parser.finder, filter != BCJ_NONE ? output : input, size);
 
-        LzmaModel model = choose_model(encoder, &options, size);
-        size_t length = write_stream(encoder, model, choose_effort(settings->preset, size), size);
+        LzmaProperties properties = choose_properties(encoder, &options, size);
+        size_t length = write_stream(encoder, properties, choose_effort(settings->preset, size), size);
         if (length == 0)
                 return 0;
 
         if (settings->id == CODEC_XZ) {
-                xz_frame_write_header(encoder->frame, options.dict_size, filter);
-                length = xz_frame_write_trailer(encoder->frame, length, input, size);
+                uint8_t *trailer = encoder->frame + XZ_HEADERS_SIZE + length;
+
+                xz_write_headers(options.dict_size, filter, encoder->frame);
+                length += XZ_HEADERS_SIZE +
+                          xz_write_trailer(XZ_BLOCK_HEADER_SIZE + length, input, size, trailer);
         } else {
-                encoder->frame[0] = lzma_model_to_byte(model);
+                encoder->frame[0] = lzma_properties_to_byte(properties);
                 poke_le32(encoder->frame + 1, options.dict_size);
                 poke_le64(encoder->frame + LZMA_HEADER_LENGTH_OFFSET, size);
                 length += LZMA_HEADER_SIZE;

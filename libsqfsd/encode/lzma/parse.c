@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The block is taken in segments. After each, its best path goes to the coder, whose probabilities then
+/* The block is taken in segments. After each, its best path goes to the coder, whose model then
  * price the next. */
 
 #include "encode/lzma/parse.h"
@@ -11,7 +11,7 @@
 #define WAY_MARGIN (6 * BIT) /* the dearer way to a position is followed if it is this close */
 #define RENEWAL_BYTES 96
 
-/* Prices say nothing of how a symbol dulls the probabilities for those to come. These do, for the least of
+/* Prices say nothing of how a symbol dulls the model for those to come. These do, for the least of
  * them. */
 #define SHORT_MATCH_PENALTY (BIT / 2)
 #define REPEAT_PENALTY (5 * BIT / 8)
@@ -25,7 +25,7 @@
 
 typedef struct Spot {
         const uint8_t *here;
-        uint32_t position, limit, phase;
+        uint32_t position, limit, position_state;
         Arrival *arrivals;
         const LzmaWay *ways;
         uint32_t reach; /* the length of the longest offer */
@@ -45,18 +45,19 @@ static inline const LzmaWay *way_before(const LzmaParser *parser, int32_t at) {
 static void offer_resumption(const LzmaParser *parser, Spot *spot, Arrival arrival, Match match) {
         const LzmaCoder *coder = &parser->coder;
         const LzmaPrices *prices = &parser->prices;
-        uint32_t start = match.length + 1, phase = lzma_phase(coder, spot->position + start);
+        uint32_t start = match.length + 1,
+                 position_state = lzma_position_state(coder, spot->position + start);
         uint32_t length =
                 common_length(spot->here + start, spot->here + start - match.distance, spot->limit - start);
-        LzmaContext context = lzma_context_after_match(
-                &spot->ways[arrival & AFTER_LITERAL ? WAY_LITERAL : WAY_MATCH].context, match);
-        unsigned state = lzma_state_after_literal(context.state);
-        int32_t price = literal_price(prices, coder, &context, spot->position + match.length) +
-                        match_price(prices, &coder->probabilities, state, phase, 0) +
-                        bit_price(prices, coder->probabilities.is_long_repeat[state][phase], 1) +
+        LzmaHistory history = lzma_history_after_match(
+                &spot->ways[arrival & AFTER_LITERAL ? WAY_LITERAL : WAY_MATCH].history, match);
+        unsigned state = lzma_state_after_literal(history.state);
+        int32_t price = literal_price(prices, coder, &history, spot->position + match.length) +
+                        match_price(prices, &coder->model, state, position_state, 0) +
+                        bit_price(prices, coder->model.is_long_repeat[state][position_state], 1) +
                         REPEAT_PENALTY;
 
-        arrival += RESUMED + ARRIVAL(price, 1, 0) + prices->repeat_lengths[phase][length];
+        arrival += RESUMED + ARRIVAL(price, 1, 0) + prices->repeat_lengths[position_state][length];
         spot->arrivals[start + length] = MIN(spot->arrivals[start + length], arrival);
         spot->reach = MAX(spot->reach, start + length);
 }
@@ -71,28 +72,28 @@ static inline void try_resuming(const LzmaParser *parser, Spot *spot, Arrival ar
 }
 
 static inline Match offer_repeats(const LzmaParser *parser, Spot *spot, unsigned way) {
-        const Probabilities *probabilities = &parser->coder.probabilities;
-        const LzmaContext *context = &spot->ways[way].context;
+        const LzmaModel *model = &parser->coder.model;
+        const LzmaHistory *history = &spot->ways[way].history;
         const LzmaPrices *prices = &parser->prices;
         const uint8_t *here = spot->here;
-        const Arrival *lengths = prices->repeat_lengths[spot->phase];
-        Probability is_long = probabilities->is_long_repeat[context->state][spot->phase];
+        const Arrival *lengths = prices->repeat_lengths[spot->position_state];
+        Probability is_long = model->is_long_repeat[history->state][spot->position_state];
         Match longest = { .length = 1 };
 
         if (spot->position == 0)
                 return longest;
 
-        if (*here == *(here - context->recent[0])) {
-                int32_t price = match_price(prices, probabilities, context->state, spot->phase, 0) +
+        if (*here == *(here - history->repeats[0])) {
+                int32_t price = match_price(prices, model, history->state, spot->position_state, 0) +
                                 bit_price(prices, is_long, 0) + SHORT_MATCH_PENALTY;
-                Arrival arrival = departure(spot, way, price, context->recent[0]) + ARRIVAL(0, 1, 0);
+                Arrival arrival = departure(spot, way, price, history->repeats[0]) + ARRIVAL(0, 1, 0);
 
                 spot->arrivals[1] = MIN(spot->arrivals[1], arrival);
         }
 
 #pragma GCC unroll 4
         for (unsigned i = 0; i < LZMA_REPEATS; i++) {
-                uint32_t distance = context->recent[i];
+                uint32_t distance = history->repeats[i];
 
                 if (peek_le16(here) != peek_le16(here - distance))
                         continue;
@@ -101,7 +102,7 @@ static inline Match offer_repeats(const LzmaParser *parser, Spot *spot, unsigned
                 if (length <= longest.length)
                         continue;
 
-                int32_t price = match_price(prices, probabilities, context->state, spot->phase, i) +
+                int32_t price = match_price(prices, model, history->state, spot->position_state, i) +
                                 (i == 0 ? bit_price(prices, is_long, 1) : 0) + REPEAT_PENALTY;
                 Arrival base = departure(spot, way, price, distance);
 
@@ -115,7 +116,7 @@ static inline Match offer_repeats(const LzmaParser *parser, Spot *spot, unsigned
 static inline void
 offer_match(const LzmaParser *parser, Spot *spot, Arrival base, uint32_t shortest, Match match) {
         const LzmaPrices *prices = &parser->prices;
-        const Arrival *lengths = prices->match_lengths[spot->phase];
+        const Arrival *lengths = prices->match_lengths[spot->position_state];
         unsigned slot = lzma_slot(match.distance - 1);
         Arrival arrival = 0;
 
@@ -145,8 +146,9 @@ static inline Match offer_new_distances(const LzmaParser *parser, Spot *spot, Ma
                 return longest;
 
         for (unsigned way = 0; way < _WAY_MAX; way++) {
-                int32_t price = match_price(&parser->prices, &parser->coder.probabilities,
-                                            spot->ways[way].context.state, spot->phase, LZMA_REPEATS);
+                int32_t price =
+                        match_price(&parser->prices, &parser->coder.model, spot->ways[way].history.state,
+                                    spot->position_state, LZMA_REPEATS);
                 base = MIN(base, departure(spot, way, price, 0));
         }
 
@@ -162,12 +164,12 @@ static inline Match offer_new_distances(const LzmaParser *parser, Spot *spot, Ma
 
 static inline void
 offer_literal(const LzmaParser *parser, const LzmaWay *from, uint32_t position, LzmaWay *to) {
-        int32_t cost = from->cost + literal_price(&parser->prices, &parser->coder, &from->context, position);
+        int32_t cost = from->cost + literal_price(&parser->prices, &parser->coder, &from->history, position);
 
         if (cost < to->cost) {
                 *to = *from;
                 to->cost = cost;
-                to->context.state = lzma_state_after_literal(from->context.state);
+                to->history.state = lzma_state_after_literal(from->history.state);
         }
 }
 
@@ -197,10 +199,10 @@ static inline void settle_arrival(LzmaParser *parser, int32_t at) {
         if (way->cost >= COST_UNREACHED)
                 return;
 
-        way->context = lzma_context_after_match(&way_before(parser, at)->context, arrival_match(arrival));
+        way->history = lzma_history_after_match(&way_before(parser, at)->history, arrival_match(arrival));
         if (arrival & RESUMED) {
-                way->context.state = lzma_state_after_literal(way->context.state);
-                way->context = lzma_context_after_match(&way->context, arrival_match(arrival));
+                way->history.state = lzma_state_after_literal(way->history.state);
+                way->history = lzma_history_after_match(&way->history, arrival_match(arrival));
         }
 }
 
@@ -252,7 +254,7 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
         Match longest = {};
 
         parser->ways[0][WAY_MATCH] = (LzmaWay){ .cost = COST_UNREACHED };
-        parser->ways[0][WAY_LITERAL] = (LzmaWay){ .context = parser->coder.context };
+        parser->ways[0][WAY_LITERAL] = (LzmaWay){ .history = parser->coder.history };
 
         for (at = 0; at < last && (at < SEGMENT_MIN || at < reach); at++) {
                 int32_t cost = MIN(arrival_cost(arrivals[at]), parser->ways[at][WAY_LITERAL].cost);
@@ -266,7 +268,7 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
                         .here = parser->finder.data + base + at,
                         .position = base + at,
                         .limit = MIN(size - base - at, LZMA_LENGTH_MAX),
-                        .phase = lzma_phase(&parser->coder, base + at),
+                        .position_state = lzma_position_state(&parser->coder, base + at),
                         .arrivals = arrivals + at,
                         .ways = parser->ways[at],
                 };
@@ -291,7 +293,7 @@ void lzma_parse(LzmaParser *parser, uint32_t size, Effort effort) {
         parser->effort = effort;
         arrivals_clear(parser->arrivals, ELEMENTSOF(parser->arrivals));
         while (coder->position < size && !coder->overflowed) {
-                /* The probabilities move with the symbols written, not with the bytes that they stand for.
+                /* The model move with the symbols written, not with the bytes that they stand for.
                  */
                 if (!due || coder->range.next >= due) {
                         lzma_prices_renew(&parser->prices, coder);

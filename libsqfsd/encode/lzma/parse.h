@@ -7,7 +7,7 @@
 
 /* One way to be at a position. */
 typedef struct LzmaWay {
-        LzmaContext context;
+        LzmaHistory history;
         int32_t cost;
         int32_t last_match; /* where its last match ends; 0 if that is before the segment */
 } LzmaWay;

@@ -30,8 +30,8 @@ reversed_price(const LzmaPrices *prices, const Probability *tree, unsigned n_bit
 }
 
 static void price_lengths(const LzmaPrices *prices,
-                          const LengthModel *model,
-                          unsigned n_phases,
+                          const LzmaLengthModel *model,
+                          unsigned n_position_states,
                           Arrival (*ret)[LZMA_LENGTH_MAX + 1]) {
         int32_t leaves[LZMA_LENGTH_MAX + 1], *low = leaves + LZMA_LENGTH_MIN,
                                              *middle = low + LZMA_SHORT_LENGTHS;
@@ -39,29 +39,30 @@ static void price_lengths(const LzmaPrices *prices,
 
         price_tree(prices, model->high, 8, beyond_low + bit_price(prices, model->beyond_middle, 1),
                    middle + LZMA_SHORT_LENGTHS);
-        for (unsigned phase = 0; phase < n_phases; phase++) {
-                price_tree(prices, model->low[phase], 3, bit_price(prices, model->beyond_low, 0), low);
-                price_tree(prices, model->middle[phase], 3,
+        for (unsigned position_state = 0; position_state < n_position_states; position_state++) {
+                price_tree(prices, model->low[position_state], 3, bit_price(prices, model->beyond_low, 0),
+                           low);
+                price_tree(prices, model->middle[position_state], 3,
                            beyond_low + bit_price(prices, model->beyond_middle, 0), middle);
                 for (uint32_t length = LZMA_LENGTH_MIN; length <= LZMA_LENGTH_MAX; length++)
-                        ret[phase][length] = ARRIVAL(leaves[length], length, 0);
+                        ret[position_state][length] = ARRIVAL(leaves[length], length, 0);
         }
 }
 
 void lzma_prices_renew(LzmaPrices *prices, const LzmaCoder *coder) {
-        const Probabilities *probabilities = &coder->probabilities;
+        const LzmaModel *model = &coder->model;
 
-        price_lengths(prices, &probabilities->match_length, 1U << coder->model.pb, prices->match_lengths);
-        price_lengths(prices, &probabilities->repeat_length, 1U << coder->model.pb, prices->repeat_lengths);
+        price_lengths(prices, &model->match_length, 1U << coder->properties.pb, prices->match_lengths);
+        price_lengths(prices, &model->repeat_length, 1U << coder->properties.pb, prices->repeat_lengths);
 
         for (unsigned i = 0; i < LZMA_SLOT_CONTEXTS; i++)
-                price_tree(prices, probabilities->slot[i], LZMA_SLOT_BITS, 0, prices->slots[i]);
+                price_tree(prices, model->slot[i], LZMA_SLOT_BITS, 0, prices->slots[i]);
         for (uint32_t value = 0; value < ELEMENTSOF(prices->align); value++)
-                prices->align[value] = reversed_price(prices, probabilities->align, LZMA_ALIGN_BITS, value);
+                prices->align[value] = reversed_price(prices, model->align, LZMA_ALIGN_BITS, value);
 
         for (uint32_t value = 0; value < LZMA_NEAR_DISTANCES; value++) {
                 unsigned slot = lzma_slot(value), n_bits = slot < 4 ? 0 : slot / 2 - 1;
                 prices->near[value] = reversed_price(
-                        prices, probabilities->near + (value >> n_bits << n_bits) - slot, n_bits, value);
+                        prices, model->near + (value >> n_bits << n_bits) - slot, n_bits, value);
         }
 }

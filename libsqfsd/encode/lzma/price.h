@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What LZMA's symbols cost under a coder's present probabilities. */
+/* What LZMA's symbols cost under a coder's present model. */
 
 #include "encode/lzma/coder.h"
 
@@ -10,9 +10,9 @@
 typedef struct LzmaPrices {
         uint16_t bits[PROBABILITY_ONE >> PRICE_SHIFT];
 
-        /* These lag behind the probabilities until the next lzma_prices_renew(). */
-        Arrival match_lengths[LZMA_PHASES_MAX][LZMA_LENGTH_MAX + 1],
-                repeat_lengths[LZMA_PHASES_MAX][LZMA_LENGTH_MAX + 1];
+        /* These lag behind the model until the next lzma_prices_renew(). */
+        Arrival match_lengths[LZMA_POSITION_STATES_MAX][LZMA_LENGTH_MAX + 1],
+                repeat_lengths[LZMA_POSITION_STATES_MAX][LZMA_LENGTH_MAX + 1];
         int32_t slots[LZMA_SLOT_CONTEXTS][1 << LZMA_SLOT_BITS];
         int32_t near[LZMA_NEAR_DISTANCES], align[1 << LZMA_ALIGN_BITS];
 } LzmaPrices;
@@ -26,43 +26,45 @@ static inline int32_t bit_price(const LzmaPrices *prices, Probability probabilit
 
 static inline int32_t literal_price(const LzmaPrices *prices,
                                     const LzmaCoder *coder,
-                                    const LzmaContext *context,
+                                    const LzmaHistory *history,
                                     uint32_t position) {
-        const Probability *tree = coder->probabilities.literal[lzma_literal_context(coder, position)];
+        const Probability *tree =
+                coder->model.literal[lzma_literal_context(coder->properties, coder->data, position)];
         int32_t price = bit_price(
-                prices, coder->probabilities.is_match[context->state][lzma_phase(coder, position)], 0);
+                prices, coder->model.is_match[history->state][lzma_position_state(coder, position)], 0);
         uint32_t value = coder->data[position] | 0x100;
 
-        if (!lzma_follows_match(context->state)) {
+        if (!lzma_follows_match(history->state)) {
 #pragma GCC unroll 8
                 for (int i = 7; i >= 0; i--)
                         price += bit_price(prices, tree[value >> (i + 1)], value >> i & 1);
                 return price;
         }
 
-        uint32_t agree = 0x100, expected = coder->data[position - context->recent[0]];
+        uint32_t agreeing = 0x100, expected = coder->data[position - history->repeats[0]];
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) {
                 expected <<= 1;
-                price += bit_price(prices, tree[agree + (expected & agree) + (value >> 8)], value >> 7 & 1);
+                price += bit_price(prices, tree[agreeing + (expected & agreeing) + (value >> 8)],
+                                   value >> 7 & 1);
                 value <<= 1;
-                agree &= ~(expected ^ value);
+                agreeing &= ~(expected ^ value);
         }
         return price;
 }
 
 /* Of saying that a match follows, and which repeat it is; LZMA_REPEATS for a new distance. */
 static inline int32_t match_price(const LzmaPrices *prices,
-                                  const Probabilities *probabilities,
+                                  const LzmaModel *model,
                                   unsigned state,
-                                  unsigned phase,
+                                  unsigned position_state,
                                   unsigned index) {
-        int32_t price = bit_price(prices, probabilities->is_match[state][phase], 1) +
-                        bit_price(prices, probabilities->is_repeat[state], index < LZMA_REPEATS);
+        int32_t price = bit_price(prices, model->is_match[state][position_state], 1) +
+                        bit_price(prices, model->is_repeat[state], index < LZMA_REPEATS);
 
         if (index < LZMA_REPEATS)
                 for (unsigned i = 0; i <= index && i < LZMA_REPEATS - 1; i++)
-                        price += bit_price(prices, probabilities->beyond_repeat[i][state], index > i);
+                        price += bit_price(prices, model->beyond_repeat[i][state], index > i);
         return price;
 }
 
