@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from support.fuzz_seeds import WRITERS
 from support.programs import BUILD, SQFSCTL, SQFSD, run, sqfsctl
 from support.snapshots import kernel_snapshot, snapshot
 
@@ -63,3 +64,11 @@ def test_only_the_daemon_links_an_encoder():
     assert compressing_libraries(SQFSD) == set(COMPRESSING)
     for program in [BUILD / "libsqfsd/libsqfsd.so.1", SQFSCTL, *front_ends]:
         assert compressing_libraries(program) == set(), program
+
+
+@pytest.mark.parametrize("target", ["encode-lzma", "encode-lzo", "encode-zstd", "xz"])
+def test_a_fuzzer_passes_its_seeds(tmp_path, target):
+    WRITERS[target](tmp_path)
+    seeds = list(tmp_path.iterdir())
+
+    assert run(BUILD / f"tests/fuzz/fuzz-{target}", *seeds).stderr.count(b"Running: ") == len(seeds) > 0

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 fuzz_targets = [
+        'encode-lzma',
+        'encode-lzo',
+        'encode-zstd',
         'image',
         'manifest',
         'recipe',
         'tar',
         'wrapper',
+        'xz',
 ]
 
 # What a target needs beside the engine. A wrapped function is one that would reach out to the host.

@@ -4,14 +4,18 @@
 import sys
 from pathlib import Path
 
-from support import input_seeds, sample_images
+from support import codec_seeds, input_seeds, sample_images
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
+    "encode-lzma": codec_seeds.write_encoder_seeds,
+    "encode-lzo": codec_seeds.write_encoder_seeds,
+    "encode-zstd": codec_seeds.write_encoder_seeds,
     "image": sample_images.write_seeds,
     "manifest": lambda folder: input_seeds.write(input_seeds.MANIFESTS, folder),
     "recipe": lambda folder: input_seeds.write(input_seeds.RECIPES, folder),
     "tar": lambda folder: input_seeds.write(input_seeds.tars(), folder),
+    "xz": codec_seeds.write_xz_seeds,
 }
 
 if __name__ == "__main__" and sys.argv[1] in WRITERS:

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Compresses a block with one of our parsers, and has the library expand it. The input is eight bytes of
+ * settings, and then a script for the block. */
+
+#include "block-script.h"
+#include "codec/bcj.h"
+#include "codec/settings.h"
+#include "encode/encoder.h"
+
+/* Enough for several LZMA2 chunks, and for two zstd blocks. Few inputs get it, as it takes seconds. */
+#define NOISE_LARGE KIB(200)
+#define NOISE_USUAL KIB(4)
+
+static CodecSettings read_settings(BlockScript *script, CodecId id) {
+        static const CodecPreset presets[] = { PRESET_DEFAULT, PRESET_DEFAULT, PRESET_COMPAT, PRESET_SMALL };
+        CodecSettings settings = CODEC_SETTINGS(id, BLOCK_SIZE_MIN << script_byte(script) % 9);
+
+        settings.preset = presets[script_byte(script) % ELEMENTSOF(presets)];
+        script->noise_left =
+                script_byte(script) == 0xff && settings.preset != PRESET_SMALL ? NOISE_LARGE : NOISE_USUAL;
+
+        uint8_t legacy = script_byte(script), filters = script_byte(script),
+                dictionary = script_byte(script), literals = script_byte(script),
+                positions = script_byte(script);
+        if (id != CODEC_XZ)
+                return settings;
+
+        /* Older releases of liblzma lack the last filter. */
+        if (legacy % 2)
+                settings.id = CODEC_LZMA;
+        else
+                settings.bcj = filters & (BCJ_BIT(BCJ_RISCV) - 1);
+        if (dictionary > 0)
+                settings.dictionary_size =
+                        MIN((2U + dictionary % 2) << (11 + dictionary / 2 % 9), settings.block_size);
+        if (literals > 0) {
+                settings.lc = literals % 5;
+                settings.lp = literals / 5 % (5 - settings.lc);
+        }
+        if (positions > 0)
+                settings.pb = positions % 5;
+        return settings;
+}
+
+/* The buffers are exact, so that a sanitizer sees any step outside them. */
+static void
+check_block(Encoder *encoder, Decoder *decoder, BlockKind kind, const uint8_t *block, size_t size) {
+        _cleanup_free_ uint8_t *input = malloc(size), *packed = malloc(size), *expanded = malloc(size);
+
+        fuzz_require(input && packed && expanded);
+        int length = encoder_compress(encoder, kind, memcpy(input, block, size), size, packed);
+
+        fuzz_require(length >= 0 && (size_t) length < size);
+        fuzz_require(encoder_parser_counts(encoder).n_fallbacks == 0);
+        if (length == 0)
+                return;
+
+        fuzz_require(decoder_expand_by_library(decoder, packed, length, expanded, size) == (int) size);
+        fuzz_require(memcmp(expanded, block, size) == 0);
+}
+
+static void round_trip(CodecId id, const uint8_t *data, size_t size) {
+        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+        _cleanup_(decoder_freep) Decoder *decoder = NULL;
+        static uint8_t block[BLOCK_SIZE_MAX];
+        BlockScript script = { data, data + size };
+
+        CodecSettings settings = read_settings(&script, id);
+        size_t n = script_run(&script, block, settings.block_size);
+        if (n == 0 || !codec_is_built_in(id))
+                return;
+
+        fuzz_require(encoder_new(&settings, &encoder, NULL) == 0 &&
+                     decoder_new(settings.id, &decoder, NULL) == 0);
+        check_block(encoder, decoder, BLOCK_DATA, block, n);
+
+        /* The second block meets whatever the first has left in the encoder. */
+        size_t tail = MIN(n / 8 + 1, (size_t) METADATA_SIZE);
+        check_block(encoder, decoder, BLOCK_METADATA, block + n - tail, tail);
+}
