@@ -9,7 +9,7 @@
 #include "cache/cache.h"
 #include "cache/digest.h"
 
-/* Space is reserved in steps that grow up to this, so that few entries have to lock the ledger. */
+/* Space is reserved in steps that grow up to this, so that few entries have to lock the folder. */
 #define RESERVATION_MAX MIB(4)
 
 /* Left free for an image's tables, and for an image whose source has no known size. */
@@ -18,15 +18,15 @@
 
 /* An entry is this, little-endian, and then the compressed block. It is never synced: the checksum tells
  * one that is cut, half written, damaged or under another's name. */
-typedef struct EntryHeader {
+typedef struct CacheEntryHeader {
         uint32_t version;
         uint32_t size;
         uint64_t checksum;
-} EntryHeader;
+} CacheEntryHeader;
 
-typedef struct EntryName {
+typedef struct CacheEntryName {
         char text[2 * CACHE_KEY_SIZE + 1];
-} EntryName;
+} CacheEntryName;
 
 struct Cache {
         int fd;
@@ -36,7 +36,8 @@ struct Cache {
         bool beside_image;
 
         Eviction eviction;
-        uint64_t spent, credit;
+        uint64_t written;  /* what this job has added */
+        uint64_t reserved; /* what it has entered in the size record and not used yet */
         bool closed_to_writes;
 };
 
@@ -101,9 +102,9 @@ void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret
         digest_compute(cache->digest, plain, size, ret->bytes);
 }
 
-static EntryName entry_name(const CacheKey *key) {
+static CacheEntryName entry_name(const CacheKey *key) {
         static const char digits[] = "0123456789abcdef";
-        EntryName name = {};
+        CacheEntryName name = {};
 
         for (size_t i = 0; i < CACHE_KEY_SIZE; i++) {
                 name.text[2 * i] = digits[key->bytes[i] >> 4];
@@ -112,15 +113,15 @@ static EntryName entry_name(const CacheKey *key) {
         return name;
 }
 
-static EntryHeader entry_header(const CacheKey *key, const void *compressed, size_t size) {
+static CacheEntryHeader entry_header(const CacheKey *key, const void *compressed, size_t size) {
         uint64_t checksum = hash_bytes(compressed, size, hash_bytes(key, sizeof(*key), 0));
 
-        return (EntryHeader){ htole32(CACHE_VERSION), htole32(size), htole64(checksum) };
+        return (CacheEntryHeader){ htole32(CACHE_VERSION), htole32(size), htole64(checksum) };
 }
 
 int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size) {
-        EntryName name = entry_name(key);
-        EntryHeader found;
+        CacheEntryName name = entry_name(key);
+        CacheEntryHeader found;
 
         _cleanup_close_ int fd =
                 openat(cache->fd, name.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -132,7 +133,7 @@ int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size
         struct iovec parts[] = { { &found, sizeof(found) }, { output, plain_size - 1 } };
         ssize_t size = (fd < 0 ? -1 : readv(fd, parts, ELEMENTSOF(parts))) - (ssize_t) sizeof(found);
         if (size >= 0) {
-                EntryHeader expected = entry_header(key, output, size);
+                CacheEntryHeader expected = entry_header(key, output, size);
 
                 if (memcmp(&found, &expected, sizeof(found)) == 0) {
                         (void) futimens(fd, NULL);
@@ -145,7 +146,7 @@ int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size
 }
 
 /* The rest of the image can be no larger than the rest of its source, but for the tables. */
-static bool would_crowd_out_image(const Cache *cache, uint64_t cost) {
+static bool image_needs_the_space(const Cache *cache, uint64_t cost) {
         uint64_t total = cache->report->bytes_total, done = cache->report->bytes_done;
         uint64_t needed = total > 0 ? total - MIN(done, total) + HEADROOM : HEADROOM_UNKNOWN;
         struct statvfs disk;
@@ -154,27 +155,28 @@ static bool would_crowd_out_image(const Cache *cache, uint64_t cost) {
                (uint64_t) disk.f_bavail * disk.f_frsize < needed + cost;
 }
 
-static int pay(Cache *cache, uint64_t cost) {
-        if (cache->credit < cost) {
-                uint64_t step = MAX(cost, MIN(cache->spent / 16, RESERVATION_MAX));
+/* Takes the space for one entry out of the reservation, which it renews when that is used up. */
+static int take_space(Cache *cache, uint64_t cost) {
+        if (cache->reserved < cost) {
+                uint64_t step = MAX(cost, MIN(cache->written / 16, RESERVATION_MAX));
 
-                if (would_crowd_out_image(cache, step))
+                if (image_needs_the_space(cache, step))
                         return -ENOSPC;
 
                 int r = cache_folder_reserve(cache->fd, step, &cache->eviction);
                 if (r < 0)
                         return r;
-                cache->credit += step;
+                cache->reserved += step;
         }
 
-        cache->credit -= cost;
-        cache->spent += cost;
+        cache->reserved -= cost;
+        cache->written += cost;
         return 0;
 }
 
 static int write_entry(const Cache *cache, const CacheKey *key, const void *compressed, size_t size) {
-        EntryName name = entry_name(key);
-        EntryHeader header = entry_header(key, compressed, size);
+        CacheEntryName name = entry_name(key);
+        CacheEntryHeader header = entry_header(key, compressed, size);
         struct iovec parts[] = { { &header, sizeof(header) }, { (void *) compressed, size } };
 
         _cleanup_close_ int fd = openat(cache->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -194,7 +196,7 @@ void cache_put(Cache *cache, const CacheKey *key, const void *compressed, size_t
         if (cache->closed_to_writes)
                 return;
 
-        int r = pay(cache, cache_folder_cost(sizeof(EntryHeader) + size));
+        int r = take_space(cache, cache_folder_cost(sizeof(CacheEntryHeader) + size));
         if (r >= 0)
                 r = write_entry(cache, key, compressed, size);
         if (r < 0)

@@ -13,7 +13,7 @@
 
 #define FOLDER_PREFIX "blocks-v"
 #define FOLDER_NAME FOLDER_PREFIX "1"
-#define LEDGER_NAME "ledger"
+#define SIZE_RECORD_NAME "ledger"
 #define NAME_LENGTH (2 * CACHE_KEY_SIZE)
 #define DISK_BLOCK_SIZE 4096
 
@@ -21,20 +21,20 @@
 #define LOCK_TRIES 200
 #define LOCK_PAUSE_USEC 5000
 
-typedef struct Ledger {
+typedef struct CacheSizeRecord {
         uint64_t limit, used;
         uint64_t checksum;
-} Ledger;
+} CacheSizeRecord;
 
 #define USED_UNKNOWN UINT64_MAX
 
-typedef struct Entry {
+typedef struct ListedCacheEntry {
         int64_t used_at;
         uint64_t cost;
         char name[NAME_LENGTH + 1];
-} Entry;
+} ListedCacheEntry;
 
-typedef ARRAY(Entry) Entries;
+typedef ARRAY(ListedCacheEntry) ListedCacheEntries;
 
 int cache_default_path(char **ret, Error *error) {
         const char *given = getenv("CACHE_DIRECTORY"), *xdg = getenv("XDG_CACHE_HOME"),
@@ -121,7 +121,7 @@ static int64_t to_nanoseconds(struct timespec time) {
         return CLAMP(time.tv_sec, 0, INT64_MAX / 1000000000 - 1) * INT64_C(1000000000) + time.tv_nsec;
 }
 
-static int list_entries(int fd, Entries *entries, uint64_t *ret_cost) {
+static int list_entries(int fd, ListedCacheEntries *entries, uint64_t *ret_cost) {
         _cleanup_(closedirp) DIR *folder = listing_open(fd);
         if (!folder)
                 return -errno;
@@ -134,7 +134,8 @@ static int list_entries(int fd, Entries *entries, uint64_t *ret_cost) {
                     fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
                         continue;
 
-                Entry entry = { to_nanoseconds(status.st_mtim), cache_folder_cost(status.st_size) };
+                ListedCacheEntry entry = { to_nanoseconds(status.st_mtim),
+                                           cache_folder_cost(status.st_size) };
 
                 /* After the clock has been set back, such an entry would never be the oldest. */
                 if (status.st_mtime > time(NULL) + 1)
@@ -149,7 +150,7 @@ static int list_entries(int fd, Entries *entries, uint64_t *ret_cost) {
 }
 
 static int compare_by_use(const void *a, const void *b) {
-        return CMP(((const Entry *) a)->used_at, ((const Entry *) b)->used_at);
+        return CMP(((const ListedCacheEntry *) a)->used_at, ((const ListedCacheEntry *) b)->used_at);
 }
 
 void eviction_note_miss(Eviction *eviction, const char *name) {
@@ -158,20 +159,20 @@ void eviction_note_miss(Eviction *eviction, const char *name) {
 }
 
 /* Counts the entries, and drops the oldest until they take `target` at most. `eviction` may be NULL. */
-static int trim(int fd, Ledger *ledger, uint64_t target, Eviction *eviction) {
+static int trim(int fd, CacheSizeRecord *record, uint64_t target, Eviction *eviction) {
         int64_t spare_since = eviction ? to_nanoseconds(eviction->spare_since) : INT64_MAX;
-        _cleanup_array_ Entries entries = {};
+        _cleanup_array_ ListedCacheEntries entries = {};
 
-        int r = list_entries(fd, &entries, &ledger->used);
+        int r = list_entries(fd, &entries, &record->used);
         if (r < 0 || entries.n == 0)
                 return r;
 
-        qsort(entries.items, entries.n, sizeof(Entry), compare_by_use);
-        for (const Entry *entry = entries.items; entry < entries.items + entries.n; entry++) {
-                if (ledger->used <= target || entry->used_at >= spare_since)
+        qsort(entries.items, entries.n, sizeof(ListedCacheEntry), compare_by_use);
+        for (const ListedCacheEntry *entry = entries.items; entry < entries.items + entries.n; entry++) {
+                if (record->used <= target || entry->used_at >= spare_since)
                         break;
                 if (unlinkat(fd, entry->name, 0) == 0 || errno == ENOENT)
-                        ledger->used -= entry->cost;
+                        record->used -= entry->cost;
                 else if (errno != EISDIR)
                         return -errno;
 
@@ -182,31 +183,32 @@ static int trim(int fd, Ledger *ledger, uint64_t target, Eviction *eviction) {
         return 0;
 }
 
-static uint64_t ledger_checksum(const Ledger *stored) {
-        return htole64(hash_bytes(stored, offsetof(Ledger, checksum), CACHE_VERSION));
+static uint64_t size_record_checksum(const CacheSizeRecord *stored) {
+        return htole64(hash_bytes(stored, offsetof(CacheSizeRecord, checksum), CACHE_VERSION));
 }
 
-static Ledger ledger_read(int fd) {
-        _cleanup_close_ int file = openat(fd, LEDGER_NAME, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        Ledger stored;
+static CacheSizeRecord size_record_read(int fd) {
+        _cleanup_close_ int file =
+                openat(fd, SIZE_RECORD_NAME, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        CacheSizeRecord stored;
 
         if (file < 0 || read(file, &stored, sizeof(stored)) != sizeof(stored) ||
-            stored.checksum != ledger_checksum(&stored))
-                return (Ledger){ CACHE_LIMIT_DEFAULT, USED_UNKNOWN };
-        return (Ledger){ le64toh(stored.limit), le64toh(stored.used) };
+            stored.checksum != size_record_checksum(&stored))
+                return (CacheSizeRecord){ CACHE_LIMIT_DEFAULT, USED_UNKNOWN };
+        return (CacheSizeRecord){ le64toh(stored.limit), le64toh(stored.used) };
 }
 
-static int ledger_write(int fd, const Ledger *ledger) {
-        Ledger stored = { htole64(ledger->limit), htole64(ledger->used) };
+static int size_record_write(int fd, const CacheSizeRecord *record) {
+        CacheSizeRecord stored = { htole64(record->limit), htole64(record->used) };
         int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
-        _cleanup_close_ int file = openat(fd, LEDGER_NAME, flags, 0600);
-        if (file < 0 && (errno == ELOOP || errno == ENXIO) && unlinkat(fd, LEDGER_NAME, 0) == 0)
-                file = openat(fd, LEDGER_NAME, flags, 0600);
+        _cleanup_close_ int file = openat(fd, SIZE_RECORD_NAME, flags, 0600);
+        if (file < 0 && (errno == ELOOP || errno == ENXIO) && unlinkat(fd, SIZE_RECORD_NAME, 0) == 0)
+                file = openat(fd, SIZE_RECORD_NAME, flags, 0600);
         if (file < 0)
                 return -errno;
 
-        stored.checksum = ledger_checksum(&stored);
+        stored.checksum = size_record_checksum(&stored);
         ssize_t n = pwrite(file, &stored, sizeof(stored), 0);
         if (n < 0)
                 return -errno;
@@ -234,22 +236,22 @@ int cache_folder_reserve(int fd, uint64_t cost, Eviction *eviction) {
         if (locked < 0)
                 return locked;
 
-        Ledger ledger = ledger_read(fd);
-        if (cost > ledger.limit)
+        CacheSizeRecord record = size_record_read(fd);
+        if (cost > record.limit)
                 return -EDQUOT;
 
         /* A tenth more is freed than needed, so that many builds share the cost of counting. */
-        uint64_t room = ledger.limit - cost, target = room - room / 10;
-        if (ledger.used > room) {
-                int r = trim(fd, &ledger, target, eviction);
+        uint64_t room = record.limit - cost, target = room - room / 10;
+        if (record.used > room) {
+                int r = trim(fd, &record, target, eviction);
                 if (r < 0)
                         return r;
         }
-        if (ledger.used > room)
+        if (record.used > room)
                 return -EDQUOT;
 
-        ledger.used += cost;
-        return ledger_write(fd, &ledger);
+        record.used += cost;
+        return size_record_write(fd, &record);
 }
 
 int cache_folder_set_limit(int fd, uint64_t limit) {
@@ -257,21 +259,21 @@ int cache_folder_set_limit(int fd, uint64_t limit) {
         if (locked < 0)
                 return locked;
 
-        Ledger ledger = ledger_read(fd);
-        if (TAKE_VALUE(ledger.limit, limit) == limit && ledger.used != USED_UNKNOWN)
+        CacheSizeRecord record = size_record_read(fd);
+        if (TAKE_VALUE(record.limit, limit) == limit && record.used != USED_UNKNOWN)
                 return 0;
 
-        int r = trim(fd, &ledger, limit, NULL);
-        return r < 0 ? r : ledger_write(fd, &ledger);
+        int r = trim(fd, &record, limit, NULL);
+        return r < 0 ? r : size_record_write(fd, &record);
 }
 
 int cache_folder_measure(int fd, CacheUsage *ret) {
-        _cleanup_array_ Entries entries = {};
+        _cleanup_array_ ListedCacheEntries entries = {};
         uint64_t cost = 0;
 
         int r = list_entries(fd, &entries, &cost);
         if (r >= 0)
-                *ret = (CacheUsage){ entries.n, cost, ledger_read(fd).limit };
+                *ret = (CacheUsage){ entries.n, cost, size_record_read(fd).limit };
         return r;
 }
 
@@ -280,7 +282,7 @@ int cache_folder_clear(int fd) {
         if (locked < 0)
                 return locked;
 
-        Ledger ledger = ledger_read(fd);
-        int r = trim(fd, &ledger, 0, NULL);
-        return r < 0 ? r : ledger_write(fd, &ledger);
+        CacheSizeRecord record = size_record_read(fd);
+        int r = trim(fd, &record, 0, NULL);
+        return r < 0 ? r : size_record_write(fd, &record);
 }

@@ -5,10 +5,10 @@
  *
  *     DIR/blocks-v1/         private to its owner; the number is the format's version
  *     DIR/blocks-v1/KEY      an entry, named in hexadecimal; its time is that of its last use
- *     DIR/blocks-v1/ledger   the size limit, and no less than the entries take
+ *     DIR/blocks-v1/ledger   the *size record*: the limit, and an upper bound on what the entries take
  *
- * Space is entered in the ledger before it is used, so a process that dies leaves it too high, never too
- * low. Entries are counted only when it reaches the limit or is damaged. */
+ * Space is entered in the size record before it is used, so a process that dies leaves it too high, never
+ * too low. Entries are counted only when it reaches the limit or is damaged. */
 
 #include <time.h>
 
@@ -46,12 +46,13 @@ typedef struct Eviction {
         Hashmap dropped;             /* the hashes of their names */
 } Eviction;
 
-/* Call it for each miss. Once a job misses what it has dropped itself, the oldest entries are those that it
- * needs next, and each that it replaced would cost it another hit. So it drops no more. */
+/* Call it for each miss. If a job misses an entry that it dropped itself, the image is larger than the
+ * cache, and the oldest entries are the very ones that the job needs next. Dropping more would turn those
+ * hits into misses, so from then on it drops none. */
 void eviction_note_miss(Eviction *eviction, const char *name);
 
-/* Enters `cost` in the ledger. Makes room by dropping the entries used least recently. Returns -EDQUOT if
- * that is not enough. */
+/* Enters `cost` in the size record. Makes room by dropping the entries used least recently. Returns -EDQUOT
+ * if that is not enough. */
 int cache_folder_reserve(int fd, uint64_t cost, Eviction *eviction);
 
 /* The limit stays until it is set again. Drops what is past it. */

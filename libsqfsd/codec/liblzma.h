@@ -15,8 +15,7 @@ void liblzma_decoder_destroy(void *state);
 lzma_ret
 liblzma_run(lzma_stream *stream, const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
 
-/* The largest dictionary that a block may declare. It is that of xz -9, which some writers leave in place.
- */
+/* The largest dictionary that a block may declare: that of xz -9, which a writer may leave in place. */
 #define XZ_DICTIONARY_MAX MIB(64)
 
 /* Through our own decoder. Returns -1 for a block that is damaged or unusual, which liblzma then judges. */

@@ -23,8 +23,7 @@
 #define LZMA_REPEATS 4
 #define LZMA_STATES 12
 
-#define LZMA_LITERAL_CONTEXT_BITS_MAX 4 /* lc + lp; the limit is LZMA2's, and liblzma's for either format \
-                                         */
+#define LZMA_LITERAL_CONTEXT_BITS_MAX 4 /* lc + lp; LZMA2's limit, and liblzma's for lzma too */
 #define LZMA_POSITION_BITS_MAX 4        /* pb */
 #define LZMA_POSITION_STATES_MAX (1 << LZMA_POSITION_BITS_MAX)
 

@@ -104,8 +104,7 @@ static _inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree,
         return result;
 }
 
-/* `agreeing` selects the second and third trees, and turns 0 at the first bit that is not the expected one.
- */
+/* `agreeing` selects the second and third trees, and turns 0 at the first unexpected bit. */
 static _inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
                                                    Probability *trees,
                                                    uint32_t expected) {

@@ -3,6 +3,7 @@
 
 #include "encode/content-kind.h"
 
+/* Tuned. A wrong guess costs only bytes or time. */
 #define SAMPLE_SIZE 128
 #define SAMPLE_RUN 32
 #define SMALL_ALPHABET_MAX 20

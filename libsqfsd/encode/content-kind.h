@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Files of one kind compress better together, and a block of one kind can be given the effort that suits it.
- */
+/* Files of one kind compress better together, and each kind of block has an effort that suits it. */
 
 #include "base/macro.h"
 

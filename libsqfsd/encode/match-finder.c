@@ -3,8 +3,9 @@
 
 #include "encode/match-finder.h"
 
-#define PADDING 32
+#define PADDING 32 /* more than a word, read at any position that a parser may look at */
 
+/* About one hash for each position. */
 static unsigned hash_bits(size_t size) {
         return 32 - __builtin_clz(MAX(size, 256U) - 1);
 }
@@ -39,7 +40,7 @@ void match_finder_done(MatchFinder *finder) {
 
 static void
 link_positions(const MatchFinder *finder, size_t size, unsigned width, unsigned bits, int32_t *links) {
-        /* Shifting the multiplier drops the bytes beyond the width. */
+        /* The multiplier is 2^64 over the golden ratio. The shift drops the bytes beyond the width. */
         uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15) << (64 - 8 * width);
         const uint8_t *data = finder->data;
         int32_t *heads = finder->heads;
@@ -57,6 +58,8 @@ void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size) {
         unsigned bits = hash_bits(size);
 
         memset(mempcpy(finder->data, block, size), 0, PADDING);
+
+        /* The caps on the tables of the short words are tuned. */
         if (finder->links2)
                 link_positions(finder, size, 2, MIN(bits, 12U), finder->links2);
         link_positions(finder, size, 3, MIN(bits, 16U), finder->links3);

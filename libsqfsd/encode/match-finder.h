@@ -3,25 +3,41 @@
 
 /* Finds earlier copies of the bytes at any position of one block.
  *
- * The libraries' finders serve streams: they keep a tree, and pay for a search at every position, wanted or
- * not. A block is all there from the start, so three tight passes link each position to the last one with
- * the same 3, 4 and 8 bytes, and a position that nobody asks about costs nothing more. */
+ * Problem. The libraries' finders serve streams. They keep a tree, which must be updated at every position,
+ * so they pay for a search whether the parser wants one or not. Our parsers want few.
+ *
+ * Method. A block is all there from the start. So one tight pass for each of the widths 3, 4 and 8 hashes
+ * the *word* of that many bytes at every position, and *links* the position to the last one with the same
+ * hash. Following the links gives a *hash chain* of *candidates*, the nearest first. After that, a position
+ * that nobody asks about costs nothing.
+ *
+ * A search looks for ever longer matches. Say that it knows one of 10 bytes. Any longer one must also hold
+ * byte 10, counted from 0, at which the known one failed. So the search follows the chain of the word that
+ * *ends* with that byte, here bytes 3 to 10, and steps back by 3 to where the match would start. The chain
+ * of the first word would hold every candidate that is merely as good; this one holds few of them.
+ *
+ * Invariants:
+ *  - Links lead strictly backwards, and a negative one ends the chain.
+ *  - Hashes only nominate. Every match that is returned has been compared, and lies within the window.
+ *  - A search changes nothing, so positions may be searched in any order, or again.
+ *  - The copy of the block is followed by zeros, so that whole words can be read at its end. Lengths are cut
+ *    to the caller's limit, which must not pass the end. */
 
 #include "base/bytes.h"
 
-#define MATCH_LENGTH_MIN 3
-#define MATCHES_MAX 16
+#define MATCH_LENGTH_MIN 3 /* zstd's shortest; LZMA and LZO also ask for pairs */
+#define MATCHES_MAX 16     /* from one search; tuned */
 
 typedef struct Match {
         uint32_t length, distance;
 } Match;
 
 typedef struct MatchFinder {
-        uint8_t *data;   /* a copy of the block, padded so that whole words can be read at its end */
-        int32_t *links2; /* on request */
-        int32_t *links3, *links4, *links8; /* negative where there is no earlier position */
-        int32_t *heads;
-        uint32_t window;
+        uint8_t *data;                     /* the copy of the block */
+        int32_t *links2;                   /* only if `pairs` were asked for */
+        int32_t *links3, *links4, *links8; /* by position */
+        int32_t *heads;                    /* while links are made, the last position with each hash */
+        uint32_t window;                   /* the longest distance */
 } MatchFinder;
 
 uint64_t match_finder_memory(size_t capacity, bool pairs);
@@ -50,7 +66,8 @@ static inline uint32_t match_finder_pair(const MatchFinder *finder, int32_t posi
 }
 
 /* Lists matches longer than `known` and no longer than `limit`, each longer and further off than the last.
- */
+ * So each is the nearest match for the lengths that the one before it does not reach. `depth` bounds the
+ * candidates of the whole search. */
 static inline size_t match_finder_search(const MatchFinder *finder,
                                          int32_t position,
                                          uint32_t known,
@@ -61,6 +78,7 @@ static inline size_t match_finder_search(const MatchFinder *finder,
         int32_t lowest = MAX(position - (int32_t) finder->window, 0);
         size_t n = 0;
 
+        /* For three bytes, only the nearest candidate is tried. */
         if (known < MATCH_LENGTH_MIN) {
                 int32_t candidate = finder->links3[position];
                 uint32_t length =
@@ -71,8 +89,7 @@ static inline size_t match_finder_search(const MatchFinder *finder,
                 known = MAX(length, MATCH_LENGTH_MIN);
         }
 
-        /* A longer match must hold the byte at which the last one failed. Few places share the word that
-         * ends with that byte, so its chain is the one to follow. */
+        /* `shift` is where the word that ends with byte `known` starts. */
         while (known < limit && n < MATCHES_MAX) {
                 const int32_t *links = known >= 7 ? finder->links8 + known - 7 : finder->links4 + known - 3;
                 int32_t shift = known >= 7 ? known - 7 : known - 3, candidate = position;

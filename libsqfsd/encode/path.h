@@ -1,55 +1,89 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What the parsers in this folder share. Each walks a block from front to back and keeps, for every
- * position, the cheapest way to get there with a match and the cheapest way with a literal. From the end,
- * the way back is then the cheapest way to write the block. */
+/* Optimal parsing, as the parsers for zstd, LZMA and LZO all do it. Read this before any of them.
+ *
+ * Problem. These formats write a block as *literals*, which are bytes as they stand, and *matches*, each of
+ * which copies `length` bytes from `distance` bytes back. To *parse* is to choose them. Always taking the
+ * longest match is not best: a shorter or nearer one may take fewer bits, or leave a better one to follow.
+ *
+ * Method. Take the block's positions as the nodes of a graph. A literal is an *edge* to the next position,
+ * and a match gives an edge for each length at which it can be cut off. An edge's *price* is the bits that
+ * it will take, a path's *cost* is the sum of its prices, and the best parse is the cheapest path.
+ *
+ * All edges lead forward, so one pass finds it. At each position in turn, the parser lists the matches that
+ * start there and *relaxes* their edges: where one gives a cheaper path to its end than the best so far, it
+ * takes that one's place. In the end the parser follows the winning edges back, and writes them in order.
+ *
+ * Each position keeps two paths, the cheapest that ends in a match and the cheapest that ends in a literal,
+ * because the formats price what comes next differently after each. Prices depend on more of the past than
+ * that, so the result is close to the best, and not provably the best.
+ *
+ * Most of the time goes into the searches for matches, and most searches are never made; see ParseEffort.
+ *
+ * Invariants:
+ *  - When the pass reaches a position, every edge into it has been relaxed, so its cost is final.
+ *  - Everything is computed in integers from the block and the settings, so the parse is the same on every
+ *    processor.
+ *
+ * Constants. Those marked "format" are fixed by the format. Those marked "tuned" are not: they trade size
+ * against time, and any sensible value gives a valid block. Their aim is mksquashfs's size in less time.
+ * sqfsd-benchmarks(7) has what they achieve together; no figure is on record for a single one unless its
+ * comment gives it. Changing one changes images, and so the digests of tests/e2e/test_pinned.py. */
 
 #include "encode/match-finder.h"
 
-/* Costs are in 1/256 of a bit. */
+/* Prices and costs are in 1/256 of a bit. */
 #define BIT 256
 
 /* How hard a parser tries. */
-typedef struct Effort {
-        uint32_t depth; /* the candidates that one search looks at */
+typedef struct ParseEffort {
+        uint32_t depth; /* the most candidates that one search looks at */
 
-        /* What starts at one position can as well start at the next. So a position is passed over if a match
-         * reaches the next one for no more than this above its own cost. That spares most of the searches.
-         */
+        /* A match that starts at one position is also found at the next, one byte shorter. So if some match
+         * already leads to the next position at a cost no more than this margin above that of the present
+         * one, the present one is skipped. That holds inside most matches. A higher margin skips more. */
         int32_t skip_margin;
-} Effort;
+} ParseEffort;
 
-#define EFFORT_THOROUGH ((Effort){ .depth = 512, .skip_margin = -64 * BIT })
+/* For the small preset. Tuned; with this margin next to nothing is skipped. */
+#define EFFORT_THOROUGH ((ParseEffort){ .depth = 512, .skip_margin = -64 * BIT })
 
-/* A match that ends at some position: from the top down, the cost up to there, two bits for a parser's own
- * use, its length and its distance. Of two arrivals the smaller number is the better one. */
-typedef uint64_t Arrival;
+/* The last match of a path, stored at the position where it ends:
+ *
+ *     bits 63-32   the cost of the whole path
+ *     bits 31-30   flags for the parser's own use
+ *     bits 29-20   the match's length
+ *     bits 19-0    its distance, which is below the largest block size
+ *
+ * So relaxing is one MIN() with no branch, and two parts of an edge are put together by adding them. */
+typedef uint64_t PathEdge;
 
-#define COST_UNREACHED 0x3fffffff
-#define ARRIVAL(cost, length, distance) ((uint64_t) (cost) << 32 | (uint64_t) (length) << 20 | (distance))
-#define ARRIVAL_LENGTH_MAX 0x3ff
+#define COST_UNREACHED 0x3fffffff /* leaves room to add prices without overflow */
+#define PATH_EDGE(cost, length, distance) ((uint64_t) (cost) << 32 | (uint64_t) (length) << 20 | (distance))
+#define EDGE_LENGTH_MAX 0x3ff
 
-static inline int32_t arrival_cost(Arrival arrival) {
-        return arrival >> 32;
+static inline int32_t edge_cost(PathEdge edge) {
+        return edge >> 32;
 }
 
-static inline Match arrival_match(Arrival arrival) {
-        return (Match){ .length = arrival >> 20 & ARRIVAL_LENGTH_MAX, .distance = arrival & 0xfffff };
+static inline Match edge_match(PathEdge edge) {
+        return (Match){ .length = edge >> 20 & EDGE_LENGTH_MAX, .distance = edge & 0xfffff };
 }
 
-static inline void arrivals_clear(Arrival *arrivals, size_t n) {
+static inline void edges_clear(PathEdge *edges, size_t n) {
         for (size_t i = 0; i < n; i++)
-                arrivals[i] = ARRIVAL(COST_UNREACHED, 0, 0);
+                edges[i] = PATH_EDGE(COST_UNREACHED, 0, 0);
 }
 
-/* Offers a match at a range of lengths. `arrivals` starts where the match does, and `lengths` holds each
- * length with its price. */
-static inline void arrivals_offer(
-        Arrival *arrivals, const Arrival *lengths, Arrival base, uint32_t shortest, uint32_t longest) {
+/* Relaxes the edges of one match, cut off at each length from `shortest` to `longest`. `edges` starts where
+ * the match does. `base` holds the distance and all of the cost but the length's price; `lengths` holds each
+ * length with that price. */
+static inline void
+edges_relax(PathEdge *edges, const PathEdge *lengths, PathEdge base, uint32_t shortest, uint32_t longest) {
         for (size_t length = shortest; length <= longest; length++) {
-                Arrival arrival = base + lengths[length];
-                arrivals[length] = MIN(arrivals[length], arrival);
+                PathEdge edge = base + lengths[length];
+                edges[length] = MIN(edges[length], edge);
         }
 }
 
@@ -57,7 +91,8 @@ static inline unsigned high_bit(uint32_t value) {
         return 31 - __builtin_clz(value);
 }
 
-/* log2() in costs, good to a hundredth of a bit. Integers keep it the same on every processor. */
+/* log2() in the unit of prices, good to a hundredth of a bit. Between two powers of two it is a straight
+ * line, plus a parabola of weight 89/256 for the bulge of the curve. */
 static inline uint32_t log2_cost(uint32_t value) {
         unsigned whole = high_bit(value);
         uint32_t fraction = value << (31 - whole) >> 23 & 0xff;

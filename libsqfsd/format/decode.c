@@ -6,13 +6,14 @@
 
 /* Before 4.0 the records were packed C bit fields, which a big-endian compiler fills from the top bit of
  * each byte and a little-endian one from the bottom. Whole bytes are a special case of that. */
-typedef struct Fields {
+typedef struct FieldReader {
         const uint8_t *bytes;
         size_t bit;
         bool big_endian;
-} Fields;
+} FieldReader;
 
-#define FIELDS(dialect, start) (&(Fields){ .bytes = (start), .big_endian = (dialect)->big_endian })
+#define FIELD_READER(dialect, start) \
+        (&(FieldReader){ .bytes = (start), .big_endian = (dialect)->big_endian })
 
 static inline uint64_t load(bool big_endian, const uint8_t *bytes, size_t size) {
         uint64_t value = 0;
@@ -22,12 +23,12 @@ static inline uint64_t load(bool big_endian, const uint8_t *bytes, size_t size) 
 }
 
 /* A field of whole bytes that starts on a byte. */
-static inline uint64_t take(Fields *f, unsigned width) {
+static inline uint64_t take(FieldReader *f, unsigned width) {
         f->bit += width;
         return load(f->big_endian, f->bytes + (f->bit - width) / 8, width / 8);
 }
 
-static uint32_t take_bits(Fields *f, unsigned width) {
+static uint32_t take_bits(FieldReader *f, unsigned width) {
         size_t before = f->bit % 8, size = (before + width + 7) / 8;
         uint64_t value = load(f->big_endian, f->bytes + f->bit / 8, size);
 
@@ -52,7 +53,7 @@ const RecordSizes *record_sizes(const Dialect *dialect) {
         return &sizes[dialect->major];
 }
 
-static void decode_header_4(Fields *f, ImageHeader *header) {
+static void decode_header_4(FieldReader *f, ImageHeader *header) {
         Superblock *super = &header->super;
 
         super->mtime = take(f, 32);
@@ -73,7 +74,7 @@ static void decode_header_4(Fields *f, ImageHeader *header) {
         super->export_table = take(f, 64);
 }
 
-static void decode_old_positions(Fields *f, unsigned width, ImageHeader *header) {
+static void decode_old_positions(FieldReader *f, unsigned width, ImageHeader *header) {
         header->super.bytes_used = take(f, width);
         header->super.id_table = take(f, width);
         header->gid_table = take(f, width);
@@ -82,7 +83,7 @@ static void decode_old_positions(Fields *f, unsigned width, ImageHeader *header)
 }
 
 /* Version 3 keeps the superblock of version 2, and repeats its positions in 64 bits. */
-static void decode_old_header(Fields *f, ImageHeader *header) {
+static void decode_old_header(FieldReader *f, ImageHeader *header) {
         Superblock *super = &header->super;
 
         *super = (Superblock){
@@ -113,7 +114,7 @@ static void decode_old_header(Fields *f, ImageHeader *header) {
 }
 
 void decode_header(const Dialect *dialect, const uint8_t *bytes, ImageHeader *ret) {
-        Fields *f = FIELDS(dialect, bytes + 4);
+        FieldReader *f = FIELD_READER(dialect, bytes + 4);
 
         *ret = (ImageHeader){
                 .dialect = *dialect,
@@ -127,7 +128,8 @@ void decode_header(const Dialect *dialect, const uint8_t *bytes, ImageHeader *re
 }
 
 unsigned decode_inode_type(const Dialect *dialect, const uint8_t bytes[2]) {
-        return dialect->major == 4 ? take(FIELDS(dialect, bytes), 16) : take_bits(FIELDS(dialect, bytes), 4);
+        return dialect->major == 4 ? take(FIELD_READER(dialect, bytes), 16)
+                                   : take_bits(FIELD_READER(dialect, bytes), 4);
 }
 
 size_t inode_record_size(const Dialect *dialect, unsigned type) {
@@ -150,14 +152,14 @@ static bool is_device(const ImageInode *inode) {
         return inode->type == INODE_BLOCK_DEVICE || inode->type == INODE_CHAR_DEVICE;
 }
 
-static void decode_plain_file(Fields *f, unsigned start_width, unsigned size_width, ImageInode *inode) {
+static void decode_plain_file(FieldReader *f, unsigned start_width, unsigned size_width, ImageInode *inode) {
         inode->start = take(f, start_width);
         inode->fragment = take(f, 32);
         inode->fragment_offset = take(f, 32);
         inode->size = take(f, size_width);
 }
 
-static void decode_extended_file_4(Fields *f, ImageInode *inode) {
+static void decode_extended_file_4(FieldReader *f, ImageInode *inode) {
         inode->start = take(f, 64);
         inode->size = take(f, 64);
         inode->sparse = take(f, 64);
@@ -167,7 +169,7 @@ static void decode_extended_file_4(Fields *f, ImageInode *inode) {
         inode->xattrs = take(f, 32);
 }
 
-static void decode_directory_4(Fields *f, ImageInode *inode) {
+static void decode_directory_4(FieldReader *f, ImageInode *inode) {
         if (!inode->extended) {
                 inode->listing_block = take(f, 32);
                 inode->n_links = take(f, 32);
@@ -186,7 +188,7 @@ static void decode_directory_4(Fields *f, ImageInode *inode) {
         inode->xattrs = take(f, 32);
 }
 
-static void decode_inode_4(Fields *f, ImageInode *inode) {
+static void decode_inode_4(FieldReader *f, ImageInode *inode) {
         f->bit += 16; /* the type */
         inode->permissions = take(f, 16);
         inode->uid = take(f, 16);
@@ -213,7 +215,7 @@ static void decode_inode_4(Fields *f, ImageInode *inode) {
         }
 }
 
-static void decode_old_directory(Fields *f, unsigned major, ImageInode *inode) {
+static void decode_old_directory(FieldReader *f, unsigned major, ImageInode *inode) {
         inode->size = take_bits(f, inode->extended ? 27 : 19);
         inode->listing_offset = take_bits(f, 13);
         if (major == 2) {
@@ -227,7 +229,7 @@ static void decode_old_directory(Fields *f, unsigned major, ImageInode *inode) {
                 inode->parent = take(f, 32);
 }
 
-static void decode_old_inode(Fields *f, unsigned major, ImageInode *inode) {
+static void decode_old_inode(FieldReader *f, unsigned major, ImageInode *inode) {
         f->bit += 4; /* the type */
         inode->permissions = take_bits(f, 12);
         inode->uid = take(f, 8);
@@ -262,13 +264,13 @@ void decode_inode(const Dialect *dialect, const uint8_t *bytes, ImageInode *ret)
                 .fragment = NO_FRAGMENT,
         };
         if (dialect->major == 4)
-                decode_inode_4(FIELDS(dialect, bytes), ret);
+                decode_inode_4(FIELD_READER(dialect, bytes), ret);
         else
-                decode_old_inode(FIELDS(dialect, bytes), dialect->major, ret);
+                decode_old_inode(FIELD_READER(dialect, bytes), dialect->major, ret);
 }
 
 ListingHeader decode_listing_header(const Dialect *dialect, const uint8_t *bytes) {
-        Fields *f = FIELDS(dialect, bytes);
+        FieldReader *f = FIELD_READER(dialect, bytes);
         ListingHeader header = { .n_entries = take(f, dialect->major == 4 ? 32 : 8) + 1 };
 
         header.inode_block = take(f, dialect->major == 2 ? 24 : 32);
@@ -278,7 +280,7 @@ ListingHeader decode_listing_header(const Dialect *dialect, const uint8_t *bytes
 }
 
 ListingEntry decode_listing_entry(const Dialect *dialect, const uint8_t *bytes) {
-        Fields *f = FIELDS(dialect, bytes);
+        FieldReader *f = FIELD_READER(dialect, bytes);
         ListingEntry entry = {};
 
         if (dialect->major == 4) {
@@ -298,7 +300,7 @@ ListingEntry decode_listing_entry(const Dialect *dialect, const uint8_t *bytes) 
 }
 
 ListingIndex decode_listing_index(const Dialect *dialect, const uint8_t *bytes) {
-        Fields *f = FIELDS(dialect, bytes);
+        FieldReader *f = FIELD_READER(dialect, bytes);
         ListingIndex index = { .position = take_bits(f, dialect->major == 2 ? 27 : 32) };
 
         index.block = take_bits(f, dialect->major == 2 ? 29 : 32);
@@ -307,7 +309,7 @@ ListingIndex decode_listing_index(const Dialect *dialect, const uint8_t *bytes) 
 }
 
 FragmentEntry decode_fragment(const Dialect *dialect, const uint8_t *bytes) {
-        Fields *f = FIELDS(dialect, bytes);
+        FieldReader *f = FIELD_READER(dialect, bytes);
         FragmentEntry entry = { .start = take(f, dialect->major == 2 ? 32 : 64) };
 
         entry.word = take(f, 32);

@@ -14,12 +14,14 @@ typedef struct GzipEncoder {
         struct libdeflate_compressor *by_level[LIBDEFLATE_LEVEL_MAX + 1]; /* each made on first use */
 } GzipEncoder;
 
-/* By default, the lowest level that matches zlib's highest on that kind of data, on average. */
+/* By default, the lowest level that is as small as zlib's level 9, which mksquashfs uses, on average for
+ * that kind of data. */
 static int level_of(const CodecSettings *settings, ContentKind kind) {
         return choose_level(settings, 1, kind == CONTENT_TEXT ? 6 : 5, LIBDEFLATE_LEVEL_MAX);
 }
 
-/* The lowest that does so on each sample. Short blocks vary the most, and take little of the time. */
+/* The lowest level that was as small as zlib's 9 on each kind of data, and not only on average. Short blocks
+ * vary the most and take little of the time, so they get a high one. */
 static int compat_level(const CodecSettings *settings, const uint8_t *input, size_t size) {
         if (size <= MIN(settings->block_size / 2, KIB(64)) || content_has_small_alphabet(input, size))
                 return LEVEL_OPTIMAL;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Levels count as in the library's frame interface: below 0 they trade size for speed, from 3 up they are
- * HC. */
+/* Levels count as in the library's frame interface: below 0 they are faster, and from 3 up they are HC. */
 
 #include <lz4.h>
 #include <lz4hc.h>
@@ -17,7 +16,8 @@ static bool is_high_compression(const CodecSettings *settings) {
         return lz4_level(settings) >= LZ4_LEVEL_HIGH;
 }
 
-/* Data comes out as from mksquashfs, so the tables must not lose by chance. */
+/* With compat, data blocks are the same bytes as from mksquashfs. The tables differ, and HC keeps them from
+ * making the image the larger one by chance. */
 static int metadata_level(const CodecSettings *settings) {
         return uses_compat_levels(settings) ? LZ4_LEVEL_HIGH : lz4_level(settings);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* xz and legacy lzma from our own parser and range coder, since liblzma takes no parse from outside. */
+/* xz and legacy lzma by our own parser and range coder, since liblzma takes no parse from outside. For each
+ * block, this file chooses a branch filter, the properties and the effort, runs parse.c, and adds the
+ * headers. Its thresholds and lists are all tuned, in the sense of encode/path.h. */
 
 #include "codec/lzma-stream.h"
 #include "codec/xz-trailer.h"
@@ -51,8 +53,8 @@ static void destroy(void *state) {
         free(encoder);
 }
 
-/* liblzma runs a filter only in front of its compressor. So compress as fast as it can, and expand without
- * it. */
+/* liblzma runs a filter only in front of its compressor. So the filtered bytes are got by compressing as
+ * fast as it can, and then expanding without the filter. */
 static int apply_filter(OptimalLzma *encoder, Bcj filter, const uint8_t *input, size_t size, uint8_t *ret) {
         lzma_options_lzma options = { .dict_size = LZMA_DICT_SIZE_MIN,
                                       .mode = LZMA_MODE_FAST,
@@ -76,8 +78,8 @@ static int apply_filter(OptimalLzma *encoder, Bcj filter, const uint8_t *input, 
         return r == LZMA_STREAM_END ? 0 : r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
 }
 
-/* The percentage of repeats whose distance is a multiple of four: 25 in text and most code, 100 in a table.
- */
+/* Samples the nearest matches, and gives the percentage whose distance is a multiple of four. That is 25 in
+ * text and most code, and 100 in a table of words. The step is odd, so that it meets every alignment. */
 static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
         unsigned n = 0, n_aligned = 0;
 
@@ -93,12 +95,14 @@ static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
         return n == 0 ? 0 : 100 * n_aligned / n;
 }
 
-/* Too short to train many contexts. Between these sizes that holds for most text, but not for all. */
+/* Whether a block is too short to train many literal contexts. From 8 to 16 KiB that holds for most text but
+ * not for all, so the compat preset draws the line lower. */
 static bool is_short(CodecPreset preset, size_t size) {
         return size <= (preset == PRESET_COMPAT ? KIB(8) : KIB(16));
 }
 
-/* Those that suit the block, the likeliest first. */
+/* The values of lc, lp and pb that suit the block, the likeliest first. Bits of the position help aligned
+ * data, and bits of the byte before help text. */
 static const LzmaProperties *list_properties(CodecPreset preset, const MatchFinder *finder, size_t size) {
         static const LzmaProperties for_bytes[CANDIDATES_MAX] = {
                 { 3, 0, 0 }, { 4, 0, 0 }, { 1, 0, 0 }, { 2, 0, 1 }
@@ -119,15 +123,16 @@ static const LzmaProperties *list_properties(CodecPreset preset, const MatchFind
         return is_short(preset, size) ? for_short_blocks : alignment <= 31 ? for_bytes : for_mixtures;
 }
 
-/* The chains grow with the block, and a search must follow them further to find as much. */
-static Effort usual_effort(size_t size) {
-        return (Effort){ .depth = MAX(size / KIB(4), 128U), .skip_margin = BIT / 2 };
+/* The hash chains grow with the block, and a search must follow them further to find as much. With less than
+ * this least depth, repetitive text in blocks of 128 KiB came out 0.3% larger than liblzma's. */
+static ParseEffort usual_effort(size_t size) {
+        return (ParseEffort){ .depth = MAX(size / KIB(4), 128U), .skip_margin = BIT / 2 };
 }
 
-static Effort choose_effort(CodecPreset preset, size_t size) {
-        Effort effort = preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size);
+static ParseEffort choose_effort(CodecPreset preset, size_t size) {
+        ParseEffort effort = preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size);
 
-        /* In a long block liblzma's tree sometimes finds more than that. */
+        /* In a long block liblzma sometimes beats the usual effort, which compat must not allow. */
         if (preset == PRESET_COMPAT && size > LONG_BLOCK_SIZE)
                 effort.skip_margin = -BIT;
         return effort;
@@ -138,7 +143,8 @@ static size_t header_size(const CodecSettings *settings) {
 }
 
 /* Leaves a stream in the frame, after room for a header. Returns its size, or 0 if it is no gain. */
-static size_t write_stream(OptimalLzma *encoder, LzmaProperties properties, Effort effort, size_t size) {
+static size_t
+write_stream(OptimalLzma *encoder, LzmaProperties properties, ParseEffort effort, size_t size) {
         LzmaParser *parser = &encoder->parser;
 
         lzma_coder_start(&parser->coder, properties, encoder->settings->id == CODEC_XZ, parser->finder.data,
@@ -148,6 +154,8 @@ static size_t write_stream(OptimalLzma *encoder, LzmaProperties properties, Effo
 }
 
 static LzmaProperties
+/* Those of the settings, if they name any. Else the likeliest, or for the small preset the best in a trial
+ * of each. */
 choose_properties(OptimalLzma *encoder, const lzma_options_lzma *options, size_t size) {
         const CodecSettings *settings = encoder->settings;
         size_t best = 0, best_size = SIZE_MAX;

@@ -3,31 +3,31 @@
 
 #include "encode/lzma/price.h"
 
-#define LZMA_SEGMENT_MAX 2048
+#define LZMA_SEGMENT_MAX 2048 /* tuned; here a segment ends even if matches cross */
 
-/* One way to be at a position. */
-typedef struct LzmaWay {
+/* The end of the cheapest path to a position, of those whose last symbol is of one kind. */
+typedef struct LzmaNode {
         LzmaHistory history;
         int32_t cost;
         int32_t last_match; /* where its last match ends; 0 if that is before the segment */
-} LzmaWay;
+} LzmaNode;
 
 enum {
-        WAY_MATCH,
-        WAY_LITERAL,
-        _WAY_MAX,
+        NODE_MATCH,
+        NODE_LITERAL,
+        _NODE_MAX,
 };
 
 typedef struct LzmaParser {
         MatchFinder finder;
         LzmaCoder coder;
         LzmaPrices prices;
-        Effort effort;
+        ParseEffort effort;
 
         /* By position within the segment. */
-        Arrival arrivals[LZMA_SEGMENT_MAX + LZMA_LENGTH_MAX + 2];
-        LzmaWay ways[LZMA_SEGMENT_MAX + 2][_WAY_MAX];
+        PathEdge edges[LZMA_SEGMENT_MAX + LZMA_LENGTH_MAX + 2];
+        LzmaNode nodes[LZMA_SEGMENT_MAX + 2][_NODE_MAX];
 } LzmaParser;
 
 /* Feeds the block that the finder holds to the coder, which has been started. */
-void lzma_parse(LzmaParser *parser, uint32_t size, Effort effort);
+void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "encode/lzma/price.h"
 
+/* Each entry is for the middle of the probabilities that share it. */
 void lzma_prices_init(LzmaPrices *prices) {
         for (uint32_t i = 0; i < ELEMENTSOF(prices->bits); i++)
                 prices->bits[i] =
@@ -32,7 +33,7 @@ reversed_price(const LzmaPrices *prices, const Probability *tree, unsigned n_bit
 static void price_lengths(const LzmaPrices *prices,
                           const LzmaLengthModel *model,
                           unsigned n_position_states,
-                          Arrival (*ret)[LZMA_LENGTH_MAX + 1]) {
+                          PathEdge (*ret)[LZMA_LENGTH_MAX + 1]) {
         int32_t leaves[LZMA_LENGTH_MAX + 1], *low = leaves + LZMA_LENGTH_MIN,
                                              *middle = low + LZMA_SHORT_LENGTHS;
         int32_t beyond_low = bit_price(prices, model->beyond_low, 1);
@@ -45,11 +46,11 @@ static void price_lengths(const LzmaPrices *prices,
                 price_tree(prices, model->middle[position_state], 3,
                            beyond_low + bit_price(prices, model->beyond_middle, 0), middle);
                 for (uint32_t length = LZMA_LENGTH_MIN; length <= LZMA_LENGTH_MAX; length++)
-                        ret[position_state][length] = ARRIVAL(leaves[length], length, 0);
+                        ret[position_state][length] = PATH_EDGE(leaves[length], length, 0);
         }
 }
 
-void lzma_prices_renew(LzmaPrices *prices, const LzmaCoder *coder) {
+void lzma_prices_update(LzmaPrices *prices, const LzmaCoder *coder) {
         const LzmaModel *model = &coder->model;
 
         price_lengths(prices, &model->match_length, 1U << coder->properties.pb, prices->match_lengths);

@@ -1,25 +1,35 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* What LZMA's symbols cost under a coder's present model. */
+/* What LZMA's symbols would cost under the coder's present model, in the unit of encode/path.h.
+ *
+ * A bit of probability p takes -log2(p) bits of output, and a symbol's price is the sum over its bits. Each
+ * function here therefore walks the same probabilities as its counterpart in coder.c, but moves none of
+ * them.
+ *
+ * Literals and the bits that tell a symbol's kind are priced from the model each time. Lengths and distances
+ * are asked for too often for that, so they come from tables, which lag behind the model until the next
+ * lzma_prices_update(). A stale price can only cost bytes. */
 
 #include "encode/lzma/coder.h"
 
+/* Tuned. This many low bits of a probability are ignored, which keeps the table of logarithms small. */
 #define PRICE_SHIFT 2
 
 typedef struct LzmaPrices {
-        uint16_t bits[PROBABILITY_ONE >> PRICE_SHIFT];
+        uint16_t bits[PROBABILITY_ONE >> PRICE_SHIFT]; /* the price of a 0, by its probability */
 
-        /* These lag behind the model until the next lzma_prices_renew(). */
-        Arrival match_lengths[LZMA_POSITION_STATES_MAX][LZMA_LENGTH_MAX + 1],
+        /* The tables. Lengths are ready to be added to an edge. */
+        PathEdge match_lengths[LZMA_POSITION_STATES_MAX][LZMA_LENGTH_MAX + 1],
                 repeat_lengths[LZMA_POSITION_STATES_MAX][LZMA_LENGTH_MAX + 1];
         int32_t slots[LZMA_SLOT_CONTEXTS][1 << LZMA_SLOT_BITS];
         int32_t near[LZMA_NEAR_DISTANCES], align[1 << LZMA_ALIGN_BITS];
 } LzmaPrices;
 
 void lzma_prices_init(LzmaPrices *prices);
-void lzma_prices_renew(LzmaPrices *prices, const LzmaCoder *coder);
+void lzma_prices_update(LzmaPrices *prices, const LzmaCoder *coder);
 
+/* For a 1, flipping every bit of the probability gives its complement, without a branch. */
 static inline int32_t bit_price(const LzmaPrices *prices, Probability probability, unsigned bit) {
         return prices->bits[(probability ^ ((0 - bit) & (PROBABILITY_ONE - 1))) >> PRICE_SHIFT];
 }
@@ -68,7 +78,7 @@ static inline int32_t match_price(const LzmaPrices *prices,
         return price;
 }
 
-/* Of a distance's bits below its slot. */
+/* Of the bits below a distance's slot, its *footer*. `value` is the distance less one. */
 static inline int32_t footer_price(const LzmaPrices *prices, uint32_t value) {
         if (value < LZMA_NEAR_DISTANCES)
                 return prices->near[value];

@@ -1,17 +1,39 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* LZO1X from our own parser. The format has no entropy stage, so its prices are exact, and in whole bytes.
- */
+/* The optimal parser for LZO1X, and its writer. encode/path.h explains the method and its terms.
+ *
+ * The format has no entropy stage and no repeated distances. So prices are exact whole bytes and never
+ * change, and the block is parsed in one piece. A match has one of four forms, here by the library's names:
+ *
+ *     form   bytes       length      distance
+ *     M1     2           2           to 1 KiB, and only after 1 to 3 literals
+ *     M1     2           3           2 to 3 KiB, and only after 4 literals or more
+ *     M2     2           3 to 8      to 2 KiB
+ *     M3     3 or more   3 or more   to 16 KiB
+ *     M4     3 or more   3 or more   16 to 48 KiB
+ *
+ * Problem. A *run* of literals has a header whose size depends on the run's length: nothing for up to 3, one
+ * byte for up to 18, and two or more beyond. So the cheapest run at one position need not be the cheapest
+ * later. In data with few matches, one that saves a byte makes the next run pay two for a new header.
+ *
+ * Method. Beside the cheapest path that ends in a match, parse() keeps two that end in a run: the cheapest
+ * for now, and the cheapest if the run goes on until its header has two bytes.
+ *
+ * Invariants:
+ *  - `run_starts` is set only where a search was made. Edges start nowhere else.
+ *  - An M1 edge is valid only after the run that it was priced with. The way back goes through `run_starts`,
+ *    and so gives it that very run. */
 
 #include "encode/backend.h"
 #include "encode/path.h"
 
-#define BYTE 16 /* in costs; each match adds 1, so that the fewest win a tie */
+/* The unit of prices here, in place of BIT. Each match adds 1, so that the fewest matches win a tie. */
+#define BYTE 16
 
-#define LENGTH_TAKEN 288 /* a match this long is taken without asking */
+/* Tuned. A longer match is taken at once. This is the longest that M3 holds in four bytes. */
+#define NICE_LENGTH 288
 
-/* The forms of a match, by the names that the library gives them. M1 is two bytes long after up to three
- * literals, and three bytes long after more. */
+/* Format. A length past a form's maximum takes more bytes. A mark is the form's bit in its first byte. */
 #define M1_PAIR_DISTANCE_MAX 0x400
 #define M1_TRIPLE_DISTANCE_MAX 0xc00
 #define M2_DISTANCE_MAX 0x800
@@ -23,31 +45,34 @@
 #define M4_LENGTH_MAX 9
 #define M4_MARK 16
 
-/* A short run of literals is counted in the match before it, a longer one in bytes of its own. */
+/* Format. A short run is counted in two spare bits of the match before it, and a longer one in bytes of its
+ * own. The run that opens the stream has a header of one byte up to a greater length. */
 #define RUN_FREE_MAX 3
 #define RUN_ONE_BYTE_MAX 18
 #define RUN_FIRST_MAX 238
 #define RUN_FIRST_MARK 17
 
-typedef enum Reach {
-        REACH_M2,
-        REACH_M3,
-        REACH_M4,
-        _REACH_MAX,
-} Reach;
+/* The cheapest form that reaches a distance. M2 gives way to M3 for a long match. */
+typedef enum LzoMatchForm {
+        FORM_M2,
+        FORM_M3,
+        FORM_M4,
+        _FORM_MAX,
+} LzoMatchForm;
 
 typedef struct OptimalLzo {
         MatchFinder finder;
-        Effort effort;
-        Arrival lengths[_REACH_MAX][LENGTH_TAKEN + 1];
+        ParseEffort effort;
+        PathEdge lengths[_FORM_MAX][NICE_LENGTH + 1];
 
         /* By position. */
-        Arrival *arrivals;
+        PathEdge *edges;
         int32_t *run_starts; /* before the matches that start there */
 
         uint8_t *stream;
 } OptimalLzo;
 
+/* The library's bound for data that does not shrink. */
 static size_t stream_capacity(size_t size) {
         return size + size / 16 + 67;
 }
@@ -56,14 +81,14 @@ static uint64_t memory(const CodecSettings *settings) {
         size_t size = largest_input(settings);
 
         return sizeof(OptimalLzo) + match_finder_memory(size, true) +
-               (size + 1) * (sizeof(Arrival) + sizeof(int32_t)) + stream_capacity(size);
+               (size + 1) * (sizeof(PathEdge) + sizeof(int32_t)) + stream_capacity(size);
 }
 
 static void destroy(void *state) {
         OptimalLzo *encoder = state;
 
         match_finder_done(&encoder->finder);
-        free(encoder->arrivals);
+        free(encoder->edges);
         free(encoder->run_starts);
         free(encoder->stream);
         free(encoder);
@@ -78,20 +103,21 @@ static inline int32_t run_price(uint32_t run) {
         return ((run > RUN_FREE_MAX) + excess_size(run, RUN_ONE_BYTE_MAX)) * BYTE;
 }
 
-static inline Reach reach_of(uint32_t distance) {
+static inline LzoMatchForm form_for_distance(uint32_t distance) {
         return (distance > M2_DISTANCE_MAX) + (distance > M3_DISTANCE_MAX);
 }
 
-static int32_t match_price(Reach reach, uint32_t length) {
-        if (reach == REACH_M2 && length <= M2_LENGTH_MAX)
+static int32_t match_price(LzoMatchForm form, uint32_t length) {
+        if (form == FORM_M2 && length <= M2_LENGTH_MAX)
                 return 2 * BYTE + 1;
-        return (3 + excess_size(length, reach == REACH_M4 ? M4_LENGTH_MAX : M3_LENGTH_MAX)) * BYTE + 1;
+        return (3 + excess_size(length, form == FORM_M4 ? M4_LENGTH_MAX : M3_LENGTH_MAX)) * BYTE + 1;
 }
 
-static Effort choose_effort(CodecPreset preset) {
+/* Tuned. */
+static ParseEffort choose_effort(CodecPreset preset) {
         if (preset == PRESET_SMALL)
                 return EFFORT_THOROUGH;
-        return (Effort){ .depth = preset == PRESET_COMPAT ? 512 : 32, .skip_margin = 0 };
+        return (ParseEffort){ .depth = preset == PRESET_COMPAT ? 512 : 32, .skip_margin = 0 };
 }
 
 static void *create(const CodecSettings *settings) {
@@ -102,105 +128,109 @@ static void *create(const CodecSettings *settings) {
                 return NULL;
 
         encoder->effort = choose_effort(settings->preset);
-        encoder->arrivals = calloc(size + 1, sizeof(Arrival));
+        encoder->edges = calloc(size + 1, sizeof(PathEdge));
         encoder->run_starts = calloc(size + 1, sizeof(int32_t));
         encoder->stream = malloc(stream_capacity(size));
-        if (!encoder->arrivals || !encoder->run_starts || !encoder->stream ||
+        if (!encoder->edges || !encoder->run_starts || !encoder->stream ||
             match_finder_init(&encoder->finder, size, M4_DISTANCE_MAX, true) < 0) {
                 destroy(encoder);
                 return NULL;
         }
 
-        for (Reach reach = 0; reach < _REACH_MAX; reach++)
-                for (uint32_t length = 0; length <= LENGTH_TAKEN; length++)
-                        encoder->lengths[reach][length] = ARRIVAL(match_price(reach, length), length, 0);
+        for (LzoMatchForm form = 0; form < _FORM_MAX; form++)
+                for (uint32_t length = 0; length <= NICE_LENGTH; length++)
+                        encoder->lengths[form][length] = PATH_EDGE(match_price(form, length), length, 0);
         return encoder;
 }
 
-/* Offers every match that starts at a position after a run of literals, and returns the longest. */
+/* Relaxes the edges of the matches that start at a position after `run` literals. Returns the longest. M1
+ * has the price of M2. */
 static inline Match
-offer_matches(OptimalLzo *encoder, int32_t position, int32_t cost, uint32_t run, uint32_t limit) {
-        Arrival *arrivals = encoder->arrivals + position;
+relax_matches(OptimalLzo *encoder, int32_t position, int32_t cost, uint32_t run, uint32_t limit) {
+        PathEdge *edges = encoder->edges + position;
         Match longest = { MATCH_LENGTH_MIN - 1 }, matches[MATCHES_MAX];
 
         if (run >= 1 && run <= RUN_FREE_MAX && limit >= 2) {
                 uint32_t distance = match_finder_pair(&encoder->finder, position, M1_PAIR_DISTANCE_MAX);
                 if (distance != 0)
-                        arrivals_offer(arrivals, encoder->lengths[REACH_M2], ARRIVAL(cost, 0, distance), 2,
-                                       2);
+                        edges_relax(edges, encoder->lengths[FORM_M2], PATH_EDGE(cost, 0, distance), 2, 2);
         }
 
         size_t n = match_finder_search(&encoder->finder, position, longest.length, limit,
                                        encoder->effort.depth, matches);
         if (n > 0 && run > RUN_FREE_MAX && matches[0].distance <= M1_TRIPLE_DISTANCE_MAX)
-                arrivals_offer(arrivals, encoder->lengths[REACH_M2], ARRIVAL(cost, 0, matches[0].distance),
-                               3, 3);
+                edges_relax(edges, encoder->lengths[FORM_M2], PATH_EDGE(cost, 0, matches[0].distance), 3, 3);
 
         for (size_t i = 0; i < n; i++) {
-                arrivals_offer(arrivals, encoder->lengths[reach_of(matches[i].distance)],
-                               ARRIVAL(cost, 0, matches[i].distance), longest.length + 1,
-                               MIN(matches[i].length, LENGTH_TAKEN));
+                edges_relax(edges, encoder->lengths[form_for_distance(matches[i].distance)],
+                            PATH_EDGE(cost, 0, matches[i].distance), longest.length + 1,
+                            MIN(matches[i].length, NICE_LENGTH));
                 longest = matches[i];
         }
         return longest;
 }
 
-/* A way to be at a position after a literal. Its cost leaves out the price of the run. */
-typedef struct Run {
+/* A path that ends in a run of literals. Its cost leaves out the run's header. */
+typedef struct LiteralRun {
         int32_t start, cost;
-} Run;
+} LiteralRun;
 
-static inline int32_t run_total(Run run, int32_t at) {
+static inline int32_t run_total(LiteralRun run, int32_t at) {
         return run.cost + run_price(at - run.start);
 }
 
-static inline Run run_extend(Run run, bool restart, int32_t at, int32_t by_match) {
-        return (Run){ restart ? at : run.start, (restart ? by_match : run.cost) + BYTE };
+/* Adds the literal at `at`: to the run, or to a new one after a match with the cost `by_match`. */
+static inline LiteralRun run_extend(LiteralRun run, bool restart, int32_t at, int32_t by_match) {
+        return (LiteralRun){ restart ? at : run.start, (restart ? by_match : run.cost) + BYTE };
 }
 
-/* Returns where the last run of literals starts. */
+/* Fills `edges` and `run_starts`. Returns where the last run of literals starts. */
 static int32_t parse(OptimalLzo *encoder, int32_t size) {
-        Arrival *arrivals = encoder->arrivals;
+        PathEdge *edges = encoder->edges;
 
-        /* The best run for now, and the best if it grows long. Where matches are rare, one that saves a byte
-         * costs two for the header of the run behind it. */
-        Run run = {}, lasting = {};
+        /* The cheapest run for now, and the cheapest if it grows long. */
+        LiteralRun run = {}, long_run = {};
 
-        arrivals_clear(arrivals, size + 1);
+        edges_clear(edges, size + 1);
         for (int32_t at = 0;; at++) {
-                if (at - run.start > RUN_FREE_MAX && run_total(lasting, at) < run_total(run, at))
-                        run = lasting;
+                if (at - run.start > RUN_FREE_MAX && run_total(long_run, at) < run_total(run, at))
+                        run = long_run;
 
-                int32_t by_match = arrival_cost(arrivals[at]), by_run = run_total(run, at);
+                int32_t by_match = edge_cost(edges[at]), by_run = run_total(run, at);
                 int32_t cost = MIN(by_match, by_run), from = by_match < by_run ? at : run.start;
 
                 if (at == size)
                         return from;
 
-                if (arrival_cost(arrivals[at + 1]) > cost + encoder->effort.skip_margin) {
-                        Match longest = offer_matches(encoder, at, cost, at - from,
-                                                      MIN(size - at, ARRIVAL_LENGTH_MAX));
+                if (edge_cost(edges[at + 1]) > cost + encoder->effort.skip_margin) {
+                        Match longest =
+                                relax_matches(encoder, at, cost, at - from, MIN(size - at, EDGE_LENGTH_MAX));
 
                         encoder->run_starts[at] = from;
-                        if (longest.length > LENGTH_TAKEN) {
+
+                        /* Every path now goes through this match, so its price does not matter. */
+                        if (longest.length > NICE_LENGTH) {
                                 at += longest.length - 1;
-                                arrivals[at + 1] = ARRIVAL(cost, longest.length, longest.distance);
-                                run.cost = lasting.cost = COST_UNREACHED;
+                                edges[at + 1] = PATH_EDGE(cost, longest.length, longest.distance);
+                                run.cost = long_run.cost = COST_UNREACHED;
                                 continue;
                         }
                 }
 
-                /* A new run may have a header still to pay, but can also host the shortest matches. */
+                /* A new run wins a near tie, within a tuned half byte, since only a short run allows a match
+                 * of two bytes after it. */
                 run = run_extend(run, by_match < run_total(run, at + 1) + BYTE / 2, at, by_match);
 
                 int32_t later = at + RUN_ONE_BYTE_MAX + 1;
-                lasting = run_extend(lasting,
-                                     run_total((Run){ at, by_match }, later) <= run_total(lasting, later),
-                                     at, by_match);
+                long_run = run_extend(long_run,
+                                      run_total((LiteralRun){ at, by_match }, later) <=
+                                              run_total(long_run, later),
+                                      at, by_match);
         }
 }
 
-/* A count of 0 in the first byte stands for `max` and the bytes that follow. */
+/* Writes a length, less `bias`, into the low bits of a first byte. Past `max` those bits are 0, and the
+ * excess follows: a zero byte for each 255, and then the rest. */
 static uint8_t *put_count(uint8_t *next, uint8_t mark, uint32_t count, uint32_t bias, uint32_t max) {
         if (count <= max) {
                 *next++ = mark | (count - bias);
@@ -225,23 +255,23 @@ static uint8_t *put_run(uint8_t *next, bool first, const uint8_t *literals, uint
 }
 
 static uint8_t *put_match(uint8_t *next, Match match, uint32_t run) {
-        Reach reach = reach_of(match.distance);
+        LzoMatchForm form = form_for_distance(match.distance);
         uint32_t value = match.distance - 1;
 
-        if (match.length == 2 || (match.length == 3 && run > RUN_FREE_MAX && reach == REACH_M3 &&
+        if (match.length == 2 || (match.length == 3 && run > RUN_FREE_MAX && form == FORM_M3 &&
                                   match.distance <= M1_TRIPLE_DISTANCE_MAX)) {
                 value %= M2_DISTANCE_MAX;
                 *next++ = (value & 3) << 2;
                 *next++ = value >> 2;
                 return next;
         }
-        if (reach == REACH_M2 && match.length <= M2_LENGTH_MAX) {
+        if (form == FORM_M2 && match.length <= M2_LENGTH_MAX) {
                 *next++ = (match.length - 1) << 5 | (value & 7) << 2;
                 *next++ = value >> 3;
                 return next;
         }
 
-        if (reach == REACH_M4) {
+        if (form == FORM_M4) {
                 value = match.distance - M3_DISTANCE_MAX;
                 next = put_count(next, M4_MARK | (value >> 11 & 8), match.length, 2, M4_LENGTH_MAX);
         } else
@@ -260,16 +290,16 @@ static size_t write_stream(OptimalLzo *encoder, int32_t last_run, int32_t size) 
         int32_t *ends = encoder->finder.links2;
         size_t n = 0;
         for (int32_t at = last_run; at > 0;
-             at = encoder->run_starts[at - arrival_match(encoder->arrivals[at]).length])
+             at = encoder->run_starts[at - edge_match(encoder->edges[at]).length])
                 ends[n++] = at;
 
         while (n > 0) {
-                Match match = arrival_match(encoder->arrivals[ends[--n]]);
+                Match match = edge_match(encoder->edges[ends[--n]]);
                 uint32_t run = ends[n] - match.length - written;
 
-                /* An arrival holds only so much length: join what was cut for that. */
+                /* A match longer than EDGE_LENGTH_MAX was parsed in pieces. Join them again. */
                 for (; n > 0; n--) {
-                        Match following = arrival_match(encoder->arrivals[ends[n - 1]]);
+                        Match following = edge_match(encoder->edges[ends[n - 1]]);
 
                         if (following.distance != match.distance ||
                             ends[n] + following.length != (uint32_t) ends[n - 1])
@@ -282,7 +312,7 @@ static size_t write_stream(OptimalLzo *encoder, int32_t last_run, int32_t size) 
         }
 
         next = put_run(next, written == 0, data + written, size - written);
-        next = mempcpy(next, (uint8_t[]){ M4_MARK | 1, 0, 0 }, 3);
+        next = mempcpy(next, (uint8_t[]){ M4_MARK | 1, 0, 0 }, 3); /* the end marker */
         return next - encoder->stream;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* zstd from our parser's sequences. libzstd does the entropy coding and writes the frame. */
+/* zstd by our own parser: parse.c chooses the sequences, and libzstd codes them and writes the frame. */
 
 #include "encode/backend.h"
 #include "encode/content-kind.h"
@@ -53,16 +53,17 @@ static void *create(const CodecSettings *settings) {
         return encoder;
 }
 
-/* Text has few literals, so its searches are few, and each of them matters more. */
-static Effort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
+/* Tuned. Text has few literals, so its searches are few, and each of them matters more. The compat preset
+ * adds effort so as to reach the size of mksquashfs on each kind of data, and not only on a whole root. */
+static ParseEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
         if (settings->preset == PRESET_SMALL)
                 return EFFORT_THOROUGH;
 
-        Effort effort = content_kind(input, size) == CONTENT_TEXT
-                                ? (Effort){ .depth = 48, .skip_margin = BIT }
-                                : (Effort){ .depth = 16, .skip_margin = 2 * BIT };
+        ParseEffort effort = content_kind(input, size) == CONTENT_TEXT
+                                     ? (ParseEffort){ .depth = 48, .skip_margin = BIT }
+                                     : (ParseEffort){ .depth = 16, .skip_margin = 2 * BIT };
         if (settings->preset == PRESET_COMPAT)
-                return (Effort){ .depth = effort.depth + 16, .skip_margin = effort.skip_margin - BIT };
+                return (ParseEffort){ .depth = effort.depth + 16, .skip_margin = effort.skip_margin - BIT };
         return effort;
 }
 

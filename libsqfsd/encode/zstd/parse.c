@@ -1,56 +1,101 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The cheapest way through a block, found position by position under prices that follow the recent past.
- * The block is taken in segments; after each, its best path is fixed and the prices are renewed. */
+/* The optimal parser for zstd. encode/path.h explains the method and its terms, and symbols.h the format's.
+ *
+ * Problem. A symbol's price depends on how often the finished block uses it, which depends on the parse. Two
+ * more things tie a match's price to the path before it. Its sequence also pays for the number of literals
+ * before the match. And the last three distances, the *repeats*, have codes far cheaper than any other.
+ *
+ * Method.
+ *  1. Prices come from *statistics*: counts of the symbols chosen so far, in which old counts fade. They
+ *     start from a guess. A symbol that has a share p of its alphabet's counts is priced at -log2(p) bits.
+ *  2. The block is parsed in *segments* of about a thousand bytes, with prices that stand still meanwhile. A
+ *     segment ends at a position that no match found so far crosses, so that ending there loses none.
+ *  3. Within a segment, parse_segment() finds the cheapest path. For each position, `edges` has the cheapest
+ *     path that ends there with a match. The cheapest that ends with a literal is needed only at the present
+ *     position, and is kept in two variables. Matches set out from the cheaper of the two paths. Where its
+ *     last match ended, and its repeats, are noted in `sequence_starts`, which also gives the way back.
+ *  4. At the segment's end, emit_path() follows the way back. Its sequences are now final: they join the
+ *     result, and their symbols are counted. The prices are updated, and the next segment starts.
+ *  5. After each 128 KiB, split.c decides where new entropy tables should start. libzstd does the rest.
+ *
+ * Invariants:
+ *  - `open` is the sequence after the last final one. Literals at a segment's end belong to it, and so
+ *    run on into the next segment.
+ *  - `base`, `position` and SequenceStart count from the start of the block. Costs, `at`, and the
+ *    indexes of `edges` and `sequence_starts` count from the start of the segment.
+ *  - Between segments, every entry of `edges` is unreached.
+ *  - `sequence_starts` is set only where a search was made, and at the end. Edges start nowhere else.
+ *  - libzstd is given plain distances, and works out the repeats again. So a wrong price or repeat here can
+ *    cost bytes, but cannot make a block wrong. */
 
 #include "encode/zstd/parse.h"
 #include "base/cleanup.h"
 #include "encode/zstd/split.h"
 
-#define LENGTH_PRICED 256 /* a longer match is taken without asking */
-#define RUN_PRICED 64
-#define SEGMENT_MAX 4096
-#define SEGMENT_FIRST 256 /* short, while the prices are guesses */
-#define SEGMENT_USUAL 1024
+/* Tuned. A match longer than this is taken at once and ends the segment: weighing it would take a step for
+ * each of its bytes, and gain little. */
+#define NICE_LENGTH 256
 
-/* The history counts in fractions, so that it can fade and give every symbol a chance. */
+/* Tuned. The least length of a segment grows from the first to the usual, as the prices become more than a
+ * guess. At the maximum it ends even if matches cross. */
+#define SEGMENT_FIRST 256
+#define SEGMENT_USUAL 1024
+#define SEGMENT_MAX 4096
+
+/* Tuned. One use of a symbol counts this much, so that counts can fade by fractions. Every symbol is priced
+ * as if it had the floor on top, so that one which has not been used yet can still be chosen. */
 #define COUNT_WEIGHT 16
 #define COUNT_FLOOR 8
+
+/* Tuned. An alphabet's counts are scaled down whenever they add up to more uses than this. */
 #define LITERALS_REMEMBERED 4000
 #define SEQUENCES_REMEMBERED 500
 
-/* Of two paths that are nearly as short, the one with fewer matches is faster to expand. */
+/* Format: a literal's Huffman code has 1 to 11 bits. The other alphabets' codes can take a fraction of a
+ * bit, and their cap is tuned. */
+#define LITERAL_PRICE_MAX (11 * BIT)
+#define CODE_PRICE_MAX (10 * BIT)
+
+/* Tuned. Of two paths that are nearly as short, the one with fewer matches is faster to expand. */
 #define SEQUENCE_PENALTY (BIT / 2)
 
-/* The end of a match, from which a run of literals starts, with the three distances that are cheap to
- * repeat. */
-typedef struct Anchor {
-        int32_t position;
-        uint32_t recent[3];
-} Anchor;
+/* Only saves time: the price of a longer run is worked out when it is needed. */
+#define LITERAL_LENGTHS_TABLED 64
 
-typedef struct Prices {
+/* Where a sequence's literals start, which is where the match before it ended, and the repeats there. */
+typedef struct SequenceStart {
+        int32_t position;
+        uint32_t repeats[3]; /* the latest first */
+} SequenceStart;
+
+typedef struct ZstdPrices {
         int32_t symbols[_SYMBOLS_MAX]; /* extra bits included */
-        int32_t runs[RUN_PRICED];
-        Arrival lengths[LENGTH_PRICED + 1];
-} Prices;
+
+        /* The same by value, and not by code. */
+        int32_t literal_lengths[LITERAL_LENGTHS_TABLED];
+        PathEdge match_lengths[NICE_LENGTH + 1];
+} ZstdPrices;
 
 struct ZstdParser {
         MatchFinder finder;
         ZstdSplitter splitter;
-        Effort effort;
+        ParseEffort effort;
 
-        Histogram history;
-        Prices prices;
-        Anchor anchor; /* of the path that is fixed */
+        ZstdHistogram statistics;
+        ZstdPrices prices;
+
+        /* The result so far. */
         ZSTD_Sequence *sequences;
         size_t n_sequences;
+        SequenceStart open;
 
-        /* By position within the segment. */
-        Arrival arrivals[SEGMENT_MAX + LENGTH_PRICED + 2];
-        Anchor origins[SEGMENT_MAX + 1]; /* of the matches that start there */
+        /* By position within the segment. An edge's cost leaves out the next sequence's literal length. */
+        PathEdge edges[SEGMENT_MAX + NICE_LENGTH + 2];
+        SequenceStart sequence_starts[SEGMENT_MAX + 1]; /* of the sequence whose match would start there */
 };
 
+/* The shortest matches throughout, and the delimiters. */
 static size_t sequences_max(size_t capacity) {
         return capacity / MATCH_LENGTH_MIN +
                DIV_ROUND_UP(capacity, ZSTD_BLOCKSIZE_MAX) * (SPLIT_CHUNKS_MAX + 2);
@@ -82,14 +127,14 @@ ZstdParser *zstd_parser_new(size_t capacity) {
         return parser;
 }
 
-/* Prices one alphabet, then lets its counts fade once they exceed the memory that suits it. */
+/* Prices the symbols from `first` to before `end` by their counts, and then lets the counts fade. */
 static void price_alphabet(ZstdParser *parser,
                            unsigned first,
                            unsigned end,
-                           uint32_t memory,
-                           int32_t cheapest,
-                           int32_t dearest) {
-        uint32_t *counts = parser->history.counts, total = 0;
+                           uint32_t remembered,
+                           int32_t price_min,
+                           int32_t price_max) {
+        uint32_t *counts = parser->statistics.counts, total = 0;
 
         for (unsigned i = first; i < end; i++)
                 total += counts[i] + COUNT_FLOOR;
@@ -97,153 +142,174 @@ static void price_alphabet(ZstdParser *parser,
         int32_t whole = log2_cost(total);
         for (unsigned i = first; i < end; i++) {
                 int32_t price = whole - log2_cost(counts[i] + COUNT_FLOOR);
-                parser->prices.symbols[i] = CLAMP(price, cheapest, dearest);
+                parser->prices.symbols[i] = CLAMP(price, price_min, price_max);
         }
 
-        if (total > memory * COUNT_WEIGHT) {
-                uint64_t scale = ((uint64_t) memory * COUNT_WEIGHT << 16) / total;
+        if (total > remembered * COUNT_WEIGHT) {
+                uint64_t scale = ((uint64_t) remembered * COUNT_WEIGHT << 16) / total;
                 for (unsigned i = first; i < end; i++)
                         counts[i] = counts[i] * scale >> 16;
         }
 }
 
-static void renew_prices(ZstdParser *parser) {
-        Prices *prices = &parser->prices;
+static void update_prices(ZstdParser *parser) {
+        ZstdPrices *prices = &parser->prices;
 
-        price_alphabet(parser, SYMBOLS_LITERAL, SYMBOLS_RUN, LITERALS_REMEMBERED, BIT, 11 * BIT);
-        price_alphabet(parser, SYMBOLS_RUN, SYMBOLS_LENGTH, SEQUENCES_REMEMBERED, 0, 10 * BIT);
-        price_alphabet(parser, SYMBOLS_LENGTH, SYMBOLS_OFFSET, SEQUENCES_REMEMBERED, 0, 10 * BIT);
-        price_alphabet(parser, SYMBOLS_OFFSET, _SYMBOLS_MAX, SEQUENCES_REMEMBERED, 0, 10 * BIT);
+        price_alphabet(parser, SYMBOLS_LITERAL, SYMBOLS_LITERAL_LENGTH, LITERALS_REMEMBERED, BIT,
+                       LITERAL_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_LITERAL_LENGTH, SYMBOLS_MATCH_LENGTH, SEQUENCES_REMEMBERED, 0,
+                       CODE_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_MATCH_LENGTH, SYMBOLS_OFFSET, SEQUENCES_REMEMBERED, 0,
+                       CODE_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_OFFSET, _SYMBOLS_MAX, SEQUENCES_REMEMBERED, 0, CODE_PRICE_MAX);
 
-        for (unsigned code = 0; code < SYMBOLS_LENGTH - SYMBOLS_RUN; code++)
-                prices->symbols[SYMBOLS_RUN + code] += run_extra_bits(code) * BIT;
-        for (unsigned code = 0; code < SYMBOLS_OFFSET - SYMBOLS_LENGTH; code++)
-                prices->symbols[SYMBOLS_LENGTH + code] += length_extra_bits(code) * BIT + SEQUENCE_PENALTY;
+        for (unsigned code = 0; code < SYMBOLS_MATCH_LENGTH - SYMBOLS_LITERAL_LENGTH; code++)
+                prices->symbols[SYMBOLS_LITERAL_LENGTH + code] += literal_length_extra_bits(code) * BIT;
+        for (unsigned code = 0; code < SYMBOLS_OFFSET - SYMBOLS_MATCH_LENGTH; code++)
+                prices->symbols[SYMBOLS_MATCH_LENGTH + code] +=
+                        match_length_extra_bits(code) * BIT + SEQUENCE_PENALTY;
         for (unsigned code = 0; code < _SYMBOLS_MAX - SYMBOLS_OFFSET; code++)
                 prices->symbols[SYMBOLS_OFFSET + code] += code * BIT;
 
-        for (uint32_t run = 0; run < RUN_PRICED; run++)
-                prices->runs[run] = prices->symbols[SYMBOLS_RUN + run_code(run)];
-        for (uint32_t length = MATCH_LENGTH_MIN; length <= LENGTH_PRICED; length++)
-                prices->lengths[length] =
-                        ARRIVAL(prices->symbols[SYMBOLS_LENGTH + length_code(length)], length, 0);
+        for (uint32_t run = 0; run < LITERAL_LENGTHS_TABLED; run++)
+                prices->literal_lengths[run] =
+                        prices->symbols[SYMBOLS_LITERAL_LENGTH + literal_length_code(run)];
+        for (uint32_t length = MATCH_LENGTH_MIN; length <= NICE_LENGTH; length++)
+                prices->match_lengths[length] = PATH_EDGE(
+                        prices->symbols[SYMBOLS_MATCH_LENGTH + match_length_code(length)], length, 0);
 }
 
-/* A first guess: the block's opening bytes as literals, short runs and lengths, and repeated distances. */
-static void reset_history(ZstdParser *parser, size_t size) {
-        uint32_t *counts = parser->history.counts;
+/* A first guess, in which every number is tuned: literals are like the block's opening bytes, short lengths
+ * are likelier than long ones, and repeats are likelier than other offsets. */
+static void guess_statistics(ZstdParser *parser, size_t size) {
+        uint32_t *counts = parser->statistics.counts;
 
-        parser->history = (Histogram){};
-        histogram_add_literals(&parser->history, parser->finder.data, MIN(size, 2048U), 2);
-        for (unsigned i = SYMBOLS_LITERAL; i < SYMBOLS_RUN; i++)
+        parser->statistics = (ZstdHistogram){};
+        histogram_add_literals(&parser->statistics, parser->finder.data, MIN(size, 2048U), 2);
+        for (unsigned i = SYMBOLS_LITERAL; i < SYMBOLS_LITERAL_LENGTH; i++)
                 counts[i] = MIN(counts[i], 200U) + 4;
-        for (unsigned i = SYMBOLS_RUN; i < SYMBOLS_LENGTH; i++)
-                counts[i] = 24 * COUNT_WEIGHT / (i - SYMBOLS_RUN + 1);
-        for (unsigned i = SYMBOLS_LENGTH; i < SYMBOLS_OFFSET; i++)
-                counts[i] = 24 * COUNT_WEIGHT / (i - SYMBOLS_LENGTH + 3);
+        for (unsigned i = SYMBOLS_LITERAL_LENGTH; i < SYMBOLS_MATCH_LENGTH; i++)
+                counts[i] = 24 * COUNT_WEIGHT / (i - SYMBOLS_LITERAL_LENGTH + 1);
+        for (unsigned i = SYMBOLS_MATCH_LENGTH; i < SYMBOLS_OFFSET; i++)
+                counts[i] = 24 * COUNT_WEIGHT / (i - SYMBOLS_MATCH_LENGTH + 3);
         for (unsigned i = SYMBOLS_OFFSET; i < _SYMBOLS_MAX; i++)
                 counts[i] = 24 * COUNT_WEIGHT / (i < SYMBOLS_OFFSET + 2 ? 2 : 6);
 }
 
-static inline int32_t run_price(const Prices *prices, uint32_t run) {
-        return run < RUN_PRICED ? prices->runs[run] : prices->symbols[SYMBOLS_RUN + run_code(run)];
+static inline int32_t literal_length_price(const ZstdPrices *prices, uint32_t run) {
+        return run < LITERAL_LENGTHS_TABLED
+                       ? prices->literal_lengths[run]
+                       : prices->symbols[SYMBOLS_LITERAL_LENGTH + literal_length_code(run)];
 }
 
-/* The three distances that have short codes. Straight after a match, repeating its distance makes no sense,
- * so the codes shift. */
-static inline void list_repeats(const Anchor *anchor, bool after_match, uint32_t ret[3]) {
-        ret[0] = after_match ? anchor->recent[1] : anchor->recent[0];
-        ret[1] = after_match ? anchor->recent[2] : anchor->recent[1];
-        ret[2] = after_match ? anchor->recent[0] - 1 : anchor->recent[2];
+/* The distances that the three repeat codes stand for. With no literal since the last match, its distance
+ * again would only have made it longer. So there the format shifts the codes by one, and the third means
+ * that distance less one. */
+static inline void list_repeats(const SequenceStart *from, bool after_match, uint32_t ret[3]) {
+        ret[0] = after_match ? from->repeats[1] : from->repeats[0];
+        ret[1] = after_match ? from->repeats[2] : from->repeats[1];
+        ret[2] = after_match ? from->repeats[0] - 1 : from->repeats[2];
 }
 
-static inline unsigned offset_code(const Anchor *anchor, bool after_match, uint32_t distance) {
+/* The format numbers the repeats 1 to 3, and any other distance as itself plus 3. The code is the highest
+ * bit of that number, and is also the count of its extra bits. */
+static inline unsigned offset_code(const SequenceStart *from, bool after_match, uint32_t distance) {
         uint32_t repeats[3];
 
-        list_repeats(anchor, after_match, repeats);
+        list_repeats(from, after_match, repeats);
         if (distance == repeats[0])
                 return 0;
         return distance == repeats[1] || distance == repeats[2] ? 1 : high_bit(distance + 3);
 }
 
-static inline Anchor anchor_after(const Anchor *origin, int32_t start, Match match) {
-        const uint32_t *recent = origin->recent;
-        bool same = match.distance == recent[0] && start > origin->position;
+/* After a match at `start`. Its distance moves to the front of the repeats, or pushes out the oldest. */
+static inline SequenceStart sequence_start_after(const SequenceStart *from, int32_t start, Match match) {
+        const uint32_t *repeats = from->repeats;
+        bool same = match.distance == repeats[0] && start > from->position;
 
-        return (Anchor){
+        return (SequenceStart){
                 start + match.length,
-                { match.distance, same ? recent[1] : recent[0],
-                  same || match.distance == recent[1] ? recent[2] : recent[1] },
+                { match.distance, same ? repeats[1] : repeats[0],
+                  same || match.distance == repeats[1] ? repeats[2] : repeats[1] },
         };
 }
 
-/* Adds a match to the fixed path. */
+/* Closes the open sequence with a match at `start`, counts its codes, and opens the next. */
 static void emit(ZstdParser *parser, int32_t start, Match match) {
-        Anchor *anchor = &parser->anchor;
+        SequenceStart *from = &parser->open;
         ZSTD_Sequence *sequence = &parser->sequences[parser->n_sequences++];
 
         *sequence = (ZSTD_Sequence){
                 .offset = match.distance,
-                .litLength = start - anchor->position,
+                .litLength = start - from->position,
                 .matchLength = match.length,
-                .rep = offset_code(anchor, start == anchor->position, match.distance),
+                .rep = offset_code(from, start == from->position, match.distance),
         };
-        histogram_add_sequence(&parser->history, sequence, COUNT_WEIGHT);
-        *anchor = anchor_after(anchor, start, match);
+        histogram_add_sequence(&parser->statistics, sequence, COUNT_WEIGHT);
+        *from = sequence_start_after(from, start, match);
 }
 
-/* Fixes the path through the segment at `base` whose last match ends at `last`, and whose literals go on to
- * `end`. */
+/* Makes the best path through the segment at `base` final. Its last match ends at `last`, and literals
+ * follow up to `end`. */
 static void emit_path(ZstdParser *parser, int32_t base, int32_t last, int32_t end) {
         uint16_t ends[SEGMENT_MAX / MATCH_LENGTH_MIN + 1];
         int32_t counted = base;
         size_t n = 0;
 
+        /* Backwards: an edge leads to its match's start, which knows where the match before it ended. */
         for (int32_t at = last - base; at > 0;) {
                 ends[n++] = at;
-                at = parser->origins[at - arrival_match(parser->arrivals[at]).length].position - base;
+                at = parser->sequence_starts[at - edge_match(parser->edges[at]).length].position - base;
         }
 
         while (n-- > 0) {
-                Match match = arrival_match(parser->arrivals[ends[n]]);
+                Match match = edge_match(parser->edges[ends[n]]);
                 int32_t start = base + ends[n] - match.length;
 
-                histogram_add_literals(&parser->history, parser->finder.data + counted, start - counted,
+                histogram_add_literals(&parser->statistics, parser->finder.data + counted, start - counted,
                                        COUNT_WEIGHT);
                 emit(parser, start, match);
-                counted = parser->anchor.position;
+                counted = parser->open.position;
         }
-        histogram_add_literals(&parser->history, parser->finder.data + counted, end - counted, COUNT_WEIGHT);
+        histogram_add_literals(&parser->statistics, parser->finder.data + counted, end - counted,
+                               COUNT_WEIGHT);
 }
 
-static inline void
-offer(const Prices *prices, Arrival *arrivals, int32_t cost, unsigned code, uint32_t shortest, Match match) {
-        Arrival base = ARRIVAL(cost + prices->symbols[SYMBOLS_OFFSET + code], 0, match.distance);
+/* `edges` starts where the match does, and `cost` is that of all before it, its literal length included. */
+static inline void relax_match(const ZstdPrices *prices,
+                               PathEdge *edges,
+                               int32_t cost,
+                               unsigned code,
+                               uint32_t shortest,
+                               Match match) {
+        PathEdge base = PATH_EDGE(cost + prices->symbols[SYMBOLS_OFFSET + code], 0, match.distance);
 
-        arrivals_offer(arrivals, prices->lengths, base, shortest, MIN(match.length, LENGTH_PRICED));
+        edges_relax(edges, prices->match_lengths, base, shortest, MIN(match.length, NICE_LENGTH));
 }
 
-/* Offers every match that starts at a position to the places it reaches, and returns the longest. */
-static inline Match offer_matches(const ZstdParser *parser,
-                                  Arrival *arrivals,
-                                  const Anchor *origin,
+/* Relaxes the edges of the matches that start at a position, and returns the longest match. The repeats come
+ * first, as they are cheapest. Each later match serves only for the lengths that none before it reached. */
+static inline Match relax_matches(const ZstdParser *parser,
+                                  PathEdge *edges,
+                                  const SequenceStart *from,
                                   int32_t position,
                                   int32_t cost,
                                   uint32_t limit) {
-        const Prices *prices = &parser->prices;
+        const ZstdPrices *prices = &parser->prices;
         const uint8_t *here = parser->finder.data + position;
         Match longest = { MATCH_LENGTH_MIN - 1 }, matches[MATCHES_MAX];
         uint32_t repeats[3];
 
-        list_repeats(origin, origin->position == position, repeats);
+        list_repeats(from, from->position == position, repeats);
         for (unsigned i = 0; i < 3; i++) {
+                /* It must lie within the block, and its first three bytes must agree. */
                 if (repeats[i] - 1 >= (uint32_t) position ||
                     (peek_le32(here) ^ peek_le32(here - repeats[i])) << 8 != 0)
                         continue;
 
                 Match match = { common_length(here, here - repeats[i], limit), repeats[i] };
                 if (match.length > longest.length) {
-                        offer(prices, arrivals, cost, i > 0, longest.length + 1, match);
+                        relax_match(prices, edges, cost, i > 0, longest.length + 1, match);
                         longest = match;
                 }
         }
@@ -251,100 +317,113 @@ static inline Match offer_matches(const ZstdParser *parser,
         size_t n = match_finder_search(&parser->finder, position, longest.length, limit,
                                        parser->effort.depth, matches);
         for (size_t i = 0; i < n; i++) {
-                offer(prices, arrivals, cost, high_bit(matches[i].distance + 3), longest.length + 1,
-                      matches[i]);
+                relax_match(prices, edges, cost, high_bit(matches[i].distance + 3), longest.length + 1,
+                            matches[i]);
                 longest = matches[i];
         }
         return longest;
 }
 
-static inline Anchor anchor_of_arrival(const ZstdParser *parser, int32_t base, int32_t at) {
-        Match match = arrival_match(parser->arrivals[at]);
+/* After the match of the cheapest edge into `at`. */
+static inline SequenceStart sequence_start_at(const ZstdParser *parser, int32_t base, int32_t at) {
+        Match match = edge_match(parser->edges[at]);
 
-        return anchor_after(&parser->origins[at - match.length], base + at - match.length, match);
+        return sequence_start_after(&parser->sequence_starts[at - match.length], base + at - match.length,
+                                    match);
 }
 
-/* Parses from `base` until no match spans the position, after at least `wanted` bytes. Returns where it
- * stopped. */
+/* Parses at least `wanted` bytes from `base`, unless `end` or a very long match comes first. Returns the
+ * position up to which the parse is now final. */
 static int32_t parse_segment(ZstdParser *parser, int32_t base, int32_t wanted, int32_t end) {
-        const Prices *prices = &parser->prices;
+        const ZstdPrices *prices = &parser->prices;
         const uint8_t *data = parser->finder.data + base;
-        Arrival *arrivals = parser->arrivals;
-        int32_t last = MIN(end - base, SEGMENT_MAX), reach = 0, at;
-
-        /* The best way to be here after a literal. Its cost leaves out the price of the run. */
-        int32_t run_start = parser->anchor.position - base, run_cost = 0;
+        PathEdge *edges = parser->edges;
+        int32_t last = MIN(end - base, SEGMENT_MAX), at;
+        int32_t furthest = 0; /* the end of any match so far */
         Match longest = {};
 
+        /* The cheapest path to `at` that ends in a run of literals: where the run starts, which may be
+         * before the segment, and the cost without the price of the run's length. */
+        int32_t run_start = parser->open.position - base, run_cost = 0;
+
         for (at = 0;; at++) {
-                int32_t match_cost = arrival_cost(arrivals[at]);
-                int32_t by_match = match_cost + prices->runs[0],
-                        by_run = run_cost + run_price(prices, at - run_start);
+                /* A match from here follows either another at once, or the run. `cost` is the lower of the
+                 * two with the literal length paid for, and `next` is `by_match` one position on. */
+                int32_t match_cost = edge_cost(edges[at]);
+                int32_t by_match = match_cost + prices->literal_lengths[0];
+                int32_t by_run = run_cost + literal_length_price(prices, at - run_start);
                 int32_t cost = MIN(by_match, by_run), from = by_match <= by_run ? at : run_start;
-                int32_t next = arrival_cost(arrivals[at + 1]) + prices->runs[0];
-                bool stop = at == last || (at >= wanted && at >= reach);
+                int32_t next = edge_cost(edges[at + 1]) + prices->literal_lengths[0];
+                bool stop = at == last || (at >= wanted && at >= furthest);
 
                 if (stop || next > cost + parser->effort.skip_margin) {
-                        parser->origins[at] =
-                                from > 0 ? anchor_of_arrival(parser, base, from) : parser->anchor;
+                        parser->sequence_starts[at] =
+                                from > 0 ? sequence_start_at(parser, base, from) : parser->open;
                         if (stop)
                                 break;
 
-                        longest = offer_matches(parser, arrivals + at, &parser->origins[at], base + at, cost,
-                                                end - base - at);
-                        if (longest.length > LENGTH_PRICED)
+                        longest = relax_matches(parser, edges + at, &parser->sequence_starts[at], base + at,
+                                                cost, end - base - at);
+                        if (longest.length > NICE_LENGTH)
                                 break;
                         if (longest.length >= MATCH_LENGTH_MIN)
-                                reach = MAX(reach, at + (int32_t) longest.length);
+                                furthest = MAX(furthest, at + (int32_t) longest.length);
                 }
 
-                bool restart =
-                        match_cost + prices->runs[1] <= run_cost + run_price(prices, at + 1 - run_start);
+                /* As a literal, this byte extends the run, or starts one after the match that ends here. */
+                bool restart = match_cost + prices->literal_lengths[1] <=
+                               run_cost + literal_length_price(prices, at + 1 - run_start);
                 run_start = restart ? at : run_start;
                 run_cost = (restart ? match_cost : run_cost) + prices->symbols[SYMBOLS_LITERAL + data[at]];
         }
 
-        emit_path(parser, base, parser->origins[at].position, base + at);
-        arrivals_clear(arrivals, at + LENGTH_PRICED + 1);
+        emit_path(parser, base, parser->sequence_starts[at].position, base + at);
+        edges_clear(edges, at + NICE_LENGTH + 1);
 
-        if (longest.length <= LENGTH_PRICED)
+        if (longest.length <= NICE_LENGTH)
                 return base + at;
         emit(parser, base + at, longest);
-        return parser->anchor.position;
+        return parser->open.position;
 }
 
-static void parse_range(ZstdParser *parser, int32_t start, int32_t end) {
-        int32_t renewed = start;
+/* A very long match can cut a segment short, so not each one is followed by an update of the prices. */
+static void parse_zstd_block(ZstdParser *parser, int32_t start, int32_t end) {
+        int32_t updated = start;
 
-        renew_prices(parser);
+        update_prices(parser);
         for (int32_t position = start; position < end;) {
                 int32_t wanted = CLAMP(position / 4, SEGMENT_FIRST, SEGMENT_USUAL);
 
                 position = parse_segment(parser, position, wanted, end);
-                if (position - renewed >= wanted) {
-                        renew_prices(parser);
-                        renewed = position;
+                if (position - updated >= wanted) {
+                        update_prices(parser);
+                        updated = position;
                 }
         }
 }
 
-size_t
-zstd_parse(ZstdParser *parser, const uint8_t *block, size_t size, Effort effort, const ZSTD_Sequence **ret) {
+size_t zstd_parse(ZstdParser *parser,
+                  const uint8_t *block,
+                  size_t size,
+                  ParseEffort effort,
+                  const ZSTD_Sequence **ret) {
         parser->effort = effort;
         match_finder_load(&parser->finder, block, size);
-        reset_history(parser, size);
-        arrivals_clear(parser->arrivals, ELEMENTSOF(parser->arrivals));
-        parser->anchor = (Anchor){ .recent = { 1, 4, 8 } };
+        guess_statistics(parser, size);
+        edges_clear(parser->edges, ELEMENTSOF(parser->edges));
+        parser->open = (SequenceStart){ .repeats = { 1, 4, 8 } }; /* the format's */
         parser->n_sequences = 0;
 
-        /* The format lets no match cross these borders. */
+        /* A frame is made of zstd's own blocks, of 128 KiB at most. A match may copy from an earlier one,
+         * but must end in its own. A *delimiter*, which is a sequence without a match, ends each and takes
+         * its last literals. */
         for (size_t start = 0; start < size; start += ZSTD_BLOCKSIZE_MAX) {
                 size_t end = MIN(start + ZSTD_BLOCKSIZE_MAX, size), first = parser->n_sequences;
 
-                parse_range(parser, start, end);
+                parse_zstd_block(parser, start, end);
                 parser->sequences[parser->n_sequences++] =
-                        (ZSTD_Sequence){ .litLength = end - parser->anchor.position };
-                parser->anchor.position = end;
+                        (ZSTD_Sequence){ .litLength = end - parser->open.position };
+                parser->open.position = end;
                 parser->n_sequences =
                         first + zstd_split(&parser->splitter, block + start, end - start,
                                            parser->sequences + first, parser->n_sequences - first);

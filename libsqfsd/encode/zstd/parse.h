@@ -7,10 +7,14 @@
 
 typedef struct ZstdParser ZstdParser;
 
+/* `capacity` is the size of the largest block. */
 uint64_t zstd_parser_memory(size_t capacity);
 ZstdParser *zstd_parser_new(size_t capacity);
 ZstdParser *zstd_parser_free(ZstdParser *parser);
 
 /* Returns the number of sequences, block delimiters included. They last until the next call. */
-size_t
-zstd_parse(ZstdParser *parser, const uint8_t *block, size_t size, Effort effort, const ZSTD_Sequence **ret);
+size_t zstd_parse(ZstdParser *parser,
+                  const uint8_t *block,
+                  size_t size,
+                  ParseEffort effort,
+                  const ZSTD_Sequence **ret);

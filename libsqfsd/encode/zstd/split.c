@@ -1,19 +1,37 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Cuts the sequences into small chunks, then joins the neighbours that gain most from sharing their entropy
- * tables, until none gain. */
+/* Decides where the entropy tables change.
+ *
+ * Problem. Each of zstd's own blocks has its own tables. Where the data changes its kind, as from one file's
+ * tail to the next, new tables save bits on every symbol. But they have to be stored too.
+ *
+ * Method. The sequences are cut into *chunks* of about 2 KiB of input, each with a histogram of its symbols.
+ * A chunk's *cost* estimates its size as a block: the entropy of its histogram, plus tables and headers. Its
+ * *gain* is what one block for it and the next chunk would save over two. The pair with the highest gain is
+ * joined, again and again, until every gain is negative. The cuts that remain become delimiters.
+ *
+ * Invariants:
+ *  - A cut falls among a sequence's literals or at their ends, never inside a match. So the matches stay as
+ *    they are, and any choice of cuts is valid.
+ *  - Each chunk but the last covers SPLIT_CHUNK_SIZE bytes or more, which bounds their number.
+ *  - Costs leave out the extra bits, which are the same wherever the cuts are. */
 
 #include "encode/zstd/split.h"
 
-/* Estimates of what a zstd block spends on describing itself. */
+/* Tuned estimates of what a block spends on describing itself: its headers, its literals' table, and each
+ * symbol that occurs in that table or in the three others, which are coded with FSE. */
 #define BLOCK_COST (200 * BIT)
 #define HUFFMAN_TABLE_COST (100 * BIT)
 #define HUFFMAN_ENTRY_COST (11 * BIT / 4)
 #define FSE_ENTRY_COST (9 * BIT / 2)
 
+/* Tuned. A run of literals is cut only if this many lie past the border. Otherwise the cut waits for the
+ * next sequence, since a match that loses its literals has other codes for its repeats. No cut is made this
+ * close to the end, either. */
 #define RUN_WORTH_CUTTING 64
 
-/* The symbols and the table that describes them. */
+/* The entropy of the counts, which is total * log2(total) less the sum of count * log2(count), plus the
+ * table's entries. */
 static int32_t alphabet_cost(const uint32_t *counts, size_t n, int32_t entry_cost, uint32_t *ret_total) {
         uint32_t total = 0, sum = 0, n_used = 0;
 
@@ -27,24 +45,28 @@ static int32_t alphabet_cost(const uint32_t *counts, size_t n, int32_t entry_cos
         return total == 0 ? 0 : total * log2_cost(total) - sum + n_used * entry_cost;
 }
 
-static int32_t histogram_cost(const Histogram *histogram) {
+static int32_t histogram_cost(const ZstdHistogram *histogram) {
         const uint32_t *counts = histogram->counts;
         uint32_t n;
 
-        int32_t literals = alphabet_cost(counts, SYMBOLS_RUN, HUFFMAN_ENTRY_COST, &n) + HUFFMAN_TABLE_COST;
+        /* Literals are stored raw where a table would not pay. */
+        int32_t literals =
+                alphabet_cost(counts, SYMBOLS_LITERAL_LENGTH, HUFFMAN_ENTRY_COST, &n) + HUFFMAN_TABLE_COST;
         int32_t cost = BLOCK_COST + MIN(literals, (int32_t) n * 8 * BIT);
 
-        cost += alphabet_cost(counts + SYMBOLS_RUN, SYMBOLS_LENGTH - SYMBOLS_RUN, FSE_ENTRY_COST, &n);
-        cost += alphabet_cost(counts + SYMBOLS_LENGTH, SYMBOLS_OFFSET - SYMBOLS_LENGTH, FSE_ENTRY_COST, &n);
+        cost += alphabet_cost(counts + SYMBOLS_LITERAL_LENGTH, SYMBOLS_MATCH_LENGTH - SYMBOLS_LITERAL_LENGTH,
+                              FSE_ENTRY_COST, &n);
+        cost += alphabet_cost(counts + SYMBOLS_MATCH_LENGTH, SYMBOLS_OFFSET - SYMBOLS_MATCH_LENGTH,
+                              FSE_ENTRY_COST, &n);
         return cost +
                alphabet_cost(counts + SYMBOLS_OFFSET, _SYMBOLS_MAX - SYMBOLS_OFFSET, FSE_ENTRY_COST, &n);
 }
 
-static Chunk *start_chunk(ZstdSplitter *splitter) {
+static SplitChunk *start_chunk(ZstdSplitter *splitter) {
         assert(splitter->n_chunks < ELEMENTSOF(splitter->storage));
 
-        Chunk *chunk = &splitter->storage[splitter->n_chunks];
-        *chunk = (Chunk){};
+        SplitChunk *chunk = &splitter->storage[splitter->n_chunks];
+        *chunk = (SplitChunk){};
         return splitter->chunks[splitter->n_chunks++] = chunk;
 }
 
@@ -53,12 +75,13 @@ static void cut_chunks(
         size_t position = 0, border = SPLIT_CHUNK_SIZE;
 
         splitter->n_chunks = 0;
-        Chunk *chunk = start_chunk(splitter);
+        SplitChunk *chunk = start_chunk(splitter);
 
         for (size_t i = 0; i < n; i++) {
                 size_t start = position, end = start + sequences[i].litLength;
 
-                /* Cutting a short run would only spoil the codes for repeated distances. */
+                /* Cut before this sequence if the last match has passed the border, else within a long run
+                 * of literals. */
                 while ((position >= border || end >= border + RUN_WORTH_CUTTING) &&
                        MAX(position, border) + RUN_WORTH_CUTTING < size) {
                         size_t cut = MAX(position, border);
@@ -78,28 +101,29 @@ static void cut_chunks(
         }
 }
 
-static void histogram_add(Histogram *restrict sum, const Histogram *restrict other) {
+static void histogram_add(ZstdHistogram *restrict sum, const ZstdHistogram *restrict other) {
         for (size_t i = 0; i < _SYMBOLS_MAX; i++)
                 sum->counts[i] += other->counts[i];
 }
 
-static void weigh_join(ZstdSplitter *splitter, size_t i) {
+/* Of joining chunk `i` with the next. */
+static void update_gain(ZstdSplitter *splitter, size_t i) {
         if (i + 1 >= splitter->n_chunks)
                 return;
 
-        Chunk *chunk = splitter->chunks[i], *next = splitter->chunks[i + 1];
-        Histogram joined = chunk->histogram;
+        SplitChunk *chunk = splitter->chunks[i], *next = splitter->chunks[i + 1];
+        ZstdHistogram joined = chunk->histogram;
 
         histogram_add(&joined, &next->histogram);
         chunk->gain = chunk->cost + next->cost - histogram_cost(&joined);
 }
 
 static void join_chunks(ZstdSplitter *splitter) {
-        Chunk **chunks = splitter->chunks;
+        SplitChunk **chunks = splitter->chunks;
 
         for (size_t i = splitter->n_chunks; i-- > 0;) {
                 chunks[i]->cost = histogram_cost(&chunks[i]->histogram);
-                weigh_join(splitter, i);
+                update_gain(splitter, i);
         }
 
         while (splitter->n_chunks > 1) {
@@ -117,9 +141,9 @@ static void join_chunks(ZstdSplitter *splitter) {
                 splitter->n_chunks--;
                 memmove(chunks + best, chunks + best + 1, (splitter->n_chunks - best) * sizeof(*chunks));
 
-                weigh_join(splitter, best);
+                update_gain(splitter, best);
                 if (best > 0)
-                        weigh_join(splitter, best - 1);
+                        update_gain(splitter, best - 1);
         }
 }
 
@@ -128,11 +152,10 @@ zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequen
         cut_chunks(splitter, data, size, sequences, n);
         join_chunks(splitter);
 
-        /* From the back, so that each sequence moves once. A delimiter carries the literals before the cut.
-         */
+        /* From the back, so that each sequence moves once. A delimiter takes the literals before it. */
         size_t unmoved = n;
         for (size_t n_cuts = splitter->n_chunks - 1; n_cuts > 0; n_cuts--) {
-                const Chunk *chunk = splitter->chunks[n_cuts - 1];
+                const SplitChunk *chunk = splitter->chunks[n_cuts - 1];
                 ZSTD_Sequence *cut = sequences + chunk->end_sequence;
 
                 memmove(cut + n_cuts, cut, (unmoved - chunk->end_sequence) * sizeof(*cut));

@@ -3,20 +3,20 @@
 
 #include "encode/zstd/symbols.h"
 
-#define SPLIT_CHUNK_SIZE 2048
+#define SPLIT_CHUNK_SIZE 2048 /* tuned: smaller chunks place the cuts better, and take longer to join */
 #define SPLIT_CHUNKS_MAX (ZSTD_BLOCKSIZE_MAX / SPLIT_CHUNK_SIZE)
 
-typedef struct Chunk {
-        Histogram histogram;
+typedef struct SplitChunk {
+        ZstdHistogram histogram;
         int32_t cost, gain; /* the gain is that of joining the next chunk */
 
         /* It ends within the literals of this sequence, after this many of them. */
         uint32_t end_sequence, end_literals;
-} Chunk;
+} SplitChunk;
 
 typedef struct ZstdSplitter {
-        Chunk storage[SPLIT_CHUNKS_MAX];
-        Chunk *chunks[SPLIT_CHUNKS_MAX];
+        SplitChunk storage[SPLIT_CHUNKS_MAX];
+        SplitChunk *chunks[SPLIT_CHUNKS_MAX];
         size_t n_chunks;
 } ZstdSplitter;
 
