@@ -42,7 +42,7 @@ static int read_more(TextFile *file, Error *error) {
 }
 
 int text_file_next(TextFile *file, char **ret, Error *error) {
-        int r = file->buffer.items ? 0 : read_more(file, error);
+        int r = file->buffer.capacity > 0 ? 0 : read_more(file, error);
 
         for (; r >= 0; r = read_more(file, error)) {
                 char *line = (char *) file->buffer.items + file->used;

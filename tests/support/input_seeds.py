@@ -96,7 +96,8 @@ run/fifo i 644 0 0 f
 /usr/bin/sudo m 4755 0 0
 /usr/bin/su L /usr/bin/sudo
 """,
-    "quoting": b'\xef\xbb\xbf"usr/bin/a b" M @5 600 \\\r\n 1 1\r\ncaf\\351\\ x S 1 777 0 0 " \\012"\rz\xff d 7 0 0',
+    "quoting": b'\xef\xbb\xbf"usr/bin/a b" M @5 600 \\\r\n 1 1\r\n'
+    b'caf\\351\\ x S 1 777 0 0 " \\012"\rz\xff d 7 0 0',
     "xattrs": b"a x user.a=0x00ff\na x security.b=0sAQID\netc x trusted.c\\==0ta\\000b\n/ x user.d=plain\n",
     "data": b"f R 5 644 0 0 4 1 0\n# START OF DATA - DO NOT MODIFY\n#\n\0data",
     "commands": b"f f 644 0 0 echo one\n'g h' F 2024-01-31 600 nobody 0 echo \\\ntwo\n",
@@ -118,10 +119,10 @@ OnChange=one two.timer\r
 OnChange=""",
     "encoding": b"[Image]\nSource=-\nOutput=o\nCompressor=xz\nPreset=small\nLevel=0x6\nBlockSize=128 KiB\n"
     b"BCJ=x86,arm\nNoPad=on\nJobs=2\nIO=sync\nCacheSize=1.5G\n",
-    "tree": b"[Image]\nSource=s\nOutput=o\nPrefix=/opt/x\nOwner=1:2\nMtime=7\nSourceDateEpoch=9\nAllRoot=no\n"
-    b"XattrsExclude=user.*\n",
-    "files": b"[Image]\nSource=s\nOutput=o\nManifest=m1 ../m2\nExcludeFrom=e\nSort=s\nSELinux=c\nCacheDir=d\n"
-    b"Cache=no\n",
+    "tree": b"[Image]\nSource=s\nOutput=o\nPrefix=/opt/x\nOwner=1:2\nMtime=7\nSourceDateEpoch=9\n"
+    b"AllRoot=no\nXattrsExclude=user.*\n",
+    "files": b"[Image]\nSource=s\nOutput=o\nManifest=m1 ../m2\nExcludeFrom=e\nSort=s\nSELinux=c\n"
+    b"CacheDir=d\nCache=no\n",
     "mistakes": "[Image]\nSource=$HOME\u00a0%i\nOutptu=o\n".encode(),
 }
 

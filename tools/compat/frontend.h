@@ -2,8 +2,7 @@
 #pragma once
 
 /* A front end has the name and the flags of another program, its "original", and turns them into a job.
- * A flag that its table lacks
- * is an error, so none that would change the result is ever ignored. */
+ * A flag that its table lacks is an error, so none that would change the result is ever ignored. */
 
 #include "base/arena.h"
 #include "common/session.h"
