@@ -56,6 +56,7 @@ static void query_free(PolkitQuery *query) {
                         manager->queries.items[i] = manager->queries.items[--manager->queries.n];
 
         sd_bus_slot_unref(query->slot);
+        closer_hold_message(manager->closer, query->call, false);
         sd_bus_message_unref(query->call);
         free(query);
         manager_changed(manager);
@@ -155,6 +156,7 @@ int access_authorize(Manager *manager,
         if (r < 0)
                 return r;
 
+        closer_hold_message(manager->closer, call, true);
         TAKE_PTR(query);
         return 1;
 }

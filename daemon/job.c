@@ -34,6 +34,22 @@ static void release_request(JobRequest *request) {
         options_init(&request->options);
 }
 
+/* For the bus thread, which must not close a client's descriptors. */
+static void release_request_later(Job *job) {
+        JobRequest *request = &job->request;
+        int fds[SOCKET_DESCRIPTORS_MAX] = { TAKE_FD(request->input_fd), TAKE_FD(request->output_fd) };
+        size_t n = 2;
+        int *fd;
+
+        for (size_t i = 0; (fd = options_descriptor(&request->options, i)); i++) {
+                if (n == ELEMENTSOF(fds))
+                        closer_add_descriptors(job->manager->closer, fds, TAKE_VALUE(n, 0));
+                fds[n++] = TAKE_FD(*fd);
+        }
+        closer_add_descriptors(job->manager->closer, fds, n);
+        release_request(request);
+}
+
 Job *job_free(Job *job) {
         if (!job)
                 return NULL;
@@ -41,7 +57,7 @@ Job *job_free(Job *job) {
         assert(job->status.state != SQFSD_JOB_RUNNING);
         assert(job->waiters.n == 0);
 
-        release_request(&job->request);
+        release_request_later(job);
         report_free(job->report);
         sqfsd_error_done(&job->error);
         job_status_done(&job->status);
@@ -84,7 +100,7 @@ static void *job_thread(void *userdata) {
         else if (job->error.code == 0)
                 error_set_errno(&job->error, r, "the job failed");
 
-        /* Closing a file can block. */
+        /* Here and not on the bus thread, as closing a file can block. */
         release_request(&job->request);
         job->returned = true;
         (void) eventfd_write(done_fd, 1);
@@ -144,7 +160,7 @@ void job_finish(Job *job) {
                 message = "the job was canceled, because the daemon is stopping";
         job_status_end(&job->status, job->error.code, message);
 
-        release_request(&job->request);
+        release_request_later(job);
         job->report = report_free(job->report);
         sqfsd_error_done(&job->error);
 }

@@ -2,14 +2,13 @@
 #include <getopt.h>
 #include <malloc.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "base/parse.h"
 #include "log.h"
 #include "manager.h"
+#include "rlimits.h"
 
 #define EXIT_USAGE 2
-#define OPEN_FILES_WANTED 65536
 
 typedef struct Arguments {
         Scope scope;
@@ -28,7 +27,7 @@ static const char help[] = "Usage: sqfsd [OPTION...]\n"
                            "  -h, --help       Show this help\n"
                            "  --version        Show the version\n";
 
-/* Returns 1 to go on, and 0 if all is said. */
+/* Returns 1 to go on, and 0 after --help or --version. */
 static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *error) {
         static const struct option flags[] = {
                 { "system", no_argument, NULL, 's' },        { "user", no_argument, NULL, 'u' },
@@ -71,19 +70,6 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
         return 1;
 }
 
-/* Returns the limit that holds afterwards. */
-static uint64_t raise_open_files(void) {
-        struct rlimit limit;
-
-        if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-                return FD_SETSIZE;
-
-        struct rlimit raised = { MIN(limit.rlim_max, OPEN_FILES_WANTED), limit.rlim_max };
-        if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
-                return raised.rlim_cur;
-        return limit.rlim_cur;
-}
-
 static int load_config(const Arguments *arguments, Settings *settings, Error *error) {
         const char *xdg = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
         bool has_xdg = xdg && *xdg == '/';
@@ -114,11 +100,15 @@ static int serve(const Arguments *arguments, Error *error) {
         if (arguments->workers >= 0)
                 settings.workers = arguments->workers;
 
-        uint64_t open_files = raise_open_files();
+        rlimits_fit_address_space(&settings);
+
+        uint64_t open_files = rlimits_raise_open_files();
         if (arguments->scope != SCOPE_PRIVATE) {
                 settings_fit_open_files(&settings, open_files);
 
-                /* Left alone, glibc raises its thresholds until each thread's heap keeps a job's buffers. */
+                /* By default glibc raises its thresholds as it goes, until the heap of every thread keeps
+                 * the buffers of jobs that have ended. Setting one fixes them all; this is its initial
+                 * value. */
                 (void) mallopt(M_TRIM_THRESHOLD, KIB(128));
         }
 

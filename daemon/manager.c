@@ -151,6 +151,8 @@ static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
         Manager *manager = userdata;
         bool is_call = sd_bus_message_is_method_call(message, NULL, NULL) > 0;
 
+        closer_add_message(manager->closer, message);
+
         /* The bus holds back the call for which it starts a daemon, and hands it over together with the
          * name. */
         if (manager->n_early_messages > 0) {
@@ -211,6 +213,8 @@ static int set_up_loop(Manager *manager) {
         int r = sd_event_new(&manager->event);
         if (r >= 0)
                 r = set_up_signals(manager);
+        if (r >= 0)
+                r = closer_new(manager->event, &manager->closer);
         if (r >= 0)
                 r = sd_event_add_io(manager->event, &manager->job_done, manager->job_done_fd, EPOLLIN,
                                     on_job_done, manager);
@@ -353,6 +357,7 @@ Manager *manager_free(Manager *manager) {
         array_done(&manager->active);
 
         sd_bus_flush_close_unref(manager->bus);
+        closer_free(manager->closer);
         sd_event_source_unref(manager->job_done);
         sd_event_source_unref(manager->idle_timer);
         sd_event_source_unref(manager->stop_timer);

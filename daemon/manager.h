@@ -6,6 +6,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "closer.h"
 #include "job.h"
 #include "settings.h"
 
@@ -27,7 +28,8 @@ struct Manager {
 
         sd_event *event;
         sd_bus *bus;
-        int job_done_fd; /* an eventfd that job threads ring as they end */
+        Closer *closer;
+        int job_done_fd; /* an eventfd that job threads write to as they end */
         sd_event_source *job_done, *idle_timer, *state_changed, *stop_timer;
         uint64_t n_early_messages; /* yet to be handled, of those that came before the name was ours */
         bool has_name, started_by_bus, stopping, stop_overdue;

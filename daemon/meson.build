@@ -3,6 +3,7 @@ sqfsd = executable(
         'sqfsd',
         files(
                 'access.c',
+                'closer.c',
                 'job-bus.c',
                 'job.c',
                 'log.c',
@@ -11,6 +12,7 @@ sqfsd = executable(
                 'manager.c',
                 'queue.c',
                 'results.c',
+                'rlimits.c',
                 'settings.c',
                 'submit.c',
         ),

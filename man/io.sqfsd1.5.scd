@@ -77,7 +77,8 @@ A directory, and an empty name
 	What *Unpack* without the option *tar* fills.
 
 A job is canceled when its client leaves the bus, unless it has the option *detach*. A message on the system
-bus holds at most 16 descriptors. *sqfsd*(8) says who may start a job; set the flag
+bus holds at most 16 descriptors, and under SELinux the bus may hang up on a client that sends it a directory. To
+find that out without starting a job, send the descriptors as arguments of *org.freedesktop.DBus.Peer.Ping*. *sqfsd*(8) says who may start a job; set the flag
 ALLOW_INTERACTIVE_AUTHORIZATION to let polkit ask for a password.
 
 ## Finding a job

@@ -16,7 +16,8 @@ The headers document each function, and who frees what.
 
 *sqfsd-client.h*
 	Finds or starts a daemon, submits pack, unpack, repack and verify jobs
-	with the options of *sqfsctl*(1), and follows them.
+	with the options of *sqfsctl*(1), and follows them. *sqfsd*(8) says which
+	daemon *SQFSD_DAEMON_AUTO* chooses.
 
 *sqfsd-image.h*
 	Reads an image in the caller's process: paths, directories, content, links

@@ -148,6 +148,9 @@ libcrypto, libfuse3 and libselinux are loaded on first use, as linking them woul
 |  sqfsd
 :  1
 :  The bus. It never touches a client's file
+|  sqfsd-close
+:  one for each call with files, briefly
+:  Closing clients' descriptors, which can block
 |  sqfsd-worker
 :  one for each CPU
 :  Hashing and codecs, for all jobs. No I/O

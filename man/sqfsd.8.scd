@@ -14,7 +14,7 @@ sqfsd.service
 
 sqfsd runs the jobs that *sqfsctl*(1) and other clients hand it over D-Bus. All jobs share one pool of
 workers in equal parts, so a small job does not wait for a large one, and a client that stops reading or
-writing stalls only its own job. A job that asks for *--idle* gets the workers only when no other wants them.
+writing stalls only its own job, as does a file on a FUSE or NFS mount that hangs. A job that asks for *--idle* gets the workers only when no other wants them.
 
 It needs no set-up. There are three kinds of daemon:
 
@@ -45,9 +45,12 @@ warning if the daemon is not installed, if its unit is masked, or if it might gi
 - in a chroot or another user namespace, or without /proc to tell;
 - with another user id, primary group or set of file capabilities, or with groups that the daemon lacks;
 - if the daemon is another version;
-- if the job names more than 16 files, which is all that a bus carries. A private daemon takes 253.
+- if the job names more than 16 files, which is all that a bus carries. A private daemon takes 253;
+- if the bus hangs up when it is sent the job's descriptors, as it does where SELinux forbids it to pass a directory.
+  The client tries them in a call that does nothing, so no job runs twice. With *--system*, *--user* or *--no-wait*
+  this is an error.
 
-*sqfsctl status* shows the choice, and *--no-wait* fails with the reason for a private one. *--system*,
+*sqfsctl status* shows the choice for a job that a bus can carry, and *--no-wait* fails with the reason for a private one. *--system*,
 *--user* and *--private* override it.
 
 The client looks for the program in *$SQFSD_DAEMON*; then at ../daemon/sqfsd, ../libexec/sqfsd and sqfsd from
@@ -70,6 +73,13 @@ installed.
 
 *-h*, *--help*, *--version*
 	Print and exit.
+
+# ADDRESS SPACE
+
+Under *ulimit -v* or *-d*, or *LimitAS=*, the daemon uses small stacks and few malloc arenas, and lowers the number of
+workers, the running jobs and the memory budget to what fits. The image is the same. With the default settings, 64 MiB is
+enough for every compressor, and 96 MiB if the source is a tar. Large blocks, high levels and large trees need more. A 32-bit
+daemon acts as if it had a limit of 2 GiB.
 
 # SECURITY
 

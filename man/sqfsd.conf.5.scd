@@ -80,6 +80,8 @@ Each limit below has a twin, such as *MaxJobsPerUser=*, that counts only the job
 	The budget leaves out what grows with the tree, and the decompressor of a tar. Use *MemoryMax=* in the unit
 	for a hard limit.
 
+A limit on address space lowers *Workers=*, *MaxRunningJobs=* and *MemoryBudget=*; see *sqfsd*(8).
+
 Queued jobs start in the order of their arrival, but one that does not fit holds up none that does.
 
 # SEE ALSO

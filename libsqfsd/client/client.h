@@ -20,8 +20,8 @@ DEFINE_CLEANUP(sqfsd_job *, sqfsd_job_free);
 /* Takes the options over and leaves them empty. Applies options_inherit(). */
 int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *error);
 
-/* Like sqfsd_client_new(), but the request has a say: its -j sizes a private daemon's pool, and a detached
- * one fails, with the reason, where the choice would fall on a private daemon. */
+/* Like sqfsd_client_new(), but with a look at the request: its -j sizes a private daemon's pool, and a
+ * detached one fails, with the reason, where the choice would fall on a private daemon. */
 int client_new_for_request(sqfsd_daemon daemon,
                            const sqfsd_request *request,
                            sqfsd_client **ret,
@@ -56,6 +56,9 @@ typedef struct FollowSettings {
 
 /* Returns 0 once the job has ended, well or not. Fails only if the daemon is lost. */
 int client_job_follow(sqfsd_job *job, const FollowSettings *settings, Error *error);
+
+/* As client_daemon_name(), for the daemon that took the job. */
+const char *client_job_daemon_name(const sqfsd_job *job);
 
 /* As of the last wait. It belongs to the job. */
 const JobStatus *client_job_status(const sqfsd_job *job);

@@ -67,7 +67,8 @@ static int open_automatic(sqfsd_client *client, const sqfsd_request *request, Er
         return r;
 }
 
-/* Whether a shared daemon should have served, as against one that is absent, out of reach or unlike us. */
+/* Whether the shared daemon is broken, which deserves a warning. One that is absent, out of reach or runs
+ * with other privileges than ours is not. */
 static bool is_fault(int code) {
         return code != -EHOSTDOWN && code != -ECONNRESET && code != -EACCES && code != -EXDEV &&
                code != -E2BIG;
@@ -103,6 +104,8 @@ int client_new_for_request(sqfsd_daemon daemon,
         if (!client)
                 return error_oom(error);
 
+        client->automatic = daemon == SQFSD_DAEMON_AUTO;
+
         int r = open_daemon(client, daemon, request, error);
         if (r < 0)
                 return r;
@@ -131,6 +134,7 @@ _public_ sqfsd_client *sqfsd_client_free(sqfsd_client *client) {
         if (!client)
                 return NULL;
 
+        sqfsd_client_free(client->fallback);
         private_daemon_stop(client);
         sd_bus_close_unref(client->bus);
         sqfsd_error_done(&client->fault);
@@ -139,7 +143,7 @@ _public_ sqfsd_client *sqfsd_client_free(sqfsd_client *client) {
 }
 
 _public_ sqfsd_daemon sqfsd_client_get_daemon(const sqfsd_client *client) {
-        return client->daemon;
+        return (client->fallback ?: client)->daemon;
 }
 
 const char *client_shared_fault(const sqfsd_client *client) {

@@ -7,6 +7,7 @@
 #include "protocol/protocol.h"
 
 #define UNIT_NAME "sqfsd.service"
+#define SUBMIT_TIMEOUT_USEC (300 * USEC_PER_SEC) /* someone may be typing a password */
 
 struct sqfsd_client {
         sqfsd_daemon daemon;
@@ -14,6 +15,10 @@ struct sqfsd_client {
         pid_t pid;       /* of a private daemon, until it is reaped */
         int wait_status; /* and then how it ended */
         Error fault;     /* of the shared daemon for which a private one stands in */
+
+        bool automatic;         /* the caller left the choice of daemon to us */
+        bool has_jobs;          /* a job has been submitted or found on `bus` */
+        sqfsd_client *fallback; /* a private daemon that takes all further jobs; see probe.c */
 };
 
 /* Where a job writes, in the terms of the protocol. */
@@ -32,9 +37,17 @@ struct sqfsd_request {
         RequestOutput output;
 };
 
-/* How many descriptors one message can carry. A bus hangs up on whoever sends more. */
-#define BUS_DESCRIPTORS_MAX 16
-#define SOCKET_DESCRIPTORS_MAX 253
+struct sqfsd_job {
+        sqfsd_client *client;
+        char *daemon; /* its unique name, if the job cannot outlive that process */
+        JobStatus status;
+        RequestOutput output; /* to clean up after a failure */
+};
+
+int client_job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret);
+
+/* Sets the client's `fallback` if its bus would drop the request, or fails if the caller wants that bus. */
+int client_fall_back_if_dropped(sqfsd_client *client, const sqfsd_request *request, Error *error);
 
 size_t request_count_descriptors(const sqfsd_request *request);
 

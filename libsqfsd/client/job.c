@@ -1,26 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Submits a job and follows it. */
+/* Follows a job that a daemon has, and gives its result. */
 
 #include <string.h>
 
 #include "base/temporary.h"
 #include "client/internal.h"
-#include "options/options-bus.h"
 #include "protocol/properties.h"
 
 #define FOLLOW_INTERVAL_USEC (100 * USEC_PER_MSEC)
-#define AUTHORIZATION_TIMEOUT_USEC (300 * USEC_PER_SEC) /* someone may be typing a password */
-#define SUBMIT_PAUSE_USEC (100 * USEC_PER_MSEC)
-#define SUBMIT_ATTEMPTS 250 /* their pauses outlast the slowest stop */
 
-struct sqfsd_job {
-        sqfsd_client *client;
-        char *daemon; /* its unique name, if the job cannot outlive that process */
-        JobStatus status;
-        RequestOutput output; /* to clean up after a failure */
-};
-
-static int job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret) {
+int client_job_new(sqfsd_client *client, uint64_t id, sqfsd_job **ret) {
         sqfsd_job *job = malloc(sizeof(*job));
         if (!job)
                 return -ENOMEM;
@@ -44,116 +33,23 @@ _public_ sqfsd_job *sqfsd_job_free(sqfsd_job *job) {
         return NULL;
 }
 
-static int build_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret) {
-        _cleanup_message_ sd_bus_message *call = NULL;
-        const char *entry = request->output.entry ?: "";
-
-        int r = client_new_call(client, NULL, BUS_MANAGER_PATH, BUS_MANAGER_INTERFACE,
-                                job_method_name(request->kind), &call);
-        if (r >= 0)
-                r = sd_bus_message_append(call, "h", request->input_fd);
-        if (r >= 0 && request->kind != JOB_VERIFY) {
-                r = sd_bus_message_append(call, "h", request->output.fd);
-                if (r >= 0)
-                        r = bus_append_name(call, entry);
-        }
-        if (r >= 0)
-                r = options_to_message(&request->options, call, NULL);
-        if (r < 0)
-                return r;
-
-        *ret = TAKE_PTR(call);
-        return 0;
-}
-
-static int
-send_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret, Error *error) {
-        for (unsigned attempt = 1;; attempt++) {
-                _cleanup_message_ sd_bus_message *call = NULL;
-                _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
-
-                int r = build_submission(client, request, &call);
-                if (r < 0)
-                        return error_protocol(error, r);
-
-                r = client_call(client, call, AUTHORIZATION_TIMEOUT_USEC, ret, &cause);
-                if (r != -ESHUTDOWN || attempt == SUBMIT_ATTEMPTS)
-                        return error_move(error, &cause);
-
-                /* Once this daemon has left, the call starts another. */
-                (void) usleep(SUBMIT_PAUSE_USEC);
-        }
-}
-
-static int check_request(const sqfsd_client *client, const sqfsd_request *request, Error *error) {
-        size_t most = client->daemon == SQFSD_DAEMON_PRIVATE ? SOCKET_DESCRIPTORS_MAX : BUS_DESCRIPTORS_MAX;
-        size_t n = request_count_descriptors(request);
-
-        if (request->input_fd < 0)
-                return error_set(error, -EINVAL, "the request has no input");
-        if (request->output.fd < 0 && request->kind != JOB_VERIFY)
-                return error_set(error, -EINVAL, "the request has no output");
-        if (n > most)
-                return error_set(error, -E2BIG,
-                                 "the job names %zu files, and the %s daemon takes at most %zu; "
-                                 "gather them in a directory for --overlay",
-                                 n, client_daemon_name(client), most);
-        return options_check(&request->options, request->kind, error);
-}
-
-_public_ int
-sqfsd_client_submit(sqfsd_client *client, sqfsd_request *request, sqfsd_job **ret, sqfsd_error *error) {
-        _cleanup_message_ sd_bus_message *reply = NULL;
-        _cleanup_(sqfsd_job_freep) sqfsd_job *job = NULL;
-        int r;
-
-        if (!client || !request || !ret)
-                return error_misuse(error);
-        if (job_new(client, 0, &job) < 0)
-                return error_oom(error);
-
-        r = check_request(client, request, error);
-        if (r >= 0)
-                r = send_submission(client, request, &reply, error);
-        if (r < 0)
-                return r;
-
-        r = sd_bus_message_read(reply, "t", &job->status.id);
-        if (r < 0)
-                return error_protocol(error, r);
-
-        const char *sender = sd_bus_message_get_sender(reply);
-        if (sender && !request->options.detach && !(job->daemon = strdup(sender)))
-                return error_oom(error);
-
-        /* The request lets go of its ends of any pipe, so that they close when the job ends. */
-        request->input_fd = safe_close(request->input_fd);
-        job->output = TAKE_VALUE(request->output, REQUEST_OUTPUT_NONE);
-        if (!job->output.entry)
-                job->output.fd = safe_close(job->output.fd);
-
-        job->status.kind = request->kind;
-        job->status.detached = request->options.detach;
-        *ret = TAKE_PTR(job);
-        return 0;
-}
-
 _public_ int sqfsd_client_find_job(sqfsd_client *client, uint64_t id, sqfsd_job **ret, sqfsd_error *error) {
         _cleanup_(sqfsd_job_freep) sqfsd_job *job = NULL;
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
 
         if (!client || !ret)
                 return error_misuse(error);
-        if (job_new(client, id, &job) < 0)
+        if (client_job_new(client->fallback ?: client, id, &job) < 0)
                 return error_oom(error);
 
         int r = sqfsd_job_wait(job, 0, &cause);
         if (r == -ESRCH)
                 return error_set(error, r, "the %s daemon has no job %" PRIu64 " of yours",
-                                 client_daemon_name(client), id);
+                                 client_daemon_name(job->client), id);
         if (r < 0)
                 return error_move(error, &cause);
 
+        job->client->has_jobs = true;
         *ret = TAKE_PTR(job);
         return 0;
 }
@@ -163,7 +59,8 @@ static int new_job_call(sqfsd_job *job, const char *method, sd_bus_message **ret
                                method, ret);
 }
 
-/* A shared daemon can be off the bus before the kernel has dropped its locks. */
+/* Cleans up after a daemon that died. It tries for a second, as a shared one can be off the bus before the
+ * kernel has dropped its locks. */
 static void remove_stale_temporary(RequestOutput *output) {
         for (unsigned attempt = 0; output->entry && attempt < 100; attempt++) {
                 if (temporary_remove_stale(output->fd, output->entry) != -EBUSY)
@@ -240,6 +137,10 @@ int client_job_follow(sqfsd_job *job, const FollowSettings *settings, Error *err
         } while (r == 0);
 
         return MIN(r, 0);
+}
+
+const char *client_job_daemon_name(const sqfsd_job *job) {
+        return client_daemon_name(job->client);
 }
 
 const JobStatus *client_job_status(const sqfsd_job *job) {

@@ -6,5 +6,7 @@ core_sources += files(
         'job.c',
         'output.c',
         'private.c',
+        'probe.c',
         'request.c',
+        'submit.c',
 )

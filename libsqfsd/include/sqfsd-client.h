@@ -56,7 +56,8 @@ int sqfsd_client_new(sqfsd_daemon daemon, sqfsd_client **ret, sqfsd_error *error
 /** Cancels the client's jobs, but for detached ones. Free every sqfsd_job of the client first. */
 sqfsd_client *sqfsd_client_free(sqfsd_client *client);
 
-/** Which daemon the client talks to; never SQFSD_DAEMON_AUTO. */
+/** Which daemon the client talks to; never SQFSD_DAEMON_AUTO. If that was asked for, a submission changes it
+ * to SQFSD_DAEMON_PRIVATE where the bus will not pass the job's descriptors. */
 sqfsd_daemon sqfsd_client_get_daemon(const sqfsd_client *client);
 
 /** Queues a job and returns at once. The job takes the input and the output from the request, which may then

@@ -142,8 +142,14 @@ static int read_file(sd_bus_message *message, const OptionInfo *option, Options 
         if (flags < 0 || (flags & O_PATH) || (flags & O_ACCMODE) == O_WRONLY)
                 return error_set(error, -EBADF, "the descriptor of %s is not open for reading", name);
 
-        fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-        return fd < 0 ? -errno : option_store_file(option, options, fd, name, image_path, error);
+        /* The duplicate comes last, so that no failure has to close it here, which can block. */
+        r = option_store_file(option, options, -EBADF, name, image_path, error);
+        if (r < 0)
+                return r;
+
+        OptionFiles *files = OPTION_FIELD(OptionFiles, option, options);
+        files->items[files->n - 1].fd = fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+        return fd < 0 ? -errno : 0;
 }
 
 /* One value, or one item of a list. */

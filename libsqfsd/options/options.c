@@ -182,6 +182,19 @@ size_t options_count_files(const Options *options) {
         return n;
 }
 
+int *options_descriptor(const Options *options, size_t index) {
+        for (const OptionInfo *option = option_table; option->name; option++) {
+                if (!option_holds_files(option))
+                        continue;
+
+                const OptionFiles *files = OPTION_FIELD(const OptionFiles, option, options);
+                if (index < files->n)
+                        return &files->items[index].fd;
+                index -= files->n;
+        }
+        return NULL;
+}
+
 const char *job_kind_name(JobKind kind) {
         static const char *const names[] = {
                 [JOB_PACK] = "pack",

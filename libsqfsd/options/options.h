@@ -101,5 +101,8 @@ int options_check_values(const Options *options, JobKind kind, Error *error);
 /* How many descriptors the options hold. A bus carries only so many in one message. */
 size_t options_count_files(const Options *options);
 
+/* One of those, or NULL past the last. */
+int *options_descriptor(const Options *options, size_t index);
+
 /* "pack", "unpack", "repack" or "verify". */
 const char *job_kind_name(JobKind kind);

@@ -26,6 +26,10 @@
 /* A private daemon finds its client's socket here. */
 #define PRIVATE_SOCKET_FD 3
 
+/* How many descriptors one message can carry. A bus hangs up on whoever sends more. */
+#define BUS_DESCRIPTORS_MAX 16
+#define SOCKET_DESCRIPTORS_MAX 253
+
 #define USEC_PER_MSEC UINT64_C(1000)
 #define USEC_PER_SEC UINT64_C(1000000)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Which daemon a command goes to, and what the client makes of an output's path."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.buses import background, eventually, small_tree
+from support.faulty_hosts import bus_proxy
 from support.programs import BUILD, SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534"]
@@ -141,6 +143,56 @@ def test_more_files_than_a_bus_carries_go_private(bus, tree):
             flags = ["--force", *["--exclude-from", bus.folder / "patterns"] * count]
             assert (sqfsctl_json("pack", tree, bus.folder / "x", *flags)["daemon"] == "private") == private
         assert "at most 16" in sqfsctl_error("pack", "--system", tree, bus.folder / "x", *flags)
+
+
+def test_a_bus_that_drops_directories_leaves_the_job_to_a_private_daemon(bus, tree, monkeypatch):
+    image, shared = tree.parent / "out.sqfs", "system" if os.geteuid() == 0 else "user"
+    with bus.daemon(), bus_proxy(bus, monkeypatch):
+        assert pack(SQFSCTL, tree=tree) == "private"
+        run(BUILD / "tests/pack-client", tree, tree.parent / "library")
+        assert sqfsctl_json("verify", image)["daemon"] == shared
+        assert sqfsctl_json("repack", image, "/dev/null", "--overlay", tree)["daemon"] == "private"
+
+        for flag in (f"--{shared}", "--no-wait"):
+            message = sqfsctl_error("pack", flag, tree, tree.parent / "x")
+            assert (
+                f"the {shared} bus hangs up" in message and "SELinux" in message and "--private" in message
+            )
+        assert not (tree.parent / "x").exists()
+        assert [job["kind"] for job in sqfsctl_json("jobs")["jobs"]] == ["verify"]
+
+
+def test_a_job_that_may_have_arrived_is_not_run_again(bus, tree, monkeypatch):
+    with bus.daemon(), bus_proxy(bus, monkeypatch, lambda data, _: b"Pack\0" in data, deliver=True):
+        failed = sqfsctl("pack", tree, "-", status=1)
+        assert b"closed the connection" in failed.stderr
+        assert failed.stdout == sqfsctl("pack", "--private", tree, "-").stdout
+
+
+@pytest.mark.unsanitized
+def test_going_private_spares_a_clients_earlier_jobs(bus, tree, monkeypatch):
+    library, handle = ctypes.CDLL(str(BUILD / "libsqfsd/libsqfsd.so")), ctypes.c_void_p
+    client, jobs = handle(), [handle(), handle()]
+    os.mkfifo(tree.parent / "fifo")
+
+    with bus.daemon(), bus_proxy(bus, monkeypatch), open(tree.parent / "fifo", "r+b", 0) as fifo:
+        assert library.sqfsd_client_new(0, ctypes.byref(client), None) == 0
+        for job, source in zip(jobs, [tree.parent / "fifo", tree]):
+            request = handle()
+            assert library.sqfsd_request_new(b"pack", ctypes.byref(request), None) == 0
+            assert library.sqfsd_request_set_input(request, bytes(source), None) == 0
+            assert library.sqfsd_request_set_output(request, b"/dev/null", None) == 0
+            assert library.sqfsd_client_submit(client, request, ctypes.byref(job), None) == 0
+            library.sqfsd_request_free(request)
+        assert library.sqfsd_client_get_daemon(client) == 3
+
+        fifo.write(run("tar", "-C", tree, "-c", ".").stdout)
+        fifo.close()
+        for job in jobs:
+            assert library.sqfsd_job_wait(job, ctypes.c_uint64(120_000_000), None) == 1
+            assert library.sqfsd_job_get_result(job, None) == 0
+            library.sqfsd_job_free(job)
+        library.sqfsd_client_free(client)
 
 
 @pytest.mark.unsanitized

@@ -12,8 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from support import firmware
 from support.buses import Refused, background, eventually, listed_jobs, opened, small_tree
-from support.programs import SANITIZED, SQFSCTL, SQFSD, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.faulty_hosts import HangingFile
+from support.programs import CODECS, SANITIZED, SQFSCTL, SQFSD, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.snapshots import mounted
 
 
 @pytest.fixture
@@ -85,6 +88,35 @@ def test_stalled_clients_stall_only_themselves(bus, tree, folder, silent, tmp_pa
     assert os.listdir(tmp_path / "out") == []
 
 
+@pytest.mark.threads
+def test_a_file_whose_close_hangs_does_not_stop_the_bus_thread(bus, tree, folder, silent, tmp_path):
+    with (
+        bus.daemon(MaxRunningJobs=1) as daemon,
+        bus.client() as client,
+        HangingFile(tmp_path / "hanging", daemon.pid) as hanging,
+        opened(hanging.path) as file,
+    ):
+        client.timeout = 20
+        running = client.submit("Pack", silent, folder, b"a")
+        client.cancel(client.submit("Pack", file, folder, b"queued"))
+        for options in (
+            {"manifest": ("a(hay)", [(file, b"m")]), "nonsense": ("b", True)},
+            {"put": ("a(hayay)", [(file, b"m", b"")])},
+        ):
+            with pytest.raises(Refused, match="Option"):
+                client.submit("Repack", silent, folder, b"refused", options)
+        with pytest.raises(Refused, match="UnknownMethod"):
+            client.manager("Nonsense", "av", [("(sh)", ("", file))])
+        client.call("/io/sqfsd1", "org.freedesktop.DBus.Peer.Ping", "h", file)
+
+        # Five messages, and the copies of the queued job and of the first that was refused.
+        eventually(lambda: len(hanging.waiting) == 7, 20)
+        assert daemon.pid not in hanging.waiting
+        client.cancel(running)
+        with opened(tree) as source:
+            assert client.wait(client.submit("Pack", source, folder, b"b"))["State"] == "done"
+
+
 @pytest.mark.parametrize("suffix", ["", "PerUser"])
 @pytest.mark.parametrize("setting, value", [("MaxRunningJobs", 1), ("MemoryBudget", "1M")])
 def test_past_a_limit_a_job_waits_its_turn(bus, tree, folder, silent, setting, value, suffix):
@@ -140,6 +172,27 @@ def test_a_job_stays_within_the_budget(bus, tmp_path):
     with bus.daemon(Workers=24, MemoryBudget="64M") as daemon:
         sqfsctl("pack", "--user", "-c", "xz", "-b", "1M", tmp_path / "source", tmp_path / "image")
         assert status_bytes(daemon.pid, "VmHWM") < 64 << 20
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("codec", CODECS)
+def test_every_limit_on_address_space_above_the_floor_works(tree, tmp_path, codec):
+    """The steps are small enough to meet a limit just above what another malloc arena of 64 MiB needs."""
+    expected = sqfsctl("pack", "-c", codec, tree, "-").stdout
+    for mebibytes in [*range(64, 280, 24), 512, 1024]:
+        limited = ["prlimit", f"--as={mebibytes << 20}", SQFSCTL]
+        for jobs in (2, 64):
+            assert run(*limited, "pack", "-j", jobs, "-c", codec, tree, "-").stdout == expected
+
+
+@pytest.mark.unsanitized
+def test_the_deepest_tree_fits_the_stacks_of_a_small_address_space(tmp_path):
+    limited, deepest = ["prlimit", f"--as={128 << 20}", SQFSCTL], "d/" * 2047 + "f"
+    run(*limited, "pack", "-c", "lz4", "-", tmp_path / "image", input=firmware.tar({deepest: b"text"}))
+    with mounted("tmpfs", "tmpfs", "size=16M") as scratch:
+        run(*limited, "unpack", tmp_path / "image", scratch / "tree")
+        run(*limited, "pack", "-c", "lz4", scratch / "tree", tmp_path / "again")
+    assert sqfsctl("cat", tmp_path / "again", deepest).stdout == b"text"
 
 
 def test_an_idle_job_runs_at_the_lowest_priority(bus, folder, silent):

@@ -51,6 +51,8 @@ class Refused(Exception):
 
 
 class Client:
+    timeout = 300
+
     def __init__(self, address):
         self.connection = open_dbus_connection(address, enable_fds=True, auth_timeout=60)
 
@@ -63,7 +65,7 @@ class Client:
     def call(self, path, member, signature=None, *body, name="io.sqfsd1"):
         interface, method = member.rsplit(".", 1)
         message = new_method_call(DBusAddress(path, name, interface), method, signature, body)
-        reply = self.connection.send_and_get_reply(message, timeout=300)
+        reply = self.connection.send_and_get_reply(message, timeout=self.timeout)
         if reply.header.message_type == MessageType.error:
             raise Refused(reply.header.fields[HeaderFields.error_name], *reply.body)
         return reply.body

@@ -98,7 +98,7 @@ int session_wait(Session *session, Command *command, Error *error) {
         }
 
         if (command->json) {
-                json_string(command->json, "daemon", client_daemon_name(session->client));
+                json_string(command->json, "daemon", client_job_daemon_name(session->job));
                 summary_write_json(command->json, status);
         } else if (!command->quiet && status->state == SQFSD_JOB_DONE)
                 summary_print(command->out, status);
@@ -108,7 +108,7 @@ int session_wait(Session *session, Command *command, Error *error) {
 
 static void print_id(const Session *session, Command *command) {
         if (command->json) {
-                json_string(command->json, "daemon", client_daemon_name(session->client));
+                json_string(command->json, "daemon", client_job_daemon_name(session->job));
                 json_unsigned(command->json, "id", sqfsd_job_get_id(session->job));
         } else
                 fprintf(command->out, "%" PRIu64 "\n", sqfsd_job_get_id(session->job));
