@@ -38,6 +38,15 @@ add_project_arguments(
 )
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,--gc-sections'), language: 'c')
 
+# The newest call that the code makes of the C library, and the newest header that it takes from the kernel.
+if not cc.has_header_symbol('spawn.h', 'posix_spawn_file_actions_addclosefrom_np', args: '-D_GNU_SOURCE')
+        error('glibc 2.34 or later is needed')
+endif
+if not cc.has_header('linux/ioprio.h')
+        error('the headers of Linux 5.15 or later are needed')
+endif
+
+# For SD_EVENT_SIGNAL_PROCMASK, and io_uring_get_events().
 libsystemd = dependency('libsystemd', version: '>= 252')
 liburing = dependency('liburing', version: '>= 2.3')
 libraries = [dependency('threads'), dependency('dl'), dependency('libxxhash'), libsystemd]

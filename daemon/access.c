@@ -8,7 +8,7 @@
 #define POLKIT_ALLOW_INTERACTION 1U
 #define POLKIT_TIMEOUT_USEC (290 * USEC_PER_SEC)
 
-/* Each holds a message's descriptors, and anyone can cause one. */
+/* A call that waits for polkit keeps its descriptors open, and any user can make such calls. */
 #define QUERIES_MAX 128
 #define QUERIES_PER_USER_MAX 64
 

@@ -74,7 +74,8 @@ static void lower_priority(void) {
                        IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0));
 }
 
-/* What the daemon writes to a cache is its own user's, and a hit tells what earlier jobs held. */
+/* Another user's job gets no cache: the files in it would belong to the daemon's user, and a hit would
+ * reveal what earlier jobs have packed. */
 static void withhold_cache(Options *options, Report *report) {
         if (!options->cache && options->cache_dir.n == 0)
                 return;

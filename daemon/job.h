@@ -36,7 +36,7 @@ int job_new(Manager *manager, Job **ret);
 Job *job_free(Job *job);
 DEFINE_CLEANUP(Job *, job_free);
 
-/* The thread rings the manager's bell when it is about to return. */
+/* The thread writes to the manager's `job_done_fd` when it is about to return. */
 int job_start(Job *job, uint64_t memory, Error *error);
 
 /* Brings the status up to date with a running job's progress. */

@@ -52,9 +52,9 @@ static void notify_status(const Manager *manager) {
                           manager->status.jobs_failed);
 }
 
-/* The name goes last, because the system bus lets no call through to a process without it. A call that comes
- * after that starts another daemon. Those that came before are in our queue, and are answered before the
- * loop settles again. */
+/* The bus name is released only now, because the system bus's policy lets no call through to a process
+ * without it, and clients had results to fetch. A later call starts another daemon. Earlier ones are in our
+ * queue, and are answered before on_state_changed() calls this again to end the loop. */
 static int leave(Manager *manager) {
         if (!manager->has_name)
                 return sd_event_exit(manager->event, 0);
@@ -97,7 +97,7 @@ static void manager_stop(Manager *manager) {
                 return;
         manager->stopping = true;
 
-        /* Or systemd would take a request for another daemon as met by this one. */
+        /* Otherwise systemd would see the unit as running, and start no new daemon for the next call. */
         if (manager->scope != SCOPE_PRIVATE)
                 (void) sd_notify(false, "STOPPING=1");
 
@@ -145,7 +145,7 @@ static void on_name_lost(Manager *manager, sd_bus_message *message) {
         queue_forget_client(manager, name);
 }
 
-/* Sees every message before the objects do. Any peer can send a signal, so the sender counts. */
+/* Sees every message before the objects do. Any peer can send a signal, so the sender is checked. */
 static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error) {
         const char *sender = sd_bus_message_get_sender(message) ?: "";
         Manager *manager = userdata;
@@ -154,7 +154,8 @@ static int on_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
         closer_add_message(manager->closer, message);
 
         /* The bus holds back the call for which it starts a daemon, and hands it over together with the
-         * name. */
+         * name. So a call among the first messages shows that we were started on demand, and may leave when
+         * idle. */
         if (manager->n_early_messages > 0) {
                 manager->n_early_messages--;
                 manager->started_by_bus |= is_call;
@@ -231,7 +232,7 @@ static int set_up_loop(Manager *manager) {
         return r;
 }
 
-static unsigned test_knob(const char *name, unsigned fallback, unsigned most) {
+static unsigned test_variable(const char *name, unsigned fallback, unsigned most) {
         const char *text = getenv(name);
 
         return text && *text ? MIN(strtoul(text, NULL, 10), most) : fallback;
@@ -244,8 +245,8 @@ static int set_up_engine(Manager *manager, Error *error) {
         if (r < 0)
                 return r;
 
-        engine->hash_bits = test_knob("SQFSD_TEST_HASH_BITS", 64, 64);
-        if (ring_new(test_knob("SQFSD_TEST_IO_DELAY_USEC", 0, USEC_PER_SEC), &engine->ring,
+        engine->hash_bits = test_variable("SQFSD_TEST_HASH_BITS", 64, 64);
+        if (ring_new(test_variable("SQFSD_TEST_IO_DELAY_USEC", 0, USEC_PER_SEC), &engine->ring,
                      &manager->ring_error) < 0)
                 engine->ring_error = sqfsd_error_message(&manager->ring_error);
 
@@ -276,7 +277,8 @@ static int connect_private(Manager *manager, Error *error) {
 static int connect_shared(Manager *manager, Error *error) {
         bool system = manager->scope == SCOPE_SYSTEM;
 
-        /* One rule for all clients: the system bus allows fewer rules than we allow jobs. */
+        /* One match tells of every client that leaves: the system bus allows fewer matches than we allow
+         * jobs. */
         int r = system ? sd_bus_open_system(&manager->bus) : sd_bus_open_user(&manager->bus);
         if (r >= 0)
                 r = sd_bus_call_method(

@@ -1,4 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* Clients may submit more than the host can run at once, and one user must not crowd the others out. So
+ * every limit exists twice, for the daemon and for each user. A job that would exceed a limit on jobs or
+ * descriptors is refused, and one that would exceed a limit on running jobs or memory waits.
+ *
+ * Whenever anything changes, queue_advance() goes through the active jobs and starts those that fit. Usage
+ * is summed from the list each time and not kept in counters, so it cannot drift.
+ *
+ * Invariants:
+ *
+ * - All of this runs on the bus thread.
+ * - A job is in `active` or in `ended`, and `ended` has room reserved for all active ones, so ending a job
+ *   cannot fail.
+ * - A job's memory is granted when it starts, and stays the same until it ends.
+ * - If no job is running, the first one starts whatever it needs, so none waits for ever. */
+
 #include <string.h>
 
 #include "bus.h"
@@ -6,13 +22,15 @@
 #include "queue.h"
 #include "results.h"
 
-/* Ended jobs are forgotten oldest first within each class, so that no flood of one pushes out another. */
+/* Ended jobs are forgotten oldest first. Each class has its own limit, so that many jobs of one class do not
+ * push out the results of another. */
 typedef enum Retention {
-        RETAIN_UNCOLLECTED, /* its client is there, and has yet to look */
+        RETAIN_UNCOLLECTED, /* its client is connected, and has not fetched the result */
         RETAIN_DETACHED,
         RETAIN_OTHER,
 } Retention;
 
+/* The first two match the default of MaxJobs=. The others are kept only to be listed. */
 static const size_t retained_max[] = {
         [RETAIN_UNCOLLECTED] = 1024,
         [RETAIN_DETACHED] = 1024,
@@ -72,7 +90,6 @@ int queue_add(Manager *manager, Job *job, Error *error) {
         if (r < 0)
                 return r;
 
-        /* With room for every active job among the ended ones, ending a job cannot fail. */
         if (array_reserve(&manager->ended, manager->active.n + 1) < 0 ||
             array_append(&manager->active, job) < 0)
                 return error_oom(error);
@@ -125,14 +142,13 @@ static void end_job(Manager *manager, size_t index) {
         job_bus_announce_end(job);
 }
 
-/* A lone job always runs. */
 static bool fits(const Job *job, const Usage *usage, const Usage *limit) {
         return usage->running == 0 ||
                (usage->running < limit->running && usage->memory + job->least_memory <= limit->memory);
 }
 
-/* Only the first half of a budget buys speed. The other is kept for minimums, so that jobs which stall with
- * full buffers leave room for the next. */
+/* A job gets more than its minimum only out of the first half of the budget. So jobs that stall with full
+ * buffers still leave room for the minimums of others. */
 static uint64_t memory_for(const Job *job, const Usage *usage, const Usage *limit) {
         uint64_t spare = limit->memory / 2 > usage->memory ? limit->memory / 2 - usage->memory : 0;
 

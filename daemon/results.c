@@ -202,6 +202,8 @@ void results_open(Manager *manager) {
                             strerrordesc_np(-manager->results_fd));
 }
 
+/* Not base/replacement.h: this runs on the bus thread, which must not wait for its syncs and locks, and the
+ * directory has one writer and does not outlive a boot. */
 static int write_status(int dirfd, const JobStatus *status) {
         (void) unlinkat(dirfd, SCRATCH_NAME, 0);
 
@@ -224,7 +226,7 @@ void results_save(const Manager *manager, const JobStatus *status) {
 
         int r = write_status(manager->results_fd, status);
         if (r < 0) {
-                /* No answer is better than the wrong one that results_begin() left. */
+                /* The file from results_begin() says that the job was lost, which is now untrue. */
                 results_remove(manager, status);
                 log_message(LOG_WARNING, "cannot keep the result of job %" PRIu64 ": %s", status->id,
                             strerrordesc_np(-r));
@@ -238,7 +240,7 @@ void results_begin(const Manager *manager, const JobStatus *status) {
         if (dirfd < 0)
                 return;
 
-        /* A symbolic link is written whole, in one call. */
+        /* The last id is kept as the target of a symbolic link, which one call writes whole. */
         (void) unlinkat(dirfd, SCRATCH_NAME, 0);
         if (symlinkat(decimal(status->id).text, dirfd, SCRATCH_NAME) == 0)
                 (void) renameat(dirfd, SCRATCH_NAME, dirfd, LAST_ID_NAME);

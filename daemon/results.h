@@ -9,7 +9,8 @@
 /* Finds the directory, and adds what an earlier daemon left there to the ended jobs. */
 void results_open(Manager *manager);
 
-/* Records a new job as lost with its daemon, which holds unless results_save() comes to say otherwise. */
+/* Records a new job as failed because the daemon died. results_save() overwrites that when the job ends, so
+ * it is only ever read after a crash. */
 void results_begin(const Manager *manager, const JobStatus *status);
 void results_save(const Manager *manager, const JobStatus *status);
 void results_remove(const Manager *manager, const JobStatus *status);

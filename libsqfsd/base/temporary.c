@@ -88,8 +88,9 @@ int temporary_create(int dirfd, const char *name, mode_t mode) {
                         continue;
                 }
 
-                /* Until it is locked, another process may take the file for stale. Where locks do not work
-                 * at all, none can. */
+                /* Until it is locked, another process may take the file for stale. If locking fails for
+                 * another reason, the file system has no locks, and then no process removes the file either.
+                 */
                 if (temporary_lock(fd) != -EBUSY && has_name(fd, dirfd, temporary))
                         return TAKE_FD(fd);
         }

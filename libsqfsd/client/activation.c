@@ -9,7 +9,8 @@
 
 #define QUESTION_TIMEOUT_USEC USEC_PER_SEC
 
-/* The question follows the bus's request to systemd, so a failure that is being retried shows a job. */
+/* The state may be "failed" from an earlier start. The bus has asked systemd for a new one before we get
+ * here, so in that case the unit also has a systemd job pending. */
 static bool unit_has_failed(sd_bus *bus) {
         _cleanup_message_ sd_bus_message *call = NULL, *reply = NULL;
         const char *state;

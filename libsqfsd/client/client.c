@@ -31,7 +31,7 @@ static int private_daemon_lost(sqfsd_client *client, Error *error) {
                          WEXITSTATUS(status));
 }
 
-/* Such a call starts the daemon if need be. */
+/* A call to the well-known name makes the bus start the daemon if there is none. */
 static bool is_for_any_daemon(sd_bus_message *call) {
         return strcmp(sd_bus_message_get_destination(call) ?: "", BUS_NAME) == 0;
 }

@@ -13,7 +13,7 @@
 #include "base/hashmap.h"
 #include "client/internal.h"
 
-/* The path that was executed may be relative to a directory since left, so it serves only without /proc. */
+/* AT_EXECFN may be relative to a directory that the process has left since, so it is only the fallback. */
 static char *program_path(void) {
         return realpath("/proc/self/exe", NULL) ?: realpath(VALUE_TO_PTR(getauxval(AT_EXECFN)), NULL);
 }
@@ -35,7 +35,7 @@ static int find_daemon_near(const char *program, char **ret) {
                 if (asprintf(&path, "%.*s/%s", folder_length, program, places[i]) < 0)
                         return -ENOMEM;
 
-                /* Around a program in /tmp, anyone can fill these places. */
+                /* If the program is in a folder such as /tmp, any user could have put a file here. */
                 if (stat(path, &theirs) == 0 && S_ISREG(theirs.st_mode) &&
                     (theirs.st_uid == ours.st_uid || theirs.st_uid == 0)) {
                         *ret = path;

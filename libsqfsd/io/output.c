@@ -103,8 +103,8 @@ static int set_up_target(Output *output, Error *error) {
         return r < 0 ? r : open_spool(output, error);
 }
 
-/* O_EXCL refuses a device that is mounted. A FIFO is tried until it has a reader, as a blocking open could
- * not be canceled. */
+/* O_EXCL refuses a device that is mounted. Opening a FIFO is retried until it has a reader, as a blocking
+ * open could not be canceled. */
 static int open_target(Output *output, mode_t type, Error *error) {
         int flags = (S_ISBLK(type) ? O_RDWR | O_EXCL : O_WRONLY | O_NONBLOCK) | O_CLOEXEC | O_NOCTTY |
                     O_NOFOLLOW;

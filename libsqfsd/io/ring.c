@@ -1,7 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Only the ring thread touches the io_uring. Others queue their requests and, if it sleeps, ring a doorbell:
- * an eventfd on which it always has a read pending. */
+/* Jobs must not wait for the disk, and an io_uring is fastest when one thread alone uses it. So one thread
+ * serves the requests of all jobs.
+ *
+ * Other threads append requests to a list. The ring thread sleeps inside io_uring_enter(), where a condition
+ * variable cannot reach it, so it always has a read pending on an eventfd, the doorbell. Writing to that
+ * completes the read and wakes it.
+ *
+ * Invariants:
+ *
+ * - Only the ring thread touches the io_uring.
+ * - A request in flight has one operation in the ring. After a short transfer it is submitted again for the
+ *   rest, so its `done` is called exactly once.
+ * - The doorbell is written at most once for each sleep, and not while the ring is full, as a completion
+ * will then wake the thread anyway. */
 
 #include <liburing.h>
 #include <sys/eventfd.h>
@@ -11,7 +23,8 @@
 #include "base/thread.h"
 #include "io/transfer.h"
 
-/* Every request in flight holds at most one entry, and the doorbell holds one, so they never run out. */
+/* Every request in flight holds at most one entry, and the doorbell holds one, so they never run out. The
+ * size is not tuned: further requests just wait in the list. */
 #define RING_ENTRIES 128
 #define IN_FLIGHT_MAX (RING_ENTRIES - 1)
 

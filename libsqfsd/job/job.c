@@ -2,59 +2,11 @@
 #include <string.h>
 
 #include "job/run.h"
-#include "pack/pack.h"
-#include "unpack/unpack.h"
 
-static unsigned worker_limit(const Options *options, const Engine *engine) {
+unsigned job_worker_limit(const Options *options, const Engine *engine) {
         unsigned n = pool_size(engine->pool);
 
         return options->jobs == OPTION_UNSET ? n : (unsigned) MIN(options->jobs, n);
-}
-
-/* What a job's memory depends on, beside its workers. */
-typedef struct MemoryNeeds {
-        uint32_t block_size;
-        uint64_t encoder; /* each worker keeps one for the job */
-} MemoryNeeds;
-
-/* Before it has read its image, a job knows neither the block size nor the codec, so it allows for the
- * worst. */
-static MemoryNeeds estimate_memory(const JobRequest *request) {
-        Options options = request->options; /* borrows what it points to */
-        MemoryNeeds needs = { .block_size = BLOCK_SIZE_MAX };
-        bool any_codec = request->kind == JOB_REPACK && !options.compressor;
-        PackSettings settings;
-
-        if (request->kind != JOB_PACK && request->kind != JOB_REPACK)
-                return needs;
-        if (request->kind == JOB_REPACK && options.block_size == OPTION_UNSET)
-                options.block_size = BLOCK_SIZE_MAX;
-
-        for (CodecId id = 0; id < (any_codec ? _CODEC_MAX : 1); id++) {
-                if (any_codec)
-                        options.compressor = (char *) codec_name(id);
-                if (job_pack_settings(&options, &settings, NULL) < 0)
-                        continue;
-                needs.block_size = settings.codec.block_size;
-                needs.encoder = MAX(needs.encoder, encoder_memory(&settings.codec));
-        }
-        return needs;
-}
-
-void job_memory_range(const JobRequest *request,
-                      const Engine *engine,
-                      uint64_t *ret_least,
-                      uint64_t *ret_best) {
-        unsigned n_workers = worker_limit(&request->options, engine);
-        MemoryNeeds needs = estimate_memory(request);
-
-        if (request->kind == JOB_UNPACK)
-                unpack_memory_range(n_workers, ret_least, ret_best);
-        else
-                pack_memory_range(needs.block_size, n_workers, ret_least, ret_best);
-
-        *ret_least += needs.encoder;
-        *ret_best += needs.encoder * MAX(n_workers, 1);
 }
 
 static int choose_ring(const Options *options, const Engine *engine, Ring **ret, Error *error) {
@@ -104,7 +56,7 @@ static int dispatch(const JobRun *run, Error *error) {
 
 int job_run(const JobRequest *request, const Engine *engine, Report *report, Error *error) {
         const Options *options = &request->options;
-        unsigned n_workers = worker_limit(options, engine);
+        unsigned n_workers = job_worker_limit(options, engine);
         _cleanup_(work_queue_freep) WorkQueue *queue = NULL;
         _cleanup_free_ char *cache_path = NULL;
         _cleanup_close_ int cache_fd = -EBADF;

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
         'job.c',
+        'memory.c',
+        'pack-settings.c',
         'pack.c',
         'repack-build.c',
         'repack-plan.c',

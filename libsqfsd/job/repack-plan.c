@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Chooses how a repack makes its image, and with which settings: those given, and else the old image's. */
 
 #include <string.h>
 
@@ -8,7 +9,8 @@
 #define FILE_SAMPLES 256
 #define FRAGMENT_SAMPLES 64U
 
-/* The starts of compressed blocks, which show the settings that made them. */
+/* An xz or lzma image does not record all of its codec's settings, but each block's header shows those that
+ * made it. These are the first bytes of some blocks. */
 typedef struct Samples {
         uint8_t bytes[FILE_SAMPLES + FRAGMENT_SAMPLES][CODEC_SAMPLE_SIZE];
         struct iovec items[FILE_SAMPLES + FRAGMENT_SAMPLES];
@@ -25,7 +27,8 @@ static int sample_block(Image *image, const ImageBlock *block, Samples *samples,
         return image_read_stored(image, block->start, samples->bytes[samples->n++], size, error);
 }
 
-/* A program's code, for which a filter may have been chosen, is a third of the way in. */
+/* Takes the block a third of the way in. In a program that is likely to be code, and so to show a BCJ
+ * filter. */
 static int sample_file(Image *image, const ImageInode *file, Samples *samples, Error *error) {
         BlockCursor cursor;
         ImageBlock block;
@@ -112,7 +115,7 @@ static int choose_settings(const Options *given, RepackPlan *plan, Error *error)
         Options options = *given;
         int r;
 
-        /* Linux has no use for a conversion that is still LZMA. */
+        /* Linux cannot read legacy LZMA, so an old format that is converted gets xz. */
         if (!options.compressor)
                 options.compressor = (char *) codec_name(
                         !is_current_format(info) && info->codec == CODEC_LZMA ? CODEC_XZ : info->codec);
@@ -160,7 +163,7 @@ static RepackMethod choose_method(const Options *options) {
         if (changes_tree(options))
                 return REPACK_REUSE;
 
-        /* With no new data to apply to, these can only be meant for the old. */
+        /* No files are added, so options for the encoding can only be meant for the existing ones. */
         if (changes_encoding(options))
                 return REPACK_RECOMPRESS;
         return options->exportable ? REPACK_REUSE : REPACK_COPY;

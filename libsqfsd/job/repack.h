@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The parts of a repack that make the new image. The wrapper is job-repack.c's business. */
+/* The parts of a repack that make the new image. The wrapper is left to repack.c. */
 
 #include "image/image.h"
 #include "job/run.h"
 
 typedef enum RepackMethod {
         REPACK_COPY,       /* byte for byte */
-        REPACK_REUSE,      /* new tables round the stored blocks */
+        REPACK_REUSE,      /* the stored blocks are copied, and the tables are new */
         REPACK_RECOMPRESS, /* every file is expanded and stored anew */
 } RepackMethod;
 

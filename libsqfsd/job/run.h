@@ -25,10 +25,14 @@ int job_unpack(const JobRun *run, Error *error);
 int job_repack(const JobRun *run, Error *error);
 int job_verify(const JobRun *run, Error *error);
 
+/* The size of the pool, or --jobs if that is lower. */
+unsigned job_worker_limit(const Options *options, const Engine *engine);
+
 /* The encoding options, with their defaults. */
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error);
 
-/* NULL if the job is to do without: it did not ask, the codec is faster, or the folder is unfit. */
+/* NULL if the job did not ask for a cache, if compressing is faster than a look-up, or if the folder is
+ * unusable. */
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output);
 
 /* Divides the job's memory between encoders and buffers, and narrows its work queue to the encoders that

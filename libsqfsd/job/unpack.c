@@ -11,8 +11,8 @@ static void report_tar(const JobRun *run, const TarProgress *written) {
         report_add_figure(run->report, "tar_bytes", written->size);
 }
 
-/* By default as `tar -C DIR .` names things. With the dot, tar knows to set the top's time after its
- * children's. */
+/* By default, paths start with "./" as with `tar -C DIR .`. That makes tar set the top directory's time
+ * after it has extracted the children. */
 static int
 write_tar(const JobRun *run, const Unpack *unpack, OutputStream *stream, TarProgress *ret, Error *error) {
         const char *root = run->options->tar_root ?: ".";

@@ -2,4 +2,5 @@
 engine_sources += files(
         'host.c',
         'pool.c',
+        'work-queue.c',
 )

@@ -1,8 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* One mutex guards the pool and its queues; it is held for a few dozen instructions a task. A free worker
- * serves the queue that has used the least CPU time. Each worker sleeps on a semaphore of its own, so that
- * new tasks wake exactly the workers that they need. */
+/* The workers, and how they choose among the jobs' queues.
+ *
+ * Tasks range from microseconds (hashing) to seconds (xz on a large block) and cannot be interrupted, so
+ * taking turns by task would starve a job with short ones. Instead each queue is charged the CPU time of its
+ * tasks, and a free worker serves the queue that has used the least. Queues of canceled jobs come before all
+ * others, and those of --idle jobs after them.
+ *
+ * Invariants:
+ *
+ * - One mutex guards the pool and all its queues. It is never held while a task runs.
+ * - At most `width` tasks of a queue run at once, each with a slot of its own.
+ * - Each worker sleeps on its own semaphore, so new tasks wake exactly the workers that they need.
+ * `n_asleep` counts those that may be chosen, and `n_waking` those that were chosen but do not have the
+ * mutex yet.
+ *
+ * The time constants here and in work-queue.c are round figures and not tuned optima. The fairness study of
+ * sqfsd-benchmarks(7) measures their joint effect: how much a small job is delayed beside an xz job. */
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -10,15 +24,12 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "pool/host.h"
-#include "pool/pool.h"
+#include "pool/internal.h"
 
-/* How far a queue that is new, or had nothing to do, may lag behind the others, and so be served first. */
-#define CREDIT_NSEC MSEC(250)
-
-/* About one time slice of the kernel's. */
+/* From here on a task counts as long: about one time slice of the kernel's scheduler. */
 #define LONG_TASK_NSEC MSEC(8)
 
-/* How long a worker waits for a queue's next task before it gives itself to another queue's long one. */
+/* How long a worker waits for a queue's next task before it starts a long one of another queue. */
 #define LINGER_NSEC MSEC(2)
 
 #define CPUS_MAX 8192
@@ -26,68 +37,6 @@
 typedef struct CpuMask {
         cpu_set_t sets[CPUS_MAX / CPU_SETSIZE];
 } CpuMask;
-
-typedef struct TaskList {
-        Task *first, *last;
-} TaskList;
-
-typedef struct Worker {
-        Pool *pool;
-        pthread_t thread;
-        int cpu; /* negative unless pinned */
-        sem_t wake;
-        bool asleep;
-        const WorkQueue *awaited; /* while lingering; only compared, as the queue may be gone */
-        struct Worker *next_to_wake;
-} Worker;
-
-struct WorkQueue {
-        Pool *pool;
-        WorkQueue *next;
-        bool idle, serial;
-        const atomic_bool *canceled;  /* or NULL */
-        pthread_mutex_t serial_mutex; /* guards a serial queue, in place of the pool's */
-
-        TaskList urgent, ordinary;
-        size_t n_queued;
-        pthread_cond_t drained;
-
-        int64_t used_nsec;
-        int64_t task_nsec; /* a moving average; 0 until a task has ended */
-
-        unsigned width, n_running;
-        unsigned slots[]; /* a stack of the free ones, from n_running up */
-};
-
-struct Pool {
-        pthread_mutex_t mutex;
-        WorkQueue *queues;
-        int64_t served_nsec[2]; /* the highest used_nsec yet served, among ordinary and among idle queues */
-        bool stopping;
-
-        unsigned n_cpus, n_asleep, n_waking;
-        unsigned n_workers;
-        Worker workers[];
-};
-
-static size_t task_list_append(TaskList *list, Task *tasks) {
-        size_t n = 0;
-
-        *(list->first ? &list->last->next : &list->first) = tasks;
-        for (; tasks; tasks = tasks->next, n++)
-                list->last = tasks;
-        return n;
-}
-
-static Task *work_queue_pop(WorkQueue *queue) {
-        TaskList *list = queue->urgent.first ? &queue->urgent : &queue->ordinary;
-        Task *task = list->first;
-
-        assert(task);
-        list->first = task->next;
-        queue->n_queued--;
-        return task;
-}
 
 static bool work_queue_has_long_tasks(const WorkQueue *queue) {
         return queue->task_nsec == 0 || queue->task_nsec >= LONG_TASK_NSEC;
@@ -101,11 +50,13 @@ static size_t work_queue_startable(const WorkQueue *queue) {
         return queue->n_running < limit ? MIN(queue->n_queued, limit - queue->n_running) : 0;
 }
 
+/* Lower ranks are served first. */
 static int work_queue_rank(const WorkQueue *queue) {
         return queue->canceled && *queue->canceled ? -1 : queue->idle;
 }
 
-/* Running tasks count already, or all workers would rush to one queue. */
+/* Running tasks are charged only when they end, so an estimate stands in for them. Without it, all free
+ * workers would choose the same queue. */
 static bool work_queue_precedes(const WorkQueue *a, const WorkQueue *b) {
         int order = work_queue_rank(a) - work_queue_rank(b);
         if (order != 0)
@@ -122,7 +73,8 @@ static WorkQueue *pool_choose_queue(const Pool *pool) {
         return best;
 }
 
-/* Best is one that waits for this queue, then one pinned to another CPU than the caller's, which is busy. */
+/* In order of preference: a worker that lingers for this queue, one pinned to another CPU than the caller's
+ * (which the caller keeps busy), one pinned to the caller's, and one that is not pinned. */
 static Worker *pool_choose_sleeper(Pool *pool, const WorkQueue *queue) {
         int own_cpu = sched_getcpu(), best_rank = 0;
         Worker *best = NULL;
@@ -140,9 +92,8 @@ static Worker *pool_choose_sleeper(Pool *pool, const WorkQueue *queue) {
         return best;
 }
 
-/* Wakes a worker for each task that could start. They are woken after the unlock, or the first thing that
- * each met would be the mutex. */
-static void pool_unlock_and_wake(Pool *pool, const WorkQueue *submitted) {
+/* Workers are woken after the unlock, or each would at once block on the mutex. */
+void pool_unlock_and_wake(Pool *pool, const WorkQueue *submitted) {
         Worker *chosen = NULL, *worker;
         size_t startable = 0;
 
@@ -175,7 +126,8 @@ static void worker_sleep(Worker *worker) {
 }
 
 /* A job that waits for each result before it submits more has an empty queue most of the time. If its worker
- * left at once, it would queue behind a long task at every step. The queue pays for the wait. */
+ * left at once, the job would wait behind another's long task at every step. So the worker lingers, and the
+ * time is charged to the queue that it waits for. */
 static void worker_linger(Worker *worker, const WorkQueue *awaited) {
         Pool *pool = worker->pool;
         int64_t start = now_nsec(CLOCK_MONOTONIC);
@@ -264,8 +216,8 @@ unsigned pool_default_size(void) {
         return n_cpus > 0 ? MIN((unsigned) n_cpus, quota) : 1;
 }
 
-/* One worker for each CPU. Any beyond that float, so that two never compete for a CPU while another idles.
- */
+/* Pins one worker to each CPU. Any further ones stay unpinned, as two that were pinned to one CPU would
+ * compete for it while another is idle. */
 static void pool_pin_workers(Pool *pool, const CpuMask *allowed) {
         Worker *worker = pool->workers;
 
@@ -338,118 +290,4 @@ Pool *pool_free(Pool *pool) {
 
 unsigned pool_size(const Pool *pool) {
         return pool->n_workers;
-}
-
-int work_queue_new(Pool *pool, unsigned max_workers, bool idle, WorkQueue **ret, Error *error) {
-        unsigned n_workers = MIN(max_workers, pool->n_workers), width = MAX(n_workers, 1);
-
-        WorkQueue *queue = malloc(sizeof(*queue) + width * sizeof(queue->slots[0]));
-        if (!queue)
-                return error_oom(error);
-
-        *queue = (WorkQueue){
-                .pool = pool,
-                .idle = idle,
-                .serial = n_workers == 0,
-                .serial_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                .drained = PTHREAD_COND_INITIALIZER,
-                .width = width,
-        };
-        for (unsigned i = 0; i < width; i++)
-                queue->slots[i] = i;
-
-        if (!queue->serial) {
-                LOCK_SCOPE(&pool->mutex);
-                queue->next = TAKE_VALUE(pool->queues, queue);
-        }
-        *ret = queue;
-        return 0;
-}
-
-void work_queue_watch_cancel(WorkQueue *queue, const atomic_bool *canceled) {
-        LOCK_SCOPE(&queue->pool->mutex);
-
-        queue->canceled = canceled;
-}
-
-WorkQueue *work_queue_free(WorkQueue *queue) {
-        if (!queue)
-                return NULL;
-
-        work_queue_drain(queue);
-        if (!queue->serial) {
-                LOCK_SCOPE(&queue->pool->mutex);
-
-                WorkQueue **link = &queue->pool->queues;
-                while (*link != queue)
-                        link = &(*link)->next;
-                *link = queue->next;
-        }
-        pthread_cond_destroy(&queue->drained);
-        pthread_mutex_destroy(&queue->serial_mutex);
-        free(queue);
-        return NULL;
-}
-
-bool work_queue_is_serial(const WorkQueue *queue) {
-        return queue->serial;
-}
-
-unsigned work_queue_width(const WorkQueue *queue) {
-        return queue->width;
-}
-
-void work_queue_narrow(WorkQueue *queue, unsigned width) {
-        LOCK_SCOPE(&queue->pool->mutex);
-
-        assert(width > 0 && queue->n_queued == 0 && queue->n_running == 0);
-        queue->width = MIN(queue->width, width);
-        for (unsigned i = 0; i < queue->width; i++)
-                queue->slots[i] = i;
-}
-
-/* What a task submits runs once that task has returned, because there is only one slot. */
-static void work_queue_run_serially(WorkQueue *queue, TaskList *list, Task *tasks) {
-        LOCK_SCOPE(&queue->serial_mutex);
-
-        queue->n_queued += task_list_append(list, tasks);
-        if (queue->n_running > 0)
-                return;
-
-        queue->n_running = 1;
-        while (queue->n_queued > 0) {
-                Task *task = work_queue_pop(queue);
-                task->run(task, 0);
-        }
-        queue->n_running = 0;
-}
-
-static void work_queue_add(WorkQueue *queue, TaskList *list, Task *tasks) {
-        Pool *pool = queue->pool;
-
-        if (queue->serial) {
-                work_queue_run_serially(queue, list, tasks);
-                return;
-        }
-
-        pthread_mutex_lock(&pool->mutex);
-        queue->used_nsec = MAX(queue->used_nsec, pool->served_nsec[queue->idle] - CREDIT_NSEC);
-        queue->n_queued += task_list_append(list, tasks);
-        pool_unlock_and_wake(pool, queue);
-}
-
-void work_queue_submit(WorkQueue *queue, Task *tasks) {
-        work_queue_add(queue, &queue->ordinary, tasks);
-}
-
-void work_queue_submit_urgent(WorkQueue *queue, Task *tasks) {
-        work_queue_add(queue, &queue->urgent, tasks);
-}
-
-void work_queue_drain(WorkQueue *queue) {
-        pthread_mutex_t *mutex = queue->serial ? &queue->serial_mutex : &queue->pool->mutex;
-
-        LOCK_SCOPE(mutex);
-        while (queue->n_queued > 0 || queue->n_running > 0)
-                pthread_cond_wait(&queue->drained, mutex);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The worker pool, shared by all jobs. Workers compute and never do I/O. Each job queues its tasks in a
- * queue of its own, and the workers share their time fairly among the queues. */
+/* The worker pool, shared by all jobs. Workers compute and never do I/O. Each job puts its tasks in a
+ * work queue of its own, and the workers share their time fairly among the queues. */
 
 #include <stdatomic.h>
 

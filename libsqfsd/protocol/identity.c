@@ -86,7 +86,8 @@ const char *identity_difference(const Identity *client, const Identity *daemon) 
         if (client->capabilities != daemon->capabilities)
                 return "it has other capabilities";
 
-        /* The primary group owns new files. The others only open doors, and root needs none opened. */
+        /* The primary group owns new files. The others only grant access, which CAP_DAC_OVERRIDE does
+         * anyway. */
         bool groups_matter = !(daemon->capabilities & CAP_TO_MASK(CAP_DAC_OVERRIDE));
         if (client->gid != daemon->gid || (groups_matter && !has_groups_of(daemon, client)))
                 return "it runs with other groups";

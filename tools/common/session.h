@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A command's dealings with a daemon about one job. */
+/* Submits a command's job to a daemon, follows it and reports its result. */
 
 #include "client/client.h"
 #include "common/command.h"
