@@ -46,7 +46,7 @@ if not cc.has_header('linux/ioprio.h')
         error('the headers of Linux 5.15 or later are needed')
 endif
 
-# For SD_EVENT_SIGNAL_PROCMASK, and io_uring_get_events().
+# The first versions with SD_EVENT_SIGNAL_PROCMASK, and with io_uring_get_events().
 libsystemd = dependency('libsystemd', version: '>= 252')
 liburing = dependency('liburing', version: '>= 2.3')
 libraries = [dependency('threads'), dependency('dl'), dependency('libxxhash'), libsystemd]
