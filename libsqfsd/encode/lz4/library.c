@@ -2,6 +2,7 @@
 
 /* Levels count as in the library's frame interface: below 0 they are faster, and from 3 up they are HC. */
 
+#include <errno.h>
 #include <lz4.h>
 #include <lz4hc.h>
 
@@ -44,9 +45,15 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         char *to = (char *) output;
         int level = kind == BLOCK_DATA ? encoder->data_level : encoder->metadata_level;
 
-        if (level >= LZ4_LEVEL_HIGH)
-                return LZ4_compress_HC_extStateHC(encoder->tables, from, to, size, size - 1, level);
-        return LZ4_compress_fast_extState(encoder->tables, from, to, size, size - 1, 1 - MIN(level, 0));
+        if (level < LZ4_LEVEL_HIGH)
+                return LZ4_compress_fast_extState(encoder->tables, from, to, size, size - 1,
+                                                  1 - MIN(level, 0));
+
+        /* The highest levels call malloc() for each block, and return 0 if that fails, as they do for a
+         * block that does not shrink. Storing it raw would make the image depend on the memory at hand. */
+        errno = 0;
+        int length = LZ4_compress_HC_extStateHC(encoder->tables, from, to, size, size - 1, level);
+        return length == 0 && errno == ENOMEM ? -ENOMEM : length;
 }
 
 const EncoderBackend lz4_encoder = {
