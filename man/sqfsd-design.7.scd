@@ -269,7 +269,9 @@ written.
 
 A tar is decompressed below libarchive's tar reader and not by it, because
 libarchive passes a wrong checksum and a missing end marker. Content in a plain
-tar file is read by offset, on all reader threads.
+tar file is read by offset, on all reader threads. libarchive ends the process if
+certain small allocations fail, so a lack of memory while a tar is read can cost
+more than that one job.
 
 # REPACKING
 

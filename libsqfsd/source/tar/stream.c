@@ -151,6 +151,8 @@ static ssize_t read_gunzip(TarStream *stream, const void **ret) {
                 gunzip->in_member = r != Z_STREAM_END;
                 if (r == Z_STREAM_END)
                         r = inflateReset(zlib);
+                if (r == Z_MEM_ERROR)
+                        return error_oom(&stream->error);
                 if (r != Z_OK)
                         return error_set(&stream->error, -EBADMSG, "%s is damaged: gzip: %s", stream->name,
                                          zlib->msg ?: zError(r));
@@ -214,6 +216,8 @@ static int filter_error(TarStream *stream) {
 
         if (stream->error.code != 0)
                 return stream->error.code;
+        if (stream->library->archive_errno(stream->filter) == ENOMEM)
+                return error_set(&stream->error, -ENOMEM, "out of memory to decompress %s", stream->name);
         if (stream->is_zstd && stopped_at_large_zstd_window(stream))
                 return error_set(&stream->error, -EOPNOTSUPP,
                                  "%s has a zstd window above 128 MiB; pipe it through 'zstd -d --long=31'",
