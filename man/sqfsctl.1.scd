@@ -415,7 +415,8 @@ and attributes. Its whiteouts never hide its own entries. A hard link in a tar m
 
 An existing output is refused without *--force*, before the source is read. After an error, a cancel, a full
 disk or a crash, the previous file is intact. A symbolic link is followed. A replaced file keeps its mode and
-owner, and a new one follows the umask.
+owner, and a new one follows the umask. An error that comes after the rename, such as a directory that cannot be
+synced, leaves the whole new file in place.
 
 A pipe, a character device or *-* gets the finished image as a stream. Until then it is staged in the daemon's
 *$TMPDIR*, /var/tmp or /tmp.

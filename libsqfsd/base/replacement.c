@@ -214,7 +214,8 @@ static int sync_directory(const Replacement *replacement, Error *error) {
                 openat(replacement->settings.entry->dirfd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         if ((fd >= 0 ? fsync(fd) : syncfs(replacement->fd)) < 0 && errno != EINVAL)
-                return fail(replacement, -errno, "sync the directory of", error);
+                return error_set_errno(error, -errno, "%s is in place, but its directory cannot be synced",
+                                       replacement->settings.display_name);
         return 0;
 }
 
