@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support.firmware import uimage
 from support.programs import (
     CODECS,
     ROOT,
@@ -407,11 +408,16 @@ def test_replacing_the_image_keeps_an_unknown_wrapper(root, image):
     assert new[7 : 7 + size] == Path("small.sqfs").read_bytes()[:size]
     assert not any(new[7 + size : -600])
     assert "other-format" in warnings(result)
-    assert "may not read" in refusal("firmware", "--replace-image", "small.sqfs", "--strict")
 
     for options in (["--remove", "lib"], ["--image-only"]):
         sqfsctl_error("repack", "firmware", "firmware", "--force", *options)
         assert Path("firmware").read_bytes() == old
+
+
+def test_strict_refuses_a_compressor_that_the_device_may_lack(image):
+    firmware = write(Path("firmware"), uimage(image.read_bytes()))
+    assert "may not read" in refusal(firmware, "-c", "lz4", "--strict")
+    sqfsctl("repack", firmware, "new", "-c", "gzip", "--strict")
 
 
 def test_old_formats_are_converted_only_when_asked():
