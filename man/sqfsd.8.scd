@@ -14,7 +14,8 @@ sqfsd.service
 
 sqfsd runs the jobs that *sqfsctl*(1) and other clients hand it over D-Bus. All jobs share one pool of
 workers in equal parts, so a small job does not wait for a large one, and a client that stops reading or
-writing stalls only its own job, as does a file on a FUSE or NFS mount that hangs. A job that asks for *--idle* gets the workers only when no other wants them.
+writing stalls only its own job. So does a file on a FUSE or NFS mount that hangs, unless it holds up the bus that
+carries it. A job that asks for *--idle* gets the workers only when no other wants them.
 
 It needs no set-up. There are three kinds of daemon:
 

@@ -177,7 +177,7 @@ def test_going_private_spares_a_clients_earlier_jobs(bus, tree, monkeypatch):
 
     with bus.daemon(), bus_proxy(bus, monkeypatch), open(tree.parent / "fifo", "r+b", 0) as fifo:
         assert library.sqfsd_client_new(0, ctypes.byref(client), None) == 0
-        for job, source in zip(jobs, [tree.parent / "fifo", tree]):
+        for job, source in zip(jobs, [tree.parent / "fifo", tree], strict=True):
             request = handle()
             assert library.sqfsd_request_new(b"pack", ctypes.byref(request), None) == 0
             assert library.sqfsd_request_set_input(request, bytes(source), None) == 0

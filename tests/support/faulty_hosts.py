@@ -22,8 +22,8 @@ def carries_directory(_data, fds):
 
 @contextlib.contextmanager
 def bus_proxy(bus, monkeypatch, drop=carries_directory, deliver=False):
-    """Stands between clients and the bus, and hangs up on one who sends what `drop` picks, as SELinux makes a
-    bus do. With `deliver`, the message still gets through, and the bus's end of the connection stays open."""
+    """Stands between clients and the bus, and hangs up on one who sends what `drop` picks, as a bus does
+    under SELinux. With `deliver`, the message still gets through, and the bus's end stays open."""
     path, peers, stop = bus.folder / "proxy", {}, threading.Event()
 
     def forward(source):
