@@ -25,6 +25,9 @@ if cmocka.found()
                 link_with: libsqfsd,
                 dependencies: dependency('threads'),
         )
+
+        executable('run-job', 'support/run-job.c', 'support/faults.c', dependencies: engine_dep)
+        shared_module('faults', 'support/faults.c', dependencies: liburing.partial_dependency(compile_args: true))
 endif
 
 if cmocka.found() or get_option('fuzz')
