@@ -271,7 +271,7 @@ def test_memory_follows_the_data_and_not_the_holes(tmp_path, tree, command):
 
 
 def test_runs_are_equal_only_if_their_holes_are_in_the_same_places(tmp_path, tree):
-    """Every file of seven blocks that are each zeros or the same data, twice: with and without allocation."""
+    """Every file of seven blocks that are each zeros or the same data, once written and once sparse."""
     block, zeros = random.Random(0).randbytes(4096), bytes(4096)
     for number in range(1 << 7):
         blocks = [block if number >> bit & 1 else zeros for bit in range(7)]
