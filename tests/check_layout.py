@@ -42,7 +42,7 @@ def includes(root: Path, path: Path) -> Iterator[tuple[int, Path]]:
     """The project's own headers that a file names, wherever the compiler would find them."""
     for number, line in enumerate((root / path).read_text().splitlines(), 1):
         if name := re.match(r'\s*#\s*include ["<](.+?)[">]', line):
-            places = [root / folder / name[1] for folder in (path.parent, *INCLUDE_PATH)]
+            places = [root / folder / name[1] for folder in [str(path.parent), *INCLUDE_PATH]]
             if found := next((place for place in places if place.is_file()), None):
                 yield number, found.resolve().relative_to(root)
 
