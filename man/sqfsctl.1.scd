@@ -124,10 +124,9 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 	Show no progress and no summary. Warnings and errors stay.
 
 *--strict*
-	Make warnings errors, before any image is published: whatever cannot be stored or restored, such as a POSIX
-	ACL, and whatever was asked for and did not happen, such as an exclude that matches nothing. Four kinds
-	stay warnings, since the result is what was asked for: *cache*, *daemon* (a private one took the job),
-	*whiteout* (a tar's whiteouts were stored as files) and *converted* (by *--image-only*).
+	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
+	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
+	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept* and *other-format*.
 
 *-f*, *--force*
 	Replace an existing output.

@@ -64,7 +64,7 @@ int report_poll(Report *report, int fd, short events, Error *error);
 _must_check_ int
 report_warn(Report *report, const char *kind, const char *summary, const char *example, Error *error);
 
-/* The same for what leaves the result exactly as it was asked for, and so is no error for a strict job. */
+/* The same for what loses nothing or follows from a stated rule, and so is no error for a strict job. */
 void report_note(Report *report, const char *kind, const char *summary, const char *example);
 
 /* Adds to a figure, which starts at 0. The name is a literal. */

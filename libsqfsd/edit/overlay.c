@@ -148,11 +148,16 @@ merge_metadata(const LayerMerge *merge, const Node *upper, bool replaces, Node *
         if (replaces || to->implicit)
                 inode_copy_metadata(lower->inode, from);
         else if (!from->implicit && upper->parent &&
-                 (from->mode != to->mode || from->uid != to->uid || from->gid != to->gid))
-                return node_warn(
-                        lower, merge->report, "directory-kept",
+                 (from->mode != to->mode || from->uid != to->uid || from->gid != to->gid)) {
+                _cleanup_free_ char *path = node_path(lower);
+
+                if (!path)
+                        return error_oom(error);
+                report_note(
+                        merge->report, "directory-kept",
                         "directories keep the image's owner and mode, not the overlay's; --manifest changes them",
-                        error);
+                        path);
+        }
         return 0;
 }
 

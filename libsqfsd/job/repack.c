@@ -155,18 +155,17 @@ static int open_wrapper(Repack *repack, Error *error) {
 }
 
 /* The kernel beside the image was built for the old one, and may have no other decompressor. */
-static int warn_of_other_format(const Repack *repack, Error *error) {
+static void warn_of_other_format(const Repack *repack) {
         const ImageInfo *old = image_info(repack->input.image), *new = image_info(repack->plan.image);
         CodecId codec = repack->plan.method == REPACK_COPY ? new->codec : repack->plan.settings.codec.id;
 
         if (repack->wrapper && wrapper_kind(repack->wrapper, 0) &&
             ((codec ?: CODEC_GZIP) != old->codec || new->dialect.major != old->dialect.major ||
              new->dialect.big_endian != old->dialect.big_endian))
-                return report_warn(
+                report_note(
                         repack->run->report, "other-format",
                         "the new image has another compressor or version than the old, which the device may not read",
-                        repack->input.file.io.name, error);
-        return 0;
+                        repack->input.file.io.name);
 }
 
 static int prepare(Repack *repack, Error *error) {
@@ -192,7 +191,7 @@ static int prepare(Repack *repack, Error *error) {
         if (r >= 0)
                 r = open_wrapper(repack, error);
         if (r >= 0)
-                r = warn_of_other_format(repack, error);
+                warn_of_other_format(repack);
         return r;
 }
 

@@ -185,10 +185,12 @@ create(Manifest *manifest, Tree *tree, const ManifestLine *line, const ManifestR
                 return r;
         date_new_parents(place.directory, rules->mtime);
 
-        if (rules->yields && place.node && !place.node->inode->implicit)
-                return report_warn(manifest->report, "manifest-yields",
-                                   "a pseudo file is ignored, since the source has an entry of that name",
-                                   line->path, error);
+        if (rules->yields && place.node && !place.node->inode->implicit) {
+                report_note(manifest->report, "manifest-yields",
+                            "a pseudo file is ignored, since the source has an entry of that name",
+                            line->path);
+                return 0;
+        }
 
         if (place.node && S_ISDIR(place.node->inode->mode)) {
                 if (!S_ISDIR(line->mode))

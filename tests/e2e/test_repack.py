@@ -131,9 +131,8 @@ def test_only_the_named_hard_link_changes(root, image):
 
 @pytest.mark.parametrize("options", [[], ["-c", "lz4"]])
 def test_a_warning_says_when_a_duplicate_keeps_removed_content(image, options):
-    result, _ = repack(image, "--remove", "lib/libc.so", *options)
+    result, _ = repack(image, "--remove", "lib/libc.so", "--strict", *options)
     assert warnings(result) == {"content-kept": "/usr/lib/libc.so, as /usr/lib/copy.so"}
-    assert "still in the image" in refusal(image, "--remove", "lib/libc.so", "--strict", *options)
     result, _ = repack(image, "--remove", "lib/libc.so", "--remove", "lib/copy.so", *options)
     assert warnings(result) == {}
 
@@ -272,7 +271,7 @@ def test_container_layers_apply_in_order(root, image, mode):
     assert not gone & after.keys()
     assert after["usr/lib/added"]["sha256"] == digest(b"second")
     assert warnings(result) == {"directory-kept": "/usr/lib"}
-    assert "/usr/lib: directories keep" in refusal(image, *layers, "--strict")
+    assert warnings(repack(image, *layers, "--strict")[0]) == warnings(result)
     assert "matches nothing" in refusal(image, "--overlay", root / "etc", "--exclude", "typo", "--strict")
 
 
@@ -414,10 +413,10 @@ def test_replacing_the_image_keeps_an_unknown_wrapper(root, image):
         assert Path("firmware").read_bytes() == old
 
 
-def test_strict_refuses_a_compressor_that_the_device_may_lack(image):
+def test_a_compressor_that_the_device_may_lack_is_only_a_warning(image):
     firmware = write(Path("firmware"), uimage(image.read_bytes()))
-    assert "may not read" in refusal(firmware, "-c", "lz4", "--strict")
-    sqfsctl("repack", firmware, "new", "-c", "gzip", "--strict")
+    assert "other-format" in warnings(sqfsctl_json("repack", firmware, "lz4", "-c", "lz4", "--strict"))
+    assert not warnings(sqfsctl_json("repack", firmware, "gzip", "-c", "gzip", "--strict"))
 
 
 def test_old_formats_are_converted_only_when_asked():

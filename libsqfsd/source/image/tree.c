@@ -280,9 +280,9 @@ static int warn_remaining(const Node *gone, const Node *keeper, Report *report, 
                 example = NULL;
                 return error_oom(error);
         }
-        return report_warn(report, "content-kept",
-                           "removed or replaced content is still in the image under another name", example,
-                           error);
+        report_note(report, "content-kept",
+                    "removed or replaced content is still in the image under another name", example);
+        return 0;
 }
 
 /* A "keeper" is a name that the image had for some content, and that the edits have left alone. */
