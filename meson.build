@@ -51,6 +51,11 @@ libsystemd = dependency('libsystemd', version: '>= 252')
 liburing = dependency('liburing', version: '>= 2.3')
 libraries = [dependency('threads'), dependency('dl'), dependency('libxxhash'), libsystemd]
 
+# Some 32-bit processors have no instructions for 64-bit atomics.
+if not cc.links('_Atomic long long n; int main(void) { return ++n; }', name: '64-bit atomics')
+        libraries += cc.find_library('atomic')
+endif
+
 # Where libxxhash can pick AVX2 at run time, blocks hash twice as fast.
 config.set10(
         'HAVE_XXHASH_DISPATCH',

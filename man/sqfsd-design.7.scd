@@ -9,7 +9,7 @@ sqfsd-design - what sqfsd promises, and how it works
 *Same input, same bytes.* An image depends on the input (a tar's order counts),
 the options, and the versions of sqfsd and its codecs. It never depends on the
 clock, the order of directory entries, how zeros are allocated, the number of
-workers, the I/O back end, the cache, other jobs, or whether a tar came from a
+workers, the host's word size or byte order, the I/O back end, the cache, other jobs, or whether a tar came from a
 file or a pipe.
 
 *Linux mounts it*, and unsquashfs and rdsquashfs read it. Mainline Linux has no
@@ -255,6 +255,9 @@ block before it is stored, and compresses it itself if the bytes differ.
 The effort, xz's literal model and the BCJ filter are chosen for each block from
 its bytes alone. A filter is chosen by counting the calls whose targets it would
 make repeat, so a block is not compressed once for each filter.
+
+liblz4's fast mode gives other blocks on 32-bit and big-endian hosts. There an
+encoder of ours stands in for it, which makes the library's choices on x86-64.
 
 Before version 5.6, liblzma also decodes slowly. With such a library, sqfsd reads
 the usual kind of xz block itself, and leaves any other, and any that fails a

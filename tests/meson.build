@@ -8,6 +8,7 @@ unit_tests = [
         'host',
         'io',
         'lru',
+        'lz4',
         'pool',
         'tree',
 ]

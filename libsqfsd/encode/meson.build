@@ -19,7 +19,7 @@ foreach feature, sources : {
                 'lzma/xz-header.c',
         ),
         'LZO': files('lzo/library.c', 'lzo/optimal.c'),
-        'LZ4': files('lz4/library.c'),
+        'LZ4': files('lz4/greedy.c', 'lz4/library.c'),
         'ZSTD': files('zstd/library.c', 'zstd/optimal.c', 'zstd/parse.c', 'zstd/split.c'),
 }
         if config.get('HAVE_' + feature) == 1

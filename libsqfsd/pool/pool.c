@@ -210,7 +210,7 @@ static unsigned allowed_cpus(CpuMask *ret) {
 
 unsigned pool_default_size(void) {
         CpuMask allowed;
-        long n_cpus = allowed_cpus(&allowed) ?: sysconf(_SC_NPROCESSORS_ONLN);
+        long n_cpus = (long) allowed_cpus(&allowed) ?: sysconf(_SC_NPROCESSORS_ONLN);
         unsigned quota = host_cpu_quota();
 
         return n_cpus > 0 ? MIN((unsigned) n_cpus, quota) : 1;

@@ -147,6 +147,9 @@ static int set_time(EntryWriter *writer, const CreatedEntry *created) {
         const struct timespec times[2] = { { created->entry->inode.mtime },
                                            { created->entry->inode.mtime } };
 
+        /* A time_t of 32 bits ends in 2038. */
+        if (times[0].tv_sec < 0)
+                return -EOVERFLOW;
         if (is_open(created))
                 return futimens(created->fd, times) < 0 ? -errno : 0;
 
@@ -183,7 +186,7 @@ int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *
                 return r;
 
         r = set_time(writer, created);
-        if (r < 0 && !is_refusal(r))
+        if (r < 0 && r != -EOVERFLOW && !is_refusal(r))
                 return writer_error(writer, entry, r, "set the time of", error);
         return r < 0 ? plan_warn(report, entry, "time", "times could not be restored", error) : 0;
 }

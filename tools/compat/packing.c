@@ -141,7 +141,7 @@ static int choose_owners(Command *command, Error *error) {
 static int describe_root(Command *command, const HostSources *sources, Error *error) {
         const char *octal = command_flag(command, "-root-mode"), *time = command_flag(command, "-root-time");
         int64_t uid = sources->root.st_uid, gid = sources->root.st_gid,
-                mtime = CLAMP(sources->root.st_mtime, 0, UINT32_MAX);
+                mtime = CLAMP((int64_t) sources->root.st_mtime, 0, UINT32_MAX);
         unsigned long mode = octal ? strtoul(octal, NULL, 8) : sources->root.st_mode & 07777;
         char line[128];
 

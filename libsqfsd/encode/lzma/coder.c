@@ -133,7 +133,7 @@ static uint8_t *close_chunk(LzmaCoder *coder) {
         if (!coder->chunked)
                 return coder->range.next;
 
-        if (expanded + LZMA2_RAW_HEADER_SIZE <= coder->range.next - chunk) {
+        if (expanded + LZMA2_RAW_HEADER_SIZE <= (size_t) (coder->range.next - chunk)) {
                 chunk[0] = coder->chunk_position == 0 ? LZMA2_FIRST_RAW : LZMA2_RAW;
                 poke_size(chunk + 1, expanded);
                 coder->chunk_control = LZMA2_NEW_PROPERTIES;

@@ -39,8 +39,9 @@ void spill_offer(SpillFile *spill, size_t index, const uint8_t *bytes) {
         }
 
         spill->states.items[index] = SPILLED;
-        spill->broken = !spill->tail || pwrite(spill->fd, bytes, spill->block_size,
-                                               (off_t) index * spill->block_size) != spill->block_size;
+        spill->broken = !spill->tail ||
+                        pwrite(spill->fd, bytes, spill->block_size, (off_t) index * spill->block_size) !=
+                                (ssize_t) spill->block_size;
 
         /* The disk may be full, and closing gives the space back for the image. */
         if (spill->broken)
@@ -52,7 +53,7 @@ bool spill_has(const SpillFile *spill, size_t index) {
 }
 
 const uint8_t *spill_read(SpillFile *spill, size_t index, uint32_t offset, uint32_t size) {
-        spill->broken =
-                pread(spill->fd, spill->tail, size, (off_t) index * spill->block_size + offset) != size;
+        spill->broken = pread(spill->fd, spill->tail, size, (off_t) index * spill->block_size + offset) !=
+                        (ssize_t) size;
         return spill->broken ? NULL : spill->tail;
 }
