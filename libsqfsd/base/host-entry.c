@@ -78,7 +78,7 @@ static int expand_link(HostWalk *walk, const char *name, const char *rest) {
 static int step(HostWalk *walk) {
         int r;
 
-        if (walk->path[0] == '/') {
+        if (walk->path[0] == '/' && (walk->foreign || !strchr(walk->path + 1, '/'))) {
                 r = walk->foreign ? climb_to_top(walk) : enter(walk, AT_FDCWD, "/");
                 advance(walk, walk->path);
                 return r < 0 ? r : 1;
