@@ -153,7 +153,9 @@ def test_a_preloaded_library_counts_down_to_its_writable_data(build, tmp_path):
         flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-DLEVEL={level}", "-Wl,--build-id=none"]
         run("cc", *flags, "-o", tmp_path / f"{level}.so", "-x", "c", "-", input=FIXED_LEVEL.encode())
 
-    assert_no_old_hit(build, "-c gzip", {"LD_PRELOAD": f"{tmp_path}/1.so"}, {"LD_PRELOAD": f"{tmp_path}/9.so"})
+    assert_no_old_hit(
+        build, "-c gzip", {"LD_PRELOAD": f"{tmp_path}/1.so"}, {"LD_PRELOAD": f"{tmp_path}/9.so"}
+    )
 
 
 def test_a_library_that_compresses_no_block_does_not_count(build, tmp_path):

@@ -42,7 +42,11 @@ SCRIPTS = {
     "run": (8, 0, literals(b"a") + copy(1 << 20, 1)),
     "far": (8, 0, literals(WORDS) + copy(1_000_000, 1) + copy(900, 1_001_000) + copy(5, 40_000)),
     "borders": (6, 0, noise(300) + copy(130_700, 7) + noise(200, 15) + copy(1024, 300) + copy(289, 2100)),
-    "raw-chunks": (6, MUCH_NOISE, noise(70_000) + noisy_copy(9000, 20_000, 9) + noise(70_000) + copy(300, 9)),
+    "raw-chunks": (
+        6,
+        MUCH_NOISE,
+        noise(70_000) + noisy_copy(9000, 20_000, 9) + noise(70_000) + copy(300, 9),
+    ),
 }
 
 

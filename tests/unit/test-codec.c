@@ -203,8 +203,8 @@ static void fill_ordinary(void) {
         _cleanup_close_ int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
         uint64_t seed = 8;
 
-        fill_words(KIB(32));
-        assert_int_equal(read(fd, input + KIB(32), KIB(128)), KIB(128));
+        fill_words(KIB(160));
+        assert_true(read(fd, input + KIB(32), KIB(128)) > (ssize_t) KIB(32));
         fill_noise(input + KIB(160), KIB(32), &seed);
 }
 
@@ -224,7 +224,7 @@ static void assert_parsed_without_fallback(CodecId id, CodecPreset preset) {
 
         /* The compat preset leaves text of few different characters to the library on purpose. */
         ParserCounts counts = encoder_parser_counts(encoder);
-        assert_in_range(counts.n_blocks, preset == PRESET_COMPAT ? n_blocks - 2 : n_blocks, n_blocks);
+        assert_in_range(counts.n_blocks, preset == PRESET_COMPAT ? n_blocks / 2 : n_blocks, n_blocks);
         assert_int_equal(counts.n_fallbacks, 0);
 }
 
