@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import ROOT, SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.random_tree import text
 from support.snapshots import kernel_snapshot, mounted
 
@@ -395,3 +395,25 @@ def test_what_shares_the_cache_s_folder_is_packed(build, place):
     build.cache = build.tree / place
 
     assert build.cached()["cache_misses"] == build.cached()["cache_hits"] > 0
+
+
+@pytest.mark.unsanitized
+def test_libcrypto_is_loaded_by_the_soname_that_the_build_found(tmp_path):
+    run(
+        "cc",
+        "-shared",
+        "-Wl,-soname,libcrypto.so.99",
+        "-o",
+        tmp_path / "libcrypto.so",
+        "-x",
+        "c",
+        os.devnull,
+    )
+    (tmp_path / "libcrypto.pc").write_text(f"libdir={tmp_path}\nName: crypto\nDescription: -\nVersion: 99\n")
+
+    options = ["-Dauto_features=disabled", "-Dlibcrypto=enabled", f"-Dpkg_config_path={tmp_path}"]
+    run("meson", "setup", tmp_path / "build", ROOT, *options)
+
+    assert '#define SONAME_LIBCRYPTO "libcrypto.so.99"' in (tmp_path / "build/config.h").read_text()
+    for path in [*ROOT.glob("libsqfsd/**/*.[ch]"), *ROOT.glob("tools/**/*.[ch]")]:
+        assert not re.search(r'"lib\w+\.so', path.read_text()), path
