@@ -192,13 +192,13 @@ detached job is recorded as lost when it is submitted and again when it ends, so
 
 # PACKING
 
-A file is a run of whole blocks and a tail. These rules alone decide the image:
+A file is a run of blocks and a tail, either of which may be empty. These rules alone decide the image:
 
 - Files are stored in the order of a sorted, depth-first walk, or in the tar's.
   *--preset small* orders them by extension, name and size.
 - A run is appended, unless an equal one is stored. Blocks of zeros are holes.
-- A tail joins the open fragment block for its kind of content, unless an equal
-  one is stored. Keeping kinds apart makes the image smaller. The order of
+- A tail joins the open fragment block for its kind of content (text,
+  executable, compressed or other), unless an equal one is stored. Keeping kinds apart makes the image smaller. The order of
   *--preset small* does more, but the kernel then reads the tree more slowly.
   The front ends keep one block open for all kinds, as their originals do, since
   another layout would lose on some trees.
@@ -211,25 +211,34 @@ read -> inspect -> decide -> compress -> commit -> write
 readers  workers    job      workers      job      ring
 ```
 
+To inspect is to hash the content and find the blocks of zeros. To decide is to
+leave out the duplicates, and to commit is to give each block its offset in the
+image. The job's thread, which does those two, is the sequencer.
+
 A fixed number of batches is reused in a circle, which bounds the memory and
 holds the readers back when the codec is slower.
 
 ## Duplicates
 
-Duplicates are found before they are compressed, and no file is held whole. The
-stored runs of one size form a tree, in which each branches off another at the
-first block where they differ. A file follows the tree, comparing and discarding
-its blocks. Where no branch fits, the stored blocks that it matched are copied
-and the rest is compressed.
+The pipeline finds duplicates before they are compressed, and holds no file
+whole. (*-j 0* compresses every run, and takes it back if it is a duplicate.)
+Runs and tails are shared independently, and only whole.
 
-Hashes only nominate candidates. They are seeded at random, which cannot show in
+The stored runs of one uncompressed size form a prefix tree, in which each
+branches off another at the first block where they differ. A file follows the
+tree, comparing and discarding its blocks. If it gets to its end, it shares that
+run. Where no branch fits, the stored blocks that it matched are copied, since a
+run can have no gap, and the rest is compressed. A tail is looked up by its hash
+and size, and compared inside the fragment block that holds the candidate.
+
+Hashes only find the candidates. They are seeded at random, which cannot show in
 the image because every candidate is compared.
 
-A block is compared in memory until its write has completed, and up to 16 MiB of
-fragment blocks stay after that. Any other is read back through the ring, ahead
-of need, and expanded by a worker. A fragment block that is read back twice
-moves, expanded, to a nameless file in *$TMPDIR*, so shuffled duplicates cause
-no flood of read-backs.
+A block is compared in memory until its write has completed, and a fragment
+block stays after that in a cache of up to 16 MiB. Any other is read back through
+the ring, ahead of need, and expanded by a worker into the same cache. A fragment
+block that was read back twice goes to a nameless file in *$TMPDIR* when it next
+leaves the cache, so that small duplicates in random order do not each expand it.
 
 ## Tables
 
@@ -243,16 +252,19 @@ hole; in memory a whole hole is one word. The superblock is written last.
 ## Codecs
 
 Every packer spends nearly all of its time in the codec, and tuning the
-libraries' parameters gained only 1.2 to 1.4 times. So the presets of zstd, xz,
-lzma and lzo use sqfsd's own parsers.
+libraries' parameters gained only 1.2 to 1.4 times. So for zstd, xz, lzma and lzo,
+every preset but *fast* uses a parser of sqfsd's own, which chooses the matches
+and literals that take the fewest bits by its estimate. An exact level uses the library.
 
 The libraries' match finders
 serve streams, and pay for a search at every position. A block is all there from
-the start, so sqfsd links its positions in three quick passes and searches only
-where a match can shorten the result. The codec's library expands every such
-block before it is stored, and compresses it itself if the bytes differ.
+the start, so sqfsd builds its hash chains beforehand, in three or four quick
+passes. It then skips the search at a position if a known match already reaches
+the next one cheaply. The codec's library expands every block from these parsers
+before it is stored, and compresses it itself if the bytes differ.
 
-The effort, xz's literal model and the BCJ filter are chosen for each block from
+How hard to search, xz's literal model (lc, lp and pb) and its BCJ filter, which
+makes the call targets in machine code absolute, are chosen for each block from
 its bytes alone. A filter is chosen by counting the calls whose targets it would
 make repeat, so a block is not compressed once for each filter.
 
@@ -267,8 +279,8 @@ check, to the library.
 
 A scan lists directories on several threads, and opens one name at a time without
 following symbolic links. When a file has been read, its size and times are
-compared with those of the scan. Empty files are compared while the tables are
-written.
+compared with those of the scan. Empty files are never read, so they get that
+check while the tables are written.
 
 A tar is decompressed below libarchive's tar reader and not by it, because
 libarchive passes a wrong checksum and a missing end marker. Content in a plain
@@ -278,7 +290,7 @@ more than that one job.
 
 # REPACKING
 
-The stored extents that the edited tree still refers to are copied as they are,
+The compressed blocks that the edited tree still refers to are copied as they are,
 while new files and the tables are compressed. Only a fragment block that lost
 bytes is compressed again. New content is not compared with the old.
 

@@ -45,7 +45,7 @@ the run starts and a *size word* for each block: the stored size, with bit 24 se
 
 What is left after the last whole block is the *tail*. A small file is all tail. Short pieces compress badly, so the
 tails of many files are joined in a *fragment block*, which is compressed like any other. The inode names that block
-and the tail's offset in it.
+and the tail's offset in it. A file may also do without, and end its run with a short block.
 
 ```
 a 300 KiB file:  | 128 KiB | 128 KiB | 44 KiB |     a 3 KiB file: | 3 KiB |
@@ -97,8 +97,11 @@ listing of _etc_, to the inode of _motd_, and from there through the fragment ta
 *pool*, *ring*
 	The daemon's worker threads, which only compute; and its io_uring thread, which writes images.
 
+*batch*
+	Up to 1 MiB of files' content, which is read, compressed and written as a unit.
+
 *sequencer*
-	The thread of a pack that decides, in the order of the input, what is a duplicate and where each block goes.
+	The job's own thread in a pack. It decides, in the order of the input, what is a duplicate and where each block goes.
 
 *read-back*
 	Reading a block from the image that is being written, to compare it with a possible duplicate.

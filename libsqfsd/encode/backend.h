@@ -7,11 +7,12 @@
 #include "encode/encoder.h"
 
 typedef struct EncoderBackend {
-        /* For a library: the functions that shape its blocks, also when our own parser calls them. They lead
-         * the fingerprint to its code, and to whatever has been preloaded in their place. */
+        /* For a library: the functions that shape its blocks, also when our own parser calls them.
+         * encoder_fingerprint() hashes the code that these names resolve to, so it also notices a preloaded
+         * replacement. */
         const char *const *functions;
 
-        bool (*is_slow)(const CodecSettings *settings); /* left out if every level is */
+        bool (*is_slow)(const CodecSettings *settings); /* for encoder_is_slow(); NULL means always */
         uint64_t (*memory)(const CodecSettings *settings);
 
         /* NULL for lack of memory. The settings outlive the state. */
@@ -27,7 +28,7 @@ typedef struct EncoderBackend {
 extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, lzo_encoder, lz4_encoder,
         zstd_encoder;
 
-/* Our own parsers, which serve the presets; see path.h. They have no levels. */
+/* Our own parsers, which serve every preset but fast; see path.h. They have no levels. */
 extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
 
 /* Turns the result of compressing `size` bytes with libzstd into that of encoder_compress(). */

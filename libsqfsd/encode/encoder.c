@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Chooses who compresses a block. Every codec has its *library*, and zstd, xz, lzma and lzo also have an
- * *optimal* parser of ours. An exact level and the fast preset go to the library. The other presets go to
- * our parser, and the library's decoder checks each of its blocks. The presets that promise a size, compat
- * and small, may let the library try too, and keep the shorter result. */
+ * *optimal* parser of ours. It is called so after its method (path.h). An exact level, the `extreme` setting
+ * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
+ * checks each of its blocks. Two presets aim at a size: small, and compat, which is to match mksquashfs.
+ * They may let the library try too, and keep the shorter result. With compat, text of few different
+ * characters goes to the library alone. */
 
 #include <stdio.h>
 #include <string.h>

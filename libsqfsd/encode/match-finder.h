@@ -9,7 +9,7 @@
  * Method. A block is all there from the start. So one tight pass for each of the widths 3, 4 and 8 hashes
  * the *word* of that many bytes at every position, and *links* the position to the last one with the same
  * hash. Following the links gives a *hash chain* of *candidates*, the nearest first. After that, a position
- * that nobody asks about costs nothing.
+ * that nobody asks about costs nothing. A fourth pass links *pairs*, the words of 2 bytes, if asked to.
  *
  * A search looks for ever longer matches. Say that it knows one of 10 bytes. Any longer one must also hold
  * byte 10, counted from 0, at which the known one failed. So the search follows the chain of the word that
@@ -18,14 +18,14 @@
  *
  * Invariants:
  *  - Links lead strictly backwards, and a negative one ends the chain.
- *  - Hashes only nominate. Every match that is returned has been compared, and lies within the window.
+ *  - Equal hashes prove nothing. Every match that is returned has been compared, and lies within the window.
  *  - A search changes nothing, so positions may be searched in any order, or again.
  *  - The copy of the block is followed by zeros, so that whole words can be read at its end. Lengths are cut
  *    to the caller's limit, which must not pass the end. */
 
 #include "base/bytes.h"
 
-#define MATCH_LENGTH_MIN 3 /* zstd's shortest; LZMA and LZO also ask for pairs */
+#define MATCH_LENGTH_MIN 3 /* zstd's shortest; for 2 bytes see match_finder_pair() */
 #define MATCHES_MAX 16     /* from one search; tuned */
 
 typedef struct Match {

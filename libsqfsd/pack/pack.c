@@ -66,7 +66,7 @@ int pack_image(Source *source,
         if (r < 0)
                 return r;
 
-        /* Only now have the words stopped moving. */
+        /* `area->words` is reallocated as it grows, so only now can inodes point into it. */
         for (size_t i = 0; i < area->placements.n; i++) {
                 const RunPlacement *placement = &area->placements.items[i];
                 placement->inode->file.location.words = area->words.items + placement->first_word;

@@ -26,7 +26,7 @@ typedef struct PackContext {
         WorkQueue *queue;
         const IoFile *image;
         Report *report;
-        struct Cache *cache; /* or NULL */
+        struct Cache *cache; /* compressed blocks kept between builds, or NULL */
         uint64_t memory;     /* for blocks in flight and blocks kept for comparison */
         unsigned hash_bits;  /* 64; tests cut it to force collisions */
 } PackContext;

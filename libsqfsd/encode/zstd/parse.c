@@ -6,6 +6,9 @@
  * more things tie a match's price to the path before it. Its sequence also pays for the number of literals
  * before the match. And the last three distances, the *repeats*, have codes far cheaper than any other.
  *
+ * A *run* here is a run of literals. A *block* is SquashFS's; it becomes one zstd frame, whose parts are
+ * called *zstd blocks*.
+ *
  * Method.
  *  1. Prices come from *statistics*: counts of the symbols chosen so far, in which old counts fade. They
  *     start from a guess. A symbol that has a share p of its alphabet's counts is priced at -log2(p) bits.
@@ -13,8 +16,9 @@
  *     segment ends at a position that no match found so far crosses, so that ending there loses none.
  *  3. Within a segment, parse_segment() finds the cheapest path. For each position, `edges` has the cheapest
  *     path that ends there with a match. The cheapest that ends with a literal is needed only at the present
- *     position, and is kept in two variables. Matches set out from the cheaper of the two paths. Where its
- *     last match ended, and its repeats, are noted in `sequence_starts`, which also gives the way back.
+ *     position, and is kept in `run_start` and `run_cost`. Unless the position is skipped (ParseEffort), the
+ *     repeats and then the match finder's matches are tried from the cheaper of the two paths. That path's
+ *     repeats, and where its last match ended, are noted in `sequence_starts`, which gives the way back.
  *  4. At the segment's end, emit_path() follows the way back. Its sequences are now final: they join the
  *     result, and their symbols are counted. The prices are updated, and the next segment starts.
  *  5. After each 128 KiB, split.c decides where new entropy tables should start. libzstd does the rest.
@@ -37,14 +41,14 @@
  * each of its bytes, and gain little. */
 #define NICE_LENGTH 256
 
-/* Tuned. The least length of a segment grows from the first to the usual, as the prices become more than a
- * guess. At the maximum it ends even if matches cross. */
+/* Tuned. A segment's least length grows from SEGMENT_FIRST to SEGMENT_USUAL, as the prices become more than
+ * a guess. At SEGMENT_MAX it ends even if matches cross. */
 #define SEGMENT_FIRST 256
 #define SEGMENT_USUAL 1024
 #define SEGMENT_MAX 4096
 
-/* Tuned. One use of a symbol counts this much, so that counts can fade by fractions. Every symbol is priced
- * as if it had the floor on top, so that one which has not been used yet can still be chosen. */
+/* Tuned. One use of a symbol counts this much, so that counts can fade by fractions. COUNT_FLOOR is added to
+ * every count when pricing, so that a symbol which has not been used yet can still be chosen. */
 #define COUNT_WEIGHT 16
 #define COUNT_FLOOR 8
 
@@ -72,7 +76,7 @@ typedef struct SequenceStart {
 typedef struct ZstdPrices {
         int32_t symbols[_SYMBOLS_MAX]; /* extra bits included */
 
-        /* The same by value, and not by code. */
+        /* The prices of lengths again, indexed by the length itself and not by its code. */
         int32_t literal_lengths[LITERAL_LENGTHS_TABLED];
         PathEdge match_lengths[NICE_LENGTH + 1];
 } ZstdPrices;
@@ -95,7 +99,7 @@ struct ZstdParser {
         SequenceStart sequence_starts[SEGMENT_MAX + 1]; /* of the sequence whose match would start there */
 };
 
-/* The shortest matches throughout, and the delimiters. */
+/* The worst case: the shortest matches throughout, plus the delimiters (see zstd_parse()). */
 static size_t sequences_max(size_t capacity) {
         return capacity / MATCH_LENGTH_MIN +
                DIV_ROUND_UP(capacity, ZSTD_BLOCKSIZE_MAX) * (SPLIT_CHUNKS_MAX + 2);
@@ -302,14 +306,17 @@ static inline Match relax_matches(const ZstdParser *parser,
 
         list_repeats(from, from->position == position, repeats);
         for (unsigned i = 0; i < 3; i++) {
-                /* It must lie within the block, and its first three bytes must agree. */
+                /* It must lie within the block, and its first three bytes must agree. A repeat of 0 wraps
+                 * around, and fails the first test. */
                 if (repeats[i] - 1 >= (uint32_t) position ||
                     (peek_le32(here) ^ peek_le32(here - repeats[i])) << 8 != 0)
                         continue;
 
                 Match match = { common_length(here, here - repeats[i], limit), repeats[i] };
                 if (match.length > longest.length) {
-                        relax_match(prices, edges, cost, i > 0, longest.length + 1, match);
+                        unsigned code = i == 0 ? 0 : 1; /* as offset_code() gives */
+
+                        relax_match(prices, edges, cost, code, longest.length + 1, match);
                         longest = match;
                 }
         }
@@ -324,7 +331,7 @@ static inline Match relax_matches(const ZstdParser *parser,
         return longest;
 }
 
-/* After the match of the cheapest edge into `at`. */
+/* The start of the sequence that would follow the match of the cheapest edge into `at`. */
 static inline SequenceStart sequence_start_at(const ZstdParser *parser, int32_t base, int32_t at) {
         Match match = edge_match(parser->edges[at]);
 
@@ -338,7 +345,7 @@ static int32_t parse_segment(ZstdParser *parser, int32_t base, int32_t wanted, i
         const ZstdPrices *prices = &parser->prices;
         const uint8_t *data = parser->finder.data + base;
         PathEdge *edges = parser->edges;
-        int32_t last = MIN(end - base, SEGMENT_MAX), at;
+        int32_t at_max = MIN(end - base, SEGMENT_MAX), at;
         int32_t furthest = 0; /* the end of any match so far */
         Match longest = {};
 
@@ -354,8 +361,9 @@ static int32_t parse_segment(ZstdParser *parser, int32_t base, int32_t wanted, i
                 int32_t by_run = run_cost + literal_length_price(prices, at - run_start);
                 int32_t cost = MIN(by_match, by_run), from = by_match <= by_run ? at : run_start;
                 int32_t next = edge_cost(edges[at + 1]) + prices->literal_lengths[0];
-                bool stop = at == last || (at >= wanted && at >= furthest);
+                bool stop = at == at_max || (at >= wanted && at >= furthest);
 
+                /* The search is skipped if a match already reaches the next position cheaply enough. */
                 if (stop || next > cost + parser->effort.skip_margin) {
                         parser->sequence_starts[at] =
                                 from > 0 ? sequence_start_at(parser, base, from) : parser->open;

@@ -6,9 +6,10 @@
  * tail to the next, new tables save bits on every symbol. But they have to be stored too.
  *
  * Method. The sequences are cut into *chunks* of about 2 KiB of input, each with a histogram of its symbols.
- * A chunk's *cost* estimates its size as a block: the entropy of its histogram, plus tables and headers. Its
- * *gain* is what one block for it and the next chunk would save over two. The pair with the highest gain is
- * joined, again and again, until every gain is negative. The cuts that remain become delimiters.
+ * A chunk's *cost* estimates its size as a zstd block: the entropy of its histogram, plus tables and
+ * headers. Its *gain* is what one block for it and the next chunk would save over two. The pair with the
+ * highest gain is joined, again and again, until every gain is negative. The cuts that remain become
+ * *delimiters*: sequences without a match, at which libzstd ends a zstd block.
  *
  * Invariants:
  *  - A cut falls among a sequence's literals or at their ends, never inside a match. So the matches stay as
@@ -25,9 +26,9 @@
 #define HUFFMAN_ENTRY_COST (11 * BIT / 4)
 #define FSE_ENTRY_COST (9 * BIT / 2)
 
-/* Tuned. A run of literals is cut only if this many lie past the border. Otherwise the cut waits for the
- * next sequence, since a match that loses its literals has other codes for its repeats. No cut is made this
- * close to the end, either. */
+/* Tuned. A run of literals is cut only if this many lie past the *border*, where the chunk is full.
+ * Otherwise the cut waits for the next sequence, since a match that loses its literals has other codes for
+ * its repeats. No cut is made this close to the end, either. */
 #define RUN_WORTH_CUTTING 64
 
 /* The entropy of the counts, which is total * log2(total) less the sum of count * log2(count), plus the

@@ -5,7 +5,8 @@
  *
  * zstd writes *sequences*: some literals, perhaps none, and then a match. Four alphabets spell them, each
  * with an entropy table of its own: literals, literal lengths, match lengths and offsets. In the last three,
- * a symbol is a *code* for a range of values, and *extra bits*, stored as they are, pick the value. */
+ * a symbol is a *code* for a range of values, and *extra bits*, stored as they are, pick the value.
+ * An *offset* is how zstd writes a match's distance; see offset_code() in parse.c. */
 
 #define ZSTD_STATIC_LINKING_ONLY
 #include <string.h>

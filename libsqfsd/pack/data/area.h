@@ -10,8 +10,12 @@
  *   run             a file's blocks. They are stored without a gap, as the inode has only the start of the
  *                   first and a size word for each (tree/block-list.h).
  *   hole            blocks of zeros, which have words but take no space
- *   tail            the rest of a file after its last whole block
+ *   tail            the rest of a file after its last whole block. With --no-fragments, and for a file of
+ *                   a block or more with --no-tail-packing, that rest is a short last block of the run.
  *   fragment block  the tails of many files, compressed together
+ *   word            an entry of a block list in memory: a block's size word, or a hole word, which counts
+ *                   the blocks of a whole hole
+ *   kind            text, executable, compressed or other (encode/content-kind.h)
  *
  * A file is a run and a tail, either of which may be empty. Files are taken in the source's order:
  *
@@ -28,8 +32,8 @@
 #include "tree/block-list.h"
 #include "tree/tree.h"
 
-/* Where a file's block list is among the area's words. Those move as they grow, so the inode gets its
- * pointer only at the end. Files with equal runs share one list. */
+/* Where a file's block list is among the area's words. That array is reallocated as it grows, so the
+ * inode gets its pointer only at the end. Files with equal runs share one list. */
 typedef struct RunPlacement {
         Inode *inode;
         size_t first_word, n_words;
@@ -45,7 +49,7 @@ typedef struct DataFigures {
 typedef struct DataArea {
         uint64_t end; /* where the next block goes */
         ARRAY(FragmentEntry) fragments;
-        BlockLists words; /* of the stored runs */
+        BlockLists words; /* the block lists of all stored runs, one after the other */
         ARRAY(RunPlacement) placements;
         DataFigures figures;
 } DataArea;
@@ -78,7 +82,7 @@ void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *byte
 uint32_t file_tail_size(const Inode *inode, const PackSettings *settings);
 uint64_t file_run_size(const Inode *inode, const PackSettings *settings);
 
-/* How many blocks the list of a file that has its location covers. */
+/* How many blocks a file's block list covers. The file must have its location. */
 uint64_t file_n_blocks(const Inode *inode, uint32_t block_size);
 
 /* Gives a file the location of one with no run and no tail. */

@@ -8,7 +8,7 @@ static void on_written(IoRequest *request, int result) {
 
         if (result < 0)
                 pipeline_fail_transfer(batch->pipeline, IO_WRITE, result);
-        pipeline_finish(batch->pipeline, &batch->pending);
+        pipeline_finish_pending(batch->pipeline, &batch->pending);
 }
 
 /* Starts to write what the batch has gathered, which lies from `start` to the end of the area. */
@@ -18,7 +18,7 @@ static void write_gathered(PackBatch *batch, uint64_t start) {
 
         batch->write = (IoRequest){ IO_WRITE, start, batch->vector.items, batch->vector.n, on_written };
         batch->vector.n = 0;
-        pipeline_expect(batch->pipeline, &batch->pending, 1);
+        pipeline_add_pending(batch->pipeline, &batch->pending, 1);
         io_submit(batch->pipeline->context->image, &batch->write);
 }
 
@@ -97,7 +97,8 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
                 if (item->type == APPEND_COPY) {
                         write_gathered(batch, start);
                         for (uint64_t earlier = pipeline->n_retired; earlier <= number; earlier++)
-                                pipeline_await(pipeline, &pipeline_batch(pipeline, earlier)->pending);
+                                pipeline_await_pending(pipeline,
+                                                       &pipeline_batch(pipeline, earlier)->pending);
 
                         r = copy_blocks(pipeline, item, error);
                         start = pipeline->area->end;

@@ -35,7 +35,7 @@ static void run_compress(Task *task, unsigned slot) {
                         pipeline_stop(batch->pipeline, &error);
                         break;
                 }
-        pipeline_finish(batch->pipeline, &batch->pending);
+        pipeline_finish_pending(batch->pipeline, &batch->pending);
 }
 
 static void run_digest(Task *task, _unused_ unsigned slot) {
@@ -45,7 +45,7 @@ static void run_digest(Task *task, _unused_ unsigned slot) {
         for (AppendItem *item = first; item < first + first->task_length; item++)
                 if (needs_compressing(item))
                         cache_key(batch->pipeline->context->cache, item->plain, item->size, &item->key);
-        pipeline_finish(batch->pipeline, &batch->pending);
+        pipeline_finish_pending(batch->pipeline, &batch->pending);
 }
 
 /* Groups the items that need compressing into tasks of at least `task_size` bytes, and returns the list. */
@@ -71,7 +71,7 @@ static Task *make_tasks(PackBatch *batch, void (*run)(Task *task, unsigned slot)
                 n_tasks++;
         }
 
-        pipeline_expect(batch->pipeline, &batch->pending, n_tasks);
+        pipeline_add_pending(batch->pipeline, &batch->pending, n_tasks);
         return tasks;
 }
 

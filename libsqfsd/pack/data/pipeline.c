@@ -11,20 +11,20 @@ void pipeline_stop(Pipeline *pipeline, Error *error) {
         pthread_cond_broadcast(&pipeline->room);
 }
 
-void pipeline_expect(Pipeline *pipeline, unsigned *pending, unsigned n) {
+void pipeline_add_pending(Pipeline *pipeline, unsigned *pending, unsigned n) {
         LOCK_SCOPE(&pipeline->mutex);
 
         *pending += n;
 }
 
-void pipeline_finish(Pipeline *pipeline, unsigned *pending) {
+void pipeline_finish_pending(Pipeline *pipeline, unsigned *pending) {
         LOCK_SCOPE(&pipeline->mutex);
 
         if (--*pending == 0)
                 pthread_cond_signal(&pipeline->progress);
 }
 
-void pipeline_await(Pipeline *pipeline, const unsigned *pending) {
+void pipeline_await_pending(Pipeline *pipeline, const unsigned *pending) {
         LOCK_SCOPE(&pipeline->mutex);
 
         while (*pending > 0)

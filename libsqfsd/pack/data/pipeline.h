@@ -6,8 +6,11 @@
  * The problem. Compressing must keep every worker busy, and reading and writing must overlap with it. Yet
  * the image must not depend on timing, and memory must not depend on the input.
  *
- * The method. Content travels in batches. They are numbered in input order, and batch N uses the buffers of
- * slot N modulo their count, so readers wait when the codec is slower than they are. Each takes these steps:
+ * The method. Content travels in batches. A batch comes in as *pieces* of files (FilePiece), and goes out as
+ * *items* to append to the image (AppendItem). Batches are numbered in input order and reuse a fixed set of
+ * buffers in a circle, so readers wait when the codec is slower than they are. The *sequencer* is the job's
+ * own thread, and the *ring* is the io_uring thread. "The cache" here is the one kept between builds
+ * (cache/cache.h), not that of read-back.h. Each batch takes these steps:
  *
  *     step      thread     file         what happens
  *     read      a reader   readers.c    the next pieces of files are chosen and read
@@ -19,13 +22,13 @@
  *     compress  workers    compress.c   the sequencer takes what the cache has, and workers do the rest
  *     commit    sequencer  commit.c     the items get their positions in the image
  *     write     the ring   commit.c
- *     retire    sequencer  sequencer.c  the cache is filled, and the slot is free again
+ *     retire    sequencer  sequencer.c  the cache is filled, and the buffers are free again
  *
  * Invariants:
- *   - The sequencer, which is the job's own thread, takes each of its steps for the batches in their order,
- * and it alone touches the data area. What other threads compute depends on one block's bytes alone.
- *   - A batch's `pending` counts the work that other threads have on it. The sequencer moves it on only at
- * 0.
+ *   - The sequencer takes each of its steps for the batches in their order, and it alone touches the data
+ *     area. What other threads compute depends on one block's bytes alone.
+ *   - A batch's `pending` counts the work that other threads have on it. The sequencer gives a batch its
+ *     next step only when that is 0.
  *   - After the first failure on any thread, work that has not begun is skipped but still counted down, so
  *     waiting for a batch always ends. */
 
@@ -108,7 +111,7 @@ struct Pipeline {
 
         Encoder **encoders; /* for each of the work queue's slots, made on first use */
 
-        /* The sequencer's. `starts` has the position of the block behind each of the area's words. */
+        /* The sequencer's. `starts` has the image offset of each block, indexed like the area's words. */
         DataArea *area;
         ARRAY(uint64_t) starts;
 
@@ -117,9 +120,9 @@ struct Pipeline {
         pthread_mutex_t mutex;   /* guards the rest */
         pthread_cond_t progress; /* wakes the sequencer */
         pthread_cond_t room;     /* wakes a reader */
-        uint64_t n_claimed;      /* batches for which a reader has reserved a slot */
+        uint64_t n_claimed;      /* batches for which a reader has reserved buffers */
         uint64_t n_planned;      /* batches that a reader has begun */
-        uint64_t n_retired;      /* batches whose slot is free again */
+        uint64_t n_retired;      /* batches whose buffers are free again */
         Error error;
 };
 
@@ -132,9 +135,9 @@ void pipeline_stop(Pipeline *pipeline, Error *error);
 
 /* Add to a count of work that other threads have, take one off it, and wait until it is 0. Only the
  * sequencer waits. */
-void pipeline_expect(Pipeline *pipeline, unsigned *pending, unsigned n);
-void pipeline_finish(Pipeline *pipeline, unsigned *pending);
-void pipeline_await(Pipeline *pipeline, const unsigned *pending);
+void pipeline_add_pending(Pipeline *pipeline, unsigned *pending, unsigned n);
+void pipeline_finish_pending(Pipeline *pipeline, unsigned *pending);
+void pipeline_await_pending(Pipeline *pipeline, const unsigned *pending);
 
 /* Fails once the job is canceled or another thread has failed, whose error is then the one reported. */
 int pipeline_check(Pipeline *pipeline, Error *error);

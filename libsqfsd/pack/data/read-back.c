@@ -25,7 +25,7 @@ typedef struct PlainBlock {
 struct ReadBack {
         Pipeline *pipeline;
         size_t capacity, n_prefetched;
-        Hashmap lent; /* by BlockId, to the bytes in a batch */
+        Hashmap unwritten; /* by BlockId, to the bytes in a batch */
         Lru blocks;
         Decoder **decoders; /* by worker slot; made on first use */
         SpillFile spill;
@@ -50,7 +50,7 @@ static void end_prefetch(PlainBlock *block) {
 static void free_block(LruEntry *entry) {
         PlainBlock *block = CONTAINER_OF(entry, PlainBlock, entry);
 
-        pipeline_await(block->read_back->pipeline, &block->pending);
+        pipeline_await_pending(block->read_back->pipeline, &block->pending);
         free(block);
 }
 
@@ -79,7 +79,7 @@ ReadBack *read_back_free(ReadBack *read_back) {
                 decoder_free(read_back->decoders[i]);
 
         spill_done(&read_back->spill);
-        hashmap_done(&read_back->lent);
+        hashmap_done(&read_back->unwritten);
         free(read_back->decoders);
         free(read_back);
         return NULL;
@@ -92,7 +92,7 @@ static PlainBlock *evict(ReadBack *read_back) {
         if (!block)
                 return NULL;
 
-        pipeline_await(read_back->pipeline, &block->pending);
+        pipeline_await_pending(read_back->pipeline, &block->pending);
         end_prefetch(block);
         if (is_fragment(block->entry.key.id))
                 spill_offer(&read_back->spill, index_of(block->entry.key.id), block->bytes);
@@ -110,11 +110,11 @@ static PlainBlock *add_block(ReadBack *read_back, BlockId id) {
         return lru_add(&read_back->blocks, &block->entry, (LruKey){ id }) < 0 ? NULL : TAKE_PTR(block);
 }
 
-int read_back_lend(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error) {
-        return hashmap_add(&read_back->lent, id, PTR_TO_VALUE(bytes)) < 0 ? error_oom(error) : 0;
+int read_back_add_data_block(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error) {
+        return hashmap_add(&read_back->unwritten, id, PTR_TO_VALUE(bytes)) < 0 ? error_oom(error) : 0;
 }
 
-int read_back_hold(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error) {
+int read_back_add_fragment(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error) {
         PlainBlock *block = add_block(read_back, id);
         if (!block)
                 return error_oom(error);
@@ -127,12 +127,12 @@ void read_back_release(ReadBack *read_back, BlockId id) {
         if (is_fragment(id))
                 lru_unpin(&read_back->blocks, &find_block(read_back, id)->entry);
         else
-                hashmap_remove(&read_back->lent, id, hashmap_get(&read_back->lent, id));
+                hashmap_remove(&read_back->unwritten, id, hashmap_get(&read_back->unwritten, id));
 }
 
 static void finish_read_back(PlainBlock *block) {
         free(TAKE_PTR(block->stored));
-        pipeline_finish(block->read_back->pipeline, &block->pending);
+        pipeline_finish_pending(block->read_back->pipeline, &block->pending);
 }
 
 static void expand_read_back(Task *task, unsigned slot) {
@@ -187,7 +187,7 @@ static PlainBlock *start_read_back(ReadBack *read_back, BlockId id) {
         block->expand = (Task){ .run = expand_read_back };
         block->read = (IoRequest){ IO_READ, start, &block->vector, 1, on_read_back };
 
-        pipeline_expect(pipeline, &block->pending, 1);
+        pipeline_add_pending(pipeline, &block->pending, 1);
         io_submit(pipeline->context->image, &block->read);
         return block;
 }
@@ -201,7 +201,8 @@ void read_back_prefetch(ReadBack *read_back, BlockId id) {
          * used. */
         if (read_back->n_prefetched >= read_back->capacity / 4)
                 return;
-        if (find_block(read_back, id) || hashmap_get(&read_back->lent, id) != 0 || is_spilled(read_back, id))
+        if (find_block(read_back, id) || hashmap_get(&read_back->unwritten, id) != 0 ||
+            is_spilled(read_back, id))
                 return;
 
         PlainBlock *block = start_read_back(read_back, id);
@@ -213,7 +214,7 @@ void read_back_prefetch(ReadBack *read_back, BlockId id) {
 
 int read_back_equals(
         ReadBack *read_back, BlockId id, uint32_t offset, const FilePiece *piece, Error *error) {
-        const uint8_t *bytes = VALUE_TO_PTR(hashmap_get(&read_back->lent, id));
+        const uint8_t *bytes = VALUE_TO_PTR(hashmap_get(&read_back->unwritten, id));
         if (bytes)
                 return memcmp(bytes + offset, piece->bytes, piece->size) == 0;
 
@@ -226,7 +227,7 @@ int read_back_equals(
         if (!block)
                 return error_oom(error);
 
-        pipeline_await(read_back->pipeline, &block->pending);
+        pipeline_await_pending(read_back->pipeline, &block->pending);
         int r = pipeline_check(read_back->pipeline, error);
         if (r < 0)
                 return r;

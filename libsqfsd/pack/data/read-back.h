@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Compares new content with a block that was taken earlier, wherever that block is by now.
+/* Compares new content with a block that is already part of the image, written yet or not.
  *
  * A hash is no proof, so runs.c and tails.c need the bytes of each candidate. They cannot all stay in
- * memory, and the source may be a pipe, so the image itself is the store. A block is looked for in this
- * order:
+ * memory, and the source may be a pipe, so they are fetched from the image itself. A block is looked for in
+ * this order:
  *
  *   1. In its batch: a data block, from the decision to store it until its write has completed.
  *   2. In an LRU cache of uncompressed blocks. A fragment block is filled there, is pinned until its write
@@ -33,12 +33,12 @@ ReadBack *read_back_new(Pipeline *pipeline, size_t capacity);
 ReadBack *read_back_free(ReadBack *read_back);
 
 /* Until it is released, a new data block is found at `bytes`, which stay the caller's. */
-int read_back_lend(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error);
+int read_back_add_data_block(ReadBack *read_back, BlockId id, const uint8_t *bytes, Error *error);
 
 /* Gives the caller a pinned buffer in which to fill a new fragment block. */
-int read_back_hold(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error);
+int read_back_add_fragment(ReadBack *read_back, BlockId id, uint8_t **ret_bytes, Error *error);
 
-/* Ends either of the two, once the block's write has completed. */
+/* Forgets a data block's bytes, or unpins a fragment block, once its write has completed. */
 void read_back_release(ReadBack *read_back, BlockId id);
 
 /* A hint that the block is about to be compared. */

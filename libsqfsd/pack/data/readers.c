@@ -190,7 +190,7 @@ static void inspect_batch(Task *task, _unused_ unsigned slot) {
                 if (piece->type != PIECE_HOLE && (pipeline->settings->flags & SUPER_DEDUPLICATED))
                         piece->hash = hash_bytes(piece->bytes, piece->size, pipeline->hash_seed) & mask;
         }
-        pipeline_finish(pipeline, &batch->pending);
+        pipeline_finish_pending(pipeline, &batch->pending);
 }
 
 static void *run_reader(void *argument) {
@@ -211,7 +211,7 @@ static void *run_reader(void *argument) {
                         r = read_batch(batch, &handle, &error);
                 if (r < 0) {
                         pipeline_stop(pipeline, &error);
-                        pipeline_finish(pipeline, &batch->pending);
+                        pipeline_finish_pending(pipeline, &batch->pending);
                         break;
                 }
 

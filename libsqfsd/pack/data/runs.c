@@ -3,7 +3,7 @@
 
 #include "pack/data/runs.h"
 
-/* Holds the place of a size word until its block is committed. It is no hole word. */
+/* Stands in for a size word until its block is committed. word_is_hole() is false for it. */
 #define WORD_UNKNOWN (WORD_HOLE >> 1)
 
 /* A data block, or all of a hole. */
@@ -45,7 +45,7 @@ take_elements(const RunIndex *runs, RunCursor *cursor, const FilePiece *piece, R
         return n;
 }
 
-/* Names the edge that leaves the cursor's run at its next element. */
+/* The key in `branches` of a run that would branch off the cursor's with this element. */
 static uint64_t branch_key(const RunCursor *cursor, const RunElement *element) {
         uint64_t parts[] = { cursor->run_size, PTR_TO_VALUE(cursor->run), cursor->n_elements,
                              element->hash };
@@ -58,7 +58,8 @@ static bool
 may_match(const RunIndex *runs, const StoredRun *run, uint32_t number, const RunElement *element) {
         size_t index = run->first_word + number;
 
-        /* Prefetching can be further into a file than the run that it follows has been decided. */
+        /* Prefetching is ahead of deciding, so it may follow a run whose later elements are not there yet.
+         */
         if (index >= runs->hashes.n)
                 return false;
 
@@ -103,7 +104,7 @@ void runs_prefetch(RunIndex *runs, const FilePiece *piece) {
 }
 
 /* Returns whether a stored run has all of the file so far, and moves the cursor to that run. */
-static int follow(RunIndex *runs, const RunElement *element, Error *error) {
+static int match_element(RunIndex *runs, const RunElement *element, Error *error) {
         RunCursor *cursor = &runs->decided;
         const StoredRun *run;
 
@@ -128,7 +129,7 @@ static int append_word(RunIndex *runs, uint32_t word, uint32_t hash) {
 }
 
 /* Starts a new run at the first element that no stored one has, and has the elements before it copied. */
-static int branch(RunIndex *runs, PackBatch *batch, const RunElement *element) {
+static int start_branch(RunIndex *runs, PackBatch *batch, const RunElement *element) {
         const Pipeline *pipeline = runs->pipeline;
         RunCursor *cursor = &runs->decided;
 
@@ -172,15 +173,15 @@ static int append_element(RunIndex *runs, PackBatch *batch, const RunElement *el
         };
         if (array_append(&batch->items, item) < 0)
                 return error_oom(error);
-        return read_back_lend(runs->read_back, DATA_BLOCK_ID(index), piece->bytes, error);
+        return read_back_add_data_block(runs->read_back, DATA_BLOCK_ID(index), piece->bytes, error);
 }
 
 static int decide_element(RunIndex *runs, PackBatch *batch, const RunElement *element, Error *error) {
         if (!runs->is_new) {
-                int r = follow(runs, element, error);
+                int r = match_element(runs, element, error);
                 if (r != 0)
                         return r;
-                if (branch(runs, batch, element) < 0)
+                if (start_branch(runs, batch, element) < 0)
                         return error_oom(error);
         }
         return append_element(runs, batch, element, error);

@@ -8,17 +8,18 @@
  * be judged as it passes, although only the last can show that the whole run is a duplicate.
  *
  * The method. A run is a sequence of elements, one for each word of its block list: a data block, or a whole
- * hole. The stored runs of one size form a prefix tree, in which each branches off its parent at the first
- * element where the two differ:
+ * hole. The stored runs of one uncompressed size form prefix trees, one for each first element. Each run
+ * branches off its parent at the first element where the two differ:
  *
  *     element   0  1  2  3
  *     run A     a  b  c  d      no parent
  *     run B     .  .  x  y      branches off A at 2
  *     run C     .  .  .  z      branches off B at 3
  *
- * A file walks down that tree. Each of its elements is compared with that of the run which it has matched so
- * far, and then with the runs that branch off there, which a hash table finds. A block that matches is
- * dropped. If the file gets to its end like this, it is a duplicate and shares that run's block list.
+ * A file walks down such a tree, whose root it finds as a branch at element 0. Each of its elements is
+ * compared with that of the run which it has matched so far, and then with the runs that branch off there,
+ * which a hash table finds. A block that matches is dropped: it is neither compressed nor kept. If the file
+ * gets to its end like this, it is a duplicate and shares that run's block list.
  *
  * Where nothing matches, the file becomes a new branch, and no more of it is compared. A run must be stored
  * without a gap, so it needs its own copy of the blocks that it has dropped. They equal the parent's, and
@@ -60,8 +61,10 @@ typedef struct RunIndex {
         ReadBack *read_back;
         Arena arena;
         Hashmap branches; /* the tree's edges: from branch_key() to the StoredRun */
-        ARRAY(uint32_t)
-        hashes; /* for each of the area's words, to spare most read-backs that would differ */
+
+        /* The low 32 bits of each block's hash, indexed like the area's words. A block whose hash differs
+         * need not be read back. */
+        ARRAY(uint32_t) hashes;
 
         /* The file that is being decided. */
         RunCursor decided;

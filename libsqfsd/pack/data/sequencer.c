@@ -107,7 +107,7 @@ static void sequencer_done(Sequencer *sequencer) {
 
         /* A write may still refer to any batch's memory, or to a cached fragment block's. */
         for (size_t i = 0; i < pipeline->n_batches; i++)
-                pipeline_await(pipeline, &pipeline->batches[i].pending);
+                pipeline_await_pending(pipeline, &pipeline->batches[i].pending);
         read_back_free(sequencer->read_back);
         work_queue_drain(pipeline->context->queue);
 

@@ -3,9 +3,10 @@
  * reference that the pipeline is tested against, so it finds duplicates in a way of its own.
  *
  * Every run is compressed and appended. It is then compared with the earlier runs of the same hash, and
- * taken back if one is equal. The stored bytes can be compared without expanding them: the codecs are
- * lossless and repeatable, so two runs are equal exactly when those are. A tail is compared with the earlier
- * tails of the same hash, for which their fragment block is read back and expanded. */
+ * if one is equal, the area's end is moved back over it. The stored bytes can be compared without expanding
+ * them: the codecs are lossless and repeatable, so two runs are equal exactly when those are. A tail is
+ * compared with the earlier tails of the same hash, for which their fragment block is read back and
+ * expanded. */
 
 #include <string.h>
 

@@ -3,11 +3,11 @@
 
 /* A scratch file for fragment blocks that keep being needed after they have left the cache.
  *
- * To compare one tail, its whole fragment block has to be read back and expanded. Small duplicates that come
- * in no order would pay that each, since the cache cannot hold all blocks. So a block that was read back
- * twice is written here, expanded, when it is next evicted. From then on a comparison reads just the tail,
- * and no block is read back a third time. Once is not enough, because a second copy of a tree in the same
- * order needs each block exactly once.
+ * To compare one tail, its whole fragment block has to be read back and expanded. Small duplicates in random
+ * order would each pay for that, since read-back.c's cache cannot hold all blocks. So a block that was read
+ * back twice is written here, expanded, when it is next evicted. From then on a comparison reads just the
+ * tail, and no block is read back a third time. Once is not enough, because a second copy of a tree in the
+ * same order needs each block exactly once.
  *
  * Block N lies at N times the block size, so the file is sparse and needs no index. It only saves time: when
  * it cannot be made, written or read, blocks are read back as before. */

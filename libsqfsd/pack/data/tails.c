@@ -42,8 +42,8 @@ static int add_tail(TailIndex *tails, PackBatch *batch, const FilePiece *piece, 
         if (r >= 0 && fragment->size == 0) {
                 r = data_area_add_fragment(tails->pipeline->area, &fragment->index, error);
                 if (r >= 0)
-                        r = read_back_hold(tails->read_back, FRAGMENT_BLOCK_ID(fragment->index),
-                                           &fragment->bytes, error);
+                        r = read_back_add_fragment(tails->read_back, FRAGMENT_BLOCK_ID(fragment->index),
+                                                   &fragment->bytes, error);
         }
         if (r < 0)
                 return r;

@@ -9,7 +9,7 @@
  * the file gets that one's place. Otherwise the tail joins the open fragment block for its kind of content,
  * which is handed to the batch when the next tail does not fit.
  *
- * This is apart from the file's run: two different files can share a tail, and the other way round. Only the
+ * Runs and tails are shared independently: two files can have one in common and not the other. Only the
  * first of equal tails enters the table, so at most one candidate can match. Only the sequencer calls these.
  */
 

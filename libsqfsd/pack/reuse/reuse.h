@@ -8,11 +8,11 @@
  * And the old image may be from any writer: files may share or overlap blocks, and a fragment block may hold
  * both tails that stay and tails that go.
  *
- * The method. The edited tree says what is still referred to. Each file's run of blocks is an extent of the
- * old image, and so is each fragment block that lost no bytes. Sorted by their start, extents that touch or
- * overlap join into a few long ranges, which are copied in order with the gaps between them closed (copy.h).
- * A fragment block that lost bytes is expanded, closed up and compressed again (fragments.h), and follows
- * them.
+ * The method. The edited tree says what is still referred to. Each file's run of blocks is an *extent*, or
+ * range of bytes, of the old image, and so is each fragment block that lost no bytes. Sorted by their start,
+ * extents that touch or overlap join into a few long ranges, which are copied in order with the gaps between
+ * them closed (copy.h). A fragment block that lost bytes is expanded, closed up and compressed again
+ * (fragments.h), and follows them.
  *
  * Invariants:
  *   - Within a range all extents move by the same distance, so what was shared stays shared.
@@ -33,7 +33,8 @@ typedef struct ReuseContext {
         DataArea *area;
 } ReuseContext;
 
-/* Appends to the area the data of every file that has a location but no provider, and updates those
- * locations. What no such file refers to is left behind, inside fragment blocks too. Most of the data is
- * still being copied when this returns, and is there after copier_finish(). */
+/* Appends to the area the data of every file that stays from the old image, and updates its location. Such a
+ * file has a location, but no provider to read new content from. What no such file refers to is left behind,
+ * inside fragment blocks too. Most of the data is still being copied when this returns, and is there after
+ * copier_finish(). */
 int reuse_stored_data(const ReuseContext *reuse, Tree *tree, RangeCopier **ret, Error *error);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Adds the directories: for each a listing in the directory table, and an inode in the inode table.
  *
- * A listing is the directory's entries, sorted by name, in groups under a header. The header has the stored
- * offset of the one metadata block that holds all of the group's inodes. The inode of a long listing also
- * has an index of some headers, so that a lookup need not read it from the start.
+ * A listing is the directory's entries, sorted by name, with a header before every so many. A header has
+ * the stored offset of the one metadata block in which the inodes of all its entries start. The inode of a
+ * long listing also has an index of some headers, so that a lookup need not read it from the start.
  *
  * The problem. The two tables refer to each other by compressed offsets: a listing to its children's inodes,
  * and a directory's inode to its listing. Waiting for the codec at each directory would leave the workers

@@ -25,7 +25,7 @@ typedef struct MetadataTable {
         bool uncompressed;
         uint64_t position;    /* of the next record */
         ARRAY(uint32_t) ends; /* where each finished block ends in the stored table */
-        Buffer stored;        /* the finished blocks with their headers, but for those that are written */
+        Buffer stored;        /* the finished blocks with their headers, until they are written */
 
         /* A table whose place in the image is known is written there as it grows. */
         uint64_t start; /* 0 if it is not known */
