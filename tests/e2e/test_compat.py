@@ -166,6 +166,7 @@ def sample(debian_root):
         "-comp xz -Xbcj x86 -b 1M -Xdict-size 1M",
     ],
 )
+@pytest.mark.slow
 def test_the_image_is_no_larger_than_the_originals(sample, flags):
     pack_both(f"{shlex.join(map(str, sample))} IMAGE -nopad -no-xattrs {flags}")
     assert os.path.getsize("ours.sqfs") <= os.path.getsize("theirs.sqfs")
@@ -184,6 +185,7 @@ def test_one_kind_of_data_is_no_larger_either(debian_root, part, codec):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("codec", ["gzip", "lzo", "xz", "zstd"])
 @pytest.mark.parametrize("kind", ["numbers", "genome", "numbered lines"])
+@pytest.mark.slow
 def test_monotonous_data_is_no_larger_either(kind, codec):
     texts = {
         "numbers": (f"{i}\n" for i in range(60000)),

@@ -372,6 +372,7 @@ def run_mixed_jobs(bus, count, rng, fds):
 
 
 @pytest.mark.threads
+@pytest.mark.slow
 def test_2000_mixed_jobs_leave_nothing_behind(bus, tree, tmp_path, folder, silent):
     sqfsctl("pack", "--private", tree, tmp_path / "out/image")
     run("tar", "-C", tree, "-cf", tmp_path / "tree.tar", ".")

@@ -246,6 +246,7 @@ def names_the_cause(outcome, fault):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.slow
 def test_a_job_fails_cleanly_at_every_point(tmp_path, name, fault):
     words, fault = (
         [*JOBS[name].split(), "force", *(["block-size=4K"] * name.startswith("pack"))],

@@ -14,6 +14,11 @@ from support.sources import make_tar, member
 
 SWITCHES = [[], [], [], ["--no-fragments"], ["--no-tail-packing"], ["--no-dedup"], ["--exportable"]]
 COUNTS = ["entries", "content_bytes", "duplicate_files", "duplicate_bytes", "hole_bytes", "fragment_blocks"]
+SEEDS = [
+    pytest.param(0, marks=pytest.mark.threads),
+    *range(1, len(CODECS)),
+    *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(len(CODECS), 18)),
+]
 HOSTILE_TIMING = {"SQFSD_TEST_HASH_BITS": "2", "SQFSD_TEST_IO_DELAY_USEC": "300"}
 
 
@@ -26,7 +31,7 @@ def counts(result):
     return {name: result[name] for name in COUNTS}
 
 
-@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.threads), *range(1, 18)])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_trees_give_one_image_that_equals_them(tmp_path, seed):
     codec = CODECS[seed % len(CODECS)]
     block_size = 4096 << seed % 3
