@@ -425,6 +425,7 @@ superblock last. So the old content survives bad input, a cancel and a device th
 write error during the copy. If the staging area runs out of room, the job goes on in place on the device, with a
 warning of the kind "not-staged"; a failure after that leaves no image on it. It fails instead, and leaves the device
 as it was, with *--strict*, for *repack*, if the input is a block device too, or if the shell opened the device with >.
+Where the job may go on in place, memory without a size limit, such as ramfs, is out of room at 64 MiB.
 A tar on standard output is never staged.
 
 Results go to standard output, and warnings and errors to standard error. So does the progress bar, if that is

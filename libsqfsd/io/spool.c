@@ -1,11 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 
 #include "base/temporary.h"
 #include "io/spool.h"
 
 #define COPY_CHUNK MIB(1)
+
+/* True of ramfs, which an initramfs may be, of a tmpfs with size=0, and of a memfd. */
+static bool is_in_unlimited_memory(int fd) {
+        struct statfs info;
+
+        return fstatfs(fd, &info) >= 0 && info.f_blocks == 0 &&
+               ((uint32_t) info.f_type == TMPFS_MAGIC || (uint32_t) info.f_type == RAMFS_MAGIC);
+}
 
 int output_spool_open(OutputSpool *spool, const char *output_name, Error *error) {
         const char *place = NULL;
@@ -17,11 +27,11 @@ int output_spool_open(OutputSpool *spool, const char *output_name, Error *error)
         spool->fd = temporary_open_scratch(&place);
         if (spool->fd < 0) {
                 place = "memory";
-                spool->in_memory = true;
                 spool->fd = memfd_create("sqfsd-image", MFD_CLOEXEC);
         }
         if (spool->fd < 0)
                 return error_set_errno(error, -errno, "cannot create a temporary file for %s", output_name);
+        spool->in_memory = is_in_unlimited_memory(spool->fd);
 
         if (asprintf(&spool->name, "the temporary copy of %s in %s ($TMPDIR moves it)", output_name, place) <
             0)

@@ -10,7 +10,7 @@
 typedef struct OutputSpool {
         int fd;
         char *name;     /* for messages; it says where the file is */
-        bool in_memory; /* because no temporary directory can be written */
+        bool in_memory; /* with no limit but that of the memory itself */
         void *buffer;   /* allocated early, so that a lack of memory cannot stop a copy half-way */
 } OutputSpool;
 

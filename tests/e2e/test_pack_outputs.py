@@ -304,6 +304,22 @@ def test_without_room_to_stage_a_block_device_is_written_in_place_with_a_warning
 
 
 @needs_root
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("kind", "options", "warnings"),
+    [("ramfs", "rw", ["not-staged"]), ("tmpfs", "size=0", ["not-staged"]), ("tmpfs", "size=70M", [])],
+)
+def test_staging_does_not_fill_memory_that_has_no_limit(tmp_path, monkeypatch, kind, options, warnings):
+    content = b"x" * 65 * 2**20
+    tar = firmware.tar({"large": content})
+    with loop_device(tmp_path / "disk", bytes(66 * 2**20)) as device, mounted(kind, kind, options) as memory:
+        monkeypatch.setenv("TMPDIR", str(memory))
+        result = sqfsctl_json("pack", "-", device, "--force", "-c", "none", input=tar)
+        assert [each["kind"] for each in result["warnings"]] == warnings
+        assert run("unsquashfs", "-cat", device, "large").stdout == content
+
+
+@needs_root
 def test_a_block_device_can_be_repacked_onto_itself(tmp_path):
     old = firmware.make_image(100_000).ljust(2**18, b"\0")
     (tmp_path / "big").write_bytes(random.Random(0).randbytes(2**18))
