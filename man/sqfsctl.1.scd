@@ -652,8 +652,9 @@ Input past one of these is refused with an error that names it.
 :  40
 
 A file that changes between the scan and the moment when it has been read is an error. Empty files are looked at
-again once all other content is stored, and one that reports a size of 0 but has content, as in /proc, is an
-error too. A change is seen by the file's size and times, so these go unseen: writes through a shared mapping
+again once all other content is stored. One that has grown is an error, and so is one that reports a size of 0 but has
+content, as in /proc; one that was only touched or removed, as locks are, is stored as it was scanned.
+A change is seen by the file's size and times, so these go unseen: writes through a shared mapping
 (*mmap*(2)), a write of the same size within one tick of the file system's clock, one to a hard-linked file whose
 modification time is then set back, a write by another NFS client
 while the attributes are cached, and entries that are added after their directory was listed. To be sure, pack

@@ -279,8 +279,8 @@ check, to the library.
 
 A scan lists directories on several threads, and opens one name at a time without
 following symbolic links. When a file has been read, its size and times are
-compared with those of the scan. Empty files are never read, so they get that
-check while the tables are written.
+compared with those of the scan. Empty files are never read, so their sizes
+are checked while the tables are written.
 
 A tar is decompressed below libarchive's tar reader and not by it, because
 libarchive passes a wrong checksum and a missing end marker. Content in a plain

@@ -58,7 +58,7 @@ static int check_empty(ContentProvider *provider,
                        Error *error) {
         const HostFileContent *content = CONTAINER_OF(provider, HostFileContent, provider);
 
-        int r = host_file_check_empty(content->fd, content->version);
+        int r = host_file_check_empty(content->fd);
         return r < 0 ? host_file_error(r, content->name, error) : 0;
 }
 

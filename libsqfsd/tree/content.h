@@ -49,7 +49,7 @@ struct ContentProvider {
         /* Always releases the file; fails if it is not as it was when the tree was made. May be NULL. */
         int (*close)(ContentProvider *provider, ContentHandle *handle, Error *error);
 
-        /* All that is called for a file of size 0: fails if it has changed, or has content after all. The
+        /* All that is called for a file of size 0: fails if it has grown, or has content after all. The
          * handle has no file open, and is there for its scratch. May be NULL. */
         int (*check_empty)(ContentProvider *provider,
                            ContentHandle *handle,

@@ -26,21 +26,20 @@ int host_file_read(int fd, uint64_t offset, void *bytes, size_t size) {
         return 0;
 }
 
-int host_file_check_status(const struct stat *status, FileVersion version) {
-        FileVersion now = file_version_of(status);
+int host_file_check(int fd, FileVersion version) {
+        struct stat status;
 
+        if (fstat(fd, &status) < 0)
+                return -errno;
+
+        FileVersion now = file_version_of(&status);
         if (now.data != version.data || (now.status && version.status && now.status != version.status))
                 return -ESTALE;
         return 0;
 }
 
-int host_file_check(int fd, FileVersion version) {
+int host_file_check_empty(int fd) {
         struct stat status;
-
-        return fstat(fd, &status) < 0 ? -errno : host_file_check_status(&status, version);
-}
-
-int host_file_check_empty(int fd, FileVersion version) {
         uint8_t byte;
 
         /* An ordinary file is always ready. One that is not, such as /proc/kmsg, would block the read. */
@@ -48,7 +47,11 @@ int host_file_check_empty(int fd, FileVersion version) {
         if (r < 0 && r != -ESTALE)
                 return r;
 
-        return host_file_check(fd, version) ?: (r == 0 ? -EMSGSIZE : 0);
+        if (fstat(fd, &status) < 0)
+                return -errno;
+        if (status.st_size > 0)
+                return -ESTALE;
+        return r == 0 ? -EMSGSIZE : 0;
 }
 
 uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end) {

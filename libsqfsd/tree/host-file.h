@@ -16,10 +16,10 @@ FileVersion file_version_of(const struct stat *status);
 /* These return -ESTALE if the file is shorter than it was, or otherwise changed. */
 int host_file_read(int fd, uint64_t offset, void *bytes, size_t size);
 int host_file_check(int fd, FileVersion version);
-int host_file_check_status(const struct stat *status, FileVersion version);
 
-/* For a file whose size was 0. Also returns -EMSGSIZE if it still is, and yet there is something to read. */
-int host_file_check_empty(int fd, FileVersion version);
+/* For a file whose size was 0. Returns -ESTALE if it has grown, and -EMSGSIZE if it has not and yet there is
+ * something to read. */
+int host_file_check_empty(int fd);
 
 /* The first offset within [offset, end) that may hold data, or `end`. Moves the descriptor's position. */
 uint64_t host_file_find_data(int fd, uint64_t offset, uint64_t end);

@@ -274,6 +274,20 @@ def test_an_empty_file_that_grows_fails_the_job(tmp_path, tree, way):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.parametrize("way", ["pack", "put a file"])
+@pytest.mark.parametrize("change", [os.utime, os.unlink])
+def test_an_empty_file_may_be_touched_or_removed(tmp_path, tree, way, change):
+    lock = tree / "0"
+    lock.touch()
+    os.utime(lock, (1, 1))
+    command = commands_that_add(tmp_path, tree, lock)[way]
+
+    status, message = run_while_leased(tree, command, lambda _: change(lock))
+
+    assert status == 0, message
+    assert run("unsquashfs", "-cat", tmp_path / "new", "0" if way == "pack" else "file").stdout == b""
+
+
 @pytest.mark.threads
 def test_one_growing_file_is_found_among_many_empty_ones(tree, packer):
     for number in range(2500):

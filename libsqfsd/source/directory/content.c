@@ -106,12 +106,12 @@ static int check_empty_at(DirectoryReadState *state, int directory_fd, const Hos
 
         if (fstatat(directory_fd, file->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
                 return -errno;
+        if (!S_ISREG(status.st_mode) || status.st_size > 0)
+                return -ESTALE;
+        if (state->has_trusted_device && state->trusted_device == status.st_dev)
+                return 0;
 
-        int r = S_ISREG(status.st_mode) ? host_file_check_status(&status, file->version) : -ESTALE;
-        if (r < 0 || (state->has_trusted_device && state->trusted_device == status.st_dev))
-                return r;
-
-        r = is_on_virtual_file_system(directory_fd, file->name);
+        int r = is_on_virtual_file_system(directory_fd, file->name);
         if (r == 0) {
                 state->has_trusted_device = true;
                 state->trusted_device = status.st_dev;
@@ -120,7 +120,7 @@ static int check_empty_at(DirectoryReadState *state, int directory_fd, const Hos
                 return r;
 
         _cleanup_close_ int fd = open_entry(directory_fd, file->name);
-        return fd < 0 ? fd : host_file_check_empty(fd, file->version);
+        return fd < 0 ? fd : host_file_check_empty(fd);
 }
 
 static int file_check_empty(_unused_ ContentProvider *provider,
@@ -133,8 +133,9 @@ static int file_check_empty(_unused_ ContentProvider *provider,
         if (directory_fd < 0)
                 return directory_fd;
 
+        /* Locks are removed all the time, and the image lacks no content for that. */
         int r = check_empty_at(handle->scratch, directory_fd, file);
-        return r < 0 ? host_path_error(file->parent, file->name, r, error) : 0;
+        return r < 0 && r != -ENOENT ? host_path_error(file->parent, file->name, r, error) : 0;
 }
 
 ContentProvider host_path_provider(void) {
