@@ -312,12 +312,15 @@ reads files in the order of the inode table, up to four threads expand what
 follows and push it into the kernel's page cache. They stay at most 8 MB ahead,
 and not much further than the program has read.
 
-The kernel lets such a push wait uninterruptibly for a read of the same page. If
-the server died just then, it could never exit. Pushes therefore go only behind
-a file that is held back, whose read is answered once they have returned or after
-100 ms, and only for a program that has not skipped such a file lately. What
-remains is SIGKILL at the instant when a program reads the page being pushed: one
-that left the order, found the held file cached, or was let go after those 100 ms.
+A push that meets a read of the same page waits for it, uninterruptibly. If the
+server were killed just then, it could never exit, so pushes must keep clear of the
+program. One file ahead of the program, the *marker*, is therefore left out of the
+page cache, and only files after it are pushed. The program has to ask the server for
+the marker, and gets its answer once the pushes have returned, or after 100 ms.
+Nothing is pushed for a program that has lately skipped a marker.
+
+The risk that remains is SIGKILL at the instant when a program reads the page being
+pushed: one that left the order, found the marker cached, or waited out the 100 ms.
 *umount -f*, or the connection's abort file in /sys/fs/fuse, ends that wait.
 
 # SEE ALSO
