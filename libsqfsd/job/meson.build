@@ -5,6 +5,7 @@ engine_sources += files(
         'pack-settings.c',
         'pack.c',
         'repack-build.c',
+        'repack-inherit.c',
         'repack-plan.c',
         'repack.c',
         'source.c',

@@ -22,6 +22,10 @@ typedef struct RepackPlan {
 /* Chooses the method from the options, and the settings from them and the image. */
 int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *ret, Error *error);
 
+/* `plan->settings` are what a pack would take from the options. This replaces the flags, the codec's
+ * settings and the options block with the image's own, as far as the options leave them open. */
+int repack_inherit_settings(const Options *given, RepackPlan *plan, Error *error);
+
 /* Applies the edits and writes the image to `target`, without padding. Not for REPACK_COPY. */
 int repack_build(const JobRun *run,
                  const RepackPlan *plan,
