@@ -75,6 +75,11 @@ foreach feature, name : {
         libraries += library
 endforeach
 
+# libfdt has no pkg-config file in Debian 12.
+libfdt = cc.find_library('fdt', has_headers: 'libfdt.h', required: get_option('libfdt'))
+config.set10('HAVE_LIBFDT', libfdt.found())
+libraries += libfdt
+
 # Linking these would triple a process's start-up time, so they are loaded on first use.
 foreach feature, name : {
         'libarchive': 'libarchive',
