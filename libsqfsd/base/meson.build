@@ -2,6 +2,7 @@
 core_sources += files(
         'arena.c',
         'array.c',
+        'digest.c',
         'error.c',
         'escape.c',
         'glob.c',

@@ -6,8 +6,8 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
+#include "base/digest.h"
 #include "cache/cache.h"
-#include "cache/digest.h"
 
 /* Space is reserved in steps that grow up to this, so that few entries have to lock the folder. */
 #define RESERVATION_MAX MIB(4)
@@ -32,7 +32,7 @@ struct Cache {
         int fd;
         char *name;
         Report *report;
-        Digest *digest;
+        Digest after_fingerprint;
         bool beside_image;
 
         Eviction eviction;
@@ -68,10 +68,11 @@ Cache *cache_open(const CacheSettings *settings, Report *report) {
 
         cache->report = report;
         cache->fd = cache_folder_open(settings->top_fd, settings->top_name, true, &error);
-        if (cache->fd < 0 || digest_new(settings->fingerprint, &cache->digest, &error) < 0) {
+        if (cache->fd < 0 || digest_init(&cache->after_fingerprint, DIGEST_SHA256, &error) < 0) {
                 cache_warn_unusable(report, &error);
                 return NULL;
         }
+        digest_add(&cache->after_fingerprint, settings->fingerprint, strlen(settings->fingerprint) + 1);
 
         cache->name = strdup(settings->top_name);
         if (!cache->name)
@@ -90,7 +91,6 @@ Cache *cache_open(const CacheSettings *settings, Report *report) {
 Cache *cache_free(Cache *cache) {
         if (cache) {
                 safe_close(cache->fd);
-                digest_free(cache->digest);
                 hashmap_done(&cache->eviction.dropped);
                 free(cache->name);
                 free(cache);
@@ -98,8 +98,12 @@ Cache *cache_free(Cache *cache) {
         return NULL;
 }
 
+/* SHA-256 over the fingerprint and the block. A faster hash would let a crafted file take another's place. */
 void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret) {
-        digest_compute(cache->digest, plain, size, ret->bytes);
+        Digest digest = cache->after_fingerprint;
+
+        digest_add(&digest, plain, size);
+        digest_finish(&digest, ret->bytes);
 }
 
 static CacheEntryName entry_name(const CacheKey *key) {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
         'appimage.c',
+        'digest.c',
         'file.c',
         'fit.c',
         'fwx0.c',
