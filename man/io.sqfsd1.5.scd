@@ -164,7 +164,7 @@ b
 	*tar*, *image-only*
 
 x
-	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *max-size*
+	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*
 
 s
 	*io*, *compressor*, *preset*, *bcj*

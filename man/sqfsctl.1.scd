@@ -279,6 +279,10 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 *--max-size* _SIZE_
 	*repack* refuses a larger result, and says by how much it is over.
 
+*--erase-block* _SIZE_
+	The erase block size of the device's flash, from 4K to 2M, in place of the guess. *repack* puts an overlay
+	marker there, *verify* requires one, and *scan* counts the room with it. See *sqfsd-firmware*(7).
+
 *--image-only*
 	*repack* writes the image without its wrapper, and converts an old or vendor format to 4.0.
 

@@ -88,16 +88,43 @@ it lies and can be updated. *--image-only* writes the image alone.
 
 [[ *Wrapper*
 :[ *What repack does*
-|  TRX, uImage, sysupgrade tar, OpenWrt's FWx0 trailer and deadc0de marker
-:  Brings sizes, offsets and checksums up to date
+:[ *Tried on a real file*
+|  TRX
+:  Updates the length, offsets and CRC
+:  Yes
+|  uImage
+:  Updates the sizes and CRCs
+:  Yes
+|  sysupgrade tar
+:  Updates the member's size, and moves later members
+:  No
+|  OpenWrt's FWx0 trailer
+:  Updates the CRC; warns of a signature
+:  Yes, unsigned
+|  OpenWrt's deadc0de markers
+:  Moves them with the image
+:  Yes
+|  FIT
+:  Refuses, with the reason
+:  No
+|  UBI
+:  Refuses, with the reason
+:  No
 |  AppImage
-:  Keeps the runtime
+:  Keeps the runtime; warns of a signature
+:  No
 |  MBR or GPT partition table
 :  Keeps the image within its partition, and otherwise treats the disk as unknown
-|  FIT, UBI, dm-verity
+:  No
+|  dm-verity
 :  Refuses, with the reason
+:  No
 |  Unknown
 :  Warns that a checksum or signature may now be wrong, and never overwrites the input
+:  No
+
+A real file is one that a vendor or project published. The results were checked as the formats' loaders check
+them, but *no device was booted*.
 
 Wrappers may nest, and a TRX or uImage header is also found behind a vendor's own. One whose checksum is
 already wrong is refused. An image that spans several UBI erase blocks cannot be read until its volume has been

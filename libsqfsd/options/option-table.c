@@ -103,6 +103,8 @@ const OptionInfo option_table[] = {
 
         { "offset", OPTION_SIZE, AT(offset), FOR_UNPACK | FOR_REPACK | FOR_VERIFY | FOR_READER, "N",
           "Where the image starts in the file", .max = INT64_MAX, .heading = "Reading" },
+        { "erase-block", OPTION_SIZE, AT(erase_block), FOR_REPACK | FOR_VERIFY | FOR_SCAN, "SIZE",
+          "The flash's erase block, for overlay markers", .min = KIB(4), .max = MIB(2), .power_of_two = true },
         { "paths", OPTION_NAMES, AT(paths), FOR_UNPACK, "GLOB",
           "Unpack only what matches", .no_flag = true },
 

@@ -28,6 +28,7 @@ typedef enum OptionUse {
         FOR_VERIFY = 1 << JOB_VERIFY,
         FOR_READER = 1 << 8, /* commands that read an image in their own process */
         FOR_OTHER = 1 << 9,  /* all other commands */
+        FOR_SCAN = 1 << 10,
 
         FOR_WRITERS = FOR_PACK | FOR_REPACK,
         FOR_JOBS = FOR_PACK | FOR_UNPACK | FOR_REPACK | FOR_VERIFY,

@@ -62,7 +62,7 @@ typedef struct Options {
         /* What recipes ask for. */
         bool keep_unchanged, refuse_empty;
 
-        int64_t offset;
+        int64_t offset, erase_block;
 
         bool tar;
         OptionStrings paths;

@@ -94,7 +94,10 @@ static int appimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *
 
         r = is_signed(&elf, n_sections, ELF_FIELD(&elf, header, Ehdr, e_shstrndx), error);
         layer->span = runtime;
-        layer->is_signed = r > 0;
+        layer->not_flashed = true;
+        if (r > 0)
+                layer->signature = (LayerSignature){ "the signature or digest in its AppImage runtime",
+                                                     "sign it again with appimagetool" };
         return r < 0 ? r : 1;
 }
 

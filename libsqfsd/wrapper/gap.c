@@ -150,8 +150,8 @@ static int read_markers(const WrapperFile *file,
         /* A header that is stripped before flashing shifts every boundary by a size that we do not know. So
          * the last resort is to count from a marker itself. */
         uint64_t last = markers.at[markers.n - 1];
-        const uint64_t marker_origins[] = { 0, origins->at[ORIGIN_REGION], origins->at[ORIGIN_CONTENT],
-                                            last };
+        const uint64_t marker_origins[] = { gap->marker_base, 0, origins->at[ORIGIN_REGION],
+                                            origins->at[ORIGIN_CONTENT], last };
         for (size_t i = 0; i < ELEMENTSOF(marker_origins) && gap->erase_sizes == 0; i++) {
                 gap->marker_base = marker_origins[i];
                 gap->erase_sizes = explain_markers(&markers, gap->marker_base, *content_end);
@@ -178,11 +178,18 @@ static uint64_t start_of_foreign_data(Span padding, const AlignmentOrigins *orig
         return start ?: padding.end;
 }
 
-int gap_read(const WrapperFile *file, Span content, Span region, Gap *ret, Error *error) {
+int gap_read(const WrapperFile *file,
+             Span content,
+             Span region,
+             const FlashLayout *flash,
+             Gap *ret,
+             Error *error) {
         const AlignmentOrigins origins = {
                 { [ORIGIN_CONTENT] = content.start, [ORIGIN_REGION] = region.start, [ORIGIN_FILE] = 0 }
         };
-        Gap gap = { .span = { content.end, region.end }, .foreign = region.end };
+        Gap gap = { .span = { content.end, region.end },
+                    .foreign = region.end,
+                    .marker_base = flash->start };
         Span rest = gap.span;
 
         int r = read_padding(file, &rest, &origins, &gap.padding, error);
@@ -208,18 +215,27 @@ int gap_read(const WrapperFile *file, Span content, Span region, Gap *ret, Error
         return 0;
 }
 
-bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
+static uint64_t end_of_markers(const Gap *gap, uint64_t content_end) {
         OverlayMarkers markers = place_markers(gap->erase_sizes, gap->marker_base, content_end);
-        uint64_t used = markers.n > 0 ? markers.at[markers.n - 1] + MARKER_SIZE : content_end;
 
-        if (gap_has_foreign_data(gap) || gap->never_grows) {
-                *ret_end = gap->span.end;
-                return used <= gap->foreign;
-        }
+        return markers.n > 0 ? markers.at[markers.n - 1] + MARKER_SIZE : content_end;
+}
 
-        uint64_t end = align_from(used, gap->unit, gap->span.end);
-        *ret_end = gap->never_shrinks ? MAX(end, gap->span.end) : end;
-        return true;
+uint64_t gap_excess(const Gap *gap) {
+        uint64_t used = end_of_markers(gap, gap->span.start);
+
+        return used - MIN(used, gap->ceiling);
+}
+
+bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
+        uint64_t used = end_of_markers(gap, content_end);
+        uint64_t end = MIN(align_from(used, gap->unit, gap->span.end), gap->ceiling);
+
+        /* A file that is padded to its limit stays so. */
+        if (gap->never_shrinks || gap_has_foreign_data(gap) || gap->span.end == gap->ceiling)
+                end = MAX(end, gap->span.end);
+        *ret_end = end;
+        return used <= gap->ceiling;
 }
 
 static int write_padding(const GapPadding *padding, Span span, const WrapperFile *output, Error *error) {

@@ -1,25 +1,31 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* A layer is one header or container of a wrapper, such as a TRX or a tar. Private to this folder.
+/* A layer is one header, trailer or container of a wrapper, such as a TRX or a tar. Private to this folder.
  *
  *     span.start     inner.start            inner.end     rest          span.end
  *     | header ...   | holds the image      | alignment   | the rest    |
  *
- * Nothing before the image ever moves. When the inner part changes size, the rest moves by a multiple of
- * `unit`. A layer that lies wholly before the image, such as a kernel in a uImage, has only a span.
+ * "The rest" is all of the layer that comes after the image: a tar's later members, a TRX's later
+ * partitions, or a trailer. Any part but the inner one may be empty. Nothing before the image ever moves.
+ * When the inner part changes size, the rest moves by a multiple of `unit`. A layer that lies wholly before
+ * the image, such as a kernel in a uImage, has only a span.
  *
- * To add a kind of wrapper:
+ * To add a type of layer:
  *
  *  1. Write a file that defines a LayerType: `detect` says where the parts above lie, and `update` corrects
- *     sizes and checksums. wrapper.c does all the moving and padding. fwx0.c is a short example, and ubi.c
- *     one that can only refuse.
- *  2. Declare it at the end of this file, and list it in `layer_types` in wrapper.c and in meson.build.
- *  3. Describe it in sqfsd-firmware(7). */
+ *     sizes and checksums. rebuild.c does all the moving and padding. trx.c is an example of a header, and
+ *     fwx0.c a short one of a trailer.
+ *  2. Declare it at the end of this file, and list it in meson.build and in `layer_types` in wrapper.c. The
+ *     order there matters: the first type that detects a region is taken for the outer layer. So trailers
+ *     come before headers, and a type that is known by a strong magic before one that guesses.
+ *  3. Add a checker to tests/support/checkers, and a row to the table in sqfsd-firmware(7). */
 
 #include "wrapper/file.h"
 
 typedef struct WrapperLayer WrapperLayer;
+
+#define OFFSET_UNKNOWN UINT64_MAX
 
 /* What `detect` is to look at. All offsets in this folder count from the start of the file. */
 typedef struct LayerProbe {
@@ -40,8 +46,9 @@ typedef struct LayerType {
          * that are not understood. Otherwise 0. */
         uint32_t magic;
 
-        /* Returns 1 and fills in `layer` if such a layer starts the region, else 0. The file is untrusted:
-         * the span that is reported must lie within the region, and the inner part within the span. */
+        /* Returns 1 and fills in `layer` if the region has such a layer, else 0. A header is looked for at
+         * the region's start, and a trailer at its end. The file is untrusted: the span that is reported
+         * must lie within the region, and the inner part within the span. */
         int (*detect)(const LayerProbe *probe, WrapperLayer *layer, Error *error);
 
         /* Corrects the layer's fields in the output. By then the whole layer is there as `plan` says, and
@@ -50,10 +57,28 @@ typedef struct LayerType {
                       const LayerPlan *plan,
                       const WrapperFile *output,
                       Error *error);
+
+        /* Returns NULL if the layer can take the plan's size, else words as for a limit's source. What it
+         * refuses for one size it must refuse for every larger one. May be NULL. */
+        const char *(*refuse_size)(const WrapperLayer *layer, const LayerPlan *plan);
+
+        /* So many zeroed bytes are at the layer's `state` when `detect` is called. `state_done`, which may
+         * be NULL, frees what they point to, whatever `detect` returned. */
+        size_t state_size;
+        void (*state_done)(void *state);
 } LayerType;
 
+/* A signature or digest that any change to the image breaks, and that we cannot make anew. */
+typedef struct LayerSignature {
+        const char *name;    /* "the usign signature in its FWx0 trailer"; NULL if there is none */
+        const char *way_out; /* "sign it again with usign and fwtool" */
+        bool refuses;        /* the file is of no use without it; otherwise it is kept, with a warning */
+} LayerSignature;
+
+/* Strings are literals, or lie in `state`. */
 struct WrapperLayer {
         const LayerType *type;
+        void *state; /* the type's own, for `detect` to pass on to `update` */
 
         /* `detect` must set these. */
         Span span;
@@ -61,14 +86,11 @@ struct WrapperLayer {
         uint64_t rest;
 
         /* It may change these, whose defaults ask for no alignment and set no limit. */
-        const char *name;     /* to tell a variant from the type's own name */
-        uint64_t unit;        /* a power of two */
-        uint64_t inner_limit; /* the offset that the inner part must not pass */
-        uint64_t growth_max;  /* how much the span can grow before a size overflows its field */
-        bool never_shrinks;   /* a smaller image is padded to the inner part's old size */
-
-        /* The layer states the inner part's size, so long padding there is no sign of a partition's end. */
-        bool records_size;
+        const char *name;    /* to tell a variant from the type's own name */
+        uint64_t unit;       /* a power of two */
+        uint8_t fill;        /* of the alignment before the rest */
+        uint64_t growth_max; /* how much the span can grow before a size overflows its field */
+        bool never_shrinks;  /* a smaller image is padded to the inner part's old size */
 
         /* Data beside the image, such as a kernel, is expected here and does not make the wrapper unknown.
          */
@@ -77,20 +99,37 @@ struct WrapperLayer {
         /* The layer may have checksums that we cannot update, which makes the wrapper unknown. */
         bool may_hide_checksums;
 
-        bool is_signed;      /* any change breaks a signature, which gets a warning */
-        const char *refusal; /* why the layer cannot be updated at all */
+        /* All that follows holds for a layer that ends before the image too. */
 
-        /* For `detect` to pass on to `update`. */
-        uint64_t size_field;    /* where a multi-file uImage has the inner part's size */
-        uint32_t crc_inversion; /* to be XORed into a new CRC */
+        /* The partition that has to take the layer and all that follows it in the region. Its `start` is
+         * where in the file the partition's first byte lies: for a kernel's device tree, the kernel's own
+         * header. There is no limit while `source` is NULL. */
+        WrapperLimit limit;
+        bool limits_inner_only; /* the rest goes to another partition, or is not flashed */
+
+        /* Where the flashed part starts, or any other offset that lands on the start of an erase block.
+         * Overlay markers count from it. Of several layers that know one, the innermost is followed. */
+        uint64_t flash_start; /* or OFFSET_UNKNOWN */
+        uint32_t erase_block; /* a power of two, or 0 if the layer does not know */
+        bool not_flashed;     /* a program or a container, which may grow without a warning */
+
+        LayerSignature signature;
+
+        /* A checksum or length is wrong: "the TRX checksum does not match". It fails wrapper_verify(), and
+         * the file is not updated, since that would hide the damage. */
+        const char *damage;
+
+        /* Why a layer that may well be sound cannot be updated. */
+        const char *refusal;
 };
 
-/* Tools differ on whether a CRC is inverted at the end, so either counts, and the new one is made alike. */
-static inline void
-layer_check_crc(WrapperLayer *layer, uint32_t stored, uint32_t computed, const char *refusal) {
-        layer->crc_inversion = stored ^ computed;
+/* Tools differ on whether a CRC is inverted at the end, so either counts. Returns what to XOR into a new
+ * CRC to make it alike. */
+static inline uint32_t
+layer_check_crc(WrapperLayer *layer, uint32_t stored, uint32_t computed, const char *damage) {
         if (stored != computed && stored != ~computed)
-                layer->refusal = refusal;
+                layer->damage = damage;
+        return stored ^ computed;
 }
 
 /* What `detect` returns for a layer that holds the image but cannot be updated. */
@@ -102,8 +141,20 @@ static inline int layer_refuse(const LayerProbe *probe, WrapperLayer *layer, con
         return 1;
 }
 
+/* The same for one too damaged to say where its parts lie, as when its length passes the file's end. */
+static inline int layer_damaged(const LayerProbe *probe, WrapperLayer *layer, const char *damage) {
+        layer->damage = damage;
+        return layer_refuse(probe, layer, NULL);
+}
+
 /* Returns 1 if dm-verity's superblock or Android's verity metadata starts the span, else 0. */
 int verity_detect(const WrapperFile *file, Span span, Error *error);
 
-extern const LayerType layer_appimage, layer_fit, layer_fwx0, layer_partitions, layer_tar, layer_trx,
-        layer_ubi, layer_uimage;
+extern const LayerType layer_appimage;
+extern const LayerType layer_fit;
+extern const LayerType layer_fwx0;
+extern const LayerType layer_partitions;
+extern const LayerType layer_tar;
+extern const LayerType layer_trx;
+extern const LayerType layer_ubi;
+extern const LayerType layer_uimage;

@@ -2,6 +2,7 @@
 core_sources += files(
         'appimage.c',
         'digest.c',
+        'check.c',
         'file.c',
         'fit.c',
         'fwx0.c',
@@ -9,6 +10,7 @@ core_sources += files(
         'locate.c',
         'open.c',
         'partitions.c',
+        'rebuild.c',
         'tar.c',
         'trx.c',
         'ubi.c',

@@ -32,8 +32,8 @@ static int match_partition(const LayerProbe *probe, uint64_t first, uint64_t cou
         layer->span = probe->region;
         layer->inner = (Span){ partition.start, MIN(partition.end, probe->region.end) };
         layer->rest = layer->inner.end;
-        layer->inner_limit = partition.end;
-        layer->never_shrinks = layer->records_size = true;
+        layer->limit = (WrapperLimit){ partition.start, span_size(partition), "the partition table" };
+        layer->never_shrinks = layer->limits_inner_only = true;
         return 1;
 }
 

@@ -59,7 +59,6 @@ static int tar_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
                 layer->rest = position;
                 layer->unit = TAR_BLOCK;
                 layer->growth_max = TAR_SIZE_MAX - MIN(position - member.start, TAR_SIZE_MAX);
-                layer->records_size = true;
                 return 1;
         }
         return 0;

@@ -18,6 +18,10 @@
 #define BOOT_MARKS "\xff\xff\xff\xff\xff\xff\xff\xff"
 #define BOOT_MARKS_SIZE 8
 
+typedef struct TrxState {
+        uint32_t crc_inversion;
+} TrxState;
+
 static unsigned count_partitions(const uint8_t *header) {
         return peek_le16(header + FIELD_VERSION) == 2 ? 4 : 3;
 }
@@ -70,6 +74,7 @@ static int plan_next_partition(const LayerProbe *probe, WrapperLayer *layer, Err
 }
 
 static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        TrxState *state = layer->state;
         uint8_t header[HEADER_MAX];
         uint32_t crc;
 
@@ -88,13 +93,14 @@ static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
         r = trx_crc(probe->file, layer->span.start, header, &crc, error);
         if (r < 0)
                 return r;
-        layer_check_crc(layer, peek_le32(header + FIELD_CRC), crc,
-                        "its TRX checksum is already wrong, so the file may be damaged");
+        state->crc_inversion = layer_check_crc(layer, peek_le32(header + FIELD_CRC), crc,
+                                               "the TRX checksum does not match");
 
         layer->inner = find_partition(header, layer->span, probe->image.start);
         layer->rest = layer->inner.end;
         layer->growth_max = UINT32_MAX - span_size(layer->span);
-        layer->records_size = layer->expects_other_data = true;
+        layer->expects_other_data = true;
+        layer->flash_start = layer->span.start;
 
         r = plan_next_partition(probe, layer, error);
         return r < 0 ? r : 1;
@@ -102,6 +108,7 @@ static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
 
 static int
 trx_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+        const TrxState *state = layer->state;
         uint64_t start = layer->span.start;
         uint8_t header[HEADER_MAX];
         uint32_t crc;
@@ -124,8 +131,14 @@ trx_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *
         if (r < 0)
                 return r;
 
-        poke_le32(header + FIELD_CRC, crc ^ layer->crc_inversion);
+        poke_le32(header + FIELD_CRC, crc ^ state->crc_inversion);
         return file_write(output, start, header, sizeof(header), error);
 }
 
-const LayerType layer_trx = { "trx", TRX_MAGIC, trx_detect, trx_update };
+const LayerType layer_trx = {
+        .name = "trx",
+        .magic = TRX_MAGIC,
+        .detect = trx_detect,
+        .update = trx_update,
+        .state_size = sizeof(TrxState),
+};

@@ -14,6 +14,10 @@
 #define TYPE_MULTI 4
 #define FILES_MAX 64
 
+typedef struct UimageState {
+        uint64_t size_field; /* where a multi-file image has the inner part's size, or 0 */
+} UimageState;
+
 static uint32_t header_crc(const uint8_t header[HEADER_SIZE]) {
         uint8_t blanked[HEADER_SIZE];
 
@@ -24,6 +28,7 @@ static uint32_t header_crc(const uint8_t header[HEADER_SIZE]) {
 
 /* Narrows the layer to the file that the image starts in. */
 static int find_file(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        UimageState *state = layer->state;
         uint8_t sizes[4 * (FILES_MAX + 1)] = {};
         size_t n_files = 0;
 
@@ -42,7 +47,7 @@ static int find_file(const LayerProbe *probe, WrapperLayer *layer, Error *error)
                 if (probe->image.start >= file.end || file.end > layer->span.end)
                         continue;
 
-                layer->size_field = layer->inner.start + 4 * i;
+                state->size_field = layer->inner.start + 4 * i;
                 layer->inner = file;
                 if (i + 1 < n_files && start <= layer->span.end) {
                         layer->rest = start;
@@ -80,12 +85,12 @@ static int uimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
         if (r < 0)
                 return r;
         if (!sound || crc != peek_be32(header + FIELD_DATA_CRC))
-                layer->refusal = "its uImage checksum is already wrong, so the file may be damaged";
+                layer->damage = "the uImage checksum does not match";
 
         layer->inner = data;
         layer->rest = data.end;
         layer->growth_max = UINT32_MAX - span_size(data);
-        layer->records_size = layer->expects_other_data = true;
+        layer->expects_other_data = true;
 
         r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(probe, layer, error) : 0;
         return r < 0 ? r : 1;
@@ -93,14 +98,15 @@ static int uimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
 
 static int
 uimage_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFile *output, Error *error) {
+        const UimageState *state = layer->state;
         Span data = { layer->span.start + HEADER_SIZE, plan->end };
         uint8_t header[HEADER_SIZE], file_size[4];
         uint32_t crc = 0;
 
         poke_be32(file_size, plan->inner_end - layer->inner.start);
 
-        int r = layer->size_field
-                        ? file_write(output, layer->size_field, file_size, sizeof(file_size), error)
+        int r = state->size_field
+                        ? file_write(output, state->size_field, file_size, sizeof(file_size), error)
                         : 0;
         if (r >= 0)
                 r = file_crc32(output, data, &crc, error);
@@ -115,4 +121,10 @@ uimage_update(const WrapperLayer *layer, const LayerPlan *plan, const WrapperFil
         return file_write(output, layer->span.start, header, sizeof(header), error);
 }
 
-const LayerType layer_uimage = { "uimage", UIMAGE_MAGIC, uimage_detect, uimage_update };
+const LayerType layer_uimage = {
+        .name = "uimage",
+        .magic = UIMAGE_MAGIC,
+        .detect = uimage_detect,
+        .update = uimage_update,
+        .state_size = sizeof(UimageState),
+};

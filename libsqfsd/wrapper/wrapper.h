@@ -4,7 +4,7 @@
 /* All that surrounds an image in its file, and how to put it round a new one. The new image goes at the old
  * one's offset. A file that is only an image and its padding has a wrapper too, a bare one.
  *
- * wrapper.c explains the method, and layer.h how to add a kind. */
+ * wrapper.c explains the method, and layer.h how to add a type of layer. */
 
 #include "base/cleanup.h"
 #include "base/report.h"
@@ -31,8 +31,16 @@ typedef struct WrapperSource {
         uint64_t file_size;
         bool fixed_size; /* a block device, which cannot grow */
         uint64_t image_offset;
-        uint64_t image_size; /* the superblock's bytes_used */
+        uint64_t image_size;  /* the superblock's bytes_used */
+        uint32_t erase_block; /* a power of two from --erase-block, or 0 to go by the file */
 } WrapperSource;
+
+/* The partition, or other fixed space, that has to take the image and what is flashed with it. */
+typedef struct WrapperLimit {
+        uint64_t start; /* where in the file its first byte lies */
+        uint64_t size;
+        const char *source; /* ends the sentence "the limit comes from ...": "the TP-Link header" */
+} WrapperLimit;
 
 typedef struct Wrapper Wrapper;
 
@@ -48,6 +56,13 @@ const char *wrapper_kind(const Wrapper *wrapper, size_t index);
 /* Why the wrapper cannot be brought up to date, or NULL if it can. */
 const char *wrapper_refusal(const Wrapper *wrapper);
 
+/* The limit that a growing image meets first, or NULL if none is known. */
+const WrapperLimit *wrapper_limit(const Wrapper *wrapper);
+
+/* Checks the file as it is. A wrong checksum, length or overlay marker gives -EBADMSG, and a file that
+ * passes its limit -EFBIG. Signatures are not checked, and a refusal is no fault. */
+int wrapper_verify(const Wrapper *wrapper, Error *error);
+
 /* The size of the largest image that fits, or UINT64_MAX if the file can simply grow. */
 uint64_t wrapper_capacity(const Wrapper *wrapper);
 
@@ -55,9 +70,15 @@ uint64_t wrapper_capacity(const Wrapper *wrapper);
  * be overwritten `in_place`. Warns about checksums and signatures that may no longer hold. */
 int wrapper_check(const Wrapper *wrapper, bool in_place, Report *report, Error *error);
 
+/* Gives the size that wrapper_rebuild() would, or its refusal, and writes nothing. */
+int wrapper_measure(const Wrapper *wrapper, uint64_t image_size, uint64_t *ret_size, Error *error);
+
+/* Call this with the new file's size. Warns if it is firmware that grew although no limit is known. */
+int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *report, Error *error);
+
 /* The caller has written a new image of `image_size` bytes, without padding, at `image_offset` of `output`.
  * This writes all before and after it, with sizes and checksums up to date, and gives the size of the whole.
- * An image that does not fit gives -EFBIG with the number of bytes that it is over. */
+ * An image that does not fit gives -EFBIG with the limit, its source and the excess. */
 int wrapper_rebuild(const Wrapper *wrapper,
                     const WrapperFile *output,
                     uint64_t image_size,

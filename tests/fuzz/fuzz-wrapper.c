@@ -90,7 +90,8 @@ static void exercise(const uint8_t *data, size_t size, uint64_t offset, uint64_t
                 return;
 
         uint64_t capacity = wrapper_capacity(wrapper);
-        fuzz_require(wrapper_refusal(wrapper) || capacity >= image_size);
+        fuzz_require(wrapper_refusal(wrapper) || wrapper_verify(wrapper, NULL) < 0 ||
+                     capacity >= image_size);
 
         rebuild(wrapper, &source, DIV_ROUND_UP(image_size, 3));
         rebuild(wrapper, &source, image_size + GROWTH);

@@ -9,19 +9,11 @@ import tempfile
 import zlib
 from pathlib import Path
 
+from support.checkers import Rejected, require  # noqa: F401
 from support.programs import run
 
 MARKER = b"\xde\xad\xc0\xde"
 KERNEL = b"KERN" + random.Random(0).randbytes(20_001) + b"end"
-
-
-class Rejected(Exception):
-    """The device would not take the file."""
-
-
-def require(condition, what):
-    if not condition:
-        raise Rejected(what)
 
 
 def make_image(payload_size, compressor="xz"):

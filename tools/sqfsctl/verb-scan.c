@@ -15,6 +15,7 @@ static uint64_t room_to_grow(const FoundImage *image, const Wrapper *wrapper) {
 
 static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapper) {
         const Dialect *dialect = &image->header.dialect;
+        const WrapperLimit *limit = wrapper_limit(wrapper);
         uint64_t room = room_to_grow(image, wrapper);
 
         json_begin_object(json, NULL);
@@ -37,6 +38,11 @@ static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapp
                 json_null(json, "room");
         else
                 json_unsigned(json, "room", room);
+        if (limit)
+                json_unsigned(json, "limit", limit->size);
+        else
+                json_null(json, "limit");
+        json_string(json, "limit_source", limit ? limit->source : NULL);
         json_string(json, "refusal", wrapper_refusal(wrapper));
         json_end(json);
 }
@@ -44,6 +50,7 @@ static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapp
 static void write_text(FILE *out, const FoundImage *image, const Wrapper *wrapper) {
         const Superblock *super = &image->header.super;
         const Dialect *dialect = &image->header.dialect;
+        const WrapperLimit *limit = wrapper_limit(wrapper);
         uint64_t room = room_to_grow(image, wrapper);
 
         fprintf(out, "Offset:   %" PRIu64 " (0x%" PRIx64 ")\n", image->offset, image->offset);
@@ -58,6 +65,12 @@ static void write_text(FILE *out, const FoundImage *image, const Wrapper *wrappe
         fprintf(out, "Wrapper:  %s", wrapper_kind(wrapper, 0) ?: "none");
         for (size_t i = 1; wrapper_kind(wrapper, i); i++)
                 fprintf(out, ", %s", wrapper_kind(wrapper, i));
+
+        if (limit)
+                fprintf(out, "\nLimit:    %" PRIu64 " (%s), from %s", limit->size, FORMAT_SIZE(limit->size),
+                        limit->source);
+        else
+                fputs("\nLimit:    none known", out);
 
         if (wrapper_refusal(wrapper))
                 fprintf(out, "\nRoom:     none, because %s\n", wrapper_refusal(wrapper));
@@ -78,6 +91,7 @@ show(Command *command, NamedDescriptor *file, const ImageSearch *search, size_t 
                 .fixed_size = search->is_device,
                 .image_offset = image->offset,
                 .image_size = image->header.super.bytes_used,
+                .erase_block = MAX(command->options.erase_block, 0),
         };
 
         int r = wrapper_open(&source, &wrapper, error);
@@ -129,5 +143,6 @@ const Verb verb_scan = {
         .summary = "Find the images in a firmware file",
         .min_operands = 1,
         .max_operands = 1,
+        .uses = FOR_SCAN,
         .run = run,
 };
