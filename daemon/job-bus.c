@@ -127,6 +127,7 @@ static const sd_bus_vtable job_vtable[] = {
         CHANGING("ErrorMessage", "s"),
         CHANGING("Warnings", "a(ssst)"),
         CHANGING("Figures", "a{st}"),
+        CHANGING("Details", "a(ss)"),
         SD_BUS_VTABLE_END,
 };
 

@@ -145,6 +145,8 @@ static int take_report(JobStatus *status, const Report *report) {
                 r = job_status_add_warning(status, &report->warnings.items[i]);
         for (size_t i = 0; r >= 0 && i < report->figures.n; i++)
                 r = job_status_add_figure(status, &report->figures.items[i]);
+        for (size_t i = 0; r >= 0 && i < report->details.n; i++)
+                r = job_status_add_detail(status, &report->details.items[i]);
         return r;
 }
 

@@ -3,7 +3,9 @@
  * decimal:
  *
  *     "sqfsd-result-1" kind uid input output bytes-done bytes-total elapsed-usec errno message
- *     n-warnings (kind summary example count)...  n-figures (name value)...
+ *     n-warnings (kind summary example count)...  n-figures (name value)...  n-details (name text)...
+ *
+ * Release 1.0.0 ends the file before n-details.
  */
 
 #include <dirent.h>
@@ -81,6 +83,11 @@ static void put_status(FILE *file, const JobStatus *status) {
                 put_text(file, status->figures.items[i].name);
                 put_number(file, status->figures.items[i].value);
         }
+        put_number(file, status->details.n);
+        for (size_t i = 0; i < status->details.n; i++) {
+                put_text(file, status->details.items[i].name);
+                put_text(file, status->details.items[i].text);
+        }
 }
 
 static int get_lists(ResultReader *reader, JobStatus *status) {
@@ -98,6 +105,12 @@ static int get_lists(ResultReader *reader, JobStatus *status) {
                 Figure figure = { .name = get_text(reader) };
                 figure.value = get_number(reader);
                 r = job_status_add_figure(status, &figure);
+        }
+        for (uint64_t n = reader->next < reader->end ? get_number(reader) : 0;
+             r >= 0 && n > 0 && !reader->damaged; n--) {
+                Detail detail = { .name = get_text(reader) };
+                detail.text = (char *) get_text(reader);
+                r = job_status_add_detail(status, &detail);
         }
         return reader->damaged ? -EBADMSG : r;
 }

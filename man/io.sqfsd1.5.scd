@@ -153,6 +153,11 @@ The rest are set when the job ends.
 *Figures* (a{st})
 	Numbers by name; see *FIGURES*.
 
+*Details* (a(ss))
+	Texts by name, where a name may repeat. A repack or a verify gives *wrapper* for each kind that it updated or
+	checked, and *limit_source*. With *dry-run*, *added*, *replaced*, *changed* and *removed* give up to 100 escaped
+	paths each.
+
 # OPTIONS
 
 A key is the long name of an option in *sqfsctl*(1), without the dashes, and goes with the same kinds of job.
@@ -161,7 +166,7 @@ A file is a descriptor open for reading, and a name for messages.
 b
 	*strict*, *force*, *idle*, *no-fragments*, *no-tail-packing*, *no-dedup*, *exportable*, *no-pad*, *cache*,
 	*one-file-system*, *read-holes*, *ignore-zeros*, *refuse-empty*, *all-root*, *no-xattrs*, *keep-unchanged*,
-	*tar*, *image-only*
+	*tar*, *image-only*, *dry-run*
 
 x
 	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*
@@ -248,14 +253,16 @@ Pack
 Repack
 	*input_bytes* and *output_bytes*, with any wrapper; *image_bytes*; *copied_bytes*, stored data that was
 	taken over as it was; and *rewritten_fragments*. Unless it only copied, also those of a pack, which then
-	count new data only.
+	count new data only. *limit_bytes* is the file's size limit, if one is known. With *dry-run*, also after a
+	failure for lack of room: *dry_run* and *fits*, 1 or 0; *input_image_bytes*; *entries_added*,
+	*entries_replaced*, *entries_changed* and *entries_removed*.
 
 Unpack
 	*entries*, *content_bytes*, *fragment_blocks_read*, and for a tar *tar_bytes*.
 
 Verify
 	*entries*, *inodes*, *image_bytes*; *blocks* and *raw_bytes*, the data blocks checked and the bytes stored
-	without compression; *damaged_files* and *damaged_blocks*.
+	without compression; *damaged_files* and *damaged_blocks*; and *limit_bytes*.
 
 # ERRORS
 

@@ -33,13 +33,15 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 
 *repack* _IMAGE_ _OUTPUT_
 	Edit an image, also inside a firmware file. Unchanged blocks are copied as they are; *-c* or *-b*
-	recompresses all. With *--force*, _OUTPUT_ may be _IMAGE_. See *sqfsd-firmware*(7).
+	recompresses all. With *--force*, _OUTPUT_ may be _IMAGE_. It gets the execute bits of _IMAGE_.
+	See *sqfsd-firmware*(7).
 
 *build* _RECIPE_
 	Pack as a recipe says. _RECIPE_ is a name or a path; see *sqfsd.recipe*(5). It takes the options of *pack*.
 
 *verify* _IMAGE_
-	Check every table, inode and block, and name the files that a damaged block belongs to. It warns of a
+	Check every table, inode and block, and name the files that a damaged block belongs to. In a firmware file,
+	also check the wrapper's checksums, lengths and markers, and that the file is within its size limit. It warns of a
 	sound image that will not mount everywhere. SquashFS has no checksums of its own, so a changed byte
 	goes unseen wherever the block still decodes, as a block that is stored raw always does.
 
@@ -282,6 +284,13 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 *--erase-block* _SIZE_
 	The erase block size of the device's flash, from 4K to 2M, in place of the guess. *repack* puts an overlay
 	marker there, *verify* requires one, and *scan* counts the room with it. See *sqfsd-firmware*(7).
+
+*--dry-run*
+	*repack* does all the work but publishing, says what would change, and exits as the real run would. It counts
+	the entries that are added, replaced (by another type, content, target or device), changed (in mode, owner, time
+	or xattrs alone) and removed, and lists the first 100 of each, without what lies below a listed directory that
+	comes or goes. It gives the old and new sizes, the wrappers to update, the size limit and whether the result
+	fits. It needs room for a temporary file, and does not use the cache.
 
 *--image-only*
 	*repack* writes the image without its wrapper, and converts an old or vendor format to 4.0.
@@ -560,6 +569,11 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 
 *unchanged*
 	1 if the output was left untouched.
+
+A repack and a verify add *wrappers*, the kinds that were updated or checked, outermost first, and
+*limit_source*, where the file's size limit comes from, or null. The limit is then in *limit_bytes*. With
+*--dry-run* there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
+their full counts in *entries_added* and so on. The paths are escaped as on a terminal.
 
 *build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
 

@@ -151,6 +151,8 @@ static int set_access(const Replacement *replacement, int previous_fd, Report *r
                         copy_acl(previous_fd, replacement->fd);
         }
 
+        mode |= replacement->execute_bits & (mode & 0444) >> 2;
+
         /* File systems such as FAT have no modes to set. */
         if (fchmod(replacement->fd, mode) < 0 && errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
                 return fail(replacement, -errno, "set the mode of", error);

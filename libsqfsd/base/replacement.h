@@ -36,7 +36,8 @@ typedef struct ReplacementSettings {
 
 typedef struct Replacement {
         ReplacementSettings settings;
-        int fd; /* the new file, for reading and writing */
+        int fd;              /* the new file, for reading and writing */
+        mode_t execute_bits; /* added for those who may read it */
         bool has_temporary_name;
         bool has_previous;
         struct stat previous;

@@ -6,6 +6,9 @@
 #include "base/escape.h"
 #include "base/report.h"
 
+/* A result has to fit into a message on the bus, and the daemon keeps many. */
+#define DETAIL_BYTES_MAX KIB(256)
+
 int report_new(bool strict, Report **ret) {
         _cleanup_close_ int cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (cancel_fd < 0)
@@ -30,6 +33,9 @@ Report *report_free(Report *report) {
 
         for (size_t i = 0; i < report->warnings.n; i++)
                 free(report->warnings.items[i].example);
+        for (size_t i = 0; i < report->details.n; i++)
+                free(report->details.items[i].text);
+        array_done(&report->details);
         safe_close(report->cancel_fd);
         free(report);
         return NULL;
@@ -90,4 +96,21 @@ void report_add_figure(Report *report, const char *name, uint64_t amount) {
                 }
         assert(report->figures.n < REPORT_NAMES_MAX);
         report->figures.items[report->figures.n++] = (Figure){ name, amount };
+}
+
+int report_add_detail(Report *report, const char *name, const char *text, Error *error) {
+        _cleanup_free_ char *escaped = escape_name(text);
+        if (!escaped)
+                return error_oom(error);
+
+        LOCK_SCOPE(&report->mutex);
+
+        report->detail_bytes += strlen(escaped);
+        if (report->detail_bytes > DETAIL_BYTES_MAX)
+                return 0;
+        if (array_reserve(&report->details, 1) < 0)
+                return error_oom(error);
+
+        report->details.items[report->details.n++] = (Detail){ name, TAKE_PTR(escaped) };
+        return 0;
 }

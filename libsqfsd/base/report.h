@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* All that passes between a running job and whoever started it: progress, warnings and figures one way,
- * cancellation the other. Every function is thread-safe. */
+/* All that passes between a running job and whoever started it: progress and results one way, cancellation
+ * the other. Every function is thread-safe. */
 
 #include <stdatomic.h>
 
@@ -26,6 +26,12 @@ typedef struct Figure {
         uint64_t value;
 } Figure;
 
+/* A text in a job's result, such as the path of an added entry. A name may come many times. */
+typedef struct Detail {
+        const char *name;
+        char *text; /* escaped */
+} Detail;
+
 /* Kinds of warning and names of figures are literals, so they are few. With room for all of them, a job that
  * is short of memory loses none, but at worst a warning's example, which is then NULL. */
 #define REPORT_NAMES_MAX 64
@@ -46,6 +52,8 @@ typedef struct Report {
                 Figure items[REPORT_NAMES_MAX];
                 size_t n;
         } figures;
+        ARRAY(Detail) details;
+        size_t detail_bytes;
 } Report;
 
 int report_new(bool strict, Report **ret);
@@ -69,3 +77,6 @@ void report_note(Report *report, const char *kind, const char *summary, const ch
 
 /* Adds to a figure, which starts at 0. The name is a literal. */
 void report_add_figure(Report *report, const char *name, uint64_t amount);
+
+/* The name is a literal. Once the texts add up to 256K, further ones are dropped. */
+int report_add_detail(Report *report, const char *name, const char *text, Error *error);

@@ -3,6 +3,7 @@ core_sources += files(
         'blocks.c',
         'buffer-cache.c',
         'check.c',
+        'compare.c',
         'directory.c',
         'image.c',
         'inode.c',

@@ -211,18 +211,24 @@ bool output_is_entry(const Output *output, const struct stat *directory, const c
         return strcmp(name, temporary) == 0;
 }
 
-static int send_to_stream(const Output *output, uint64_t size, Error *error) {
+void output_set_executable(Output *output, mode_t mode) {
+        output->replacement.execute_bits = mode & 0111;
+}
+
+int output_check_room(const Output *output, uint64_t size, Error *error) {
         struct stat status;
 
-        if (fstat(output->target_fd, &status) >= 0 && S_ISBLK(status.st_mode)) {
-                off_t position = lseek(output->target_fd, 0, SEEK_CUR);
+        if (output->target_fd < 0 || fstat(output->target_fd, &status) < 0 || !S_ISBLK(status.st_mode))
+                return 0;
 
-                int r = device_check_room(output->target_fd, output->settings->display_name,
-                                          MAX(position, 0) + size, error);
-                if (r < 0)
-                        return r;
-        }
-        return output_spool_send(&output->spool, size, output->stream, error);
+        off_t position = output->stream ? lseek(output->target_fd, 0, SEEK_CUR) : 0;
+        return device_check_room(output->target_fd, output->settings->display_name, MAX(position, 0) + size,
+                                 error);
+}
+
+static int send_to_stream(const Output *output, uint64_t size, Error *error) {
+        return output_check_room(output, size, error)
+                       ?: output_spool_send(&output->spool, size, output->stream, error);
 }
 
 int output_publish(Output *output, uint64_t size, Error *error) {

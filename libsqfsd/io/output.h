@@ -37,6 +37,12 @@ bool output_is_untouched(const Output *output);
 /* Whether a directory entry is the output or its temporary file, which a scan must leave out. */
 bool output_is_entry(const Output *output, const struct stat *directory, const char *name);
 
+/* Gives a regular file the execute bits of `mode` when it is published. */
+void output_set_executable(Output *output, mode_t mode);
+
+/* Fails as output_publish() would if the target is a block device that is too small. */
+int output_check_room(const Output *output, uint64_t size, Error *error);
+
 /* Cuts the output to `size`, syncs and publishes it, unless another writer got there first or the job was
  * canceled. Returns 1, or 0 if `keep_unchanged` left the old file. */
 int output_publish(Output *output, uint64_t size, Error *error);

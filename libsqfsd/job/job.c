@@ -71,8 +71,9 @@ int job_run(const JobRequest *request, const Engine *engine, Report *report, Err
                 return r;
         work_queue_watch_cancel(queue, &report->canceled);
 
-        const OptionFile *cache_dir = options->cache_dir.n > 0 ? options->cache_dir.items : NULL;
-        if (options->cache && !cache_dir)
+        const OptionFile *cache_dir =
+                options->cache_dir.n > 0 && !options->dry_run ? options->cache_dir.items : NULL;
+        if (options->cache && !cache_dir && !options->dry_run)
                 cache_fd = open_default_cache(report, &cache_path);
 
         JobRun run = {

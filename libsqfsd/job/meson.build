@@ -5,10 +5,13 @@ engine_sources += files(
         'pack-settings.c',
         'pack.c',
         'repack-build.c',
+        'repack-changes.c',
         'repack-inherit.c',
+        'repack-kernel.c',
         'repack-plan.c',
         'repack.c',
         'source.c',
         'unpack.c',
         'verify.c',
+        'wrapper-check.c',
 )

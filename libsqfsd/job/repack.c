@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "job/repack.h"
+#include "job/wrapper-check.h"
 #include "tree/host-file.h"
 #include "wrapper/locate.h"
 #include "wrapper/wrapper.h"
@@ -134,7 +135,7 @@ static int open_wrapper(Repack *repack, Error *error) {
         if (options->image_only && !in_place)
                 return 0;
 
-        r = wrapper_open(&source, &repack->wrapper, error);
+        r = job_open_wrapper(repack->run, &source, &repack->wrapper, error);
         if (r < 0)
                 return r;
 
@@ -152,20 +153,6 @@ static int open_wrapper(Repack *repack, Error *error) {
         if (repack->plan.method == REPACK_COPY && !repack->replacement.image)
                 return 0;
         return wrapper_check(repack->wrapper, in_place, repack->run->report, error);
-}
-
-/* The kernel beside the image was built for the old one, and may have no other decompressor. */
-static void warn_of_other_format(const Repack *repack) {
-        const ImageInfo *old = image_info(repack->input.image), *new = image_info(repack->plan.image);
-        CodecId codec = repack->plan.method == REPACK_COPY ? new->codec : repack->plan.settings.codec.id;
-
-        if (repack->wrapper && wrapper_kind(repack->wrapper, 0) &&
-            ((codec ?: CODEC_GZIP) != old->codec || new->dialect.major != old->dialect.major ||
-             new->dialect.big_endian != old->dialect.big_endian))
-                report_note(
-                        repack->run->report, "other-format",
-                        "the new image has another compressor or version than the old, which the device may not read",
-                        repack->input.file.io.name);
 }
 
 static int prepare(Repack *repack, Error *error) {
@@ -190,9 +177,12 @@ static int prepare(Repack *repack, Error *error) {
                 r = repack_plan(run, base->image, base->file.io.name, &repack->plan, error);
         if (r >= 0)
                 r = open_wrapper(repack, error);
-        if (r >= 0)
-                warn_of_other_format(repack);
-        return r;
+        if (r < 0)
+                return r;
+
+        if (!options->image_only && S_ISREG(repack->input.status.st_mode))
+                output_set_executable(repack->output, repack->input.status.st_mode);
+        return repack_suit_kernel(run, repack->input.image, repack->wrapper, &repack->plan, error);
 }
 
 static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
@@ -205,6 +195,26 @@ static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size,
         report_add_figure(repack->run->report, "image_bytes", *ret_size);
         return copy_input(repack->replacement.image ? &repack->replacement : &repack->input, info->offset,
                           *ret_size, target, error);
+}
+
+static int
+write_wrapper(Repack *repack, JobFile *output, uint64_t image_size, uint64_t *ret_size, Error *error) {
+        const JobRun *run = repack->run;
+        WrapperSource result = {
+                .file = { file_read, file_write, output },
+                .name = run->request->output_name,
+                .image_offset = image_info(repack->input.image)->offset,
+                .image_size = image_size,
+        };
+
+        int r = job_report_wrapper(run, repack->wrapper, error);
+        if (r >= 0)
+                r = wrapper_rebuild(repack->wrapper, &result.file, image_size, &result.file_size, error);
+        if (r < 0)
+                return r;
+
+        *ret_size = result.file_size;
+        return repack_check_result(run, repack->wrapper, &result, error);
 }
 
 static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
@@ -223,20 +233,30 @@ static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
 
         target.base += repack->wrapper ? info->offset : 0;
         r = write_image(repack, &target, &size, error);
+        if (r >= 0 && repack->run->options->dry_run)
+                r = repack_report_changes(repack->run, repack->input.image, &target, error);
         if (r < 0)
                 return r;
         if (repack->wrapper)
-                return wrapper_rebuild(repack->wrapper, &(WrapperFile){ file_read, file_write, &output },
-                                       size, ret_size, error);
+                return write_wrapper(repack, &output, size, ret_size, error);
 
         *ret_size = repack->run->options->no_pad ? size : ROUND_UP(size, IMAGE_PADDING);
         return *ret_size > size ? io_write(&target, size, zeros, *ret_size - size, error) : 0;
 }
 
+static int check_max_size(const JobRun *run, uint64_t size, Error *error) {
+        int64_t max_size = run->options->max_size;
+
+        if (max_size == OPTION_UNSET || size <= (uint64_t) max_size)
+                return 0;
+        return error_set(error, -EFBIG,
+                         "%s would have %" PRIu64 " bytes, which is %" PRIu64 " bytes over --max-size",
+                         run->request->output_name, size, size - max_size);
+}
+
 int job_repack(const JobRun *run, Error *error) {
         _cleanup_(repack_done) Repack repack = { .run = run };
         _cleanup_error_ Error failure = SQFSD_ERROR_NULL;
-        int64_t max_size = run->options->max_size;
         uint64_t size = 0;
         int r, written;
 
@@ -248,14 +268,12 @@ int job_repack(const JobRun *run, Error *error) {
         r = input_check_unchanged(&repack.input, error) ?: input_check_unchanged(&repack.replacement, error);
         if (r < 0)
                 return r;
-        if (written < 0)
-                return error_move(error, &failure) ?: written;
 
-        if (max_size != OPTION_UNSET && size > (uint64_t) max_size)
-                return error_set(error, -EFBIG,
-                                 "%s would have %" PRIu64 " bytes, which is %" PRIu64
-                                 " bytes over --max-size",
-                                 run->request->output_name, size, size - max_size);
+        r = written < 0 ? error_move(error, &failure) ?: written : check_max_size(run, size, error);
+        if (run->options->dry_run)
+                return repack_end_dry_run(run, repack.input.image, repack.output, size, r, error);
+        if (r < 0)
+                return r;
 
         r = output_publish(repack.output, size, error);
         if (r < 0)

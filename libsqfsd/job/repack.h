@@ -5,6 +5,7 @@
 
 #include "image/image.h"
 #include "job/run.h"
+#include "wrapper/wrapper.h"
 
 typedef enum RepackMethod {
         REPACK_COPY,       /* byte for byte */
@@ -26,6 +27,11 @@ int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *r
  * settings and the options block with the image's own, as far as the options leave them open. */
 int repack_inherit_settings(const Options *given, RepackPlan *plan, Error *error);
 
+/* Holds the plan against the `original` image, which the device's kernel is known to read. It may change the
+ * plan of a replacement image, and notes what the user has asked for beyond that. `wrapper` may be NULL. */
+int repack_suit_kernel(
+        const JobRun *run, Image *original, const Wrapper *wrapper, RepackPlan *plan, Error *error);
+
 /* Applies the edits and writes the image to `target`, without padding. Not for REPACK_COPY. */
 int repack_build(const JobRun *run,
                  const RepackPlan *plan,
@@ -33,3 +39,11 @@ int repack_build(const JobRun *run,
                  const IoFile *target,
                  uint64_t *ret_size,
                  Error *error);
+
+/* For --dry-run: reports the entries in which the image that was written to `target` differs from `old`. */
+int repack_report_changes(const JobRun *run, Image *old, const IoFile *target, Error *error);
+
+/* Takes the place of publishing. `result` is the job's so far, and `size` the output's, or 0 if it was not
+ * completed. `old` and `output` may be NULL after a failure. Returns what the real run would. */
+int repack_end_dry_run(
+        const JobRun *run, const Image *old, const Output *output, uint64_t size, int result, Error *error);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "verify/verify.h"
-#include "job/run.h"
+#include "job/wrapper-check.h"
 #include "wrapper/open.h"
 
 int job_verify(const JobRun *run, Error *error) {
@@ -14,5 +14,7 @@ int job_verify(const JobRun *run, Error *error) {
 
         report_add_figure(run->report, "image_bytes", image_info(image)->super.bytes_used);
         r = verify_image(image, run->queue, request->memory, run->report, error);
-        return r < 0 && r != -ECANCELED ? error_prefix(error, r, "%s", request->input_name) : r;
+        if (r < 0)
+                return r == -ECANCELED ? r : error_prefix(error, r, "%s", request->input_name);
+        return job_verify_wrapper(run, image, error);
 }

@@ -125,6 +125,8 @@ const OptionInfo option_table[] = {
           "Refuse a larger result", .max = INT64_MAX },
         { "image-only", OPTION_SWITCH, AT(image_only), FOR_REPACK, NULL,
           "Write the image without its wrapper" },
+        { "dry-run", OPTION_SWITCH, AT(dry_run), FOR_REPACK, NULL,
+          "Say what would change, and write nothing" },
 
         /* For the front ends. */
         { "dictionary-size", OPTION_SIZE, AT(dictionary_size), FOR_PACK, "SIZE",

@@ -70,7 +70,7 @@ typedef struct Options {
         OptionFiles put, overlay, replace_image;
         OptionStrings remove;
         int64_t max_size;
-        bool image_only;
+        bool image_only, dry_run;
 
         /* What the front ends ask for. */
         int64_t dictionary_size, lc, lp, pb, window_bits;

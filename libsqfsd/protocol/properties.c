@@ -15,8 +15,9 @@ typedef enum FieldType {
         FIELD_ERRNO,
         FIELD_KIND,
         FIELD_STATE,
-        FIELD_WARNINGS, /* these two take the whole JobStatus */
+        FIELD_WARNINGS, /* these three take the whole JobStatus */
         FIELD_FIGURES,
+        FIELD_DETAILS,
 } FieldType;
 
 static const char *const signatures[] = {
@@ -25,7 +26,7 @@ static const char *const signatures[] = {
         [FIELD_FILE_NAME] = "ay",  [FIELD_IDS] = "au",
         [FIELD_ERRNO] = "i",       [FIELD_KIND] = "s",
         [FIELD_STATE] = "s",       [FIELD_WARNINGS] = "a(ssst)",
-        [FIELD_FIGURES] = "a{st}",
+        [FIELD_FIGURES] = "a{st}", [FIELD_DETAILS] = "a(ss)",
 };
 
 typedef struct Field {
@@ -50,6 +51,7 @@ static const Field job_fields[] = {
         { "ErrorMessage", FIELD_TEXT, offsetof(JobStatus, error_message) },
         { "Warnings", FIELD_WARNINGS },
         { "Figures", FIELD_FIGURES },
+        { "Details", FIELD_DETAILS },
         {},
 };
 
@@ -104,6 +106,16 @@ static int append_figures(sd_bus_message *message, const JobStatus *status) {
         return r < 0 ? r : sd_bus_message_close_container(message);
 }
 
+static int append_details(sd_bus_message *message, const JobStatus *status) {
+        int r = sd_bus_message_open_container(message, 'a', "(ss)");
+
+        for (size_t i = 0; r >= 0 && i < status->details.n; i++) {
+                const Detail *detail = &status->details.items[i];
+                r = sd_bus_message_append(message, "(ss)", detail->name, detail->text);
+        }
+        return r < 0 ? r : sd_bus_message_close_container(message);
+}
+
 static int append_value(sd_bus_message *message, const Field *field, const void *object) {
         if (!field)
                 return -ENOENT;
@@ -134,6 +146,8 @@ static int append_value(sd_bus_message *message, const Field *field, const void 
                 return append_warnings(message, value);
         case FIELD_FIGURES:
                 return append_figures(message, value);
+        case FIELD_DETAILS:
+                return append_details(message, value);
         }
         return -EINVAL;
 }
@@ -192,6 +206,20 @@ static int read_figures(sd_bus_message *message, JobStatus *status) {
                         return sd_bus_message_exit_container(message);
                 if (r > 0)
                         r = job_status_add_figure(status, &figure);
+        }
+        return r;
+}
+
+static int read_details(sd_bus_message *message, JobStatus *status) {
+        int r = sd_bus_message_enter_container(message, 'a', "(ss)");
+
+        while (r >= 0) {
+                Detail detail;
+                r = sd_bus_message_read(message, "(ss)", &detail.name, &detail.text);
+                if (r == 0)
+                        return sd_bus_message_exit_container(message);
+                if (r > 0)
+                        r = job_status_add_detail(status, &detail);
         }
         return r;
 }
@@ -256,6 +284,8 @@ static int read_value(sd_bus_message *message, FieldType type, void *value, Kept
                 return read_warnings(message, value);
         case FIELD_FIGURES:
                 return read_figures(message, value);
+        case FIELD_DETAILS:
+                return read_details(message, value);
         }
         return -EINVAL;
 }

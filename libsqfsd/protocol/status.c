@@ -64,9 +64,17 @@ int job_status_add_figure(JobStatus *status, const Figure *figure) {
         return copy.name ? array_append(&status->figures, copy) : -ENOMEM;
 }
 
+int job_status_add_detail(JobStatus *status, const Detail *detail) {
+        Detail copy = { job_status_keep(status, detail->name),
+                        (char *) job_status_keep(status, detail->text) };
+
+        return copy.name && copy.text ? array_append(&status->details, copy) : -ENOMEM;
+}
+
 void job_status_done(JobStatus *status) {
         array_done(&status->warnings);
         array_done(&status->figures);
+        array_done(&status->details);
         strings_done(&status->strings);
 }
 

@@ -29,6 +29,7 @@ typedef struct JobStatus {
         const char *error_name, *error_message; /* empty if it is done */
         ARRAY(Warning) warnings;
         ARRAY(Figure) figures;
+        ARRAY(Detail) details;
 
         KeptStrings strings; /* holds all of the above */
 } JobStatus;
@@ -43,9 +44,10 @@ const char *job_status_keep(JobStatus *status, const char *text);
 /* Sets the state and the error from the result of a job. */
 void job_status_end(JobStatus *status, int code, const char *message);
 
-/* Both copy the strings, and return 0 or -ENOMEM. */
+/* These copy the strings, and return 0 or -ENOMEM. */
 int job_status_add_warning(JobStatus *status, const Warning *warning);
 int job_status_add_figure(JobStatus *status, const Figure *figure);
+int job_status_add_detail(JobStatus *status, const Detail *detail);
 
 /* "queued", "running", "done", "failed" or "canceled". */
 const char *job_state_name(sqfsd_job_state state);

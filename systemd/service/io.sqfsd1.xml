@@ -108,5 +108,6 @@
                 <property name="ErrorMessage" type="s" access="read"/>
                 <property name="Warnings" type="a(ssst)" access="read"/>
                 <property name="Figures" type="a{st}" access="read"/>
+                <property name="Details" type="a(ss)" access="read"/>
         </interface>
 </node>

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 common_sources = files(
         'command.c',
-        'compare.c',
         'inspect.c',
         'json.c',
         'print.c',

@@ -100,7 +100,7 @@ int session_wait(Session *session, Command *command, Error *error) {
         if (command->json) {
                 json_string(command->json, "daemon", client_job_daemon_name(session->job));
                 summary_write_json(command->json, status);
-        } else if (!command->quiet && status->state == SQFSD_JOB_DONE)
+        } else if (!command->quiet)
                 summary_print(command->out, status);
 
         return sqfsd_job_get_result(session->job, error);

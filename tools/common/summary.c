@@ -4,11 +4,90 @@
 #include "common/print.h"
 #include "common/summary.h"
 
-uint64_t summary_figure(const JobStatus *status, const char *name) {
+/* The changes that a dry run lists, with the signs of sqfsctl diff. */
+static const struct {
+        const char *detail, *figure;
+        char sign;
+} changes[] = {
+        { "added", "entries_added", '+' },
+        { "replaced", "entries_replaced", '~' },
+        { "changed", "entries_changed", '~' },
+        { "removed", "entries_removed", '-' },
+};
+
+static const Figure *find_figure(const JobStatus *status, const char *name) {
         for (size_t i = 0; i < status->figures.n; i++)
                 if (strcmp(status->figures.items[i].name, name) == 0)
-                        return status->figures.items[i].value;
-        return 0;
+                        return &status->figures.items[i];
+        return NULL;
+}
+
+uint64_t summary_figure(const JobStatus *status, const char *name) {
+        const Figure *figure = find_figure(status, name);
+
+        return figure ? figure->value : 0;
+}
+
+/* The next text of that name from `*position` on, or NULL. */
+static const char *next_detail(const JobStatus *status, const char *name, size_t *position) {
+        while (*position < status->details.n) {
+                const Detail *detail = &status->details.items[(*position)++];
+
+                if (strcmp(detail->name, name) == 0)
+                        return detail->text;
+        }
+        return NULL;
+}
+
+static const char *first_detail(const JobStatus *status, const char *name) {
+        return next_detail(status, name, &(size_t){ 0 });
+}
+
+static void print_wrapper(FILE *stream, const JobStatus *status, const char *label) {
+        const char *kind, *source = first_detail(status, "limit_source");
+        size_t position = 0;
+        unsigned n = 0;
+
+        while ((kind = next_detail(status, "wrapper", &position)))
+                fprintf(stream, "%s%s", n++ == 0 ? label : ", ", kind);
+        if (n == 0)
+                return;
+
+        if (source)
+                fprintf(stream, "\n  Size limit: %s bytes, from %s\n",
+                        FORMAT_COUNT(summary_figure(status, "limit_bytes")), source);
+        else
+                fputs("\n  Size limit: none known\n", stream);
+}
+
+static void print_changes(FILE *stream, const JobStatus *status) {
+        const char *path;
+
+        for (size_t i = 0; i < ELEMENTSOF(changes); i++)
+                fprintf(stream, "%s%s %s", i == 0 ? "  Entries: " : ", ",
+                        FORMAT_COUNT(summary_figure(status, changes[i].figure)), changes[i].detail);
+        fputc('\n', stream);
+
+        for (size_t i = 0; i < ELEMENTSOF(changes); i++)
+                for (size_t position = 0; (path = next_detail(status, changes[i].detail, &position));)
+                        fprintf(stream, "    %c %s\n", changes[i].sign, path);
+}
+
+static void
+print_resize(FILE *stream, const JobStatus *status, const char *label, const char *old, const char *new) {
+        if (find_figure(status, new))
+                fprintf(stream, "  %s: %s -> %s bytes\n", label, FORMAT_COUNT(summary_figure(status, old)),
+                        FORMAT_COUNT(summary_figure(status, new)));
+}
+
+static void print_dry_run(FILE *stream, const JobStatus *status) {
+        print_name(stream, status->output);
+        fprintf(stream, ": dry run, nothing written; the result %s\n",
+                summary_figure(status, "fits") ? "fits" : "does not fit");
+        print_changes(stream, status);
+        print_resize(stream, status, "Image", "input_image_bytes", "image_bytes");
+        print_resize(stream, status, "File", "input_bytes", "output_bytes");
+        print_wrapper(stream, status, "  Wrappers to update: ");
 }
 
 static void print_savings(FILE *stream, const JobStatus *status) {
@@ -55,6 +134,13 @@ static void print_sizes(FILE *stream, const JobStatus *status) {
 void summary_print(FILE *stream, const JobStatus *status) {
         uint64_t entries = summary_figure(status, "entries");
 
+        if (find_figure(status, "fits")) {
+                print_dry_run(stream, status);
+                return;
+        }
+        if (status->state != SQFSD_JOB_DONE)
+                return;
+
         print_name(stream, status->kind == JOB_VERIFY ? status->input : status->output);
         fputs(": ", stream);
         if (summary_figure(status, "unchanged"))
@@ -66,11 +152,32 @@ void summary_print(FILE *stream, const JobStatus *status) {
         print_sizes(stream, status);
         fprintf(stream, " in %s\n", FORMAT_DURATION(status->elapsed_usec / 1e6));
 
-        if (status->kind == JOB_VERIFY)
+        if (status->kind == JOB_VERIFY) {
+                print_wrapper(stream, status, "  Wrappers: ");
                 fputs("  SquashFS has no checksums of its own, so damage that still decodes cannot be seen.\n",
                       stream);
-        else if (status->kind != JOB_UNPACK)
+        } else if (status->kind != JOB_UNPACK)
                 print_savings(stream, status);
+}
+
+static void write_texts(Json *json, const char *key, const JobStatus *status, const char *name) {
+        const char *text;
+
+        json_begin_array(json, key);
+        for (size_t position = 0; (text = next_detail(status, name, &position));)
+                json_string(json, NULL, text);
+        json_end(json);
+}
+
+static void write_details(Json *json, const JobStatus *status) {
+        if (status->kind != JOB_REPACK && status->kind != JOB_VERIFY)
+                return;
+
+        write_texts(json, "wrappers", status, "wrapper");
+        json_string(json, "limit_source", first_detail(status, "limit_source"));
+        for (size_t i = 0; i < ELEMENTSOF(changes); i++)
+                if (find_figure(status, changes[i].figure))
+                        write_texts(json, changes[i].detail, status, changes[i].detail);
 }
 
 void summary_write_json(Json *json, const JobStatus *status) {
@@ -83,4 +190,5 @@ void summary_write_json(Json *json, const JobStatus *status) {
 
         for (size_t i = 0; i < status->figures.n; i++)
                 json_unsigned(json, status->figures.items[i].name, status->figures.items[i].value);
+        write_details(json, status);
 }

@@ -9,7 +9,7 @@
 /* 0 if the job has no such figure. */
 uint64_t summary_figure(const JobStatus *status, const char *name);
 
-/* A line or two about a job that is done. */
+/* A few lines about a job that is done, or a dry run that does not fit. Of others it says nothing. */
 void summary_print(FILE *stream, const JobStatus *status);
 
 /* Adds the job's members to the object that is open. */

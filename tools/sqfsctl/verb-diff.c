@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "common/compare.h"
 #include "common/inspect.h"
+#include "image/compare.h"
 
 #define EXIT_TROUBLE 2
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
-#include "common/compare.h"
+#include "image/compare.h"
 
 static int blame(const ComparedFile *file, int code, Error *error) {
         return error_prefix(error, code, "%s: /%s", file->image_name, file->entry->path);
