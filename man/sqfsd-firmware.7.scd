@@ -95,6 +95,24 @@ it lies and can be updated. *--image-only* writes the image alone.
 |  uImage
 :  Updates the sizes and CRCs
 :  Yes
+|  TP-Link v1, v2 and v3
+:  Updates the root's length and the MD5 of each header, the inner one first. The limit is fw_length. Warns of an RSA signature, and of a stock file's second MD5, whose rule is unknown
+:  v1 and v3 from OpenWrt; no stock file
+|  TP-Link safeloader
+:  Updates the size, index and MD5, and moves later partitions. The limit is from its partition table. Warns of an RSA signature. Its sysupgrade form is read as TP-Link v1 or uImage
+:  No
+|  W54G, and CyberTAN's other patterns
+:  Keeps the header, and updates the TRX after it
+:  Yes
+|  Netgear CHK
+:  Updates the lengths and the four sums
+:  No
+|  Netgear DNI
+:  Updates the closing sum
+:  No
+|  Seama, sealed or not
+:  Updates the size, the MD5 and D-Link's PaCkImGs tag, and moves later entities
+:  No
 |  sysupgrade tar
 :  Updates the member's size, and moves later members
 :  No

@@ -42,6 +42,7 @@ enum {
         ORIGIN_CONTENT,
         ORIGIN_REGION,
         ORIGIN_FILE,
+        ORIGIN_FLASH,
         N_ORIGINS,
 };
 
@@ -184,9 +185,10 @@ int gap_read(const WrapperFile *file,
              const FlashLayout *flash,
              Gap *ret,
              Error *error) {
-        const AlignmentOrigins origins = {
-                { [ORIGIN_CONTENT] = content.start, [ORIGIN_REGION] = region.start, [ORIGIN_FILE] = 0 }
-        };
+        const AlignmentOrigins origins = { { [ORIGIN_CONTENT] = content.start,
+                                             [ORIGIN_REGION] = region.start,
+                                             [ORIGIN_FILE] = 0,
+                                             [ORIGIN_FLASH] = flash->start } };
         Gap gap = { .span = { content.end, region.end },
                     .foreign = region.end,
                     .marker_base = flash->start };

@@ -34,9 +34,10 @@ typedef struct LayerProbe {
         Span image;
 } LayerProbe;
 
-/* The new values of a layer's `inner.end`, `rest` and `span.end`, around an image of another size. */
+/* The new values of a layer's `inner.end`, `rest` and `span.end`, around an image with another end. */
 typedef struct LayerPlan {
         uint64_t inner_end, rest, end;
+        uint64_t image_end;
 } LayerPlan;
 
 typedef struct LayerType {
@@ -123,6 +124,16 @@ struct WrapperLayer {
         const char *refusal;
 };
 
+/* Where a header has to lie. */
+static inline Span layer_before_image(const LayerProbe *probe) {
+        return (Span){ probe->region.start, probe->image.start };
+}
+
+/* Whether a field is unused: all zeros, or all 0xff. */
+static inline bool field_is_blank(const uint8_t *field, size_t size) {
+        return (field[0] == 0 || field[0] == 0xff) && memcmp(field, field + 1, size - 1) == 0;
+}
+
 /* Tools differ on whether a CRC is inverted at the end, so either counts. Returns what to XOR into a new
  * CRC to make it alike. */
 static inline uint32_t
@@ -151,10 +162,16 @@ static inline int layer_damaged(const LayerProbe *probe, WrapperLayer *layer, co
 int verity_detect(const WrapperFile *file, Span span, Error *error);
 
 extern const LayerType layer_appimage;
+extern const LayerType layer_chk;
+extern const LayerType layer_dni;
 extern const LayerType layer_fit;
 extern const LayerType layer_fwx0;
 extern const LayerType layer_partitions;
+extern const LayerType layer_safeloader;
+extern const LayerType layer_seama;
 extern const LayerType layer_tar;
+extern const LayerType layer_tplink;
 extern const LayerType layer_trx;
 extern const LayerType layer_ubi;
 extern const LayerType layer_uimage;
+extern const LayerType layer_w54g;

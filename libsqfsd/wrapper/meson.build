@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
         'appimage.c',
-        'digest.c',
         'check.c',
+        'chk.c',
+        'digest.c',
+        'dni.c',
         'file.c',
         'fit.c',
         'fwx0.c',
@@ -11,10 +13,14 @@ core_sources += files(
         'open.c',
         'partitions.c',
         'rebuild.c',
+        'safeloader.c',
+        'seama.c',
         'tar.c',
+        'tplink.c',
         'trx.c',
         'ubi.c',
         'uimage.c',
         'verity.c',
+        'w54g.c',
         'wrapper.c',
 )

@@ -79,7 +79,8 @@ static const char *make_plan(const Wrapper *wrapper, uint64_t image_size, Wrappe
                          rest = align_from(inner_end, layer->unit, layer->rest);
 
                 end = rest + (layer->span.end - layer->rest);
-                ret->layers[i - 1] = (LayerPlan){ inner_end, rest, end };
+                ret->layers[i - 1] =
+                        (LayerPlan){ inner_end, rest, end, wrapper->source.image_offset + image_size };
 
                 const char *source = layer->type->refuse_size
                                              ? layer->type->refuse_size(layer, &ret->layers[i - 1])

@@ -29,6 +29,11 @@
 static const LayerType *const layer_types[] = {
         /* clang-format off */
         &layer_fwx0,
+        &layer_chk,
+        &layer_dni,
+        &layer_seama,
+        &layer_w54g,
+        &layer_safeloader,
         &layer_trx,
         &layer_uimage,
         &layer_fit,
@@ -36,6 +41,7 @@ static const LayerType *const layer_types[] = {
         &layer_tar,
         &layer_appimage,
         &layer_partitions,
+        &layer_tplink,
         /* clang-format on */
 };
 
@@ -133,10 +139,36 @@ static int search_piece(void *state, uint64_t offset, const uint8_t *bytes, size
         return 0;
 }
 
+/* A trailer whose checksum fails may belong to what a header holds, and count from there. So a sound header
+ * that holds the trailer takes its place, and the trailer is met again inside. */
+static int prefer_header(const LayerProbe *probe, WrapperLayer *trailer, Error *error) {
+        for (size_t i = 0; i < ELEMENTSOF(layer_types); i++) {
+                WrapperLayer layer;
+
+                int r = layer_types[i] == trailer->type ? 0 : detect(layer_types[i], probe, &layer, error);
+                if (r < 0) {
+                        layer_done(trailer);
+                        return r;
+                }
+                if (r == 0)
+                        continue;
+
+                bool holds = !layer.damage && layer.inner.start > probe->region.start &&
+                             layer.inner.end == probe->region.end;
+                layer_done(holds ? trailer : &layer);
+                if (holds)
+                        *trailer = layer;
+                break;
+        }
+        return 1;
+}
+
 /* Returns 1 with a layer that starts the region, or else with one further on that holds the image. */
 static int find_layer(const LayerProbe *probe, WrapperLayer *ret, Error *error) {
         for (size_t i = 0; i < ELEMENTSOF(layer_types); i++) {
                 int r = detect(layer_types[i], probe, ret, error);
+                if (r > 0 && ret->type == &layer_fwx0 && ret->damage)
+                        return prefer_header(probe, ret, error);
                 if (r != 0)
                         return r;
         }
