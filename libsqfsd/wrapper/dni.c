@@ -36,7 +36,6 @@ static int dni_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
         layer->rest = probe->region.end - 1;
         layer->inner = (Span){ probe->region.start + HEADER_SIZE, layer->rest };
         layer->flash_start = layer->inner.start;
-        layer->expects_other_data = true;
         return 1;
 }
 

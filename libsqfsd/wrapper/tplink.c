@@ -237,13 +237,17 @@ static int tplink_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
         if (r < 0)
                 return r;
 
+        /* Where no boot loader would end, bytes may look like a header by chance. */
+        layer->may_hide_checksums =
+                header.start % BOOT_UNIT != 0 && (header.start - probe->region.start) % BOOT_UNIT != 0;
+        if (layer->may_hide_checksums && layer->damage)
+                return 0;
+
         layer->inner = (Span){ header.start + HEADER_SIZE, layer->span.end };
         layer->rest = layer->span.end;
         layer->never_shrinks = layer->span.end == limit;
         layer->expects_other_data = true;
         layer->flash_start = header.start;
-        layer->may_hide_checksums =
-                header.start % BOOT_UNIT != 0 && (header.start - probe->region.start) % BOOT_UNIT != 0;
         if (fw_length > 0)
                 layer->limit = (WrapperLimit){ header.start, fw_length, "the TP-Link header" };
         find_signature(&header, layer);

@@ -4,6 +4,7 @@
 import functools
 import os
 import random
+import re
 import struct
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from support import checkers, firmware
 from support import vendor_headers as vendor
 from support.checkers import Rejected, tplink, w54g
 from support.firmware import KERNEL, MARKER, pad, with_markers
-from support.programs import run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import BUILD, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.repacking import in_scratch, warnings  # noqa: F401
 from support.vendor_headers import K64, RECIPES, RECOVERY_LEAD
 
@@ -138,6 +139,24 @@ def test_what_cannot_be_made_anew_is_kept_with_a_warning(wrap, named):
     new, warned = replace(wrap(image(OLD)), image(LARGER))
     assert new == wrap(image(LARGER))
     assert named in warned["stale-signature"]
+
+
+def test_a_header_behind_unknown_bytes_counts_only_if_its_md5_matches():
+    data = b"?" * 1024 + vendor.tplink(image(OLD))
+    assert scan(save(data))["wrapper"] == ["unknown", "tplink-v1", "deadc0de"]
+    assert scan(save(flipped(data, 1024 + 0x4C)))["wrapper"] == ["unknown", "deadc0de"]
+
+
+@pytest.mark.parametrize("recipe", ["tplink v1 sysupgrade", "safeloader", "seama"])
+def test_without_md5_a_file_is_read_but_not_edited(recipe, tmp_path, monkeypatch):
+    save(RECIPES[recipe][0](image(OLD)))
+    (soname,) = re.findall(r'SONAME_LIBCRYPTO "(.*)"', (BUILD / "config.h").read_text())
+    run("cc", "-shared", "-o", soname, "-x", "c", os.devnull)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+
+    sqfsctl("ls", "in", "/payload")
+    assert "libcrypto" in scan("in")["refusal"]
+    assert "libcrypto" in sqfsctl_error("repack", "in", "out", "--remove", "/payload")
 
 
 def test_the_chk_sum_has_its_known_values():

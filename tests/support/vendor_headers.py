@@ -158,3 +158,18 @@ RECIPES = {
         None,
     ),
 }
+
+
+def seeds():
+    """Small files for the wrapper fuzzer, each ending in the offset and size of its stand-in for an image."""
+    root = b"image" * 40
+    words = (4096, 512, 4, 516, len(root), 0, 0)
+    files = {f"tplink-v{n}": tplink_header(b"kern" + root, words, n) for n in (1, 2, 3)} | {
+        "tplink-unsummed": tplink_header(b"kern" + root, words, summed=False),
+        "safeloader": safeloader(root) + bytes(128),
+        "w54g": w54g(trx(b"kern", root)),
+        "chk": chk(b"kern", root),
+        "dni": dni(uimage(root)),
+        "seama": seama_seal(seama(b"boot") + seama(packimgs(root)) + seama(b"more")),
+    }
+    return {name: data + struct.pack("<II", data.index(root), len(root)) for name, data in files.items()}
