@@ -71,15 +71,12 @@ int wrapper_verify(const Wrapper *wrapper, Error *error) {
         if (wrapper->damage)
                 return error_set(error, -EBADMSG, "%s: %s", source->name, wrapper->damage);
 
-        for (size_t i = 0; i <= wrapper->n_layers; i++) {
-                const Gap *gap = &wrapper->gaps[i];
-
-                if (gap->lacks_marker)
+        for (size_t i = 0; source->erase_block > 0 && i <= wrapper->n_layers; i++)
+                if (gap_lacks_marker(&wrapper->gaps[i]))
                         return error_set(error, -EBADMSG,
                                          "%s: no overlay marker starts the first erase block of %" PRIu32
                                          " bytes after the image",
                                          source->name, source->erase_block);
-        }
 
         uint64_t excess = 0;
         for (size_t i = 0; i <= wrapper->n_layers; i++)

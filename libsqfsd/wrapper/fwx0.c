@@ -30,8 +30,10 @@ static int fwx0_detect(const LayerProbe *probe, WrapperLayer *layer, Error *erro
                 return r;
 
         uint32_t size = peek_be32(trailer + FIELD_SIZE);
-        if (memcmp(trailer, "FWx0", 4) != 0 || size < TRAILER_SIZE || size > room)
+        if (memcmp(trailer, "FWx0", 4) != 0)
                 return 0;
+        if (size < TRAILER_SIZE || size > room)
+                return layer_damaged(probe, layer, "the size in the FWx0 trailer does not fit the file");
 
         r = file_crc32(probe->file, covered, &crc, error);
         if (r < 0)

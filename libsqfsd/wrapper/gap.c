@@ -1,30 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Infers how the space after an image or a layer was padded, so that new content can be padded alike.
  *
- *     content | padding | marker | 0xff ... | marker | padding | foreign data | end of the region
+ *     content | padding | marker | padding | marker | padding | foreign data | end of the region
  *
- * Every part is optional. GapPadding is zeros, then 0xff as in erased flash. A marker is OpenWrt's
- * 0xdeadc0de, which tells the booting system where to create its writable JFFS2 overlay. It must start an
- * erase block, so a file that is meant for several flash chips has one for each erase block size. Foreign
- * data is whatever else follows, such as a kernel at a fixed offset.
+ * Every part is optional. Padding is zeros, then 0xff as in erased flash. The markers are OpenWrt's, which
+ * marker.c explains. Foreign data is whatever else follows, such as a kernel at a fixed offset.
  *
  * Nothing records the alignment that was used, nor where it was counted from. So the usual units are tried,
  * likeliest first, from each likely origin, and the first that gives the offset in the file is taken as the
- * rule. GapPadding that no rule explains is taken to be deliberate, and never shrinks.
+ * rule. Padding that no rule explains is taken to be deliberate, and never shrinks. It sets no limit.
  *
  * Foreign data never moves, since something that we cannot see may know its offset. It is the limit for the
  * content. */
 
 #include "wrapper/gap.h"
 
-#define MARKER "\xde\xad\xc0\xde"
-#define MARKER_SIZE 4
 #define PAGE 4096
-
-/* In rising order. */
-static const uint32_t erase_sizes[GAP_MARKERS_MAX] = {
-        KIB(4), KIB(8), KIB(16), KIB(64), KIB(128), KIB(256)
-};
 
 /* Several sizes often explain the same bytes, so these lists put the likeliest first. Zeros come from the
  * tools that make images and archives, 0xff from those that know about flash. */
@@ -33,20 +24,15 @@ static const uint32_t zero_units[N_UNITS] = { KIB(4), KIB(1), 1, 4, 16, 512, KIB
 static const uint32_t flash_units[N_UNITS] = { KIB(64), KIB(128), KIB(256), KIB(16), KIB(8),
                                                KIB(4),  KIB(1),   16,       4 };
 
-typedef struct OverlayMarkers {
-        uint64_t at[GAP_MARKERS_MAX];
-        size_t n;
-} OverlayMarkers;
-
 enum {
-        ORIGIN_CONTENT,
-        ORIGIN_REGION,
-        ORIGIN_FILE,
         ORIGIN_FLASH,
+        ORIGIN_FILE,
+        ORIGIN_REGION,
+        ORIGIN_CONTENT,
         N_ORIGINS,
 };
 
-/* The offsets that alignment may have been counted from. */
+/* The offsets that alignment may have been counted from, likeliest first. */
 typedef struct AlignmentOrigins {
         uint64_t at[N_ORIGINS];
 } AlignmentOrigins;
@@ -90,79 +76,42 @@ static int read_padding(const WrapperFile *file,
         return r;
 }
 
-/* Where markers go after the content: at the next boundary of each of the sizes, and once only. */
-static OverlayMarkers place_markers(uint32_t sizes, uint64_t base, uint64_t content_end) {
-        OverlayMarkers markers = {};
-
-        for (size_t i = 0; i < GAP_MARKERS_MAX; i++) {
-                uint64_t at = align_from(content_end, erase_sizes[i], base);
-
-                if ((sizes & erase_sizes[i]) && (markers.n == 0 || markers.at[markers.n - 1] != at))
-                        markers.at[markers.n++] = at;
-        }
-        return markers;
-}
-
-/* The erase block sizes that put the markers where they are, or none if no set does. */
-static uint32_t explain_markers(const OverlayMarkers *markers, uint64_t base, uint64_t content_end) {
-        uint32_t sizes = 0;
-
-        for (size_t i = 0; i < GAP_MARKERS_MAX; i++)
-                for (size_t j = 0; j < markers->n; j++)
-                        if (align_from(content_end, erase_sizes[i], base) == markers->at[j])
-                                sizes |= erase_sizes[i];
-
-        /* A single marker was most likely made for one size, even if its offset happens to suit several. */
-        for (size_t i = 0; i < N_UNITS && markers->n == 1; i++)
-                if (sizes & flash_units[i])
-                        return flash_units[i];
-        return place_markers(sizes, base, content_end).n == markers->n ? sizes : 0;
-}
-
-/* Moves `rest` past the markers and the padding after them, and `content_end` past the last. OverlayMarkers
- * that no erase block explains are left to count as foreign data. */
-static int read_markers(const WrapperFile *file,
-                        Span *rest,
-                        uint64_t *content_end,
-                        const AlignmentOrigins *origins,
-                        Gap *gap,
-                        Error *error) {
-        OverlayMarkers markers = {};
-        Span after = *rest;
-
-        while (markers.n < GAP_MARKERS_MAX) {
+/* Moves `rest` past the markers and the padding after each. */
+static int
+read_markers(const WrapperFile *file, Span *rest, const AlignmentOrigins *origins, Gap *gap, Error *error) {
+        while (gap->markers.n < MARKERS_MAX) {
                 uint8_t bytes[MARKER_SIZE];
 
-                int r = file_peek(file, after, bytes, sizeof(bytes), error);
-                if (r < 0)
-                        return r;
-                if (r == 0 || memcmp(bytes, MARKER, MARKER_SIZE) != 0)
-                        break;
+                int r = file_peek(file, *rest, bytes, sizeof(bytes), error);
+                if (r <= 0 || memcmp(bytes, MARKER, MARKER_SIZE) != 0)
+                        return MIN(r, 0);
 
-                markers.at[markers.n++] = after.start;
-                after.start += MARKER_SIZE;
-                r = read_padding(file, &after, origins, &gap->after_markers, error);
+                gap->between_markers = gap->markers.n > 0 ? gap->after_markers : gap->padding;
+                gap->markers.at[gap->markers.n++] = rest->start;
+                rest->start += MARKER_SIZE;
+                r = read_padding(file, rest, origins, &gap->after_markers, error);
                 if (r < 0)
                         return r;
         }
-        if (markers.n == 0)
-                return 0;
+        return 0;
+}
+
+static bool explain_markers(Gap *gap, const AlignmentOrigins *origins, const FlashLayout *flash) {
+        const OverlayMarkers *markers = &gap->markers;
+
+        for (size_t i = 0; i < N_ORIGINS; i++)
+                if (marker_rule_infer(markers, gap->span.start, origins->at[i], flash->erase_block, &gap->rule))
+                        return true;
 
         /* A header that is stripped before flashing shifts every boundary by a size that we do not know. So
          * the last resort is to count from a marker itself. */
-        uint64_t last = markers.at[markers.n - 1];
-        const uint64_t marker_origins[] = { gap->marker_base, 0, origins->at[ORIGIN_REGION],
-                                            origins->at[ORIGIN_CONTENT], last };
-        for (size_t i = 0; i < ELEMENTSOF(marker_origins) && gap->erase_sizes == 0; i++) {
-                gap->marker_base = marker_origins[i];
-                gap->erase_sizes = explain_markers(&markers, gap->marker_base, *content_end);
-        }
+        gap->misplaced_markers = flash->has_start || !flash->after_unknown;
+        return !gap->misplaced_markers && marker_rule_infer(markers, gap->span.start, markers->at[markers->n - 1],
+                                                            flash->erase_block, &gap->rule);
+}
 
-        if (gap->erase_sizes != 0) {
-                *rest = after;
-                *content_end = last + MARKER_SIZE;
-        }
-        return 0;
+static uint64_t end_of_markers(const OverlayMarkers *markers, uint64_t content_end) {
+        return markers->n > 0 ? markers->at[markers->n - 1] + MARKER_SIZE : content_end;
 }
 
 /* Data may itself begin with what looks like padding, as a MIPS kernel does with its zeros. So it is taken
@@ -185,26 +134,31 @@ int gap_read(const WrapperFile *file,
              const FlashLayout *flash,
              Gap *ret,
              Error *error) {
-        const AlignmentOrigins origins = { { [ORIGIN_CONTENT] = content.start,
-                                             [ORIGIN_REGION] = region.start,
-                                             [ORIGIN_FILE] = 0,
-                                             [ORIGIN_FLASH] = flash->start } };
-        Gap gap = { .span = { content.end, region.end },
-                    .foreign = region.end,
-                    .marker_base = flash->start };
+        const AlignmentOrigins origins = { {
+                [ORIGIN_FLASH] = flash->start,
+                [ORIGIN_FILE] = 0,
+                [ORIGIN_REGION] = region.start,
+                [ORIGIN_CONTENT] = content.start,
+        } };
+        Gap gap = { .span = { content.end, region.end }, .foreign = region.end };
         Span rest = gap.span;
 
         int r = read_padding(file, &rest, &origins, &gap.padding, error);
         if (r >= 0)
-                r = read_markers(file, &rest, &content.end, &origins, &gap, error);
+                r = read_markers(file, &rest, &origins, &gap, error);
         if (r < 0)
                 return r;
+        if (gap.markers.n > 0 && !explain_markers(&gap, &origins, flash)) {
+                rest.start = gap.markers.at[0];
+                gap.markers.n = 0;
+        }
 
-        Span padding = { content.end, rest.start };
+        Span padding = { end_of_markers(&gap.markers, content.end), rest.start };
+        gap.padding_end = padding.end;
         if (rest.start < rest.end)
                 gap.foreign = start_of_foreign_data(padding, &origins);
 
-        uint8_t fill = gap.erase_sizes ? gap.after_markers.fill : gap.padding.fill;
+        uint8_t fill = gap.markers.n > 0 ? gap.after_markers.fill : gap.padding.fill;
         gap.unit = explain_padding(padding, fill ? flash_units : zero_units, &origins);
         if (gap.unit == 0) {
                 gap.unit = PAGE;
@@ -217,27 +171,39 @@ int gap_read(const WrapperFile *file,
         return 0;
 }
 
-static uint64_t end_of_markers(const Gap *gap, uint64_t content_end) {
-        OverlayMarkers markers = place_markers(gap->erase_sizes, gap->marker_base, content_end);
-
-        return markers.n > 0 ? markers.at[markers.n - 1] + MARKER_SIZE : content_end;
+bool gap_lacks_marker(const Gap *gap) {
+        for (size_t i = 0; i < gap->markers.n; i++)
+                if (gap->markers.at[i] == marker_rule_overlay_start(&gap->rule, gap->span.start))
+                        return false;
+        return gap->markers.n > 0;
 }
 
 uint64_t gap_excess(const Gap *gap) {
-        uint64_t used = end_of_markers(gap, gap->span.start);
+        uint64_t used = end_of_markers(&gap->markers, gap->span.start);
 
         return used - MIN(used, gap->ceiling);
 }
 
+/* The device erases the marker's whole block. An old file that leaves less than that is not held to it. */
+static bool overlay_fits(const Gap *gap, uint64_t content_end) {
+        if (gap->markers.n == 0)
+                return true;
+
+        uint64_t start = marker_rule_overlay_start(&gap->rule, content_end);
+        return start + gap->rule.erase_block <= gap->ceiling ||
+               start <= marker_rule_overlay_start(&gap->rule, gap->span.start);
+}
+
 bool gap_plan(const Gap *gap, uint64_t content_end, uint64_t *ret_end) {
-        uint64_t used = end_of_markers(gap, content_end);
+        OverlayMarkers markers = marker_rule_apply(&gap->rule, content_end, gap->ceiling);
+        uint64_t used = end_of_markers(&markers, content_end);
         uint64_t end = MIN(align_from(used, gap->unit, gap->span.end), gap->ceiling);
 
         /* A file that is padded to its limit stays so. */
         if (gap->never_shrinks || gap_has_foreign_data(gap) || gap->span.end == gap->ceiling)
                 end = MAX(end, gap->span.end);
         *ret_end = end;
-        return used <= gap->ceiling;
+        return used <= gap->ceiling && overlay_fits(gap, content_end);
 }
 
 static int write_padding(const GapPadding *padding, Span span, const WrapperFile *output, Error *error) {
@@ -248,12 +214,12 @@ static int write_padding(const GapPadding *padding, Span span, const WrapperFile
 }
 
 int gap_write(const Gap *gap, const WrapperFile *input, Span span, const WrapperFile *output, Error *error) {
-        OverlayMarkers markers = place_markers(gap->erase_sizes, gap->marker_base, span.start);
+        OverlayMarkers markers = marker_rule_apply(&gap->rule, span.start, gap->ceiling);
         Span foreign = { gap->foreign, gap->span.end };
         int r;
 
         for (size_t i = 0; i < markers.n; i++) {
-                r = write_padding(i == 0 ? &gap->padding : &(GapPadding){ 1, 0, 0xff },
+                r = write_padding(i == 0 ? &gap->padding : &gap->between_markers,
                                   (Span){ span.start, markers.at[i] }, output, error);
                 if (r >= 0)
                         r = file_write(output, markers.at[i], MARKER, MARKER_SIZE, error);

@@ -4,10 +4,7 @@
 /* A gap lies between the end of some content, an image or a layer, and the end of the region that holds it.
  * gap.c explains its parts. Private to this folder. */
 
-#include "wrapper/file.h"
-
-/* One for each erase block size that OpenWrt marks. */
-#define GAP_MARKERS_MAX 6
+#include "wrapper/marker.h"
 
 /* Zeros up to the next multiple of `zero_unit` from `zero_base`, then `fill`. */
 typedef struct GapPadding {
@@ -17,8 +14,9 @@ typedef struct GapPadding {
 
 /* What the layers, or the user, know about the flash. */
 typedef struct FlashLayout {
+        uint64_t start; /* an offset in the file that lands on the start of an erase block, or 0 */
         bool has_start;
-        uint64_t start;       /* an offset in the file that lands on the start of an erase block */
+        bool after_unknown; /* bytes that are not understood come first, and may not be flashed */
         uint32_t erase_block; /* or 0 */
 } FlashLayout;
 
@@ -26,13 +24,13 @@ typedef struct Gap {
         Span span;
         GapPadding padding; /* right after the content */
 
-        /* A marker goes at the first boundary of each erase block size, counted from `marker_base`. */
-        uint32_t erase_sizes; /* powers of two, ORed together; 0 without markers */
-        uint64_t marker_base;
-        GapPadding after_markers;
-        bool lacks_marker; /* there are markers, but none for the flash's erase block */
+        OverlayMarkers markers;
+        MarkerRule rule; /* for the new markers */
+        GapPadding between_markers, after_markers;
+        bool misplaced_markers; /* no erase block explains them, so they count as foreign data */
 
-        uint64_t foreign; /* where data that is not understood starts, or span.end */
+        uint64_t foreign;     /* where data that is not understood starts, or span.end */
+        uint64_t padding_end; /* at or after that, since the data may begin with what looks like padding */
         uint64_t ceiling; /* what content and markers must not pass, or UINT64_MAX; rebuild.c sets it */
 
         /* Without foreign data, the gap's end moves with the content, by a multiple of `unit`. */
@@ -52,6 +50,9 @@ int gap_read(const WrapperFile *file,
 static inline bool gap_has_foreign_data(const Gap *gap) {
         return gap->foreign < gap->span.end;
 }
+
+/* Whether there are markers, but none for the rule's erase block. */
+bool gap_lacks_marker(const Gap *gap);
 
 /* By how many bytes the old content and its markers pass the ceiling. */
 uint64_t gap_excess(const Gap *gap);

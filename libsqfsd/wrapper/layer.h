@@ -152,7 +152,8 @@ static inline int layer_refuse(const LayerProbe *probe, WrapperLayer *layer, con
         return 1;
 }
 
-/* The same for one too damaged to say where its parts lie, as when its length passes the file's end. */
+/* The same for one too damaged to say where its parts lie, as when its length passes the file's end.
+ * Nothing is looked for inside it. */
 static inline int layer_damaged(const LayerProbe *probe, WrapperLayer *layer, const char *damage) {
         layer->damage = damage;
         return layer_refuse(probe, layer, NULL);

@@ -10,6 +10,7 @@ core_sources += files(
         'fwx0.c',
         'gap.c',
         'locate.c',
+        'marker.c',
         'open.c',
         'partitions.c',
         'rebuild.c',

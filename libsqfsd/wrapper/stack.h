@@ -24,7 +24,7 @@ struct Wrapper {
         Gap gaps[LAYERS_MAX + 1];
         size_t n_layers;
 
-        const char *kinds[LAYERS_MAX + 4]; /* the layers, a kernel after them, and what the gaps hold */
+        const char *kinds[LAYERS_MAX + 5]; /* the layers, a kernel after them, and what the gaps hold */
         size_t n_kinds;
         bool unknown;
 

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
 /* Broadcom's TRX: a little-endian header with the length of the whole, a CRC of all that follows the CRC,
- * and the offsets of three partitions, or of four in version 2. An offset of 0 is unused. */
+ * and the offsets of three partitions, or of four in version 2. An offset of 0 is unused.
+ *
+ * The length need not reach the end of what is flashed. It may leave out the overlay marker, or the root file
+ * system too, so that the CRC still holds once the device has written to its overlay. */
 
 #include "wrapper/layer.h"
+#include "wrapper/marker.h"
 
 #define TRX_MAGIC 0x48445230 /* "HDR0" */
 #define FIELD_LENGTH 4
@@ -59,18 +63,26 @@ static Span find_partition(const uint8_t *header, Span whole, uint64_t position)
 }
 
 /* A partition after the image keeps the alignment that its offset has, up to 64 KiB, and moves only to make
- * room. But one that starts with OpenWrt's overlay marker (see gap.c) also follows an image that shrinks. */
+ * room. But one that starts with OpenWrt's overlay marker (see marker.c) also follows an image that shrinks. */
 static int plan_next_partition(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint64_t offset = layer->rest - layer->span.start;
-        uint8_t first[4] = {};
+        uint8_t first[MARKER_SIZE] = {};
 
         int r = file_peek(probe->file, (Span){ layer->rest, layer->span.end }, first, sizeof(first), error);
         if (r <= 0)
                 return r;
 
         layer->unit = MIN(offset & -offset, KIB(64));
-        layer->never_shrinks = peek_be32(first) != 0xdeadc0de;
+        layer->never_shrinks = memcmp(first, MARKER, MARKER_SIZE) != 0;
         return 0;
+}
+
+/* That tells a header with a wrong length from a stray magic. */
+static bool lists_image(const uint8_t *header, const LayerProbe *probe) {
+        for (unsigned i = 0; i < count_partitions(header); i++)
+                if (probe->region.start + peek_le32(header + FIELD_OFFSET(i)) == probe->image.start)
+                        return true;
+        return false;
 }
 
 static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
@@ -84,23 +96,26 @@ static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
 
         uint64_t body = probe->region.start + FIELD_OFFSET(count_partitions(header));
         layer->span = (Span){ probe->region.start, probe->region.start + peek_le32(header + FIELD_LENGTH) };
-        if (peek_le16(header + FIELD_VERSION) > 2 || layer->span.end < body || probe->image.start < body ||
-            layer->span.end > probe->region.end)
+        if (peek_le16(header + FIELD_VERSION) > 2 || probe->image.start < body)
                 return 0;
-        if (layer->span.end <= probe->image.start)
-                return 1;
+        if (layer->span.end < body || layer->span.end > probe->region.end)
+                return lists_image(header, probe)
+                               ? layer_damaged(probe, layer, "the length in the TRX header does not fit the file")
+                               : 0;
 
         r = trx_crc(probe->file, layer->span.start, header, &crc, error);
         if (r < 0)
                 return r;
         state->crc_inversion = layer_check_crc(layer, peek_le32(header + FIELD_CRC), crc,
                                                "the TRX checksum does not match");
+        layer->flash_start = layer->span.start;
+        if (layer->span.end <= probe->image.start)
+                return 1;
 
         layer->inner = find_partition(header, layer->span, probe->image.start);
         layer->rest = layer->inner.end;
         layer->growth_max = UINT32_MAX - span_size(layer->span);
         layer->expects_other_data = true;
-        layer->flash_start = layer->span.start;
 
         r = plan_next_partition(probe, layer, error);
         return r < 0 ? r : 1;

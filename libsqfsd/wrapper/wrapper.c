@@ -62,6 +62,12 @@ static void mark_unknown(Wrapper *wrapper) {
         add_kind(wrapper, "unknown");
 }
 
+/* The same for bytes before the image. */
+static void mark_unknown_header(Wrapper *wrapper) {
+        wrapper->flash.after_unknown = true;
+        mark_unknown(wrapper);
+}
+
 /* The first reason is the one that is kept. */
 _printf_(2, 3) static void refuse(Wrapper *wrapper, const char *format, ...) {
         va_list arguments;
@@ -186,8 +192,10 @@ static void note_layer(Wrapper *wrapper, const WrapperLayer *layer) {
         const LayerSignature *signature = &layer->signature;
 
         add_kind(wrapper, layer->name);
-        if (layer->flash_start != OFFSET_UNKNOWN)
-                wrapper->flash = (FlashLayout){ true, layer->flash_start, wrapper->flash.erase_block };
+        if (layer->flash_start != OFFSET_UNKNOWN) {
+                wrapper->flash.start = layer->flash_start;
+                wrapper->flash.has_start = true;
+        }
         if (layer->erase_block > 0 && wrapper->source.erase_block == 0)
                 wrapper->flash.erase_block = layer->erase_block;
 
@@ -199,31 +207,6 @@ static void note_layer(Wrapper *wrapper, const WrapperLayer *layer) {
                 refuse(wrapper, "any change would break %s; %s", signature->name, signature->way_out);
 }
 
-/* Reads the gap from the end of `content`, the next layer or the image, to the end of the region. */
-static int add_gap(Wrapper *wrapper, Span content, Span region, Error *error) {
-        const WrapperLayer *outer = wrapper->n_layers > 0 ? wrapper->layers[wrapper->n_layers - 1] : NULL;
-        Gap *gap = &wrapper->gaps[wrapper->n_layers];
-
-        int r = gap_read(&wrapper->source.file, content, region, &wrapper->flash, gap, error);
-        if (r < 0)
-                return r;
-
-        gap->never_shrinks |= outer ? outer->never_shrinks : wrapper->source.fixed_size;
-        if (gap->erase_sizes)
-                add_kind(wrapper, "deadc0de");
-        if (!gap_has_foreign_data(gap))
-                return 0;
-
-        r = verity_detect(&wrapper->source.file, (Span){ gap->foreign, region.end }, error);
-        if (r > 0) {
-                add_kind(wrapper, "dm-verity");
-                refuse(wrapper,
-                       "a dm-verity hash tree follows the image, and the root hash that vouches for it is kept elsewhere");
-        } else
-                mark_unknown(wrapper);
-        return r;
-}
-
 /* A layer that ends before the image may be followed by padding. */
 static int step_over(const WrapperLayer *layer, LayerProbe *probe, Error *error) {
         Span rest = { layer->span.end, probe->image.start };
@@ -233,6 +216,61 @@ static int step_over(const WrapperLayer *layer, LayerProbe *probe, Error *error)
                 r = file_skip(probe->file, &rest, 0xff, error);
         probe->region.start = rest.start;
         return r;
+}
+
+/* Returns 1 if the span has nothing but a kernel's uImage or FIT, and padding. Such a kernel stays where the
+ * boot loader expects it, and its checksums do not cover the image. */
+static int read_kernel_after(Wrapper *wrapper, Span span, Error *error) {
+        LayerProbe probe = { &wrapper->source.file, span, { span.end, span.end } };
+        WrapperLayer kernel;
+
+        int r = detect(&layer_uimage, &probe, &kernel, error) ?: detect(&layer_fit, &probe, &kernel, error);
+        if (r <= 0)
+                return r;
+
+        bool sound = !layer_holds_image(&kernel) && !kernel.refusal;
+        if (sound && kernel.damage)
+                mark_damaged(wrapper, "the kernel after the image has a wrong checksum");
+        if (sound) {
+                add_kind(wrapper, kernel.type->name);
+                r = step_over(&kernel, &probe, error);
+        }
+        layer_done(&kernel);
+        return r < 0 ? r : sound && probe.region.start == span.end;
+}
+
+static int read_foreign_data(Wrapper *wrapper, const Gap *gap, Error *error) {
+        int r = verity_detect(&wrapper->source.file, (Span){ gap->foreign, gap->span.end }, error);
+        if (r > 0) {
+                add_kind(wrapper, "dm-verity");
+                refuse(wrapper,
+                       "a dm-verity hash tree follows the image, and the root hash that vouches for it is kept elsewhere");
+        }
+        if (r == 0)
+                r = read_kernel_after(wrapper, (Span){ gap->padding_end, gap->span.end }, error);
+        if (r == 0)
+                mark_unknown(wrapper);
+        return MIN(r, 0);
+}
+
+/* Reads the gap from the end of `content`, the next layer or the image, to the end of the region. */
+static int add_gap(Wrapper *wrapper, Span content, Span region, Error *error) {
+        const WrapperLayer *outer = wrapper->n_layers > 0 ? wrapper->layers[wrapper->n_layers - 1] : NULL;
+        Gap *gap = &wrapper->gaps[wrapper->n_layers];
+
+        /* Layers that were stepped over count towards the alignment. */
+        region.start = outer ? outer->inner.start : 0;
+
+        int r = gap_read(&wrapper->source.file, content, region, &wrapper->flash, gap, error);
+        if (r < 0)
+                return r;
+
+        gap->never_shrinks |= outer ? outer->never_shrinks : wrapper->source.fixed_size;
+        if (gap->markers.n > 0)
+                add_kind(wrapper, "deadc0de");
+        if (gap->misplaced_markers)
+                mark_damaged(wrapper, "the overlay marker does not start the first erase block after the image");
+        return gap_has_foreign_data(gap) ? read_foreign_data(wrapper, gap, error) : 0;
 }
 
 static int step_into(Wrapper *wrapper, const WrapperLayer *layer, LayerProbe *probe, Error *error) {
@@ -272,17 +310,19 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                 WrapperLayer *kept = &wrapper->found[wrapper->n_found++];
                 *kept = layer;
                 if (layer.span.start > probe.region.start || layer.may_hide_checksums)
-                        mark_unknown(wrapper);
+                        mark_unknown_header(wrapper);
                 note_layer(wrapper, kept);
 
                 r = layer_holds_image(kept) ? step_into(wrapper, kept, &probe, error)
                                             : step_over(kept, &probe, error);
                 if (r < 0 || !span_contains(probe.region, probe.image))
                         return r;
+                if (kept->damage && kept->inner.start == probe.image.start && kept->rest == kept->span.end)
+                        break;
         }
 
         if (probe.region.start < probe.image.start)
-                mark_unknown(wrapper);
+                mark_unknown_header(wrapper);
         return add_gap(wrapper, probe.image, probe.region, error);
 }
 
