@@ -6,6 +6,9 @@
 
 #include "wrapper/stack.h"
 
+/* Linux refuses to mount a smaller one. */
+#define JFFS2_BLOCKS_MIN 5
+
 int wrapper_check_refusal(const Wrapper *wrapper, Error *error) {
         if (!wrapper_refusal(wrapper))
                 return 0;
@@ -63,6 +66,35 @@ int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *rep
         return report_warn(report, "unknown-limit",
                            "the file grew, and does not say how much the device's flash can take", example,
                            error);
+}
+
+/* The erase blocks from the marker to the limit, or UINT64_MAX without either. */
+static uint64_t count_overlay_blocks(const Wrapper *wrapper) {
+        for (size_t i = 0; i <= wrapper->n_layers; i++) {
+                const Gap *gap = &wrapper->gaps[i];
+                if (gap->markers.n == 0 || gap->ceiling == UINT64_MAX)
+                        continue;
+
+                uint64_t start = marker_rule_overlay_start(&gap->rule, gap->span.start);
+                return (gap->ceiling - MIN(start, gap->ceiling)) / gap->rule.erase_block;
+        }
+        return UINT64_MAX;
+}
+
+int wrapper_check_overlay(const Wrapper *wrapper, const Wrapper *result, Report *report, Error *error) {
+        uint64_t n_blocks = count_overlay_blocks(result);
+        _cleanup_free_ char *example = NULL;
+
+        /* One that was too small already is no news. */
+        if (n_blocks >= JFFS2_BLOCKS_MIN || count_overlay_blocks(wrapper) < JFFS2_BLOCKS_MIN)
+                return 0;
+
+        if (asprintf(&example, "%s, where it has %" PRIu64 " of the %d that JFFS2 needs", result->source.name,
+                     n_blocks, JFFS2_BLOCKS_MIN) < 0)
+                return error_oom(error);
+        return report_warn(report, "small-overlay",
+                           "the overlay has too few erase blocks left, so the device may not keep its settings",
+                           example, error);
 }
 
 int wrapper_verify(const Wrapper *wrapper, Error *error) {

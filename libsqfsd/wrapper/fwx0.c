@@ -10,39 +10,63 @@
 #define FIELD_TYPE 8
 #define FIELD_SIZE 12
 #define TYPE_SIGNATURE 0
+#define PADDING_MAX 4096
 
 typedef struct Fwx0State {
         uint32_t crc_inversion;
 } Fwx0State;
 
-static int fwx0_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
-        Fwx0State *state = layer->state;
-        uint64_t room = probe->region.end - probe->image.end;
-        uint8_t trailer[TRAILER_SIZE];
-        uint32_t crc = 0;
+/* Returns 1 with the trailer that ends the span. A layer around it may have added padding, such as a TRX's
+ * zeros up to the next 4K, so the span's end is moved back over that. */
+static int find_trailer(const WrapperFile *file, Span *span, uint8_t ret[TRAILER_SIZE], Error *error) {
+        uint8_t tail[PADDING_MAX + TRAILER_SIZE];
+        size_t size = MIN(span_size(*span), sizeof(tail));
 
-        if (room < TRAILER_SIZE)
+        if (size < TRAILER_SIZE)
                 return 0;
 
-        Span covered = { probe->region.start, probe->region.end - TRAILER_SIZE };
-        int r = file_read(probe->file, covered.end, trailer, sizeof(trailer), error);
+        int r = file_read(file, span->end - size, tail, size, error);
         if (r < 0)
                 return r;
 
-        uint32_t size = peek_be32(trailer + FIELD_SIZE);
-        if (memcmp(trailer, "FWx0", 4) != 0)
-                return 0;
-        if (size < TRAILER_SIZE || size > room)
-                return layer_damaged(probe, layer, "the size in the FWx0 trailer does not fit the file");
+        for (size_t end = size; end >= TRAILER_SIZE; end--) {
+                if (memcmp(tail + end - TRAILER_SIZE, "FWx0", 4) == 0) {
+                        memcpy(ret, tail + end - TRAILER_SIZE, TRAILER_SIZE);
+                        span->end -= size - end;
+                        return 1;
+                }
+                if (tail[end - 1] != 0)
+                        break;
+        }
+        return 0;
+}
 
-        r = file_crc32(probe->file, covered, &crc, error);
+static int fwx0_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        Fwx0State *state = layer->state;
+        Span after = { probe->image.end, probe->region.end };
+        uint8_t trailer[TRAILER_SIZE];
+        uint32_t crc = 0;
+
+        int r = find_trailer(probe->file, &after, trailer, error);
+        if (r <= 0)
+                return r;
+
+        /* Before padding, a trailer that does not match belongs to a layer further in. */
+        bool padded = after.end < probe->region.end;
+        uint32_t size = peek_be32(trailer + FIELD_SIZE);
+        if (size < TRAILER_SIZE || size > span_size(after))
+                return padded ? 0 : layer_damaged(probe, layer, "the size in the FWx0 trailer does not fit the file");
+
+        r = file_crc32(probe->file, (Span){ probe->region.start, after.end - TRAILER_SIZE }, &crc, error);
         if (r < 0)
                 return r;
         state->crc_inversion = layer_check_crc(layer, peek_be32(trailer + FIELD_CRC), crc,
                                                "the checksum in the FWx0 trailer does not match");
+        if (padded && layer->damage)
+                return 0;
 
-        layer->span = probe->region;
-        layer->rest = probe->region.end - size;
+        layer->span = (Span){ probe->region.start, after.end };
+        layer->rest = after.end - size;
         layer->inner = (Span){ probe->region.start, layer->rest };
         if (trailer[FIELD_TYPE] == TYPE_SIGNATURE)
                 layer->signature = (LayerSignature){

@@ -285,6 +285,11 @@ static int step_into(Wrapper *wrapper, const WrapperLayer *layer, LayerProbe *pr
         return r;
 }
 
+/* What layer_damaged() reports. It leaves the region's end as it was, so a trailer would be found again. */
+static bool hides_layers(const WrapperLayer *layer, const LayerProbe *probe) {
+        return layer->damage && layer->inner.start == probe->image.start && layer->rest == layer->span.end;
+}
+
 static int read_layers(Wrapper *wrapper, Error *error) {
         const WrapperSource *source = &wrapper->source;
         LayerProbe probe = {
@@ -317,7 +322,7 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                                             : step_over(kept, &probe, error);
                 if (r < 0 || !span_contains(probe.region, probe.image))
                         return r;
-                if (kept->damage && kept->inner.start == probe.image.start && kept->rest == kept->span.end)
+                if (hides_layers(kept, &probe))
                         break;
         }
 

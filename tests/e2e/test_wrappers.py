@@ -2,14 +2,17 @@
 """scan, and what repack does with all that surrounds an image."""
 
 import functools
+import itertools
 import random
 import re
 import struct
 
 import pytest
 
-from support import firmware
-from support.firmware import KERNEL, MARKER, Rejected, fwx0, pad, sysupgrade, trx, uimage, with_markers
+from support import checkers, firmware
+from support.checkers import Rejected
+from support.checkers.tar import members
+from support.firmware import KERNEL, MARKER, fwx0, pad, sysupgrade, trx, uimage, with_markers
 from support.programs import BUILD, run, sqfsctl, sqfsctl_error, sqfsctl_json
 
 K64 = 65536
@@ -38,17 +41,22 @@ def scan(data):
 
 
 def replace(data, new, *flags, status=0):
-    """The output (or the error's message), and the kinds of warning."""
+    """The output (or the error's message), and the kinds of warning but for that of growth."""
     command = ["repack", save(data), "out", "--force", "--replace-image", save(new, "new"), *flags]
     result = sqfsctl_json(*command, status=status)
     outcome = result["error"]["message"] if status else load("out")
-    return outcome, [warning["kind"] for warning in result["warnings"]]
+    return outcome, [warning["kind"] for warning in result["warnings"] if warning["kind"] != "unknown-limit"]
 
 
-def openwrt_trx(root):
+def openwrt_trx(root, units=(K64,)):
     body = trx(b"loader", KERNEL, root, align=1024)
     end = body.index(root) + len(root)
-    return firmware.seal_trx(pad(pad(body[:end], K64) + MARKER, 4096))
+    return firmware.seal_trx(pad(firmware.with_chain(body[:end], units), 4096))
+
+
+def trx_before_its_marker(root):
+    """The length leaves the marker out, so that the CRC holds once the overlay is there."""
+    return pad(firmware.seal_trx(openwrt_trx(root)[:-4096]) + MARKER, 4096)
 
 
 def kernel_then(root):
@@ -71,6 +79,16 @@ RECIPES = {
     "multi-file uimage": (lambda root: firmware.multi_uimage(KERNEL, root, b"device tree"), ["uimage"]),
     "trx": (lambda root: trx(KERNEL, root), ["trx"]),
     "trx with a marker": (openwrt_trx, ["trx", "deadc0de"]),
+    "trx with a chain": (lambda root: openwrt_trx(root, [K64, 4096, K64, K64]), ["trx", "deadc0de"]),
+    "trx before its marker": (trx_before_its_marker, ["trx", "deadc0de"]),
+    "a chain from 4K": (
+        lambda root: firmware.with_chain(kernel_then(root), [4096, 4096, K64, K64]),
+        ["uimage", "deadc0de"],
+    ),
+    "a kernel after the markers": (
+        lambda root: with_markers(root, [K64]).ljust(8 * K64, b"\xff") + pad(kernel_then(b""), K64, b"\xff"),
+        ["deadc0de", "uimage"],
+    ),
     "trx with the marker as a partition": (lambda root: trx(root, MARKER, align=K64), ["trx"]),
     "sysupgrade for NOR": (
         lambda root: fwx0(with_markers(kernel_then(root), [K64])),
@@ -130,6 +148,61 @@ def test_independent_checks_accept_an_edit_and_reject_a_flipped_byte(wrap, check
     assert "already wrong" in replace(flipped, image(OLD), status=1)[0]
 
 
+@pytest.mark.parametrize(
+    ("wrap", "at", "words"),
+    [
+        (lambda root: trx(KERNEL, root), 100, "TRX checksum"),
+        (lambda root: trx(KERNEL, root), 7, "length in the TRX header"),
+        (lambda root: trx(KERNEL) + root, 100, "TRX checksum"),
+        (fwx0, -20, "checksum in the FWx0"),
+        (fwx0, -4, "size in the FWx0"),
+        (sysupgrade, 0, "tar header"),
+        (lambda root: firmware.tar({"sysupgrade-a/root": root, "sysupgrade-a/z": b"z"}), b"a/z", "tar header"),
+    ],
+)
+def test_verify_and_the_checkers_find_the_same_damage(wrap, at, words):
+    data = bytearray(wrap(pad(image(OLD), 1024)))
+    assert checkers.walk(bytes(data))
+    sqfsctl("verify", save(data))
+
+    data[data.index(at) if isinstance(at, bytes) else at] ^= 1
+    with pytest.raises(Rejected):
+        checkers.walk(bytes(data))
+    assert words in sqfsctl_error("verify", save(data))
+    assert words in replace(data, image(SMALLER), status=1)[0]
+
+
+def up_to_the_trailer(data):
+    return data[: data.rindex(b"FWx0") + 16]
+
+
+PAYLOADS = {
+    "tar": lambda data: members(data)["sysupgrade-test/root"],
+    "trx": lambda data: firmware.check_trx(data)[1],
+    "fwx0": lambda data: firmware.check_fwx0(up_to_the_trailer(data)),
+    "uimage": firmware.check_uimage,
+}
+
+
+def test_wrappers_nest_in_any_order():
+    layers = {
+        "tar": sysupgrade,
+        "trx": lambda data: trx(KERNEL, data),
+        "fwx0": fwx0,
+        "uimage": uimage,
+    }
+    for order in itertools.permutations(layers, 3):
+        data = pad(image(OLD), 1024)
+        for name in reversed(order):
+            data = layers[name](data)
+        kinds = [kind.removeprefix("sysupgrade-") for kind in scan(data)[0]["wrapper"]]
+        new = replace(data, image(LARGER))[0]
+        assert sorted(kinds) == sorted(order) and image(LARGER) in new
+        for name in order:
+            new = PAYLOADS[name](new)
+        assert new.startswith(image(LARGER))
+
+
 def test_u_boots_own_tools_agree():
     save(image(OLD), "root")
     run("mkimage", "-A", "mips", "-T", "multi", "-C", "none", "-d", f"{save(KERNEL, 'k')}:root:k", "multi")
@@ -184,6 +257,9 @@ def test_signatures_are_kept_and_reported_as_stale():
     assert replace(signed(image(OLD)), image(LARGER)) == (signed(image(LARGER)), ["stale-signature"])
     assert "--strict" in replace(signed(image(OLD)), image(LARGER), "--strict", status=1)[0]
 
+    summed = firmware.tar({"sysupgrade-a/root": pad(image(OLD), 1024), "sysupgrade-a/root.md5sum": b"0"})
+    assert replace(summed, image(SMALLER))[1] == ["stale-signature"]
+
     runtime = firmware.appimage_runtime(b"-----BEGIN PGP")
     assert replace(runtime + image(OLD), image(SMALLER)) == (runtime + image(SMALLER), ["stale-signature"])
 
@@ -218,8 +294,24 @@ def test_zeros_that_begin_a_kernel_are_not_room():
     assert scan(pad(image(OLD), K64) + bytes(0x400) + KERNEL)[0]["room"] == 2 * K64 - len(image(OLD))
 
 
-def test_a_padded_partition_does_not_grow():
-    assert " bytes over" in replace(image(SMALLER).ljust(3 * K64, b"\xff"), image(LARGER), status=1)[0]
+@pytest.mark.parametrize(
+    ("wrap", "is_firmware"),
+    [
+        (lambda root: root.ljust(3 * K64, b"\xff"), True),
+        (lambda root: trx(KERNEL, root), True),
+        (sysupgrade, True),
+        (lambda root: pad(root, 4096), False),
+        (lambda root: firmware.appimage_runtime() + root, False),
+    ],
+    ids=["padded", "trx", "sysupgrade", "bare", "appimage"],
+)
+def test_firmware_that_grows_without_a_limit_gets_a_warning(wrap, is_firmware):
+    (found,) = scan(wrap(image(SMALLER)))
+    assert (found["limit"], found["limit_source"], found["room"]) == (None, None, None)
+    for size in (SMALLER, LARGER):
+        result = sqfsctl_json("repack", "in", "out", "-f", "--replace-image", save(image(size), "new"))
+        kinds = [warning["kind"] for warning in result["warnings"]]
+        assert kinds == ["unknown-limit"] * (is_firmware and size == LARGER)
 
 
 def test_an_unknown_wrapper_is_never_overwritten_in_place():
@@ -337,13 +429,14 @@ def test_a_file_without_an_image_is_named_for_what_it_is():
 
 
 def test_scan_speaks_to_people():
-    text = sqfsctl("scan", save(trx(KERNEL, image(OLD)).ljust(8 * K64, b"\xff"))).stdout.decode()
+    text = sqfsctl("scan", save(trx(KERNEL, image(OLD)).ljust(8 * K64, b"\xff") + kernel_then(b""))).stdout.decode()
     room = 8 * K64 - 20036 - len(image(OLD))
     for line in (
         "Offset: +20036 ",
         "Format: +SquashFS 4.0, little",
         "Codec: +xz",
-        "Wrapper: +trx$",
+        "Wrapper: +trx, uimage$",
+        "Limit: +524288 .*, from the data that follows the image$",
         f"Room: +{room} ",
     ):
         assert re.search(f"^{line}", text, re.MULTILINE), text

@@ -9,7 +9,9 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from support.checkers import Rejected, require  # noqa: F401
+from support.checkers import require
+from support.checkers.fwx0 import check as check_fwx0  # noqa: F401
+from support.checkers.trx import check as check_trx  # noqa: F401
 from support.programs import run
 
 MARKER = b"\xde\xad\xc0\xde"
@@ -45,6 +47,13 @@ def with_markers(data, erase_sizes):
     """What OpenWrt's padjffs2 makes: a marker at the first boundary of each size."""
     for position in sorted({len(data) + -len(data) % size for size in erase_sizes}):
         data = data.ljust(position, b"\xff") + MARKER
+    return data
+
+
+def with_chain(data, units):
+    """What releases up to 10.03 made: zeros to the next boundary and a marker, once for each unit."""
+    for unit in units:
+        data = pad(data, unit) + MARKER
     return data
 
 
@@ -92,24 +101,9 @@ def trx(*partitions, version=1, align=4):
     return seal_trx(pad(header + data[len(header) :], 4096))
 
 
-def check_trx(data):
-    """Returns the partitions."""
-    magic, length, crc, _, version = struct.unpack_from("<4sIIHH", data)
-    require(magic == b"HDR0" and length <= len(data) and trx_crc(data[:length]) == crc, "TRX CRC")
-    offsets = [offset for offset in struct.unpack_from(f"<{2 + version}I", data, 16) if offset]
-    return [data[start:end] for start, end in zip(offsets, [*offsets[1:], length], strict=True)]
-
-
 def fwx0(data, chunk=bytes(8) + b'{"supported_devices":["test"]}', kind=1):
     crc = zlib.crc32(data + chunk) ^ 0xFFFFFFFF
     return data + chunk + struct.pack(">4sIB3xI", b"FWx0", crc, kind, len(chunk) + 16)
-
-
-def check_fwx0(data):
-    """Returns what precedes the last chunk."""
-    magic, crc, _, size = struct.unpack(">4sIB3xI", data[-16:])
-    require(magic == b"FWx0" and zlib.crc32(data[:-16]) ^ 0xFFFFFFFF == crc, "FWx0 CRC")
-    return data[:-size]
 
 
 def tar(members, dialect=tarfile.GNU_FORMAT):
