@@ -69,8 +69,14 @@ unless the mount had the option *userxattr*.
 
 # MAKING IT FIT
 
-An image that no longer fits its wrapper, or an output larger than *--max-size*, is refused with the number of
-bytes that it is over. *-c* or *-b* compresses the whole image again, which with *--preset small* may win them
+*scan* gives the *limit*, which is the size of the flash partition or other space that has to take the image, and
+where it comes from: a header, a kernel's device tree, a partition table, data that follows the image, or the end
+of a block device. The *room* is what the image can still grow by. Padding does not tell the limit. Where none is
+known, firmware that grows gets the warning *unknown-limit*; look up the device's partition, and give it as
+*--max-size*.
+
+An image that passes the limit, or an output larger than *--max-size*, is refused with the number of bytes that it
+is over. *-c* or *-b* compresses the whole image again, which with *--preset small* may win them
 back:
 
 ```
@@ -144,20 +150,33 @@ it lies and can be updated. *--image-only* writes the image alone.
 A real file is one that a vendor or project published. The results were checked as the formats' loaders check
 them, but *no device was booted*.
 
-Wrappers may nest, and a TRX or uImage header is also found behind a vendor's own. One whose checksum is
-already wrong is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
+Wrappers may nest in any order, and a TRX or uImage header is also found behind a vendor's own. A wrong checksum,
+length or overlay marker fails *verify*, and such a file is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
 extracted. dm-verity is recognised by its superblock right after the image.
 
 No file records how it was padded, so that is inferred:
 
-- Padding keeps its byte, 0 or 0xFF, and its alignment, up to 256K. A file with more padding than that explains
-  is taken for a flash partition, and keeps its size.
-- Overlay markers move to the first boundary of each erase block size that explains the old ones. A single
-  marker stands for 64K blocks if it can. A device with larger blocks may then find no marker.
+- Padding keeps its byte, 0 or 0xFF, and its alignment, up to 256K. A file with more padding than that explains,
+  or one that is padded to its limit, does not shrink.
 - Data after the padding may itself begin with zeros, so the room ends at the last 4K boundary before it.
 
-No signature is made anew: one in an FWx0 trailer or an AppImage is kept, with the warning *stale-signature*.
+No signature is made anew. One that the file can do without is kept, with the warning *stale-signature*, which names
+it and the way out. So is a member of a tar that is named like a checksum or signature.
 Keep the original file, and know how to recover the device, before flashing.
+
+# THE OVERLAY MARKER
+
+OpenWrt makes its writable overlay from the first erase block after the image, which has to start with the bytes
+de ad c0 de. Erase blocks count from where the file is flashed: from a TRX's own header, say, and not from a
+vendor's before it. A file may have a chain of markers for several flash chips. The whole chain moves when the image
+grows or shrinks, but for markers of larger blocks that would pass the limit.
+
+The file does not say which size the device has. It is taken to be 64K if a marker allows that, so a device with
+larger blocks may find no marker where the file had only one. *--erase-block* overrides the guess.
+
+The room ends one erase block before the limit. JFFS2 needs five, and an edit that takes the overlay below that gets the
+warning *small-overlay*: the device would boot, but forget its settings. On a device that is already flashed, an image
+that ends in another erase block loses the overlay that follows it.
 
 # OLD AND VENDOR FORMATS
 

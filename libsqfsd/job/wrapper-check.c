@@ -66,7 +66,7 @@ int repack_check_result(const JobRun *run,
         _cleanup_(wrapper_freep) Wrapper *wrapper = NULL;
 
         if (!wrapper_kind(original, 0))
-                return 0;
+                return wrapper_check_growth(original, result->file_size, run->report, error);
 
         int r = job_open_wrapper(run, result, &wrapper, error);
         if (r < 0)
@@ -75,5 +75,6 @@ int repack_check_result(const JobRun *run,
         r = wrapper_verify(wrapper, error) ?: check_kinds_remain(original, wrapper, error);
         if (r < 0)
                 return error_prefix(error, r, "nothing is written, since the result would be unsound");
-        return wrapper_check_growth(original, result->file_size, run->report, error) ?: wrapper_check_overlay(original, wrapper, run->report, error);
+        return wrapper_check_growth(original, result->file_size, run->report, error)
+                       ?: wrapper_check_overlay(original, wrapper, run->report, error);
 }

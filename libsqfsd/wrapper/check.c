@@ -89,12 +89,14 @@ int wrapper_check_overlay(const Wrapper *wrapper, const Wrapper *result, Report 
         if (n_blocks >= JFFS2_BLOCKS_MIN || count_overlay_blocks(wrapper) < JFFS2_BLOCKS_MIN)
                 return 0;
 
-        if (asprintf(&example, "%s, where it has %" PRIu64 " of the %d that JFFS2 needs", result->source.name,
-                     n_blocks, JFFS2_BLOCKS_MIN) < 0)
+        if (asprintf(&example, "%s, where it has %" PRIu64 " of the %d that JFFS2 needs",
+                     result->source.name, n_blocks, JFFS2_BLOCKS_MIN) < 0)
                 return error_oom(error);
-        return report_warn(report, "small-overlay",
-                           "the overlay has too few erase blocks left, so the device may not keep its settings",
-                           example, error);
+        /* A note, since the size of an erase block is mostly a guess. */
+        report_note(report, "small-overlay",
+                    "the overlay has too few erase blocks left, so the device may not keep its settings",
+                    example);
+        return 0;
 }
 
 int wrapper_verify(const Wrapper *wrapper, Error *error) {

@@ -55,7 +55,9 @@ static int fwx0_detect(const LayerProbe *probe, WrapperLayer *layer, Error *erro
         bool padded = after.end < probe->region.end;
         uint32_t size = peek_be32(trailer + FIELD_SIZE);
         if (size < TRAILER_SIZE || size > span_size(after))
-                return padded ? 0 : layer_damaged(probe, layer, "the size in the FWx0 trailer does not fit the file");
+                return padded ? 0
+                              : layer_damaged(probe, layer,
+                                              "the size in the FWx0 trailer does not fit the file");
 
         r = file_crc32(probe->file, (Span){ probe->region.start, after.end - TRAILER_SIZE }, &crc, error);
         if (r < 0)

@@ -100,14 +100,16 @@ static bool explain_markers(Gap *gap, const AlignmentOrigins *origins, const Fla
         const OverlayMarkers *markers = &gap->markers;
 
         for (size_t i = 0; i < N_ORIGINS; i++)
-                if (marker_rule_infer(markers, gap->span.start, origins->at[i], flash->erase_block, &gap->rule))
+                if (marker_rule_infer(markers, gap->span.start, origins->at[i], flash->erase_block,
+                                      &gap->rule))
                         return true;
 
         /* A header that is stripped before flashing shifts every boundary by a size that we do not know. So
          * the last resort is to count from a marker itself. */
         gap->misplaced_markers = flash->has_start || !flash->after_unknown;
-        return !gap->misplaced_markers && marker_rule_infer(markers, gap->span.start, markers->at[markers->n - 1],
-                                                            flash->erase_block, &gap->rule);
+        return !gap->misplaced_markers &&
+               marker_rule_infer(markers, gap->span.start, markers->at[markers->n - 1], flash->erase_block,
+                                 &gap->rule);
 }
 
 static uint64_t end_of_markers(const OverlayMarkers *markers, uint64_t content_end) {

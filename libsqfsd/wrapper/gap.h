@@ -16,7 +16,7 @@ typedef struct GapPadding {
 typedef struct FlashLayout {
         uint64_t start; /* an offset in the file that lands on the start of an erase block, or 0 */
         bool has_start;
-        bool after_unknown; /* bytes that are not understood come first, and may not be flashed */
+        bool after_unknown;   /* bytes that are not understood come first, and may not be flashed */
         uint32_t erase_block; /* or 0 */
 } FlashLayout;
 
@@ -31,7 +31,7 @@ typedef struct Gap {
 
         uint64_t foreign;     /* where data that is not understood starts, or span.end */
         uint64_t padding_end; /* at or after that, since the data may begin with what looks like padding */
-        uint64_t ceiling; /* what content and markers must not pass, or UINT64_MAX; rebuild.c sets it */
+        uint64_t ceiling;     /* what content and markers must not pass, or UINT64_MAX; rebuild.c sets it */
 
         /* Without foreign data, the gap's end moves with the content, by a multiple of `unit`. */
         uint64_t unit;

@@ -50,13 +50,17 @@ static bool infer_sizes(const OverlayMarkers *markers, uint64_t content_end, Mar
 }
 
 static bool infer_chain(const OverlayMarkers *markers, uint64_t content_end, MarkerRule *rule) {
+        uint64_t from = content_end;
+
         for (size_t i = 0; i < markers->n; i++) {
-                rule->units[i] = i == 0 ? explain_marker(content_end, markers->at[0], rule->base,
-                                                         rule->erase_block)
-                                        : explain_marker(markers->at[i - 1] + MARKER_SIZE, markers->at[i],
-                                                         rule->base, 0);
-                if (rule->units[i] == 0)
+                uint64_t at = markers->at[i];
+                uint32_t unit = explain_marker(from, at, rule->base, i == 0 ? rule->erase_block : 0);
+                if (unit == 0)
                         return false;
+
+                /* Chains were never made with 8K or 16K. */
+                rule->units[i] = unit < KIB(64) && at - from < KIB(4) ? KIB(4) : unit;
+                from = at + MARKER_SIZE;
         }
 
         rule->units[0] = rule->erase_block ?: rule->units[0];

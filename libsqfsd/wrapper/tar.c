@@ -51,8 +51,12 @@ static void hold_member(const LayerProbe *probe, const TarHeader *header, Span m
 
 /* Reads the header that starts `rest`, and moves that past its member. Returns 0 at the end of the archive,
  * which damage also is. */
-static int
-read_member(const LayerProbe *probe, Span *rest, TarHeader *header, Span *ret, WrapperLayer *layer, Error *error) {
+static int read_member(const LayerProbe *probe,
+                       Span *rest,
+                       TarHeader *header,
+                       Span *ret,
+                       WrapperLayer *layer,
+                       Error *error) {
         uint64_t size;
 
         int r = file_peek(probe->file, *rest, header, sizeof(*header), error);
@@ -90,10 +94,13 @@ static int tar_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
 
                 if (layer->rest == 0 && probe->image.start < member.end) {
                         hold_member(probe, &header, member, layer);
-                        layer->refusal = overridden ? "its tar gives the image's size in a pax header" : NULL;
+                        layer->refusal =
+                                overridden ? "its tar gives the image's size in a pax header" : NULL;
                 } else if (header.type != TAR_TYPE_PAX && span_size(member) > 0 && names_signature(&header))
-                        layer->signature = (LayerSignature){ "a member of its tar that is named like a checksum or signature",
-                                                             "make that member anew" };
+                        layer->signature = (LayerSignature){
+                                "a member of its tar that is named like a checksum or signature",
+                                "make that member anew"
+                        };
 
                 overridden = header.type == TAR_TYPE_PAX ? overrides_size(probe->file, member, error) : 0;
                 if (overridden < 0)

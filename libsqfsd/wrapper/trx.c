@@ -3,8 +3,8 @@
 /* Broadcom's TRX: a little-endian header with the length of the whole, a CRC of all that follows the CRC,
  * and the offsets of three partitions, or of four in version 2. An offset of 0 is unused.
  *
- * The length need not reach the end of what is flashed. It may leave out the overlay marker, or the root file
- * system too, so that the CRC still holds once the device has written to its overlay. */
+ * The length need not reach the end of what is flashed. It may leave out the overlay marker, or the root
+ * file system too, so that the CRC still holds once the device has written to its overlay. */
 
 #include "wrapper/layer.h"
 #include "wrapper/marker.h"
@@ -63,7 +63,8 @@ static Span find_partition(const uint8_t *header, Span whole, uint64_t position)
 }
 
 /* A partition after the image keeps the alignment that its offset has, up to 64 KiB, and moves only to make
- * room. But one that starts with OpenWrt's overlay marker (see marker.c) also follows an image that shrinks. */
+ * room. But one that starts with OpenWrt's overlay marker (see marker.c) also follows an image that shrinks.
+ */
 static int plan_next_partition(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         uint64_t offset = layer->rest - layer->span.start;
         uint8_t first[MARKER_SIZE] = {};
@@ -100,7 +101,8 @@ static int trx_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
                 return 0;
         if (layer->span.end < body || layer->span.end > probe->region.end)
                 return lists_image(header, probe)
-                               ? layer_damaged(probe, layer, "the length in the TRX header does not fit the file")
+                               ? layer_damaged(probe, layer,
+                                               "the length in the TRX header does not fit the file")
                                : 0;
 
         r = trx_crc(probe->file, layer->span.start, header, &crc, error);

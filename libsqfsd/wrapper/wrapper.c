@@ -269,7 +269,8 @@ static int add_gap(Wrapper *wrapper, Span content, Span region, Error *error) {
         if (gap->markers.n > 0)
                 add_kind(wrapper, "deadc0de");
         if (gap->misplaced_markers)
-                mark_damaged(wrapper, "the overlay marker does not start the first erase block after the image");
+                mark_damaged(wrapper,
+                             "the overlay marker does not start the first erase block after the image");
         return gap_has_foreign_data(gap) ? read_foreign_data(wrapper, gap, error) : 0;
 }
 

@@ -76,7 +76,8 @@ int wrapper_measure(const Wrapper *wrapper, uint64_t image_size, uint64_t *ret_s
 /* Call this with the new file's size. Warns if it is firmware that grew although no limit is known. */
 int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *report, Error *error);
 
-/* Warns if the new file, `result`, leaves the overlay too little flash to be mounted, and the old did not. */
+/* Warns if the new file, `result`, leaves the overlay too little flash to be mounted, and the old did not.
+ */
 int wrapper_check_overlay(const Wrapper *wrapper, const Wrapper *result, Report *report, Error *error);
 
 /* The caller has written a new image of `image_size` bytes, without padding, at `image_offset` of `output`.

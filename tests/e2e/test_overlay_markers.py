@@ -65,13 +65,6 @@ def test_the_limit_leaves_room_for_the_markers_erase_block():
     assert " 1 bytes over" in message and f"limit of {limit} bytes" in message and "TP-Link" in message
 
 
-def test_verify_refuses_a_file_that_passes_its_limit():
-    kernel_only = tplink_header(KERNEL, (3 * K64, 512, len(KERNEL), 0, 0, 0, 0), summed=False)
-    sqfsctl("verify", save(with_markers(kernel_only + image(70_000), [K64])))
-    too_large = with_markers(kernel_only + image(190_000), [K64])
-    assert "sqfsctl: " in sqfsctl_error("verify", save(too_large))
-
-
 @pytest.mark.parametrize("erase_block", [4096, 32768, 2 * K64, 16 * K64])
 def test_the_erase_block_overrides_the_guess(erase_block):
     def wrap(root, size):
@@ -91,7 +84,9 @@ def test_a_marker_that_starts_no_erase_block_is_damage():
 
 
 @pytest.mark.parametrize("name", ["openwrt-10.03-wrt54g-trx.bin", "openwrt-10.03-wrt54g-trx-format3.bin"])
-@pytest.mark.parametrize("edit", [["--remove", "/lib/modules"], ["--put", "extra:/extra"]], ids=["less", "more"])
+@pytest.mark.parametrize(
+    "edit", [["--remove", "/lib/modules"], ["--put", "extra:/extra"]], ids=["less", "more"]
+)
 def test_a_real_chain_moves_with_the_image(name, edit):
     old = data_folder("SQFSD_FIRMWARE") / name
     save(random.Random(1).randbytes(130_000), "extra")

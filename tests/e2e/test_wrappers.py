@@ -86,7 +86,8 @@ RECIPES = {
         ["uimage", "deadc0de"],
     ),
     "a kernel after the markers": (
-        lambda root: with_markers(root, [K64]).ljust(8 * K64, b"\xff") + pad(kernel_then(b""), K64, b"\xff"),
+        lambda root: with_markers(root, [K64]).ljust(12 * K64, b"\xff")
+        + pad(kernel_then(b""), K64, b"\xff"),
         ["deadc0de", "uimage"],
     ),
     "trx with the marker as a partition": (lambda root: trx(root, MARKER, align=K64), ["trx"]),
@@ -157,7 +158,11 @@ def test_independent_checks_accept_an_edit_and_reject_a_flipped_byte(wrap, check
         (fwx0, -20, "checksum in the FWx0"),
         (fwx0, -4, "size in the FWx0"),
         (sysupgrade, 0, "tar header"),
-        (lambda root: firmware.tar({"sysupgrade-a/root": root, "sysupgrade-a/z": b"z"}), b"a/z", "tar header"),
+        (
+            lambda root: firmware.tar({"sysupgrade-a/root": root, "sysupgrade-a/z": b"z"}),
+            b"a/z",
+            "tar header",
+        ),
     ],
 )
 def test_verify_and_the_checkers_find_the_same_damage(wrap, at, words):
@@ -429,7 +434,9 @@ def test_a_file_without_an_image_is_named_for_what_it_is():
 
 
 def test_scan_speaks_to_people():
-    text = sqfsctl("scan", save(trx(KERNEL, image(OLD)).ljust(8 * K64, b"\xff") + kernel_then(b""))).stdout.decode()
+    text = sqfsctl(
+        "scan", save(trx(KERNEL, image(OLD)).ljust(8 * K64, b"\xff") + kernel_then(b""))
+    ).stdout.decode()
     room = 8 * K64 - 20036 - len(image(OLD))
     for line in (
         "Offset: +20036 ",
