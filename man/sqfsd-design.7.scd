@@ -294,6 +294,11 @@ The compressed blocks that the edited tree still refers to are copied as they ar
 while new files and the tables are compressed. Only a fragment block that lost
 bytes is compressed again. New content is not compared with the old.
 
+An image of version 3, or a vendor's variant, goes through the same packer. Its
+*dialect*, which is the version, magic and byte order, steers the one encoder of
+records. Its *framing*, which is how an LZMA block begins and ends, is found by
+expanding a few old blocks, and is then given to the ordinary encoder's streams.
+
 # READING
 
 One decoder turns every version and byte order into the terms of 4.0, so each

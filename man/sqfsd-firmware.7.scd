@@ -180,11 +180,7 @@ that ends in another erase block loses the overlay that follows it.
 
 # OLD AND VENDOR FORMATS
 
-Versions 2 and 3, big-endian images and the vendors' LZMA variants can be read, but not written. *--image-only*
-converts one to standard 4.0, with any edits; LZMA becomes xz. The kernel that the old image was made for will
-not mount the result.
-
-Every command recognises these by itself, in any combination:
+Every command recognises old and vendors' formats by itself, in any combination:
 
 [[ *What*
 :[ *Variants*
@@ -197,8 +193,37 @@ Every command recognises these by itself, in any combination:
 |  LZMA, where the superblock says gzip or lzma
 :  A header of 13, 5 or 4 bytes or none, with or without a "7zip" prefix, and mixed with zlib blocks.
 
-Versions 2 and 3 have no extended attributes. Version 2 has no link counts either, and stores times only for files
-and directories; its other entries get the image's time.
+The kernel that such an image was made for mounts nothing else. So an edit or a recompression keeps the version,
+the magic, the byte order, the compressor that the superblock names, version 3's check data, and the size that AVM
+stores in place of the image's time. New LZMA blocks get the header, lc, lp, pb, dictionary size and end marker of
+old ones. Data and tables are looked at apart, and each stays zlib if the blocks sampled from it are. If no block is
+compressed, new ones are not either, with the warning *stored-raw*; *-c* then names the compressor.
+
+Version 3 holds less than 4.0:
+
+[[ *What*
+:[ *In version 3*
+|  Extended attributes
+:  None. They are dropped with the warning *xattrs-dropped*.
+|  Owners
+:  255 users and 255 groups; a group with its user's number does not count. More is an error.
+|  Device numbers
+:  Up to 255:255. A higher one is an error.
+|  Block size
+:  Up to 1M in 3.1, and otherwise 64K. Blocks below 4K become 4K, with a warning.
+|  Holes
+:  Only in 3.1. Otherwise zeros are compressed like other bytes.
+|  Compressor
+:  The image's own, none, or gzip with a warning.
+
+Version 2 can be read, but not written. It has no link counts, and stores times only for files and directories; its
+other entries get the image's time.
+
+*--image-only* converts any of these formats to standard 4.0, with any edits; LZMA becomes xz. The old kernel will
+not mount the result.
+
+Real images were edited of 3.0 and AVM's 3.76 with LZMA that has no header, of 3.1 with zlib, and of AVM's 4.0. The
+other variants were tried on generated images only, and no old kernel has mounted a result.
 
 # SEE ALSO
 

@@ -16,5 +16,9 @@ typedef struct DecoderBackend {
         int (*expand_quickly)(const uint8_t *input, size_t size, uint8_t *output, size_t capacity);
 } DecoderBackend;
 
+/* codec_identify_framing(), where LZMA is built in. */
+int vendor_lzma_identify(
+        const uint8_t *input, size_t size, uint8_t *scratch, size_t capacity, BlockFraming *ret);
+
 extern const DecoderBackend libdeflate_decoder, zlib_decoder, legacy_lzma_decoder, lzo_decoder, xz_decoder,
         lz4_decoder, zstd_decoder, vendor_lzma_decoder;

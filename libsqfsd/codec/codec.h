@@ -38,6 +38,26 @@ typedef enum CodecPreset {
 #define CODEC_OPTIONS_MAX 64
 #define CODEC_TEXT_MAX 256 /* holds any description */
 
+typedef enum FramingKind {
+        FRAMING_NONE, /* the codec's usual blocks */
+        FRAMING_ZLIB,
+        FRAMING_LZMA,
+} FramingKind;
+
+#define FRAMING_HEADER_MAX 17 /* "7zip", and the 13 bytes of legacy LZMA */
+
+/* What the blocks of a vendor's image hold, whatever its superblock says, and how they begin and end. */
+typedef struct BlockFraming {
+        FramingKind kind;
+
+        /* The rest is for LZMA. */
+        uint8_t header[FRAMING_HEADER_MAX], header_size;
+        bool has_length; /* the header's last eight bytes are the block's expanded size */
+        bool has_end_marker;
+        uint8_t lc, lp, pb;
+        uint32_t dictionary_size; /* 0 if the header does not say */
+} BlockFraming;
+
 typedef struct CodecSettings {
         CodecId id;
         uint32_t block_size;
@@ -51,7 +71,15 @@ typedef struct CodecSettings {
         bool extreme;
 
         unsigned window_bits; /* gzip; 0 for the usual 15 */
+        bool no_end_marker;   /* lzma */
+
+        /* Both or neither are set. With them, only the block size, the preset and the level count. */
+        BlockFraming data_framing, metadata_framing;
 } CodecSettings;
+
+static inline bool codec_is_framed(const CodecSettings *settings) {
+        return settings->data_framing.kind != FRAMING_NONE;
+}
 
 #define CODEC_SETTINGS(codec, size)             \
         ((CodecSettings){ .id = (codec),        \
@@ -125,6 +153,10 @@ int decoder_new(CodecId id, Decoder **ret, Error *error);
  * an end marker can come out with a few zeros too many, so pass the exact size as capacity where it is
  * known. */
 int decoder_new_vendor_lzma(Decoder **ret, Error *error);
+
+/* Which of those framings a block has. It is expanded into `scratch`, and fails as in decoder_expand(). */
+int codec_identify_framing(
+        const void *input, size_t size, void *scratch, size_t capacity, BlockFraming *ret);
 
 Decoder *decoder_free(Decoder *decoder);
 DEFINE_CLEANUP(Decoder *, decoder_free);

@@ -61,6 +61,20 @@ int decoder_new_vendor_lzma(_unused_ Decoder **ret, Error *error) {
 #endif
 }
 
+int codec_identify_framing(_unused_ const void *input,
+                           _unused_ size_t size,
+                           _unused_ void *scratch,
+                           _unused_ size_t capacity,
+                           BlockFraming *ret) {
+#if HAVE_XZ
+        return vendor_lzma_identify(input, size, scratch, capacity, ret);
+#else
+        /* Such a build reads nothing else under this name. */
+        *ret = (BlockFraming){ .kind = FRAMING_ZLIB };
+        return 0;
+#endif
+}
+
 Decoder *decoder_free(Decoder *decoder) {
         if (decoder && decoder->state)
                 decoder->backend->destroy(decoder->state);

@@ -115,21 +115,73 @@ static int expand_zlib(const uint8_t *input, size_t size, uint8_t *output, size_
         return decoder_expand(decoder, input, size, output, capacity);
 }
 
-static int expand_vendor(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
-        LzmaFraming framings[FRAMINGS_MAX];
-        size_t prefix = strlen(VENDOR_PREFIX);
-        int r = expand_zlib(input, size, output, capacity);
+static size_t prefix_size(const uint8_t *input, size_t size) {
+        size_t length = strlen(VENDOR_PREFIX);
 
-        if (size > prefix && memcmp(input, VENDOR_PREFIX, prefix) == 0) {
-                input += prefix;
-                size -= prefix;
-        }
+        return size > length && memcmp(input, VENDOR_PREFIX, length) == 0 ? length : 0;
+}
+
+/* For a block without its prefix. */
+static int expand_any_framing(lzma_stream *stream,
+                              const uint8_t *input,
+                              size_t size,
+                              uint8_t *output,
+                              size_t capacity,
+                              LzmaFraming *ret) {
+        LzmaFraming framings[FRAMINGS_MAX];
+        size_t n = list_framings(input, size, framings);
+        int r = -EBADMSG;
 
         /* A proper end is strong evidence, so every framing may show one before any is taken on trust. */
-        size_t n = list_framings(input, size, framings);
-        for (size_t i = 0; i < 2 * n && r == -EBADMSG; i++)
-                r = expand_framed(state, &framings[i % n], i >= n, input, size, output, capacity);
+        for (size_t i = 0; i < 2 * n && r == -EBADMSG; i++) {
+                *ret = framings[i % n];
+                r = expand_framed(stream, ret, i >= n, input, size, output, capacity);
+        }
         return r;
+}
+
+static int expand_vendor(void *state, const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
+        size_t prefix = prefix_size(input, size);
+        LzmaFraming framing;
+
+        int r = expand_zlib(input, size, output, capacity);
+        return r != -EBADMSG ? r
+                             : expand_any_framing(state, input + prefix, size - prefix, output, capacity,
+                                                  &framing);
+}
+
+int vendor_lzma_identify(
+        const uint8_t *input, size_t size, uint8_t *scratch, size_t capacity, BlockFraming *ret) {
+        _cleanup_(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+        size_t prefix = prefix_size(input, size);
+        LzmaFraming found;
+
+        *ret = (BlockFraming){ .kind = FRAMING_ZLIB };
+        int r = expand_zlib(input, size, scratch, capacity);
+        if (r != -EBADMSG)
+                return MIN(r, 0);
+
+        r = expand_any_framing(&stream, input + prefix, size - prefix, scratch, capacity, &found);
+        if (r < 0)
+                return r;
+
+        *ret = (BlockFraming){
+                .kind = FRAMING_LZMA,
+                .header_size = prefix + found.header_size,
+                .has_length = found.length != LENGTH_UNKNOWN,
+                .lc = found.properties.lc,
+                .lp = found.properties.lp,
+                .pb = found.properties.pb,
+                .dictionary_size =
+                        found.header_size >= SHORT_HEADER_SIZE ? peek_le32(input + prefix + 1) : 0,
+        };
+        memcpy(ret->header, input, ret->header_size);
+
+        /* Only an end marker ends a stream whose length the decoder is not told. */
+        found.length = LENGTH_UNKNOWN;
+        r = expand_framed(&stream, &found, false, input + prefix, size - prefix, scratch, capacity);
+        ret->has_end_marker = r >= 0;
+        return r == -ENOMEM ? r : 0;
 }
 
 const DecoderBackend vendor_lzma_decoder = { .create = liblzma_decoder_create,

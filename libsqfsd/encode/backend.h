@@ -31,5 +31,9 @@ extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, l
 /* Our own parsers, which serve every preset but fast; see path.h. They have no levels. */
 extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
 
+/* For settings with a vendor's framing. It runs an encoder of the settings that framed_settings() gives. */
+extern const EncoderBackend framed_encoder;
+CodecSettings framed_settings(const CodecSettings *settings, BlockKind kind);
+
 /* Turns the result of compressing `size` bytes with libzstd into that of encoder_compress(). */
 int zstd_outcome(size_t result, size_t size);

@@ -52,6 +52,8 @@ struct Encoder {
 };
 
 static const EncoderBackend *library_backend(const CodecSettings *settings) {
+        if (codec_is_framed(settings))
+                return &framed_encoder;
 #if HAVE_GZIP
         if (uses_zlib(settings))
                 return &zlib_encoder;
@@ -61,12 +63,12 @@ static const EncoderBackend *library_backend(const CodecSettings *settings) {
 
 static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (has_level(settings) || settings->extreme || settings->preset == PRESET_FAST ||
-            !codec_name(settings->id))
+            codec_is_framed(settings) || !codec_name(settings->id))
                 return NULL;
         return backends[settings->id].optimal;
 }
 
-int encoder_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {
+static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {
         const EncoderBackend *backend = library_backend(settings);
         uint64_t code = 0;
 
@@ -81,6 +83,27 @@ int encoder_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPR
                      settings->bcj, settings->dictionary_size, settings->lc, settings->lp, settings->pb,
                      settings->extreme, settings->window_bits);
         assert(r < ENCODER_FINGERPRINT_MAX);
+        return 0;
+}
+
+int encoder_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {
+        const BlockFraming *framing = &settings->data_framing;
+
+        if (!codec_is_framed(settings))
+                return plain_fingerprint(settings, ret);
+
+        /* Only data blocks are cached. */
+        CodecSettings plain = framed_settings(settings, BLOCK_DATA);
+        int r = plain_fingerprint(&plain, ret);
+        if (r < 0)
+                return r;
+
+        size_t used = strlen(ret);
+        used += snprintf(ret + used, ENCODER_FINGERPRINT_MAX - used,
+                         " length=%d marker=%d header=", framing->has_length, framing->has_end_marker);
+        assert(used + 2 * FRAMING_HEADER_MAX < ENCODER_FINGERPRINT_MAX);
+        for (size_t i = 0; i < framing->header_size; i++)
+                used += snprintf(ret + used, ENCODER_FINGERPRINT_MAX - used, "%02x", framing->header[i]);
         return 0;
 }
 

@@ -3,6 +3,7 @@ engine_sources += files(
         'code-hash.c',
         'content-kind.c',
         'encoder.c',
+        'framed.c',
         'match-finder.c',
 )
 

@@ -4,34 +4,7 @@
 /* Records of every version and byte order, from bytes into the terms of 4.0. Decoding only moves fields:
  * whether their values are sound is for the caller to judge. */
 
-#include "format/format.h"
-
-/* How an image departs from little-endian 4.0. */
-typedef struct Dialect {
-        uint16_t major, minor;
-        bool big_endian;
-        bool vendor_magic; /* neither "hsqs" nor "sqsh" */
-        char magic[5];     /* as it is in the file */
-} Dialect;
-
-/* Whether Linux reads this layout today. */
-static inline bool dialect_is_standard(const Dialect *dialect) {
-        return dialect->major == 4 && !dialect->big_endian && !dialect->vendor_magic;
-}
-
-typedef struct ImageHeader {
-        Dialect dialect;
-        Superblock super; /* before 4.0 the codec is gzip, and tables that did not exist are NO_TABLE */
-        uint32_t size;    /* of the superblock on disk */
-        uint16_t block_log;
-
-        /* Before 4.0 the id table is a plain array: this many user ids, then the group ids. */
-        uint16_t n_uids;
-        uint64_t gid_table;
-} ImageHeader;
-
-/* The largest superblock, that of version 3. */
-#define HEADER_SIZE_MAX 119
+#include "format/dialect.h"
 
 /* A place in a table of metadata blocks. */
 typedef struct MetadataCursor {
@@ -91,16 +64,6 @@ typedef struct ListingIndex {
         uint32_t block;    /* where the header begins, from the start of the directory table */
         uint64_t name_size;
 } ListingIndex;
-
-/* Bytes on disk. */
-typedef struct RecordSizes {
-        uint8_t superblock, listing_header, listing_entry, listing_index, fragment, table_pointer;
-} RecordSizes;
-
-#define RECORD_SIZE_MAX 56
-
-/* For versions 2 to 4, as is everything below. */
-const RecordSizes *record_sizes(const Dialect *dialect);
 
 uint64_t decode_number(bool big_endian, const uint8_t *bytes, size_t size);
 void decode_header(const Dialect *dialect, const uint8_t *bytes, ImageHeader *ret);

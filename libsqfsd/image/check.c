@@ -70,7 +70,7 @@ static int check_encoding(const TableCheck *check, const CachedBuffer *block, Er
 
         size_t size = MIN(stored, CODEC_SAMPLE_SIZE);
         r = image_read_stored(check->image, block->entry.key.id, start, header_size + size, error);
-        if (r < 0 || (decode_number(check->image->big_endian_lengths, start, 2) & METADATA_UNCOMPRESSED))
+        if (r < 0 || (image_metadata_header(check->image, start) & METADATA_UNCOMPRESSED))
                 return r;
 
         const char *objection = codec_kernel_objection(check->options, check->image->info.super.block_size,

@@ -167,7 +167,6 @@ static Image *image_new(const ImageHeader *header, uint64_t offset) {
                 .info.fd = -EBADF,
                 .info.offset = offset,
                 .header = *header,
-                .big_endian_lengths = header->dialect.big_endian,
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
         };
         buffer_cache_init(&image->metadata, METADATA_SIZE, METADATA_CACHE_SIZE / METADATA_SIZE);

@@ -44,6 +44,16 @@ typedef struct ImageInfo {
 
 const ImageInfo *image_info(const Image *image);
 
+/* Whether it is SquashFS as today's tools write it, and no old or vendor's form. */
+static inline bool image_is_current_format(const ImageInfo *info) {
+        return dialect_is_standard(&info->dialect) && !info->vendor_lzma;
+}
+
+/* Whether only its blocks can tell what they hold; see image_find_framing(). */
+static inline bool image_may_be_framed(const ImageInfo *info) {
+        return !image_is_current_format(info) && (info->codec == CODEC_GZIP || info->codec == CODEC_LZMA);
+}
+
 /* Inodes. */
 
 const ImageInode *image_root(const Image *image);
@@ -162,6 +172,10 @@ int image_check_tail(const Image *image, const ImageInode *file, size_t fragment
 int image_read_stored(const Image *image, uint64_t start, void *buffer, size_t size, Error *error);
 
 int image_decoder_new(const Image *image, Decoder **ret, Error *error);
+
+/* For an image whose superblock says gzip or lzma: how its blocks are framed. If only one kind of block is
+ * ever compressed, it speaks for both. If neither is, both are FRAMING_NONE. */
+int image_find_framing(Image *image, BlockFraming *ret_data, BlockFraming *ret_metadata, Error *error);
 
 /* Does no I/O and takes no lock. Copies a raw block and zeroes a hole. `output` has room for `block->size`
  * bytes, or the block size for a fragment block. Returns the expanded size, which it has checked. */

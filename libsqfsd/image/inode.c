@@ -6,9 +6,6 @@
 
 #include "image/internal.h"
 
-/* Before 4.0, this in place of a group's index means "the same number as the user". */
-#define OLD_GID_IS_UID 255
-
 uint32_t image_inode_mode(const ImageInode *inode) {
         static const uint32_t types[] = {
                 [INODE_DIRECTORY] = S_IFDIR,    [INODE_FILE] = S_IFREG,        [INODE_SYMLINK] = S_IFLNK,

@@ -36,8 +36,7 @@ struct sqfsd_image {
         ImageInfo info;
         ImageHeader header;
         ImageTable tables[N_TABLES];
-        bool big_endian_lengths; /* in the headers of metadata blocks */
-        bool guess_codec;        /* each block may be zlib or any framing of LZMA */
+        bool guess_codec; /* each block may be zlib or any framing of LZMA */
         bool caches_whole_blocks;
         uint32_t *ids;
         ImageInode root;
@@ -50,6 +49,11 @@ struct sqfsd_image {
 
 static inline uint64_t image_number(const Image *image, const uint8_t *bytes, size_t size) {
         return decode_number(image->info.dialect.big_endian, bytes, size);
+}
+
+/* The header of a metadata block: its stored length, and METADATA_UNCOMPRESSED. */
+static inline unsigned image_metadata_header(const Image *image, const uint8_t bytes[2]) {
+        return decode_number(dialect_has_big_endian_lengths(&image->info.dialect), bytes, 2);
 }
 
 int image_pread(int fd, uint64_t position, void *buffer, size_t size, Error *error);

@@ -5,6 +5,7 @@ core_sources += files(
         'check.c',
         'compare.c',
         'directory.c',
+        'framing.c',
         'image.c',
         'inode.c',
         'layout.c',

@@ -46,7 +46,7 @@ static int fill_block(const void *context, CachedBuffer *cached, Error *error) {
         if (r < 0)
                 return r;
 
-        unsigned header = decode_number(image->big_endian_lengths, stored, 2);
+        unsigned header = image_metadata_header(image, stored);
         size_t size = header & ~METADATA_UNCOMPRESSED;
         if (size == 0 || size > METADATA_SIZE)
                 return damaged_block(position, "its length is not between 1 and 8192", error);

@@ -22,8 +22,9 @@ static int identify_length_order(Image *image, Error *error) {
                 return r;
 
         uint64_t length = ids->end - block - sizeof(header);
-        image->big_endian_lengths = (decode_number(true, header, 2) & ~METADATA_UNCOMPRESSED) == length ||
-                                    (decode_number(false, header, 2) & ~METADATA_UNCOMPRESSED) != length;
+        image->info.dialect.little_endian_lengths =
+                (decode_number(true, header, 2) & ~METADATA_UNCOMPRESSED) != length &&
+                (decode_number(false, header, 2) & ~METADATA_UNCOMPRESSED) == length;
         return 0;
 }
 
@@ -41,7 +42,7 @@ static bool find_sample(Image *image, ImageBlock *ret) {
 
                 *ret = (ImageBlock){
                         .start = table->start + metadata_header_size(image),
-                        .word = decode_number(image->big_endian_lengths, header, 2),
+                        .word = image_metadata_header(image, header),
                 };
                 if (ret->word > 0 && ret->word <= METADATA_SIZE)
                         return true;

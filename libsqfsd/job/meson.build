@@ -6,6 +6,7 @@ engine_sources += files(
         'pack.c',
         'repack-build.c',
         'repack-changes.c',
+        'repack-dialect.c',
         'repack-inherit.c',
         'repack-kernel.c',
         'repack-plan.c',

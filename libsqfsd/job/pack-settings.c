@@ -67,7 +67,8 @@ static uint16_t choose_flags(const Options *options, CodecId codec) {
 }
 
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
-        PackSettings settings = { .pad = !options->no_pad,
+        PackSettings settings = { .dialect = DIALECT_STANDARD,
+                                  .pad = !options->no_pad,
                                   .compat_layout = options->compat_layout,
                                   .mtime = -1 };
 

@@ -111,7 +111,7 @@ int repack_inherit_settings(const Options *given, RepackPlan *plan, Error *error
         int r;
 
         settings->flags = inherit_flags(given, &info->super, settings->flags);
-        if (given->compressor)
+        if (given->compressor || image_may_be_framed(info))
                 return 0;
 
         r = inherit_codec(given, plan->image, &settings->codec, error);

@@ -3,12 +3,13 @@
 
 #include "job/repack.h"
 
-static bool is_current_format(const ImageInfo *info) {
-        return dialect_is_standard(&info->dialect) && !info->vendor_lzma;
+static bool converts(const Options *options, const ImageInfo *info) {
+        return options->image_only && !image_is_current_format(info);
 }
 
-static int choose_settings(const Options *given, RepackPlan *plan, Error *error) {
+static int choose_settings(const JobRun *run, RepackPlan *plan, Error *error) {
         const ImageInfo *info = image_info(plan->image);
+        const Options *given = run->options;
         PackSettings *settings = &plan->settings;
         Options options = *given;
         int r;
@@ -16,16 +17,19 @@ static int choose_settings(const Options *given, RepackPlan *plan, Error *error)
         /* Linux cannot read legacy LZMA, so an old format that is converted gets xz. */
         if (!options.compressor)
                 options.compressor = (char *) codec_name(
-                        !is_current_format(info) && info->codec == CODEC_LZMA ? CODEC_XZ : info->codec);
+                        converts(given, info) && info->codec == CODEC_LZMA ? CODEC_XZ : info->codec);
         if (options.block_size == OPTION_UNSET)
                 options.block_size = MAX(info->super.block_size, BLOCK_SIZE_MIN);
         options.no_pad = true;
 
         r = job_pack_settings(&options, settings, error);
-        if (r < 0 || !is_current_format(info))
+        if (r < 0 || converts(given, info))
                 return r;
 
-        return repack_inherit_settings(given, plan, error);
+        settings->size_as_mtime =
+                info->super.mtime == info->super.bytes_used && given->image_time == OPTION_UNSET;
+        r = repack_inherit_settings(given, plan, error);
+        return r < 0 || image_is_current_format(info) ? r : repack_keep_dialect(run, plan, error);
 }
 
 /* $SOURCE_DATE_EPOCH is left out: a build's environment does not ask for an edit. */
@@ -57,21 +61,27 @@ int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *r
         const ImageInfo *info = image_info(image);
         RepackPlan plan = { .image = image, .name = name, .method = choose_method(run->options) };
 
-        if (!is_current_format(info) && run->options->image_only) {
+        if (converts(run->options, info)) {
                 plan.method = REPACK_RECOMPRESS;
                 report_note(
                         run->report, "converted",
                         "the image is converted to standard SquashFS 4.0, which the kernel that it was made for will not mount",
                         name);
-        } else if (!is_current_format(info) && plan.method != REPACK_COPY)
-                return error_set(
-                        error, -EOPNOTSUPP,
-                        "%s: this is an old or a vendor's form of SquashFS %u.%u, which can be read but not written; "
-                        "--image-only converts it to standard 4.0",
-                        name, info->dialect.major, info->dialect.minor);
+        } else if (info->dialect.major < 3 && plan.method != REPACK_COPY)
+                return error_set(error, -EOPNOTSUPP,
+                                 "%s: sqfsd reads SquashFS %u.%u, but writes only versions 3 and 4; "
+                                 "--image-only converts it to standard 4.0",
+                                 name, info->dialect.major, info->dialect.minor);
+
+        /* Version 3 allowed smaller blocks than the packer writes. */
+        if (plan.method == REPACK_REUSE && info->super.block_size < BLOCK_SIZE_MIN) {
+                plan.method = REPACK_RECOMPRESS;
+                report_note(run->report, "other-format",
+                            "blocks below 4K cannot be written, so the new image has blocks of 4K", name);
+        }
 
         if (plan.method != REPACK_COPY) {
-                int r = choose_settings(run->options, &plan, error);
+                int r = choose_settings(run, &plan, error);
                 if (r < 0)
                         return r;
         }

@@ -27,6 +27,10 @@ int repack_plan(const JobRun *run, Image *image, const char *name, RepackPlan *r
  * settings and the options block with the image's own, as far as the options leave them open. */
 int repack_inherit_settings(const Options *given, RepackPlan *plan, Error *error);
 
+/* After that, for an old or a vendor's format: makes the settings those of the image's own dialect, or
+ * refuses what it cannot hold. */
+int repack_keep_dialect(const JobRun *run, RepackPlan *plan, Error *error);
+
 /* Holds the plan against the `original` image, which the device's kernel is known to read. It may change the
  * plan of a replacement image, and notes what the user has asked for beyond that. `wrapper` may be NULL. */
 int repack_suit_kernel(

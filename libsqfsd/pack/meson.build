@@ -16,6 +16,7 @@ engine_sources += files(
         'reuse/fragments.c',
         'reuse/reuse.c',
         'tables/directories.c',
+        'tables/ids.c',
         'tables/inodes.c',
         'tables/metadata.c',
         'tables/tables.c',

@@ -29,28 +29,29 @@ static int write_padding(const IoFile *image, uint64_t start, uint64_t end, Erro
         return end > start ? io_write(image, start, zeros, end - start, error) : 0;
 }
 
-static int
-write_head(const IoFile *image, Superblock *superblock, const PackSettings *settings, Error *error) {
-        uint8_t head[SUPERBLOCK_SIZE + sizeof(uint16_t) + CODEC_OPTIONS_MAX];
-        size_t size = SUPERBLOCK_SIZE;
+static int write_head(const IoFile *image, ImageHeader *header, const PackSettings *settings, Error *error) {
+        uint8_t head[HEADER_SIZE_MAX + sizeof(uint16_t) + CODEC_OPTIONS_MAX];
+        Superblock *superblock = &header->super;
+        size_t options_size = settings->codec_options_size;
 
         superblock->flags &= ~SUPER_CODEC_OPTIONS;
-        if (settings->codec_options_size > 0) {
-                uint16_t header = settings->codec_options_size | METADATA_UNCOMPRESSED;
-
+        if (options_size > 0)
                 superblock->flags |= SUPER_CODEC_OPTIONS;
-                head[size++] = header & 0xff;
-                head[size++] = header >> 8;
-                memcpy(head + size, settings->codec_options, settings->codec_options_size);
-                size += settings->codec_options_size;
-        }
 
         /* Readers that see this flag do not look for the table, which a manifest may have filled. */
         if (superblock->xattr_table != NO_TABLE)
                 superblock->flags &= ~SUPER_NO_XATTRS;
+        if (settings->size_as_mtime)
+                superblock->mtime = superblock->bytes_used;
 
-        superblock_encode(superblock, head);
-        return io_write(image, 0, head, size, error);
+        uint8_t *end = head + header_encode(header, head);
+        if (options_size > 0) {
+                Record length = metadata_header_encode(&settings->dialect, 0, options_size, true);
+
+                end = mempcpy(end, length.bytes, length.size);
+                end = mempcpy(end, settings->codec_options, options_size);
+        }
+        return io_write(image, 0, head, end - head, error);
 }
 
 int pack_image(Source *source,
@@ -76,24 +77,25 @@ int pack_image(Source *source,
         if (!empty_check)
                 return error_oom(error);
 
-        Superblock superblock = {
-                .mtime = settings->mtime >= 0 ? MIN(settings->mtime, UINT32_MAX) : tree_newest_mtime(tree),
-                .block_size = settings->codec.block_size,
-                .codec_id = settings->codec.id == CODEC_NONE ? CODEC_GZIP : settings->codec.id,
-                .flags = settings->flags,
+        ImageHeader header = {
+                .dialect = settings->dialect,
+                .super.mtime = settings->mtime >= 0 ? MIN(settings->mtime, UINT32_MAX) : tree_newest_mtime(tree),
+                .super.block_size = settings->codec.block_size,
+                .super.codec_id = settings->declared_codec ?: settings->codec.id ?: CODEC_GZIP,
+                .super.flags = settings->flags,
         };
         r = tables_write(tree, area->fragments.items, area->fragments.n, area->end, settings, context,
-                         &superblock, error);
+                         &header, error);
         if (r >= 0)
                 r = empty_check_finish(empty_check, error);
         if (r < 0)
                 return r;
 
         uint64_t size =
-                settings->pad ? ROUND_UP(superblock.bytes_used, IMAGE_PADDING) : superblock.bytes_used;
-        r = write_padding(context->image, superblock.bytes_used, size, error);
+                settings->pad ? ROUND_UP(header.super.bytes_used, IMAGE_PADDING) : header.super.bytes_used;
+        r = write_padding(context->image, header.super.bytes_used, size, error);
         if (r >= 0)
-                r = write_head(context->image, &superblock, settings, error);
+                r = write_head(context->image, &header, settings, error);
         if (r < 0)
                 return r;
 

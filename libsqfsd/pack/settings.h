@@ -3,13 +3,15 @@
 
 #include "base/report.h"
 #include "encode/encoder.h"
-#include "format/format.h"
+#include "format/dialect.h"
 #include "io/io.h"
 #include "pool/pool.h"
 
 /* All that decides an image's bytes, beside the tree and its content. */
 typedef struct PackSettings {
+        Dialect dialect; /* of version 3 or 4 */
         CodecSettings codec;
+        CodecId declared_codec; /* what a vendor's superblock says; CODEC_NONE for the true one */
         uint8_t codec_options[CODEC_OPTIONS_MAX];
         size_t codec_options_size;
 
@@ -19,6 +21,7 @@ typedef struct PackSettings {
         bool pad;
         bool compat_layout; /* all tails share one open fragment block, as in mksquashfs */
         int64_t mtime;      /* of the superblock; negative for the newest entry's */
+        bool size_as_mtime; /* AVM's superblocks hold the image's size in place of a time */
 } PackSettings;
 
 /* What a pack runs on. None of it shows in the image. */

@@ -427,7 +427,8 @@ def test_old_formats_are_converted_only_when_asked():
         assert after["testfile1"]["sha256"].startswith("d558c9339cb967341d701e3184f863d3")
         if "converted" in warnings(result):
             n_converted += 1
-            assert "--image-only" in refusal(path, "--remove", "testfile1")
+            if path.suffix == ".sqfs2":
+                assert "--image-only" in refusal(path, "--remove", "testfile1")
             assert repack(path, "--image-only")[1] == after
     assert n_converted > 0
 

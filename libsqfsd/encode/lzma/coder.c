@@ -169,6 +169,7 @@ void lzma_coder_start(LzmaCoder *coder,
                       size_t limit) {
         coder->properties = properties;
         coder->chunked = chunked;
+        coder->end_marker = !chunked;
         coder->data = data;
         coder->position = 0;
         coder->output = output;
@@ -247,8 +248,8 @@ size_t lzma_coder_finish(LzmaCoder *coder) {
         if (coder->overflowed || (!coder->chunked && !make_room(coder)))
                 return 0;
 
-        /* A bare stream ends with a match whose stored distance is all ones. */
-        if (!coder->chunked)
+        /* The marker is a match whose stored distance is all ones. */
+        if (coder->end_marker)
                 put_match(coder, (Match){ .length = LZMA_LENGTH_MIN, .distance = 0 });
 
         uint8_t *end = close_chunk(coder);

@@ -33,6 +33,8 @@ typedef struct LzmaCoder {
         size_t limit;
         bool overflowed;
 
+        bool end_marker; /* set for a bare stream; may be cleared before its end */
+
         bool chunked;            /* LZMA2 */
         uint8_t *chunk;          /* the open chunk's header, which is written when it closes */
         uint32_t chunk_position; /* where in the block it starts */

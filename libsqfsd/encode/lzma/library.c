@@ -73,6 +73,33 @@ static lzma_ret start_xz(lzma_stream *stream, lzma_options_lzma *options, Bcj fi
         return lzma_stream_encoder(stream, filter == BCJ_NONE ? chain + 1 : chain, LZMA_CHECK_CRC32);
 }
 
+/* A block that fills its room is no error, and is stored raw. */
+static int failure_outcome(lzma_ret r) {
+        return r == LZMA_BUF_ERROR ? 0 : r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
+}
+
+/* liblzma's writer of legacy lzma always adds an end marker. Its raw encoder need not. */
+static int compress_without_marker(lzma_stream *stream,
+                                   lzma_options_lzma *options,
+                                   const uint8_t *input,
+                                   size_t size,
+                                   uint8_t *output) {
+        if (size <= LZMA_HEADER_SIZE + 1)
+                return 0;
+
+        lzma_ret r = lzma_raw_encoder(
+                stream, (lzma_filter[]){ { LZMA_FILTER_LZMA1EXT, options }, { LZMA_VLI_UNKNOWN } });
+        if (r == LZMA_OK)
+                r = liblzma_run(stream, input, size, output + LZMA_HEADER_SIZE, size - 1 - LZMA_HEADER_SIZE);
+        if (r != LZMA_STREAM_END)
+                return failure_outcome(r);
+
+        output[0] = lzma_properties_to_byte((LzmaProperties){ options->lc, options->lp, options->pb });
+        poke_le32(output + 1, options->dict_size);
+        poke_le64(output + LZMA_HEADER_LENGTH_OFFSET, size);
+        return LZMA_HEADER_SIZE + stream->total_out;
+}
+
 static int compress_block(void *state, BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         LiblzmaEncoder *encoder = state;
         lzma_stream *stream = &encoder->streams[kind];
@@ -80,14 +107,15 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         Bcj filter = kind == BLOCK_DATA ? bcj_choose(encoder->settings->bcj, input, size) : BCJ_NONE;
         bool is_xz = encoder->settings->id == CODEC_XZ;
 
+        if (encoder->settings->no_end_marker)
+                return compress_without_marker(stream, &options, input, size, output);
+
         lzma_ret r = is_xz ? start_xz(stream, &options, filter) : lzma_alone_encoder(stream, &options);
         if (r == LZMA_OK)
                 r = liblzma_run(stream, input, size, output, size - 1);
 
-        if (r == LZMA_BUF_ERROR)
-                return 0;
         if (r != LZMA_STREAM_END)
-                return r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
+                return failure_outcome(r);
 
         /* liblzma writes "unknown" into a legacy header, but readers of SquashFS want the length. */
         if (!is_xz)

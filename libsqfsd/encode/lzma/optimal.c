@@ -149,6 +149,8 @@ write_stream(OptimalLzma *encoder, LzmaProperties properties, ParseEffort effort
 
         lzma_coder_start(&parser->coder, properties, encoder->settings->id == CODEC_XZ, parser->finder.data,
                          encoder->frame + header_size(encoder->settings), size);
+        if (encoder->settings->no_end_marker)
+                parser->coder.end_marker = false;
         lzma_parse(parser, size, effort);
         return lzma_coder_finish(&parser->coder);
 }

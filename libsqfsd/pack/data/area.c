@@ -4,7 +4,7 @@
 #include "pack/data/area.h"
 
 void data_area_init(DataArea *area, const PackSettings *settings) {
-        *area = (DataArea){ .end = SUPERBLOCK_SIZE };
+        *area = (DataArea){ .end = record_sizes(&settings->dialect)->superblock };
         if (settings->codec_options_size > 0)
                 area->end += sizeof(uint16_t) + settings->codec_options_size;
 }
@@ -66,8 +66,9 @@ bool blocks_are_compressed(const PackSettings *settings, bool fragments) {
                !(settings->flags & (fragments ? SUPER_UNCOMPRESSED_FRAGMENTS : SUPER_UNCOMPRESSED_DATA));
 }
 
-bool block_is_zero(const uint8_t *bytes, size_t size) {
-        return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+bool block_is_hole(const PackSettings *settings, const uint8_t *bytes, size_t size) {
+        return dialect_has_holes(&settings->dialect) && bytes[0] == 0 &&
+               memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
 int block_expand(const PackSettings *settings,
@@ -84,7 +85,8 @@ int block_expand(const PackSettings *settings,
         }
 
         if (!*decoder) {
-                r = decoder_new(settings->codec.id, decoder, error);
+                r = codec_is_framed(&settings->codec) ? decoder_new_vendor_lzma(decoder, error)
+                                                      : decoder_new(settings->codec.id, decoder, error);
                 if (r < 0)
                         return r;
         }

@@ -101,7 +101,8 @@ static inline uint32_t word_stored_size(uint32_t word) {
         return word_is_hole(word) ? 0 : WORD_SIZE(word);
 }
 
-bool block_is_zero(const uint8_t *bytes, size_t size);
+/* In a dialect without holes, zeros are stored like other bytes. */
+bool block_is_hole(const PackSettings *settings, const uint8_t *bytes, size_t size);
 
 /* Expands a block that was read back into room for a whole block. The decoder is made on first use. */
 int block_expand(const PackSettings *settings,

@@ -50,7 +50,8 @@ static int next_piece(ReaderThreads *readers, FilePiece *ret, Error *error) {
         uint64_t offset = readers->offset, hole = 0;
         uint64_t run_size = file_run_size(readers->inode, pipeline->settings);
 
-        if (offset < run_size && readers->inode->file.content.has_holes) {
+        if (offset < run_size && readers->inode->file.content.has_holes &&
+            dialect_has_holes(&pipeline->settings->dialect)) {
                 int r = content_handle_measure_hole(&readers->handle, offset, run_size, pipeline->block_size,
                                                     &hole, error);
                 if (r < 0)
@@ -183,7 +184,8 @@ static void inspect_batch(Task *task, _unused_ unsigned slot) {
         for (size_t i = 0; i < batch->pieces.n; i++) {
                 FilePiece *piece = &batch->pieces.items[i];
 
-                if (piece->type == PIECE_BLOCK && block_is_zero(piece->bytes, piece->size))
+                if (piece->type == PIECE_BLOCK &&
+                    block_is_hole(pipeline->settings, piece->bytes, piece->size))
                         piece->type = PIECE_HOLE;
                 if (piece->type == PIECE_TAIL)
                         piece->kind = tail_kind(pipeline->settings, piece->bytes, piece->size);

@@ -69,7 +69,7 @@ static int store_block(SerialPacker *serial,
         if (r < 0)
                 return r;
 
-        if (block_is_zero(serial->plain, size)) {
+        if (block_is_hole(serial->settings, serial->plain, size)) {
                 *ret_word = WORD_HOLE | 1;
                 return 0;
         }
@@ -84,8 +84,10 @@ append_run(SerialPacker *serial, uint64_t run_size, uint64_t *hash, uint64_t *da
         size_t first_word = serial->area->words.n;
 
         for (uint64_t offset = 0, size; offset < run_size; offset += size) {
+                size = 0;
+
                 int r = report_check_canceled(serial->context->report, error);
-                if (r >= 0)
+                if (r >= 0 && dialect_has_holes(&serial->settings->dialect))
                         r = content_handle_measure_hole(&serial->handle, offset, run_size,
                                                         serial->block_size, &size, error);
                 if (r < 0)

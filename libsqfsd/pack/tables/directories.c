@@ -24,11 +24,6 @@
 
 #include "pack/tables/writer.h"
 
-/* On disk, without the name. */
-#define ENTRY_SIZE 8
-#define INDEX_ENTRY_SIZE 12
-#define LISTING_SIZE_MAX (UINT32_MAX - DOT_ENTRIES_SIZE)
-
 typedef struct ListingIndexEntry {
         uint64_t position; /* of a header */
         const char *name;  /* the first under it */
@@ -60,8 +55,10 @@ static void group_done(DirectoryGroup *group) {
 
 /* How many children from the first on can share a header. They also end once they have filled `room` bytes.
  */
-static uint32_t count_under_header(Node *const *children, uint32_t n_children, uint64_t room) {
+static uint32_t
+count_under_header(const TableWriter *writer, Node *const *children, uint32_t n_children, uint64_t room) {
         const Inode *first = children[0]->inode;
+        size_t entry_size = record_sizes(writer->dialect)->listing_entry;
         uint64_t size = 0;
         uint32_t n = 0;
 
@@ -71,7 +68,7 @@ static uint32_t count_under_header(Node *const *children, uint32_t n_children, u
                 /* Numbers follow the table's order, so within one block their differences fit 16 bits. */
                 if (inode->reference / METADATA_SIZE != first->reference / METADATA_SIZE)
                         break;
-                size += ENTRY_SIZE + strlen(children[n]->name);
+                size += entry_size + strlen(children[n]->name);
         }
         return n;
 }
@@ -84,14 +81,14 @@ static void add_header_and_entries(TableWriter *writer, Node *const *children, u
          * A round one makes headers repeat, which compresses. */
         uint32_t base = (first->number & ~UINT32_C(0xff)) + 1;
 
-        metadata_put(&writer->directories, directory_header_encode(n, block, base));
+        metadata_put(&writer->directories, directory_header_encode(writer->dialect, n, block, base));
         for (uint32_t i = 0; i < n; i++) {
                 const Inode *inode = children[i]->inode;
                 size_t name_size = strlen(children[i]->name);
                 int16_t delta = (int64_t) inode->number - base;
 
                 metadata_put(&writer->directories,
-                             directory_entry_encode(inode->reference % METADATA_SIZE, delta,
+                             directory_entry_encode(writer->dialect, inode->reference % METADATA_SIZE, delta,
                                                     inode_type(inode), name_size));
                 metadata_append(&writer->directories, children[i]->name, name_size);
         }
@@ -112,7 +109,7 @@ add_listing(TableWriter *writer, const Inode *inode, ListingIndexEntries *index,
                                 return -ENOMEM;
                         next_index = table->position + METADATA_SIZE;
                 }
-                n = count_under_header(children + i, inode->directory.n_children - i,
+                n = count_under_header(writer, children + i, inode->directory.n_children - i,
                                        next_index - table->position);
                 add_header_and_entries(writer, children + i, n);
         }
@@ -139,9 +136,11 @@ static int add_to_group(TableWriter *writer, DirectoryGroup *group, const Node *
 
         if (add_listing(writer, node->inode, &group->index, &listing) < 0)
                 return error_oom(error);
-        if (listing.size > LISTING_SIZE_MAX)
-                return node_error_prefix(
-                        node, error_set(error, -EFBIG, "its names pass the format's limit of 4 GiB"), error);
+        if (listing.size > listing_size_max(writer->dialect))
+                return node_error_prefix(node,
+                                         error_set(error, -EFBIG, "its names pass the format's limit of %s",
+                                                   writer->dialect->major == 4 ? "4 GiB" : "128 MiB"),
+                                         error);
         thin_index(&group->index, &listing);
 
         r = table_describe_inode(writer, node, &fields, error);
@@ -152,9 +151,10 @@ static int add_to_group(TableWriter *writer, DirectoryGroup *group, const Node *
         fields.directory.n_index = listing.n_index;
 
         node->inode->reference = group->inodes_end;
-        group->inodes_end += inode_encode(&fields).size;
+        group->inodes_end += inode_encode(writer->dialect, &fields).size;
         for (size_t i = listing.first_index; i < group->index.n; i++)
-                group->inodes_end += INDEX_ENTRY_SIZE + strlen(group->index.items[i].name);
+                group->inodes_end +=
+                        record_sizes(writer->dialect)->listing_index + strlen(group->index.items[i].name);
 
         return array_append(&group->directories, (PendingDirectory){ fields, listing }) < 0
                        ? error_oom(error)
@@ -168,7 +168,7 @@ add_directory_inode(TableWriter *writer, PendingDirectory *directory, const List
         /* An empty listing may lie past the table's last block, so it is said to be at the start. */
         directory->fields.directory.listing =
                 listing->size > 0 ? metadata_reference(&writer->directories, listing->position) : 0;
-        metadata_put(&writer->inodes, inode_encode(&directory->fields));
+        metadata_put(&writer->inodes, inode_encode(writer->dialect, &directory->fields));
 
         for (size_t i = 0; i < listing->n_index; i++) {
                 const ListingIndexEntry *entry = &index->items[listing->first_index + i];
@@ -176,7 +176,8 @@ add_directory_inode(TableWriter *writer, PendingDirectory *directory, const List
                 size_t name_size = strlen(entry->name);
 
                 metadata_put(&writer->inodes,
-                             directory_index_encode(entry->position - listing->position, block, name_size));
+                             directory_index_encode(writer->dialect, entry->position - listing->position,
+                                                    block, name_size));
                 metadata_append(&writer->inodes, entry->name, name_size);
         }
 }

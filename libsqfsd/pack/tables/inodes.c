@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "base/limits.h"
 #include "pack/data/area.h"
 #include "pack/tables/writer.h"
 
@@ -27,27 +26,24 @@ InodeType inode_type(const Inode *inode) {
         }
 }
 
-static int add_id(TableWriter *writer, const Node *node, uint32_t id, uint16_t *ret, Error *error) {
-        uint64_t index = hashmap_get(&writer->id_indexes, id);
+static int drop_xattrs(TableWriter *writer, const Node *node, Error *error) {
+        _cleanup_free_ char *path = node_path(node);
 
-        if (index == 0) {
-                if (writer->id_indexes.n == LIMIT_IDS) {
-                        _cleanup_free_ char *path = node_path(node);
+        return report_warn(writer->report, "xattrs-dropped", "SquashFS 3 cannot store extended attributes",
+                           path ?: node->name, error);
+}
 
-                        return error_set(error, -EOVERFLOW,
-                                         "%s: an image holds at most %u distinct user and group ids; "
-                                         "--all-root or --owner gives every entry the same",
-                                         path ?: node->name, LIMIT_IDS);
-                }
+static int check_device(const TableWriter *writer, const Node *node, Error *error) {
+        uint32_t major = node->inode->device.major, minor = node->inode->device.minor;
 
-                index = writer->id_indexes.n + 1;
-                if (hashmap_add(&writer->id_indexes, id, index) < 0)
-                        return error_oom(error);
-                metadata_put(&writer->ids, u32_encode(id));
-        }
+        if (writer->dialect->major == 4 || MAX(major, minor) <= OLD_DEVICE_NUMBER_MAX)
+                return 0;
 
-        *ret = index - 1;
-        return 0;
+        int r = error_set(error, -EOVERFLOW,
+                          "SquashFS 3 cannot store the device %" PRIu32 ":%" PRIu32
+                          "; its numbers end at %u",
+                          major, minor, OLD_DEVICE_NUMBER_MAX);
+        return node_error_prefix(node, r, error);
 }
 
 int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret, Error *error) {
@@ -63,13 +59,12 @@ int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret
                 .xattrs = NO_XATTRS,
         };
 
-        r = add_id(writer, node, inode->uid, &ret->uid_index, error);
-        if (r < 0)
+        r = table_add_owner(writer, node, ret, error);
+        if (r < 0 || !inode->xattrs)
                 return r;
-        r = add_id(writer, node, inode->gid, &ret->gid_index, error);
-        if (r < 0)
-                return r;
-        return inode->xattrs ? table_add_xattrs(writer, inode->xattrs, &ret->xattrs, error) : 0;
+        if (writer->dialect->major < 4)
+                return drop_xattrs(writer, node, error);
+        return table_add_xattrs(writer, inode->xattrs, &ret->xattrs, error);
 }
 
 /* Stays below the size, as in mksquashfs: archivers take a file that occupies no block for an empty one. */
@@ -84,12 +79,16 @@ static uint64_t count_sparse_bytes(const Inode *inode, uint64_t n_blocks, uint32
         return MIN(sparse, inode->file.size - 1);
 }
 
-static void add_block_list(MetadataTable *table, const uint32_t *word, uint64_t n_blocks) {
+static void add_block_list(TableWriter *writer, const uint32_t *word, uint64_t n_blocks) {
+        MetadataTable *table = &writer->inodes;
+        bool big_endian = writer->dialect->big_endian;
+
         for (uint64_t i = 0; i < n_blocks; i += word_n_blocks(*word++))
                 if (word_is_hole(*word))
                         metadata_append_zeros(table, word_n_blocks(*word) * sizeof(uint32_t));
                 else
-                        metadata_append(table, &(uint32_t){ htole32(*word) }, sizeof(uint32_t));
+                        metadata_append(table, &(uint32_t){ big_endian ? htobe32(*word) : htole32(*word) },
+                                        sizeof(uint32_t));
 }
 
 static void add_file(TableWriter *writer, const Inode *inode, InodeFields *fields) {
@@ -105,16 +104,16 @@ static void add_file(TableWriter *writer, const Inode *inode, InodeFields *field
         fields->file.fragment = has_fragment ? writer->fragment_indexes[location->fragment] : NO_FRAGMENT;
         fields->file.fragment_offset = has_fragment ? location->fragment_offset : 0;
 
-        metadata_put(&writer->inodes, inode_encode(fields));
-        add_block_list(&writer->inodes, location->words, n_blocks);
+        metadata_put(&writer->inodes, inode_encode(writer->dialect, fields));
+        add_block_list(writer, location->words, n_blocks);
 }
 
 static void add_symlink(TableWriter *writer, const Inode *inode, InodeFields *fields) {
         fields->target_size = strlen(inode->target);
-        metadata_put(&writer->inodes, inode_encode(fields));
+        metadata_put(&writer->inodes, inode_encode(writer->dialect, fields));
         metadata_append(&writer->inodes, inode->target, fields->target_size);
         if (fields->xattrs != NO_XATTRS)
-                metadata_put(&writer->inodes, u32_encode(fields->xattrs));
+                metadata_put(&writer->inodes, u32_encode(writer->dialect, fields->xattrs));
 }
 
 int table_add_inode(TableWriter *writer, const Node *node, Error *error) {
@@ -123,6 +122,8 @@ int table_add_inode(TableWriter *writer, const Node *node, Error *error) {
         int r;
 
         r = table_describe_inode(writer, node, &fields, error);
+        if (r >= 0 && (S_ISBLK(inode->mode) || S_ISCHR(inode->mode)))
+                r = check_device(writer, node, error);
         if (r < 0)
                 return r;
 
@@ -134,7 +135,7 @@ int table_add_inode(TableWriter *writer, const Node *node, Error *error) {
         else {
                 fields.device.major = inode->device.major;
                 fields.device.minor = inode->device.minor;
-                metadata_put(&writer->inodes, inode_encode(&fields));
+                metadata_put(&writer->inodes, inode_encode(writer->dialect, &fields));
         }
         return 0;
 }

@@ -95,7 +95,8 @@ static int store_block(const MetadataBlock *block, Error *error) {
 
         bool raw = block->result == 0;
         size_t size = raw ? block->size : (size_t) block->result;
-        Record header = u16_encode(size | (raw ? METADATA_UNCOMPRESSED : 0));
+        const PackSettings *settings = table->queue->settings;
+        Record header = metadata_header_encode(&settings->dialect, settings->flags, size, raw);
 
         uint64_t end = (uint64_t) table->n_written + table->stored.n + header.size + size;
 

@@ -12,8 +12,14 @@
 
 typedef struct TableOutput {
         const IoFile *image;
+        const Dialect *dialect;
         uint64_t position;
 } TableOutput;
+
+static void id_list_done(IdList *list) {
+        array_done(&list->ids);
+        hashmap_done(&list->indexes);
+}
 
 static void table_writer_done(TableWriter *writer) {
         metadata_table_done(&writer->inodes);
@@ -26,7 +32,8 @@ static void table_writer_done(TableWriter *writer) {
         array_done(&writer->order);
         array_done(&writer->xattr_sets);
 
-        hashmap_done(&writer->id_indexes);
+        id_list_done(&writer->users);
+        id_list_done(&writer->groups);
         hashmap_done(&writer->value_positions);
         free(writer->fragment_indexes);
         free(writer->xattr_indexes);
@@ -100,7 +107,8 @@ static uint32_t add_fragments(TableWriter *writer, const FragmentEntry *fragment
         for (uint32_t i = 0; i < n_fragments; i++)
                 if (writer->fragment_indexes[i]) {
                         writer->fragment_indexes[i] = n_used++;
-                        metadata_put(&writer->fragments, fragment_entry_encode(&fragments[i]));
+                        metadata_put(&writer->fragments,
+                                     fragment_entry_encode(writer->dialect, &fragments[i]));
                 }
         metadata_close(&writer->fragments);
         return n_used;
@@ -123,8 +131,10 @@ static int add_inodes(TableWriter *writer, Error *error) {
 
         /* 7-Zip looks for the root's listing even if it is empty, and needs a block to find it in. */
         if (writer->directories.position == 0)
-                metadata_put(&writer->directories, u32_encode(0));
+                metadata_put(&writer->directories, u32_encode(writer->dialect, 0));
 
+        if (writer->dialect->major == 4)
+                table_add_ids(writer);
         table_add_xattr_ids(writer);
         metadata_close(&writer->inodes);
         metadata_close(&writer->directories);
@@ -138,7 +148,8 @@ static void add_exports(TableWriter *writer) {
         for (size_t i = 0; i < writer->order.n; i++) {
                 uint64_t position = writer->order.items[i]->inode->reference;
 
-                metadata_put(&writer->exports, u64_encode(metadata_reference(&writer->inodes, position)));
+                metadata_put(&writer->exports,
+                             u64_encode(writer->dialect, metadata_reference(&writer->inodes, position)));
         }
         metadata_close(&writer->exports);
 }
@@ -161,7 +172,7 @@ write_indexed(TableOutput *output, MetadataTable *table, Record header, uint64_t
                 return error_oom(error);
 
         for (uint64_t position = 0; position < table->position; position += METADATA_SIZE) {
-                Record entry = u64_encode(start + metadata_block_start(table, position));
+                Record entry = u64_encode(output->dialect, start + metadata_block_start(table, position));
 
                 if (buffer_append(&table->stored, entry.bytes, entry.size) < 0)
                         return error_oom(error);
@@ -170,7 +181,7 @@ write_indexed(TableOutput *output, MetadataTable *table, Record header, uint64_t
 }
 
 static int write_xattrs(TableWriter *writer, TableOutput *output, uint64_t *ret_offset, Error *error) {
-        Record header = xattr_table_encode(output->position, writer->xattr_sets.n);
+        Record header = xattr_table_encode(writer->dialect, output->position, writer->xattr_sets.n);
         int r;
 
         r = write_buffer(output, &writer->xattr_pairs.stored, error);
@@ -179,7 +190,24 @@ static int write_xattrs(TableWriter *writer, TableOutput *output, uint64_t *ret_
         return write_indexed(output, &writer->xattr_ids, header, ret_offset, error);
 }
 
-static int write_tables(TableWriter *writer, TableOutput *output, Superblock *superblock, Error *error) {
+static int write_ids(TableWriter *writer, TableOutput *output, ImageHeader *header, Error *error) {
+        _cleanup_array_ Buffer ids = {};
+
+        header->super.n_ids = writer->users.ids.n + writer->groups.ids.n;
+        if (writer->dialect->major == 4)
+                return write_indexed(output, &writer->ids, (Record){}, &header->super.id_table, error);
+
+        header->n_uids = writer->users.ids.n;
+        header->super.id_table = output->position;
+
+        /* unsquashfs refuses a position for an array that is empty. */
+        header->gid_table =
+                writer->groups.ids.n > 0 ? output->position + header->n_uids * sizeof(uint32_t) : 0;
+        return table_encode_old_ids(writer, &ids) < 0 ? error_oom(error) : write_buffer(output, &ids, error);
+}
+
+static int write_tables(TableWriter *writer, TableOutput *output, ImageHeader *header, Error *error) {
+        Superblock *superblock = &header->super;
         int r;
 
         superblock->export_table = superblock->xattr_table = NO_TABLE;
@@ -198,7 +226,7 @@ static int write_tables(TableWriter *writer, TableOutput *output, Superblock *su
         if (r >= 0 && writer->exports.position > 0)
                 r = write_indexed(output, &writer->exports, (Record){}, &superblock->export_table, error);
         if (r >= 0)
-                r = write_indexed(output, &writer->ids, (Record){}, &superblock->id_table, error);
+                r = write_ids(writer, output, header, error);
         if (r >= 0 && writer->xattr_sets.n > 0)
                 r = write_xattrs(writer, output, &superblock->xattr_table, error);
 
@@ -225,8 +253,9 @@ int tables_write(Tree *tree,
                  uint64_t position,
                  const PackSettings *settings,
                  const PackContext *context,
-                 Superblock *superblock,
+                 ImageHeader *header,
                  Error *error) {
+        Superblock *superblock = &header->super;
         _cleanup_(metadata_queue_freep) MetadataQueue *queue = NULL;
         const Node *root = tree_root(tree);
         int r;
@@ -235,6 +264,8 @@ int tables_write(Tree *tree,
                 return error_oom(error);
 
         _cleanup_(table_writer_done) TableWriter writer = {
+                .dialect = &settings->dialect,
+                .report = context->report,
                 .block_size = settings->codec.block_size,
                 .inodes = metadata_table(queue, SUPER_UNCOMPRESSED_INODES),
                 .directories = metadata_table(queue, SUPER_UNCOMPRESSED_INODES),
@@ -261,8 +292,8 @@ int tables_write(Tree *tree,
                 return r;
 
         superblock->n_inodes = writer.order.n;
-        superblock->n_ids = writer.id_indexes.n;
         superblock->root_inode = metadata_reference(&writer.inodes, root->inode->reference);
         add_figures(&writer, context->report);
-        return write_tables(&writer, &(TableOutput){ context->image, position }, superblock, error);
+        return write_tables(&writer, &(TableOutput){ context->image, writer.dialect, position }, header,
+                            error);
 }

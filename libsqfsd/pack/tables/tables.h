@@ -13,5 +13,5 @@ int tables_write(Tree *tree,
                  uint64_t position,
                  const PackSettings *settings,
                  const PackContext *context,
-                 Superblock *superblock,
+                 ImageHeader *header,
                  Error *error);

@@ -14,7 +14,15 @@ typedef struct StoredSet {
         uint32_t n_pairs, size;
 } StoredSet;
 
+/* The distinct user or group ids, in the order of their first use. */
+typedef struct IdList {
+        ARRAY(uint32_t) ids;
+        Hashmap indexes; /* by id; each plus 1 */
+} IdList;
+
 typedef struct TableWriter {
+        const Dialect *dialect;
+        Report *report;
         uint32_t block_size;
         MetadataTable inodes, directories, fragments, exports, ids, xattr_pairs, xattr_ids;
 
@@ -22,8 +30,10 @@ typedef struct TableWriter {
          * directory comes after all that is below it. */
         ARRAY(const Node *) order;
 
+        /* In 4.0 the first holds the groups too. */
+        IdList users, groups;
+
         /* "Plus 1" leaves 0 to mean that there is none yet. */
-        Hashmap id_indexes;         /* by user or group id; each plus 1 */
         uint32_t *fragment_indexes; /* from the data area's numbering to the table's */
 
         uint32_t *xattr_indexes; /* by XattrSet.index; each plus 1 */
@@ -32,6 +42,13 @@ typedef struct TableWriter {
 } TableWriter;
 
 InodeType inode_type(const Inode *inode);
+
+/* Gives the indexes of an inode's user and group, adding them to the lists as needed. */
+int table_add_owner(TableWriter *writer, const Node *node, InodeFields *fields, Error *error);
+
+/* After the last inode: fills the id table of 4.0, or gives the plain array that came before it. */
+void table_add_ids(TableWriter *writer);
+int table_encode_old_ids(const TableWriter *writer, Buffer *ret);
 
 /* Fills in what all types have, adding to the id and xattr tables as needed. */
 int table_describe_inode(TableWriter *writer, const Node *node, InodeFields *ret, Error *error);

@@ -15,18 +15,18 @@ static int add_pair(TableWriter *writer, const Xattr *xattr) {
         uint64_t earlier = shareable ? hashmap_get(&writer->value_positions, PTR_TO_VALUE(xattr->value)) : 0;
         const char *name;
 
-        metadata_put(table, xattr_key_encode(xattr->name, earlier > 0, &name));
+        metadata_put(table, xattr_key_encode(writer->dialect, xattr->name, earlier > 0, &name));
         metadata_append(table, name, strlen(name));
         if (earlier > 0) {
-                metadata_put(table, u32_encode(REFERENCE_SIZE));
-                metadata_put(table, u64_encode(metadata_reference(table, earlier - 1)));
+                metadata_put(table, u32_encode(writer->dialect, REFERENCE_SIZE));
+                metadata_put(table, u64_encode(writer->dialect, metadata_reference(table, earlier - 1)));
                 return 0;
         }
 
         if (shareable &&
             hashmap_add(&writer->value_positions, PTR_TO_VALUE(xattr->value), table->position + 1) < 0)
                 return -ENOMEM;
-        metadata_put(table, u32_encode(xattr->size));
+        metadata_put(table, u32_encode(writer->dialect, xattr->size));
         metadata_append(table, xattr->value, xattr->size);
         return 0;
 }
@@ -56,6 +56,7 @@ void table_add_xattr_ids(TableWriter *writer) {
                 const StoredSet *set = &writer->xattr_sets.items[i];
                 uint64_t reference = metadata_reference(&writer->xattr_pairs, set->position);
 
-                metadata_put(&writer->xattr_ids, xattr_id_encode(reference, set->n_pairs, set->size));
+                metadata_put(&writer->xattr_ids,
+                             xattr_id_encode(writer->dialect, reference, set->n_pairs, set->size));
         }
 }
