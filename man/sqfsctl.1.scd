@@ -597,8 +597,8 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 *wrapper*
 	An array of what surrounds the image, outermost first, from "fwx0", "trx", "uimage", "fit", "ubi",
 	"tplink-v1", "tplink-v2", "tplink-v3", "safeloader", "w54g", "chk", "dni", "seama",
-	"sysupgrade-tar", "tar", "appimage", "partition-table", "deadc0de", "dm-verity" and "unknown". It is empty
-	for a bare image.
+	"sysupgrade-tar", "tar", "sif", "rauc", "appimage", "partition-table", "deadc0de", "dm-verity" and "unknown".
+	It is empty for a bare image.
 
 *room*
 	The bytes by which the image can grow, or null if the file can simply grow with it.

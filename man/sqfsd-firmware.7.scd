@@ -98,7 +98,7 @@ it lies and can be updated. *--image-only* writes the image alone.
 |  TRX
 :  Updates the length, offsets and CRC
 :  Yes
-|  uImage
+|  uImage, with any magic
 :  Updates the sizes and CRCs
 :  Yes
 |  TP-Link v1, v2 and v3
@@ -128,9 +128,15 @@ it lies and can be updated. *--image-only* writes the image alone.
 |  OpenWrt's deadc0de markers
 :  Moves them with the image
 :  Yes
-|  FIT
-:  Refuses, with the reason
-:  No
+|  FIT, with embedded or external data
+:  Updates the sizes, offsets and hashes (CRC-16, CRC-32, MD5, SHA-1 and SHA-2), and moves later images by a multiple of their alignment. Warns of a signature that covers the image. The tree, with the images embedded in it, may have 256M, and 1024 images. A build without libfdt refuses
+:  No; on mkimage's output
+|  SIF
+:  Updates the descriptors, and moves later objects by a multiple of their alignment. Warns of a signature that covers the image. Refuses an OCI layer
+:  Yes, unsigned
+|  RAUC bundle
+:  Refuses, since RAUC installs nothing without a valid signature. A bundle in the crypt format cannot be read either
+:  Yes, verity
 |  UBI
 :  Refuses, with the reason
 :  No
@@ -153,6 +159,11 @@ them, but *no device was booted*.
 Wrappers may nest in any order, and a TRX or uImage header is also found behind a vendor's own. A wrong checksum,
 length or overlay marker fails *verify*, and such a file is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
 extracted. dm-verity is recognised by its superblock right after the image.
+
+The limit of a uImage or FIT is the partition labelled "firmware" in its device tree. That is one of the FIT's
+images, or else lies in the kernel, which may be plain, gzip, LZMA, or LZMA behind a loader. No limit is claimed
+if the trees disagree, if the partition begins with another header or the root has one elsewhere, or if the search
+would pass 64M. Only *scan*, *verify* and *repack* look for it.
 
 No file records how it was padded, so that is inferred:
 

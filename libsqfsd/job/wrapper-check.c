@@ -68,7 +68,10 @@ int repack_check_result(const JobRun *run,
         if (!wrapper_kind(original, 0))
                 return wrapper_check_growth(original, result->file_size, run->report, error);
 
-        int r = job_open_wrapper(run, result, &wrapper, error);
+        WrapperSource rebuilt = *result;
+        rebuilt.original = original;
+
+        int r = job_open_wrapper(run, &rebuilt, &wrapper, error);
         if (r < 0)
                 return r;
 

@@ -32,6 +32,11 @@ typedef struct LayerProbe {
         const WrapperFile *file;
         Span region; /* where the layer may lie: the whole file, or what the layers found so far have left */
         Span image;
+
+        /* Only a magic was seen, among bytes that are not understood. It may be chance, and a layer that
+         * ends before the image will be dropped. */
+        bool is_search;
+        bool wants_limit; /* even one that is slow to find */
 } LayerProbe;
 
 /* The new values of a layer's `inner.end`, `rest` and `span.end`, around an image with another end. */
@@ -159,6 +164,17 @@ static inline int layer_damaged(const LayerProbe *probe, WrapperLayer *layer, co
         return layer_refuse(probe, layer, NULL);
 }
 
+/* For a layer whose inner part and `unit` are set, and whose next part starts at `next`. What lies between
+ * them is taken for alignment only if it can be: anything else is kept, as the start of the rest. */
+static inline int
+layer_align_rest(const LayerProbe *probe, WrapperLayer *layer, uint64_t next, Error *error) {
+        Span between = { layer->inner.end, next };
+
+        int r = span_size(between) < layer->unit ? file_skip(probe->file, &between, layer->fill, error) : 0;
+        layer->rest = between.start == next ? next : layer->inner.end;
+        return r;
+}
+
 /* Returns 1 if dm-verity's superblock or Android's verity metadata starts the span, else 0. */
 int verity_detect(const WrapperFile *file, Span span, Error *error);
 
@@ -170,6 +186,8 @@ extern const LayerType layer_fwx0;
 extern const LayerType layer_partitions;
 extern const LayerType layer_safeloader;
 extern const LayerType layer_seama;
+extern const LayerType layer_rauc;
+extern const LayerType layer_sif;
 extern const LayerType layer_tar;
 extern const LayerType layer_tplink;
 extern const LayerType layer_trx;

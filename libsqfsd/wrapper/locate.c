@@ -10,6 +10,7 @@
 #include "image/probe.h"
 #include "wrapper/file.h"
 #include "wrapper/locate.h"
+#include "wrapper/rauc.h"
 
 #define WINDOW_SIZE KIB(256)
 #define LISTED_MAX 8
@@ -160,6 +161,14 @@ int image_search(int fd, const char *name, ImageSearch *search, Error *error) {
         }
         if (r < 0 || search->images.n > 0)
                 return r;
+
+        if (search->n_damaged == 0 && !start_is_broken &&
+            rauc_ends_in_signature(&(WrapperFile){ .read = file_read_descriptor, .userdata = &file },
+                                   (Span){ 0, search->file_size }, NULL) > 0)
+                return error_set(
+                        error, -EMEDIUMTYPE,
+                        "%s: a signed RAUC bundle whose image is encrypted; rauc extract reads it, and rauc bundle makes and signs a new one",
+                        name);
 
         r = error_move(error, search->n_damaged > 0 ? &search->damage : &at_start);
         return error_prefix(error, r, "%s", name);

@@ -5,15 +5,17 @@ core_sources += files(
         'chk.c',
         'digest.c',
         'dni.c',
+        'device-tree.c',
         'file.c',
-        'fit.c',
         'fwx0.c',
         'gap.c',
         'locate.c',
         'marker.c',
         'open.c',
         'partitions.c',
+        'rauc.c',
         'rebuild.c',
+        'sif.c',
         'safeloader.c',
         'seama.c',
         'tar.c',
@@ -25,3 +27,9 @@ core_sources += files(
         'w54g.c',
         'wrapper.c',
 )
+
+if config.get('HAVE_LIBFDT') == 1
+        core_sources += files('fit.c', 'fit-hash.c', 'kernel.c')
+else
+        core_sources += files('fit-without-libfdt.c')
+endif

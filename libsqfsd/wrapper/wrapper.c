@@ -37,6 +37,8 @@ static const LayerType *const layer_types[] = {
         &layer_trx,
         &layer_uimage,
         &layer_fit,
+        &layer_sif,
+        &layer_rauc,
         &layer_ubi,
         &layer_tar,
         &layer_appimage,
@@ -135,6 +137,7 @@ static int search_piece(void *state, uint64_t offset, const uint8_t *bytes, size
 
                         LayerProbe probe = *search->probe;
                         probe.region.start = offset + i + 1 - MAGIC_SIZE;
+                        probe.is_search = true;
 
                         int r = detect(type, &probe, search->found, error);
                         if (r < 0 || (r > 0 && layer_holds_image(search->found)))
@@ -291,12 +294,21 @@ static bool hides_layers(const WrapperLayer *layer, const LayerProbe *probe) {
         return layer->damage && layer->inner.start == probe->image.start && layer->rest == layer->span.end;
 }
 
+/* Expanding a kernel for its device tree is most of the cost of a small edit, so it is done only once. */
+static void inherit_limit(const Wrapper *original, WrapperLayer *layer) {
+        for (size_t i = 0; original && !layer->limit.source && i < original->n_found; i++)
+                if (original->found[i].type == layer->type &&
+                    original->found[i].span.start == layer->span.start)
+                        layer->limit = original->found[i].limit;
+}
+
 static int read_layers(Wrapper *wrapper, Error *error) {
         const WrapperSource *source = &wrapper->source;
         LayerProbe probe = {
                 &source->file,
                 { 0, source->file_size },
                 { source->image_offset, source->image_offset + source->image_size },
+                .wants_limit = !source->original,
         };
 
         for (;;) {
@@ -313,6 +325,7 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                         return 0;
                 }
 
+                inherit_limit(source->original, &layer);
                 WrapperLayer *kept = &wrapper->found[wrapper->n_found++];
                 *kept = layer;
                 if (layer.span.start > probe.region.start || layer.may_hide_checksums)

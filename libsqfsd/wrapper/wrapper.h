@@ -25,14 +25,17 @@ typedef struct NamedDescriptor {
 
 int file_read_descriptor(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error);
 
+typedef struct Wrapper Wrapper;
+
 typedef struct WrapperSource {
         WrapperFile file; /* only read */
         const char *name; /* for messages */
         uint64_t file_size;
         bool fixed_size; /* a block device, which cannot grow */
         uint64_t image_offset;
-        uint64_t image_size;  /* the superblock's bytes_used */
-        uint32_t erase_block; /* a power of two from --erase-block, or 0 to go by the file */
+        uint64_t image_size;     /* the superblock's bytes_used */
+        uint32_t erase_block;    /* a power of two from --erase-block, or 0 to go by the file */
+        const Wrapper *original; /* the one that this file was rebuilt from, if any */
 } WrapperSource;
 
 /* The partition, or other fixed space, that has to take the image and what is flashed with it. */
@@ -41,8 +44,6 @@ typedef struct WrapperLimit {
         uint64_t size;
         const char *source; /* ends the sentence "the limit comes from ...": "the TP-Link header" */
 } WrapperLimit;
-
-typedef struct Wrapper Wrapper;
 
 /* Works out what surrounds the image. The source is copied, and what it points to is borrowed. */
 int wrapper_open(const WrapperSource *source, Wrapper **ret, Error *error);

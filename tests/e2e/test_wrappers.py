@@ -355,8 +355,6 @@ def test_a_partition_table_sets_the_limit(label):
 @pytest.mark.parametrize(
     ("kind", "word", "wrap"),
     [
-        ("fit", "FIT", lambda folder, root: firmware.fit(folder, {"kernel": KERNEL, "root": root})),
-        ("fit", "FIT", lambda folder, root: firmware.fit(folder, {"kernel": KERNEL, "root": root}, "-E")),
         ("ubi", "UBI", firmware.ubi),
         ("dm-verity", "dm-verity", firmware.verity),
     ],
@@ -369,11 +367,6 @@ def test_a_sealed_wrapper_is_refused_with_the_reason(tmp_path, kind, word, wrap)
     message, _ = replace(old, image(SMALLER), status=1)
     assert word in message and "--image-only" in message and not (tmp_path / "out").exists()
     assert replace(old, image(SMALLER), "--image-only")[0] == pad(image(SMALLER), 4096)
-
-
-def test_a_fit_that_holds_only_the_kernel_is_kept(tmp_path):
-    kernel = pad(firmware.fit(tmp_path, {"kernel": KERNEL}), K64)
-    assert replace(kernel + image(OLD), image(LARGER)) == (kernel + image(LARGER), [])
 
 
 def test_an_image_across_ubi_blocks_is_not_read_as_if_it_were_whole(tmp_path):

@@ -131,18 +131,6 @@ def appimage_runtime(signature=b""):
     return header + signature.ljust(1024, b"\0") + names + table
 
 
-def fit(folder, parts, *flags):
-    """By U-Boot's own mkimage."""
-    nodes = ""
-    for name, content in parts.items():
-        (folder / name).write_bytes(content)
-        nodes += f"""{name} {{ description = "{name}"; data = /incbin/("{name}"); type = "filesystem";
-            arch = "arm"; compression = "none"; hash-1 {{ algo = "sha1"; }}; }};"""
-    (folder / "fit.its").write_text(f'/dts-v1/; / {{ description = "test"; images {{ {nodes} }}; }};')
-    run("mkimage", *flags, "-f", "fit.its", "fit.itb", cwd=folder)
-    return (folder / "fit.itb").read_bytes()
-
-
 def ubi(folder, image):
     (folder / "volume").write_bytes(image)
     (folder / "ubi.ini").write_text("[root]\nmode=ubi\nimage=volume\nvol_id=0\nvol_name=rootfs\n")
