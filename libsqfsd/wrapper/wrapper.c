@@ -363,8 +363,8 @@ int wrapper_open(const WrapperSource *source, Wrapper **ret, Error *error) {
                 return r;
 
         /* A header that is not understood may state a length, which stays right if a smaller image is
-         * padded. */
-        for (size_t i = 0; i <= wrapper->n_layers; i++)
+         * padded. That padding goes after any overlay markers, which have to follow the image closely. */
+        for (size_t i = 0; i <= wrapper->n_layers && (i == 0 || wrapper->gaps[i - 1].markers.n == 0); i++)
                 wrapper->gaps[i].never_shrinks |= wrapper->unknown;
         wrapper_find_limit(wrapper);
 

@@ -76,6 +76,13 @@ def test_the_erase_block_overrides_the_guess(erase_block):
     sqfsctl("verify", "out", *flags)
 
 
+def test_a_file_that_keeps_its_size_is_padded_after_the_marker():
+    old = b"unknown!" + with_markers(uimage(KERNEL + image(290_000)), [K64])
+    new, warned = replace(old, image(300))
+    assert len(new) == len(old) and list(warned) == ["unknown-wrapper"]
+    markers.check(new[8:])
+
+
 def test_a_marker_that_starts_no_erase_block_is_damage():
     data = pad(uimage(KERNEL, kind=2) + image(300), K64, b"\xff") + b"\xff" * 32 + MARKER
     with pytest.raises(Rejected):
