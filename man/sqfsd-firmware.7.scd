@@ -160,7 +160,8 @@ Wrappers may nest in any order, and a TRX or uImage header is also found behind 
 length or overlay marker fails *verify*, and such a file is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
 extracted. dm-verity is recognised by its superblock right after the image.
 
-The limit of a uImage or FIT is the partition labelled "firmware" in its device tree. That is one of the FIT's
+The limit of a uImage, FIT, Seama or TP-Link header without fw_length is the partition labelled "firmware" in its
+device tree. That is one of the FIT's
 images, or else lies in the kernel, which may be plain, gzip, LZMA, or LZMA behind a loader. No limit is claimed
 if the trees disagree, if the partition begins with another header or the root has one elsewhere, or if the search
 would pass 64M. Only *scan*, *verify* and *repack* look for it.

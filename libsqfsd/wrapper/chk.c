@@ -99,7 +99,9 @@ static int chk_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
 
         layer->span = (Span){ start, part_span(fields, start, PART_ROOT).end };
         if (layer->span.end > probe->region.end)
-                return layer_damaged(probe, layer, "the file is shorter than its CHK header says");
+                return probe->is_search
+                               ? 0
+                               : layer_damaged(probe, layer, "the file is shorter than its CHK header says");
         if (layer->span.end <= probe->image.start)
                 return 1;
 

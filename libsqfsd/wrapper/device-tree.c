@@ -67,9 +67,11 @@ static bool root_lies_elsewhere(const void *tree, const PartitionParent *parent,
 }
 
 /* "compatible" names the parser that splits the partition. Most others expect a vendor's header first. */
-static bool begins_with_boot_image(const void *tree, int node) {
+static bool begins_as_expected(const FirmwarePartition *partition, const void *tree, int node) {
         const char *parser = fdt_stringlist_get(tree, node, "compatible", 0, NULL);
 
+        if (partition->parser)
+                return !parser || strcmp(parser, partition->parser) == 0;
         return !parser || strcmp(parser, "fixed-partitions") == 0 || strcmp(parser, "denx,fit") == 0 ||
                (strstr(parser, ",uimage") && strcmp(parser, "edimax,uimage") != 0);
 }
@@ -81,7 +83,7 @@ add_partition(FirmwarePartition *partition, const void *tree, const PartitionPar
         const uint8_t *cell = fdt_getprop(tree, node, "openwrt,offset", &length);
         uint32_t header_offset = cell && length == 4 ? peek_be32(cell) : 0;
 
-        if (span_size(span) == 0 || !begins_with_boot_image(tree, node) ||
+        if (span_size(span) == 0 || !begins_as_expected(partition, tree, node) ||
             root_lies_elsewhere(tree, parent, span) ||
             (partition->size > 0 &&
              (partition->size != span_size(span) || partition->header_offset != header_offset)))

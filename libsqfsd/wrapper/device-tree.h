@@ -11,6 +11,8 @@ bool device_tree_is_sound(const void *tree, size_t size);
 
 /* What the trees seen so far say. Starts zeroed. */
 typedef struct FirmwarePartition {
+        const char *parser; /* may be set first: the "compatible" of a vendor's header that starts it */
+
         uint64_t size;          /* 0 until a tree has one */
         uint32_t header_offset; /* where in the partition the uImage or FIT starts */
         bool uncertain;
@@ -26,7 +28,8 @@ int firmware_partition_search(FirmwarePartition *partition,
                               Span span,
                               Error *error);
 
-/* For a uImage or FIT that starts at `header`. The limit has no source unless the partition is certain. */
+/* For a uImage, FIT or vendor's header at `header`. The limit has no source unless the partition is certain.
+ */
 static inline WrapperLimit firmware_partition_limit(const FirmwarePartition *partition, uint64_t header) {
         if (partition->uncertain || partition->size <= partition->header_offset)
                 return (WrapperLimit){};

@@ -6,6 +6,7 @@
  *
  * In D-Link's own files a "PaCkImGs" tag precedes the root file system, and tells the kernel its size. */
 
+#include "wrapper/device-tree.h"
 #include "wrapper/digest.h"
 #include "wrapper/layer.h"
 
@@ -91,6 +92,15 @@ static int find_tag(const LayerProbe *probe, WrapperLayer *layer, Error *error) 
         return 0;
 }
 
+static int find_limit(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
+        FirmwarePartition partition = { .parser = "seama" };
+
+        int r = firmware_partition_search(&partition, probe->file,
+                                          (Span){ layer->inner.start, probe->image.start }, error);
+        layer->limit = firmware_partition_limit(&partition, layer->span.start);
+        return r;
+}
+
 static int seama_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         SeamaState *state = layer->state;
         Span data;
@@ -98,11 +108,20 @@ static int seama_detect(const LayerProbe *probe, WrapperLayer *layer, Error *err
         int r = read_header(probe->file, layer_before_image(probe), &data, error);
         if (r <= 0 || data.start > probe->image.start)
                 return MIN(r, 0);
+        if (probe->is_search && (data.end > probe->region.end || data.end <= probe->image.start) &&
+            span_size(data) > 0)
+                return 0;
         if (data.end > probe->region.end)
                 return layer_damaged(probe, layer, "the file is shorter than its Seama header says");
 
         state->is_seal = span_size(data) == 0;
         if (state->is_seal) {
+                Span first;
+
+                r = read_header(probe->file, (Span){ data.start, probe->image.start }, &first, error);
+                if (r <= 0)
+                        return r;
+
                 layer->span = probe->region;
                 layer->inner = (Span){ data.start, probe->region.end };
                 layer->rest = probe->region.end;
@@ -123,6 +142,8 @@ static int seama_detect(const LayerProbe *probe, WrapperLayer *layer, Error *err
         r = find_tag(probe, layer, error);
         if (r >= 0)
                 r = add_later_entities(probe, layer, error);
+        if (r >= 0 && probe->wants_limit)
+                r = find_limit(probe, layer, error);
         return r < 0 ? r : 1;
 }
 

@@ -12,6 +12,7 @@
  * Each header is a layer, which also takes in a boot loader before it. The root's offset is often wrong, and
  * is neither used nor changed. An MD5 of zeros is one that nothing checks, and stays so. */
 
+#include "wrapper/device-tree.h"
 #include "wrapper/digest.h"
 #include "wrapper/layer.h"
 
@@ -214,6 +215,22 @@ static void find_signature(const TplinkHeader *header, WrapperLayer *layer) {
                 layer->signature = rsa_signature;
 }
 
+static int
+find_limit(const LayerProbe *probe, const TplinkHeader *header, WrapperLayer *layer, Error *error) {
+        FirmwarePartition partition = { .parser = "tplink,firmware" };
+        uint32_t fw_length = header_word(header, WORD_FW_LENGTH);
+
+        if (fw_length > 0)
+                layer->limit = (WrapperLimit){ header->start, fw_length, "the TP-Link header" };
+        if (fw_length > 0 || !probe->wants_limit)
+                return 0;
+
+        int r = firmware_partition_search(&partition, probe->file,
+                                          (Span){ layer->inner.start, probe->image.start }, error);
+        layer->limit = firmware_partition_limit(&partition, header->start);
+        return r;
+}
+
 static int tplink_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error) {
         static const char *const names[] = { "tplink-v1", "tplink-v2", "tplink-v3" };
         TplinkHeader header;
@@ -248,10 +265,10 @@ static int tplink_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
         layer->never_shrinks = layer->span.end == limit;
         layer->expects_other_data = true;
         layer->flash_start = header.start;
-        if (fw_length > 0)
-                layer->limit = (WrapperLimit){ header.start, fw_length, "the TP-Link header" };
         find_signature(&header, layer);
-        return 1;
+
+        r = find_limit(probe, &header, layer, error);
+        return r < 0 ? r : 1;
 }
 
 /* Tools differ on what the root's length is, so the new one follows the rule that explains the old. */

@@ -2,6 +2,7 @@
 """The headers of TP-Link, Linksys, Netgear and D-Link routers."""
 
 import functools
+import lzma
 import os
 import random
 import re
@@ -12,6 +13,7 @@ import pytest
 
 from support import checkers, firmware
 from support import vendor_headers as vendor
+from support.boot_images import device_tree
 from support.checkers import Rejected, tplink, w54g
 from support.firmware import KERNEL, MARKER, pad, with_markers
 from support.programs import BUILD, run, sqfsctl, sqfsctl_error, sqfsctl_json
@@ -113,6 +115,27 @@ def test_an_image_past_the_limit_is_refused(recipe):
     message = sqfsctl_error("repack", save(wrap(image(OLD))), "out", "--replace-image", new)
     assert f"limit of {limit} bytes" in message and scan("in")["limit_source"] in message
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("parser", "wrap"),
+    [
+        ("seama", lambda kernel, root: vendor.seama_seal(vendor.seama(kernel + root))),
+        ("tplink,firmware", lambda kernel, root: vendor.safeloader_sysupgrade(root, kernel)),
+    ],
+)
+def test_a_header_without_a_limit_has_that_of_the_device_tree(parser, wrap):
+    def limit(compatible):
+        tree = device_tree(
+            f'partition@0 {{ label = "firmware"; compatible = "{compatible}"; reg = <0 0x40000>; }};'
+        )
+        return scan(save(wrap(lzma.compress(bytes(9000) + tree, lzma.FORMAT_ALONE), image(OLD))))["limit"]
+
+    assert limit("another,header") is None
+    assert limit(parser) == 4 * K64
+    assert "device tree" in sqfsctl_error(
+        "repack", "in", "out", "--replace-image", save(image(LARGER), "new")
+    )
 
 
 def test_a_header_for_the_kernel_alone_stays():

@@ -50,9 +50,9 @@ def tplink_stock(root, version=1, boot_size=2 * K64, extra=()):
     return tplink_header(body, (512 + len(body), *parts, len(BOOT_LOADER)), version, True, extra)
 
 
-def safeloader_sysupgrade(root):
+def safeloader_sysupgrade(root, kernel=KERNEL):
     """The flash's contents: a kernel behind a header with no sum and no limit, then the root."""
-    kernel = tplink_header(KERNEL, (0, 512, len(KERNEL), 512 + len(KERNEL), 0, 0, 0), summed=False)
+    kernel = tplink_header(kernel, (0, 512, len(kernel), 512 + len(kernel), 0, 0, 0), summed=False)
     return with_markers(kernel + root, [K64])
 
 
