@@ -160,6 +160,10 @@ Wrappers may nest in any order, and a TRX or uImage header is also found behind 
 length or overlay marker fails *verify*, and such a file is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
 extracted. dm-verity is recognised by its superblock right after the image.
 
+A TP-Link header is also found behind a boot loader of up to 1M, as in a TFTP recovery file. An MD5 of zeros stays
+so. A dump of a flash that has been booted no longer matches its MD5, and so needs *--image-only*. Without
+libcrypto, a file whose wrapper holds a digest can be read but not edited.
+
 The limit of a uImage, FIT, Seama or TP-Link header without fw_length is the partition labelled "firmware" in its
 device tree. That is one of the FIT's
 images, or else lies in the kernel, which may be plain, gzip, LZMA, or LZMA behind a loader. No limit is claimed

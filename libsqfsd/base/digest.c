@@ -17,10 +17,8 @@ static const struct {
         size_t size;
         const char *functions[4];
 } algorithms[] = {
-        [DIGEST_MD5] = { 16, FUNCTIONS_OF("MD5") },
-        [DIGEST_SHA1] = { 20, FUNCTIONS_OF("SHA1") },
-        [DIGEST_SHA256] = { 32, FUNCTIONS_OF("SHA256") },
-        [DIGEST_SHA384] = { 48, FUNCTIONS_OF("SHA384") },
+        [DIGEST_MD5] = { 16, FUNCTIONS_OF("MD5") },       [DIGEST_SHA1] = { 20, FUNCTIONS_OF("SHA1") },
+        [DIGEST_SHA256] = { 32, FUNCTIONS_OF("SHA256") }, [DIGEST_SHA384] = { 48, FUNCTIONS_OF("SHA384") },
         [DIGEST_SHA512] = { 64, FUNCTIONS_OF("SHA512") },
 };
 

@@ -98,7 +98,8 @@ Cache *cache_free(Cache *cache) {
         return NULL;
 }
 
-/* SHA-256 over the fingerprint and the block. A faster hash would let a crafted file take another's place. */
+/* SHA-256 over the fingerprint and the block. A faster hash would let a crafted file take another's place.
+ */
 void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret) {
         Digest digest = cache->after_fingerprint;
 
