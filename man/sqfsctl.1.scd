@@ -59,7 +59,7 @@ inside the image.
 	Write a file's content to standard output.
 
 *info* _IMAGE_
-	Show the format, the compressor and its options, the flags, the bytes that each part takes, and the
+	Show the format, the compressor and its options (of the BCJ filters, those that blocks use), the flags, the bytes that each part takes, and the
 	number of entries of each type.
 
 *diff* [*--times*] _OLD_ _NEW_
@@ -128,7 +128,8 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 *--strict*
 	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
-	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept*, *stored-raw* and *other-format*.
+	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
+	*other-filter*, *larger-dictionary* and *recompressed*.
 
 *-f*, *--force*
 	Replace an existing output.

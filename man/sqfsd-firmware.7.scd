@@ -83,9 +83,41 @@ back:
 sqfsctl repack firmware.bin new.bin --put big:/usr/bin/big -b 1M --preset small
 ```
 
-*-b* keeps the image's other settings, while *-c* starts from that compressor's defaults. Without either, the
-other encoding options apply to new data only; given with no edit at all, they too compress the whole image again.
-The device's kernel must have the compressor and any *--bcj* filter built in.
+*-b* keeps the image's other settings. *-c* starts from that compressor's default effort, and for another
+compressor from all its defaults. Without either, the other encoding options apply to new data only; given with no
+edit at all, they too compress the whole image again. *--dry-run* tells whether the result would fit.
+
+# WHAT THE KERNEL NEEDS
+
+A device's kernel and boot loader often read only what their own image uses. So for an image in a wrapper, with
+OpenWrt's compressor options, or in an old or a vendor's format, *repack* looks at every old block and goes no further
+than those do. Where you ask for more, it warns, and *--strict* still passes.
+
+[[ *What*
+:[ *Is kept as*
+:[ *Warning if you ask for more*
+|  Compressor
+:  The old one
+:  *other-format*
+|  BCJ filters
+:  Those that old blocks use, whatever the options block names
+:  *other-filter*
+|  Dictionary
+:  The block size, or the old size if that was smaller than a block
+:  *larger-dictionary*, from a larger *-b*
+|  lc, lp and pb
+:  The commonest of the old blocks, in data and metadata alike
+:  
+|  Options block
+:  Absent, standard, or either of OpenWrt's 12-byte layouts, with the new dictionary size
+:  
+|  Fragments
+:  None if it had none, and no tails of larger files if it had none (for U-Boot before 2021.07)
+:  
+
+An image for *--replace-image* is held against the same list. If it has another compressor, it is copied as it is,
+with the warning. If it goes beyond the old image in anything else, it is compressed again with the old one's settings,
+and the warning *recompressed* says why. It then keeps its block size, unless that is the packers' default of 128K.
 
 # WRAPPERS
 

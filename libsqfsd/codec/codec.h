@@ -116,32 +116,30 @@ typedef struct CodecOptions {
         uint32_t dictionary_size, bcj;    /* xz */
 
         /* OpenWrt's longer blocks for xz and lzma. */
-        bool openwrt, extreme;
+        bool openwrt, dictionary_last, extreme;
         int lc, lp, pb;
         unsigned nice_length;
 } CodecOptions;
+
+#define CODEC_OPTIONS_NONE(codec) \
+        ((CodecOptions){ .id = (codec), .level = CODEC_UNSET, .lc = CODEC_UNSET, .lp = CODEC_UNSET, .pb = CODEC_UNSET })
 
 /* `size` is 0 if the image has no options block. Gives -EBADMSG for one that makes no sense, which need not
  * stop a reader: no decoder depends on it. Works for codecs that are not built in, too. */
 int codec_parse_options(CodecId id, const void *body, size_t size, CodecOptions *ret, Error *error);
 
+/* Writes the dictionary size and the filters into a valid options block of xz or lzma, in the layout that it
+ * has. */
+void codec_update_options(const CodecSettings *settings, uint8_t *body, size_t size);
+
 /* Such as "dictionary 262144, bcj arm,armthumb"; empty if there is nothing to say. */
 void codec_describe_options(const CodecOptions *options, char ret[CODEC_TEXT_MAX]);
 
-/* Why Linux would refuse a compressed block that decoder_expand() takes, as a literal; else NULL. */
-const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_size, struct iovec block);
-
-/* Settings whose blocks fit into an existing image. The samples are compressed data or fragment blocks, not
- * metadata, and only their first CODEC_SAMPLE_SIZE bytes count. They show what the options block often does
- * not: lc, lp, pb, the dictionary and the filters. More samples find more filters; none is allowed. An
- * options block that makes no sense is passed over. */
+/* As much of a compressed block as tells the settings that made it. */
 #define CODEC_SAMPLE_SIZE 64
 
-CodecSettings codec_settings_from_image(CodecId id,
-                                        uint32_t block_size,
-                                        struct iovec options,
-                                        const struct iovec *samples,
-                                        size_t n_samples);
+/* Why Linux would refuse a compressed block that decoder_expand() takes, as a literal; else NULL. */
+const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_size, struct iovec block);
 
 /* Serves one thread at a time. */
 typedef struct Decoder Decoder;

@@ -2,6 +2,7 @@
 core_sources += files(
         'bcj.c',
         'decoder.c',
+        'evidence.c',
         'lzma-stream.c',
         'options-block.c',
         'settings.c',

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The options block that may follow the superblock: writing it, reading it, and compressing to match it. */
+/* The options block that may follow the superblock: writing it and reading it. */
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +12,9 @@
 #define LZ4_FORMAT_VERSION 1
 #define LZ4_FLAG_HC 1
 #define OPENWRT_OPTIONS_SIZE 12
+
+/* Meant as bit 20, but written as the number 20. It lies over the bits of the ia64 and armthumb filters. */
+#define OPENWRT_EXTREME 0x14U
 
 /* squashfs-tools-ng refuses an image that announces a later filter. No decoder needs the announcement. */
 #define BCJ_ANNOUNCED (BCJ_BIT(BCJ_ARM64) - 1)
@@ -32,6 +35,10 @@ static int level_to_record(const CodecSettings *settings, int implied, int max) 
         return settings->level >= 1 && settings->level <= max ? settings->level : implied;
 }
 
+static uint32_t declared_dictionary_size(const CodecSettings *settings) {
+        return MAX(settings->dictionary_size ?: settings->block_size, METADATA_SIZE);
+}
+
 size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTIONS_MAX]) {
         int level;
 
@@ -50,8 +57,7 @@ size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTI
                 level = level_to_record(settings, LZO_LEVEL_IMPLIED, LZO_LEVEL_MAX);
                 return level == LZO_LEVEL_IMPLIED ? 0 : write_words(ret, LZO_ALGORITHM_999, level);
         case CODEC_XZ: {
-                uint32_t dictionary_size =
-                        MAX(settings->dictionary_size ?: settings->block_size, METADATA_SIZE);
+                uint32_t dictionary_size = declared_dictionary_size(settings);
 
                 if (dictionary_size == largest_input(settings) && !(settings->bcj & BCJ_ANNOUNCED))
                         return 0;
@@ -69,31 +75,42 @@ size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTI
         }
 }
 
-static CodecOptions no_options(CodecId id) {
-        return (CodecOptions){
-                .id = id, .level = CODEC_UNSET, .lc = CODEC_UNSET, .lp = CODEC_UNSET, .pb = CODEC_UNSET
-        };
-}
-
 /* OpenWrt's block has two layouts: the dictionary size comes either before or after the flags, the
  * properties and the nice length. */
-static bool parse_openwrt(const uint8_t *body, CodecOptions *options) {
+static bool openwrt_dictionary_is_last(const uint8_t *body) {
         uint32_t last = peek_le32(body + 8);
-        bool dictionary_last = dictionary_size_is_valid(last) && last <= BLOCK_SIZE_MAX;
+
+        return dictionary_size_is_valid(last) && last <= BLOCK_SIZE_MAX;
+}
+
+static bool parse_openwrt(const uint8_t *body, CodecOptions *options) {
+        bool dictionary_last = openwrt_dictionary_is_last(body);
         const uint8_t *rest = dictionary_last ? body : body + 4;
         uint32_t flags = peek_le32(rest), properties = peek_le16(rest + 4);
+        bool extreme = (flags & OPENWRT_EXTREME) == OPENWRT_EXTREME;
 
         options->openwrt = true;
-        options->dictionary_size = dictionary_last ? last : peek_le32(body);
-        options->bcj = flags & BCJ_ALL;
+        options->dictionary_last = dictionary_last;
+        options->dictionary_size = peek_le32(dictionary_last ? body + 8 : body);
+        options->bcj = flags & BCJ_ALL & ~(extreme ? OPENWRT_EXTREME : 0);
         options->level = flags >> 16 & 0xf;
-        options->extreme = flags >> 20 & 1;
+        options->extreme = extreme || flags >> 20 & 1;
         options->lc = properties & 7;
         options->lp = properties >> 3 & 7;
         options->pb = properties >> 6 & 7;
         options->nice_length = peek_le16(rest + 6);
 
         return dictionary_size_is_valid(options->dictionary_size);
+}
+
+void codec_update_options(const CodecSettings *settings, uint8_t *body, size_t size) {
+        bool dictionary_last = size == OPENWRT_OPTIONS_SIZE && openwrt_dictionary_is_last(body);
+        uint8_t *flags = dictionary_last ? body : body + 4;
+
+        assert(size == 8 || size == OPENWRT_OPTIONS_SIZE);
+
+        poke_le32(dictionary_last ? body + 8 : body, declared_dictionary_size(settings));
+        poke_le32(flags, peek_le32(flags) | (settings->bcj & BCJ_ANNOUNCED));
 }
 
 static bool parse_body(const uint8_t *body, size_t size, CodecOptions *options) {
@@ -132,7 +149,7 @@ static bool parse_body(const uint8_t *body, size_t size, CodecOptions *options) 
 }
 
 int codec_parse_options(CodecId id, const void *body, size_t size, CodecOptions *ret, Error *error) {
-        CodecOptions options = no_options(id);
+        CodecOptions options = CODEC_OPTIONS_NONE(id);
 
         if (size == 0 && id == CODEC_LZ4)
                 return error_set(error, -EBADMSG, "the options block that lz4 requires is missing");
@@ -198,85 +215,4 @@ const char *codec_kernel_objection(const CodecOptions *options, uint32_t block_s
         if (info.dictionary_size > (options->dictionary_size ?: MAX(block_size, METADATA_SIZE)))
                 return "it declares a larger xz dictionary than the image does";
         return NULL;
-}
-
-/* What the blocks themselves say outranks the options block. lc, lp and pb count only if all samples agree
- * on them: otherwise the image's writer chose them block by block, and so will ours. */
-static void learn_from_streams(CodecSettings *settings, const struct iovec *samples, size_t n_samples) {
-        LzmaProperties properties = { settings->lc, settings->lp, settings->pb };
-        uint32_t dictionary_size = 0;
-        size_t n_with_properties = 0;
-
-        for (size_t i = 0; i < n_samples; i++) {
-                LzmaStreamInfo info;
-
-                if (!(settings->id == CODEC_XZ ? xz_inspect_stream : lzma_inspect_stream)(
-                            samples[i].iov_base, samples[i].iov_len, &info))
-                        continue;
-
-                if (info.filter != BCJ_NONE)
-                        settings->bcj |= BCJ_BIT(info.filter);
-                if (dictionary_size_is_valid(info.dictionary_size))
-                        dictionary_size = MAX(dictionary_size, info.dictionary_size);
-                if (info.has_properties && n_with_properties++ == 0)
-                        properties = info.properties;
-                else if (info.has_properties && !lzma_properties_equal(properties, info.properties))
-                        properties = (LzmaProperties){ CODEC_UNSET, CODEC_UNSET, CODEC_UNSET };
-        }
-
-        if (dictionary_size != 0)
-                settings->dictionary_size = MIN(dictionary_size, settings->dictionary_size ?: UINT32_MAX);
-        settings->lc = properties.lc;
-        settings->lp = properties.lp;
-        settings->pb = properties.pb;
-}
-
-static void adopt_lzma(CodecSettings *settings,
-                       const CodecOptions *options,
-                       const struct iovec *samples,
-                       size_t n_samples) {
-        settings->dictionary_size = options->dictionary_size;
-        settings->bcj = settings->id == CODEC_XZ ? options->bcj : 0;
-        if (options->openwrt &&
-            lzma_properties_are_valid((LzmaProperties){ options->lc, options->lp, options->pb })) {
-                settings->lc = options->lc;
-                settings->lp = options->lp;
-                settings->pb = options->pb;
-        }
-
-        learn_from_streams(settings, samples, n_samples);
-        if (settings->dictionary_size >= largest_input(settings))
-                settings->dictionary_size = 0;
-
-        /* OpenWrt packs at 9e and seldom says so. Its usual lc, lp and pb give it away. Anything weaker
-         * might outgrow the flash. */
-        if (options->openwrt || (settings->lc == 0 && settings->lp == 2 && settings->pb == 2)) {
-                settings->level = 9;
-                settings->extreme = true;
-        }
-}
-
-CodecSettings codec_settings_from_image(CodecId id,
-                                        uint32_t block_size,
-                                        struct iovec options,
-                                        const struct iovec *samples,
-                                        size_t n_samples) {
-        CodecSettings settings = CODEC_SETTINGS(id, block_size);
-        CodecOptions parsed = no_options(id);
-
-        (void) codec_parse_options(id, options.iov_base, options.iov_len, &parsed, NULL);
-
-        if (id == CODEC_XZ || id == CODEC_LZMA)
-                adopt_lzma(&settings, &parsed, samples, n_samples);
-        else if (parsed.high_compression)
-                settings.level = LZ4_LEVEL_MAX;
-        else if (parsed.level != CODEC_UNSET)
-                settings.level = MAX(parsed.level, ZSTD_LEVEL_MIN);
-        else if (parsed.algorithm && parsed.algorithm != lzo_algorithms[LZO_ALGORITHM_999])
-                settings.preset = PRESET_FAST;
-
-        /* zlib itself widens a window of 8 bits to 9. */
-        if (parsed.window_bits != 0 && parsed.window_bits != GZIP_WINDOW_BITS_MAX)
-                settings.window_bits = MAX(parsed.window_bits, GZIP_WINDOW_BITS_MIN);
-        return settings;
 }

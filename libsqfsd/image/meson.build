@@ -14,6 +14,7 @@ core_sources += files(
         'probe.c',
         'public.c',
         'read.c',
+        'survey.c',
         'variant.c',
         'walk.c',
         'xattr.c',

@@ -3,83 +3,20 @@
 
 #include <string.h>
 
-#include "image/walk.h"
+#include "codec/settings.h"
 #include "job/repack.h"
 
-#define FILE_SAMPLES 256
-#define FRAGMENT_SAMPLES 64U
-
-/* An xz or lzma image does not record all of its codec's settings, but each block's header shows those that
- * made it. These are the first bytes of some blocks. */
-typedef struct Samples {
-        uint8_t bytes[FILE_SAMPLES + FRAGMENT_SAMPLES][CODEC_SAMPLE_SIZE];
-        struct iovec items[FILE_SAMPLES + FRAGMENT_SAMPLES];
-        size_t n;
-} Samples;
-
-static int sample_block(Image *image, const ImageBlock *block, Samples *samples, Error *error) {
-        size_t size = MIN(block->word, CODEC_SAMPLE_SIZE);
-
-        if (block->word == 0 || (block->word & WORD_UNCOMPRESSED))
-                return 0;
-
-        samples->items[samples->n] = (struct iovec){ samples->bytes[samples->n], size };
-        return image_read_stored(image, block->start, samples->bytes[samples->n++], size, error);
+/* A dictionary as large as the block follows the block size. A smaller one was chosen, and stays. */
+static void change_block_size(CodecSettings *codec, uint32_t block_size) {
+        codec->block_size = block_size;
+        if (codec->dictionary_size >= largest_input(codec))
+                codec->dictionary_size = 0;
 }
 
-/* Takes the block a third of the way in. In a program that is likely to be code, and so to show a BCJ
- * filter. */
-static int sample_file(Image *image, const ImageInode *file, Samples *samples, Error *error) {
-        BlockCursor cursor;
-        ImageBlock block;
-        int r;
-
-        r = image_blocks_begin(image, file, file->n_blocks / 3, &cursor, error);
-        if (r >= 0)
-                r = image_blocks_next(image, &cursor, &block, 1, error);
-        return r > 0 ? sample_block(image, &block, samples, error) : r;
-}
-
-static int take_samples(Image *image, Samples *samples, Error *error) {
-        uint64_t n_fragments = image_info(image)->super.n_fragments, n = MIN(n_fragments, FRAGMENT_SAMPLES);
-        _cleanup_(image_walk_freep) ImageWalk *walk = NULL;
-        const WalkEntry *entry;
-        ImageBlock block;
-        int r;
-
-        r = image_walk_new(image, image_root(image), "", &walk, error);
-        while (r >= 0 && samples->n < FILE_SAMPLES && (r = image_walk_next(walk, &entry, error)) > 0)
-                if (entry->inode.type == INODE_FILE && entry->inode.n_blocks > 0)
-                        r = sample_file(image, &entry->inode, samples, error);
-
-        for (uint64_t i = 0; r >= 0 && i < n; i++) {
-                r = image_fragment(image, i * n_fragments / n, &block, error);
-                if (r >= 0)
-                        r = sample_block(image, &block, samples, error);
-        }
-        return r;
-}
-
-/* Takes from the image what the options leave open. */
-static int inherit_codec(const Options *options, Image *image, CodecSettings *codec, Error *error) {
-        const ImageInfo *info = image_info(image);
-        Samples samples = {};
-
-        if (info->codec == CODEC_XZ || info->codec == CODEC_LZMA) {
-                int r = take_samples(image, &samples, error);
-                if (r < 0)
-                        return r;
-        }
-
-        struct iovec block = { (void *) info->options, info->options_size };
-        CodecSettings own = codec_settings_from_image(info->codec, info->super.block_size, block,
-                                                      samples.items, samples.n);
-
-        if (codec->block_size != own.block_size) {
-                own.block_size = codec->block_size;
-                own.dictionary_size = 0;
-        }
-        if (options->preset || options->level != OPTION_UNSET) {
+/* Naming the image's own compressor resets only the effort, which no reader depends on. */
+static void inherit_codec(const Options *options, CodecSettings own, CodecSettings *codec) {
+        change_block_size(&own, codec->block_size);
+        if (options->compressor || options->preset || options->level != OPTION_UNSET) {
                 own.preset = codec->preset;
                 own.level = codec->level;
                 own.extreme = false;
@@ -88,7 +25,22 @@ static int inherit_codec(const Options *options, Image *image, CodecSettings *co
                 own.bcj = codec->bcj;
 
         *codec = own;
-        return 0;
+}
+
+static void inherit_options_block(const ImageInfo *info, RepackMethod method, PackSettings *settings) {
+        CodecOptions options;
+
+        memcpy(settings->codec_options, info->options, info->options_size);
+        settings->codec_options_size = info->options_size;
+        if (method == REPACK_REUSE)
+                return;
+
+        /* A kernel that is patched for OpenWrt's layout refuses the standard one, and the other way round. */
+        if (codec_has_lzma_streams(info->codec) && info->options_size > 0 &&
+            codec_parse_options(info->codec, info->options, info->options_size, &options, NULL) >= 0)
+                codec_update_options(&settings->codec, settings->codec_options, info->options_size);
+        else
+                settings->codec_options_size = codec_write_options(&settings->codec, settings->codec_options);
 }
 
 /* `chosen` has the flags that a pack would take from the options alone. */
@@ -111,18 +63,17 @@ int repack_inherit_settings(const Options *given, RepackPlan *plan, Error *error
         int r;
 
         settings->flags = inherit_flags(given, &info->super, settings->flags);
-        if (given->compressor || image_may_be_framed(info))
+        if (settings->codec.id != info->codec || image_may_be_framed(info))
                 return 0;
 
-        r = inherit_codec(given, plan->image, &settings->codec, error);
-        if (r < 0)
-                return error_prefix(error, r, "%s", plan->name);
+        if (codec_has_lzma_streams(info->codec)) {
+                r = image_survey(plan->image, &plan->survey, error);
+                if (r < 0)
+                        return error_prefix(error, r, "%s", plan->name);
+                plan->has_survey = true;
+        }
 
-        if (plan->method == REPACK_REUSE) {
-                memcpy(settings->codec_options, info->options, info->options_size);
-                settings->codec_options_size = info->options_size;
-        } else
-                settings->codec_options_size =
-                        codec_write_options(&settings->codec, settings->codec_options);
+        inherit_codec(given, image_codec_settings(plan->image, &plan->survey), &settings->codec);
+        inherit_options_block(info, plan->method, settings);
         return codec_check_settings(&settings->codec, error);
 }

@@ -3,7 +3,7 @@
 
 /* The parts of a repack that make the new image. The wrapper is left to repack.c. */
 
-#include "image/image.h"
+#include "image/survey.h"
 #include "job/run.h"
 #include "wrapper/wrapper.h"
 
@@ -18,6 +18,9 @@ typedef struct RepackPlan {
         const char *name; /* for messages */
         RepackMethod method;
         PackSettings settings; /* unless copying */
+
+        ImageSurvey survey; /* of `image`, kept so that it is made only once */
+        bool has_survey;
 } RepackPlan;
 
 /* Chooses the method from the options, and the settings from them and the image. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "codec/evidence.h"
 #include "codec/lzma-stream.h"
 #include "encode/content-kind.h"
 #include "encode/encoder.h"
@@ -362,6 +363,8 @@ TEST(options_blocks) {
 
         assert_described(CODEC_XZ, "\x18\0\x09\0\x90\0\x40\0\0\0\x04\0", 12, openwrt);
         assert_described(CODEC_XZ, "\0\0\x04\0\x18\0\x09\0\x90\0\x40\0", 12, openwrt);
+        assert_described(CODEC_XZ, "\x14\0\x09\0\x90\0\x40\0\0\0\x04\0", 12,
+                         "level 9 extreme, dictionary 262144, lc 0, lp 2, pb 2, nice length 64 (OpenWrt)");
         assert_described(CODEC_LZ4, "\1\0\0\0\2\0\0\0\4\0\0\0", 12, "");
 
         assert_int_equal(codec_parse_options(CODEC_LZ4, NULL, 0, &options, NULL), -EBADMSG);
@@ -380,7 +383,7 @@ TEST(any_options_block_gives_usable_settings) {
                                 body[at] = test_random(&seed) % 2 ? 0 : random_scale(&seed, 8);
 
                         CodecSettings settings = codec_settings_from_image(
-                                id, KIB(64), (struct iovec){ body, i % 4 * 4 }, NULL, 0);
+                                id, KIB(64), (struct iovec){ body, i % 4 * 4 }, &(StreamEvidence){});
                         if (!(settings.bcj & BCJ_BIT(BCJ_RISCV)))
                                 assert_int_equal(codec_check_settings(&settings, NULL), 0);
                 }
@@ -449,8 +452,10 @@ TEST(settings_are_read_from_streams) {
                 written.extreme = i >= 2;
                 round_trip(&written, BLOCK_DATA, KIB(64));
 
+                StreamEvidence evidence = {};
+                stream_evidence_add(&evidence, written.id, false, sample);
                 CodecSettings read =
-                        codec_settings_from_image(written.id, KIB(64), (struct iovec){}, &sample, 1);
+                        codec_settings_from_image(written.id, KIB(64), (struct iovec){}, &evidence);
                 assert_true(read.lc == 0 && read.lp == 2 && read.pb == 2 && read.extreme);
                 assert_int_equal(read.dictionary_size, KIB(24));
                 assert_int_equal(read.bcj, written.bcj);
@@ -468,7 +473,7 @@ TEST(a_small_gzip_window_is_kept) {
         fill_words(KIB(64));
 
         CodecSettings settings = codec_settings_from_image(
-                CODEC_GZIP, KIB(64), (struct iovec){ (uint8_t[8]){ 9, [4] = 10 }, 8 }, NULL, 0);
+                CODEC_GZIP, KIB(64), (struct iovec){ (uint8_t[8]){ 9, [4] = 10 }, 8 }, &(StreamEvidence){});
         assert_true(round_trip(&settings, BLOCK_DATA, KIB(64)) > 0);
         assert_int_equal(packed[0] >> 4, 10 - 8);
 }

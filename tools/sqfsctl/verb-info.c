@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/inspect.h"
+#include "image/survey.h"
 
 typedef struct InfoRow {
         const char *key;   /* in JSON */
@@ -25,15 +26,28 @@ static const struct {
         { SUPER_UNCOMPRESSED_IDS, "uncompressed-ids" },
 };
 
-static void describe_options(const ImageInfo *info, char ret[CODEC_TEXT_MAX]) {
+static int describe_options(Image *image, char ret[CODEC_TEXT_MAX], Error *error) {
+        const ImageInfo *info = image_info(image);
         CodecOptions options;
+        ImageSurvey survey;
 
+        ret[0] = '\0';
         if (info->options_size == 0)
-                ret[0] = '\0';
-        else if (codec_parse_options(info->codec, info->options, info->options_size, &options, NULL) >= 0)
-                codec_describe_options(&options, ret);
-        else
+                return 0;
+        if (codec_parse_options(info->codec, info->options, info->options_size, &options, NULL) < 0) {
                 snprintf(ret, CODEC_TEXT_MAX, "%zu bytes of unknown options", info->options_size);
+                return 0;
+        }
+
+        /* The block names the filters that its writer might try, and OpenWrt's cannot name them all. */
+        if (options.openwrt || options.bcj != 0) {
+                int r = image_survey(image, &survey, error);
+                if (r < 0)
+                        return r;
+                options.bcj = survey.streams.bcj;
+        }
+        codec_describe_options(&options, ret);
+        return 0;
 }
 
 static void write_superblock(Json *json, const ImageInfo *info, const char *options) {
@@ -207,7 +221,10 @@ static int run(Command *command, Error *error) {
         if (r < 0)
                 return r;
 
-        describe_options(image_info(image), options);
+        r = describe_options(image, options, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", name);
+
         if (command->json)
                 write_superblock(command->json, image_info(image), options);
         else
