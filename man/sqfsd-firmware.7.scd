@@ -111,6 +111,9 @@ than those do. Where you ask for more, it warns, and *--strict* still passes.
 |  Options block
 :  Absent, standard, or either of OpenWrt's 12-byte layouts, with the new dictionary size
 :  
+|  Legacy LZMA's end marker
+:  Present or absent
+:  
 |  Fragments
 :  None if it had none, and no tails of larger files if it had none (for U-Boot before 2021.07)
 :  

@@ -23,6 +23,7 @@ typedef struct SurveyedImage {
         const ImageInfo *info;
         ImageSurvey survey;
         CodecSettings codec;
+        BlockFraming data_framing, metadata_framing; /* of legacy lzma, and of what may hide it */
 } SurveyedImage;
 
 static int
@@ -30,6 +31,8 @@ survey_once(Image *image, const char *name, const RepackPlan *plan, SurveyedImag
         *ret = (SurveyedImage){ .image = image, .info = image_info(image), .survey = plan->survey };
 
         int r = image == plan->image && plan->has_survey ? 0 : image_survey(image, &ret->survey, error);
+        if (r >= 0 && (ret->info->codec == CODEC_LZMA || image_may_be_framed(ret->info)))
+                r = image_find_framing(image, &ret->data_framing, &ret->metadata_framing, error);
         if (r < 0)
                 return error_prefix(error, r, "%s", name);
 
@@ -44,13 +47,9 @@ static CodecOptions parse_options(const ImageInfo *info) {
         return options;
 }
 
-static bool is_standard(const ImageInfo *info) {
-        return dialect_is_standard(&info->dialect) && !info->vendor_lzma;
-}
-
 /* An image without a wrapper may have been cut out of one. --image-only converts an old format. */
 static bool is_for_device(const Options *options, const ImageInfo *info, const Wrapper *wrapper) {
-        if (!is_standard(info))
+        if (!image_is_current_format(info))
                 return !options->image_only;
         return (wrapper && wrapper_kind(wrapper, 0)) || parse_options(info).openwrt;
 }
@@ -81,6 +80,15 @@ static bool is_same_dialect(const ImageInfo *a, const ImageInfo *b) {
                strcmp(a->dialect.magic, b->dialect.magic) == 0 && a->vendor_lzma == b->vendor_lzma;
 }
 
+static bool suits_framing(const BlockFraming *old, const BlockFraming *new) {
+        if (new->kind != FRAMING_LZMA)
+                return new->kind == FRAMING_NONE || new->kind == old->kind;
+
+        return old->kind == FRAMING_LZMA && old->header_size == new->header_size &&
+               old->has_length == new->has_length && old->has_end_marker == new->has_end_marker &&
+               old->lc == new->lc && old->lp == new->lp && old->pb == new->pb;
+}
+
 static bool suits_options_layout(const ImageInfo *original, const ImageInfo *replacement) {
         CodecOptions old = parse_options(original), new = parse_options(replacement);
 
@@ -107,8 +115,11 @@ static const char *find_objection(const SurveyedImage *old, const SurveyedImage 
 
         allowed.block_size = block_size;
 
-        if (!is_same_dialect(old->info, new->info) || old->info->vendor_lzma)
+        if (!is_same_dialect(old->info, new->info))
                 return "version or vendor's form";
+        if (!suits_framing(&old->data_framing, &new->data_framing) ||
+            !suits_framing(&old->metadata_framing, &new->metadata_framing))
+                return "kind of LZMA";
         if (!suits_options_layout(old->info, new->info))
                 return "layout of the compressor options";
         if (!stream_evidence_covers_properties(&old->survey.streams, &new->survey.streams))
@@ -184,6 +195,10 @@ static void restrict_codec(const SurveyedImage *original, RepackPlan *plan) {
         if (original->info->options_size == 0 && plan->method == REPACK_RECOMPRESS)
                 plan->settings.codec_options_size = 0;
 
+        /* A decoder that stops at the stated length may object to input that it has not used. */
+        if (original->data_framing.kind == FRAMING_LZMA && !codec_is_framed(codec))
+                codec->no_end_marker = !original->data_framing.has_end_marker;
+
         /* Left to itself, our parser chooses these block by block. */
         if (codec_has_lzma_streams(codec->id) && codec->lc == CODEC_UNSET) {
                 (void) stream_evidence_usual_properties(&original->survey.streams, &properties);
@@ -221,7 +236,7 @@ static void note_other_codec(const JobRun *run, const SurveyedImage *original, c
         const ImageInfo *old = original->info;
 
         /* The plan for an old or a vendor's form says so itself. */
-        if (plan->image == original->image && !is_standard(old))
+        if (plan->image == original->image && !image_is_current_format(old))
                 return;
         if ((planned_codec(plan) ?: CODEC_GZIP) != old->codec || !is_same_dialect(old, image_info(plan->image)))
                 report_note(
