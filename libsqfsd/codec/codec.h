@@ -121,8 +121,12 @@ typedef struct CodecOptions {
         unsigned nice_length;
 } CodecOptions;
 
-#define CODEC_OPTIONS_NONE(codec) \
-        ((CodecOptions){ .id = (codec), .level = CODEC_UNSET, .lc = CODEC_UNSET, .lp = CODEC_UNSET, .pb = CODEC_UNSET })
+#define CODEC_OPTIONS_NONE(codec)              \
+        ((CodecOptions){ .id = (codec),        \
+                         .level = CODEC_UNSET, \
+                         .lc = CODEC_UNSET,    \
+                         .lp = CODEC_UNSET,    \
+                         .pb = CODEC_UNSET })
 
 /* `size` is 0 if the image has no options block. Gives -EBADMSG for one that makes no sense, which need not
  * stop a reader: no decoder depends on it. Works for codecs that are not built in, too. */

@@ -51,7 +51,8 @@ bool stream_evidence_covers_properties(const StreamEvidence *evidence, const Str
 
 /* The streams outrank the options block. Where they differ in lc, lp and pb, the image's writer chose those
  * block by block, and ours may too. */
-static void adopt_lzma(CodecSettings *settings, const CodecOptions *options, const StreamEvidence *evidence) {
+static void
+adopt_lzma(CodecSettings *settings, const CodecOptions *options, const StreamEvidence *evidence) {
         LzmaProperties properties = { options->lc, options->lp, options->pb };
         unsigned n_different = stream_evidence_usual_properties(evidence, &properties);
 

@@ -78,10 +78,10 @@ static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FIN
 
         r = snprintf(ret, ENCODER_FINGERPRINT_MAX,
                      "%s code=%016" PRIx64 " block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
-                     " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u",
+                     " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u%s",
                      codec_name(settings->id), code, settings->block_size, settings->preset, settings->level,
                      settings->bcj, settings->dictionary_size, settings->lc, settings->lp, settings->pb,
-                     settings->extreme, settings->window_bits);
+                     settings->extreme, settings->window_bits, settings->no_end_marker ? " no-marker" : "");
         assert(r < ENCODER_FINGERPRINT_MAX);
         return 0;
 }

@@ -35,12 +35,14 @@ static void inherit_options_block(const ImageInfo *info, RepackMethod method, Pa
         if (method == REPACK_REUSE)
                 return;
 
-        /* A kernel that is patched for OpenWrt's layout refuses the standard one, and the other way round. */
+        /* A kernel that is patched for OpenWrt's layout refuses the standard one, and the other way round.
+         */
         if (codec_has_lzma_streams(info->codec) && info->options_size > 0 &&
             codec_parse_options(info->codec, info->options, info->options_size, &options, NULL) >= 0)
                 codec_update_options(&settings->codec, settings->codec_options, info->options_size);
         else
-                settings->codec_options_size = codec_write_options(&settings->codec, settings->codec_options);
+                settings->codec_options_size =
+                        codec_write_options(&settings->codec, settings->codec_options);
 }
 
 /* `chosen` has the flags that a pack would take from the options alone. */

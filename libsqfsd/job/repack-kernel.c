@@ -96,7 +96,7 @@ static bool suits_options_layout(const ImageInfo *original, const ImageInfo *rep
         if (!codec_has_lzma_streams(original->codec))
                 return true;
         if (old.openwrt || new.openwrt)
-                return old.openwrt == new.openwrt && old.dictionary_last == new.dictionary_last;
+                return old.openwrt == new.openwrt &&old.dictionary_last == new.dictionary_last;
         return replacement->options_size == 0 || replacement->options_size == original->options_size;
 }
 
@@ -136,8 +136,11 @@ static const char *find_objection(const SurveyedImage *old, const SurveyedImage 
 }
 
 /* Plans to recompress the original, and then gives that plan the replacement's files. */
-static int plan_as_original(
-        const JobRun *run, const SurveyedImage *original, uint32_t block_size, RepackPlan *plan, Error *error) {
+static int plan_as_original(const JobRun *run,
+                            const SurveyedImage *original,
+                            uint32_t block_size,
+                            RepackPlan *plan,
+                            Error *error) {
         Options options = *run->options;
         JobRun changed = *run;
         RepackPlan model;
@@ -154,7 +157,8 @@ static int plan_as_original(
         return 0;
 }
 
-static int align_replacement(const JobRun *run, const SurveyedImage *original, RepackPlan *plan, Error *error) {
+static int
+align_replacement(const JobRun *run, const SurveyedImage *original, RepackPlan *plan, Error *error) {
         uint32_t block_size = choose_block_size(run->options, original->info, image_info(plan->image));
         SurveyedImage replacement;
         char example[CODEC_TEXT_MAX];
@@ -175,9 +179,10 @@ static int align_replacement(const JobRun *run, const SurveyedImage *original, R
         }
 
         (void) snprintf(example, sizeof(example), "it differs in its %s", objection);
-        report_note(run->report, "recompressed",
-                    "the replacement image is compressed again with the old one's settings, which the device is known to read",
-                    example);
+        report_note(
+                run->report, "recompressed",
+                "the replacement image is compressed again with the old one's settings, which the device is known to read",
+                example);
         return plan_as_original(run, original, block_size, plan, error);
 }
 
@@ -223,9 +228,10 @@ static void note_requests(const JobRun *run, const CodecSettings *old, const Cod
 
         (void) snprintf(example, sizeof(example), "%" PRIu32 " bytes in place of %" PRIu32,
                         dictionary_size(new), dictionary_size(old));
-        report_note(run->report, "larger-dictionary",
-                    "the new image needs a larger dictionary than the old, for which the device may lack the memory",
-                    example);
+        report_note(
+                run->report, "larger-dictionary",
+                "the new image needs a larger dictionary than the old, for which the device may lack the memory",
+                example);
 }
 
 static CodecId planned_codec(const RepackPlan *plan) {
@@ -238,7 +244,8 @@ static void note_other_codec(const JobRun *run, const SurveyedImage *original, c
         /* The plan for an old or a vendor's form says so itself. */
         if (plan->image == original->image && !image_is_current_format(old))
                 return;
-        if ((planned_codec(plan) ?: CODEC_GZIP) != old->codec || !is_same_dialect(old, image_info(plan->image)))
+        if ((planned_codec(plan) ?: CODEC_GZIP) != old->codec ||
+            !is_same_dialect(old, image_info(plan->image)))
                 report_note(
                         run->report, "other-format",
                         "the new image has another compressor or version than the old, which the device may not read",

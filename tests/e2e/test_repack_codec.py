@@ -79,7 +79,12 @@ def tree_fixture():
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     "options, dictionary",
-    [([], BLOCK), (["-b", "16K"], 16384), (["-c", "xz"], BLOCK), (["-b", "32K", "--preset", "small"], BLOCK)],
+    [
+        ([], BLOCK),
+        (["-b", "16K"], 16384),
+        (["-c", "xz"], BLOCK),
+        (["-b", "32K", "--preset", "small"], BLOCK),
+    ],
 )
 def test_the_options_layout_and_the_literal_settings_stay(put, layout, options, dictionary):
     new, said = repacked(vendor_image(LAYOUTS[layout](BLOCK)), *put, *options)
@@ -181,7 +186,8 @@ def test_a_replacement_within_the_evidence_is_copied():
 
 
 @pytest.mark.parametrize(
-    "chosen, kind", [(["-comp", "gzip"], "other-format"), (["-comp", "xz", "-b", "256K"], "larger-dictionary")]
+    "chosen, kind",
+    [(["-comp", "gzip"], "other-format"), (["-comp", "xz", "-b", "256K"], "larger-dictionary")],
 )
 def test_what_was_chosen_for_a_replacement_stays_with_a_warning(tree, chosen, kind):
     replacement = mksquashfs(tree, Path("root.sqfs"), "-nopad", *chosen)

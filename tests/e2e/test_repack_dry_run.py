@@ -12,7 +12,11 @@ from support.programs import sqfsctl, sqfsctl_error, sqfsctl_json
 from support.repacking import in_scratch as in_scratch
 from support.repacking import text, write
 
-TREE = {"etc": {"motd": b"hello", "kept": b"same"}, "lib": {"a": b"1", "sub": {"b": b"2"}}, "sh": Symlink("x")}
+TREE = {
+    "etc": {"motd": b"hello", "kept": b"same"},
+    "lib": {"a": b"1", "sub": {"b": b"2"}},
+    "sh": Symlink("x"),
+}
 CHANGES = ("added", "replaced", "changed", "removed")
 
 
@@ -47,9 +51,16 @@ def test_a_dry_run_tells_what_the_real_run_does_and_writes_nothing(edits, option
 
 def test_a_dry_run_in_words(edits):
     write(Path("manifest"), b'"a\x1bb" d 755 0 0\n')
-    said = sqfsctl("repack", "firmware", "new", *edits, "--manifest", "manifest", "--dry-run").stdout.decode()
+    said = sqfsctl(
+        "repack", "firmware", "new", *edits, "--manifest", "manifest", "--dry-run"
+    ).stdout.decode()
     assert said.startswith("new: dry run, nothing written; the result fits\n")
-    for line in ("3 added, 2 replaced, 1 changed, 4 removed", "- /lib", r"+ /a\x1bb", "update: fwx0, uimage"):
+    for line in (
+        "3 added, 2 replaced, 1 changed, 4 removed",
+        "- /lib",
+        r"+ /a\x1bb",
+        "update: fwx0, uimage",
+    ):
         assert f"{line}\n" in said
 
 
