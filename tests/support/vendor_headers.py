@@ -161,7 +161,7 @@ RECIPES = {
 
 
 def seeds():
-    """Small files for the wrapper fuzzer, each ending in the offset and size of its stand-in for an image."""
+    """Small files for the wrapper fuzzer, each ending in the offset and size of a stand-in image."""
     root = b"image" * 40
     words = (4096, 512, 4, 516, len(root), 0, 0)
     files = {f"tplink-v{n}": tplink_header(b"kern" + root, words, n) for n in (1, 2, 3)} | {
