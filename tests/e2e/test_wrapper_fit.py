@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from support import checkers, firmware
-from support.boot_images import device_tree, make_fit, partition, rsa_key
+from support.boot_images import device_tree, make_fit, partition, rsa_key, seeds
 from support.checkers import Rejected, fit
 from support.firmware import KERNEL, pad, uimage
-from support.programs import data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import BUILD, data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
 
 OLD, SMALLER, LARGER = 70_000, 300, 290_001
 LIMIT = 0x30000
@@ -228,3 +228,16 @@ def test_a_real_sysupgrade_file():
         with pytest.raises(Rejected):
             checkers.walk(flipped)
         assert "uImage" in sqfsctl_error("verify", save(firmware.fwx0(flipped)))
+
+
+def test_the_fuzz_target_survives_damaged_trees_and_descriptors():
+    rng, names = random.Random(1), []
+    for kind, seed in seeds(image(SMALLER)).items():
+        assert sqfsctl_json("scan", save(seed))["images"][0]["wrapper"] == [kind.split("-")[0]]
+        places = [place for place, byte in enumerate(seed) if byte]
+        for number in range(40):
+            data, at = bytearray(seed), rng.choice(places) & ~3
+            value = rng.choice([0, 1, 3, rng.randrange(len(seed)), 2**31, 2**32 - rng.randrange(1, 16)])
+            data[at : at + 4] = value.to_bytes(4, rng.choice(["big", "little"]))
+            names.append(save(data, f"{kind}.{number}"))
+    run(BUILD / "tests/fuzz/fuzz-wrapper", *names)

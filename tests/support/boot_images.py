@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Makes FITs and device trees with U-Boot's and dtc's own tools, and SIFs from the layout."""
 
+import gzip
+import lzma
 import struct
 import tempfile
 from pathlib import Path
 
+from support.firmware import appimage_runtime, uimage
 from support.programs import run
 
 HASHES = ["crc32", "crc16-ccitt", "md5", "sha1", "sha256", "sha384", "sha512"]
@@ -19,7 +22,7 @@ def rsa_key():
 
 
 def make_fit(parts, *flags, signed=None):
-    """`parts` maps names to a type and bytes. `signed` names one, or is a tuple for a signed configuration."""
+    """`parts` maps names to a type and bytes. `signed` names one, or is a tuple for a configuration."""
     hashes = "".join(f'hash-{index} {{ algo = "{name}"; }};' for index, name in enumerate(HASHES))
     images, configurations = "", "configurations { };" if signed else ""
     for name, (kind, _) in parts.items():
@@ -61,3 +64,23 @@ def make_sif(*objects):
         data += bytes(padding) + content
     sizes = struct.pack("<6Q", 0, len(objects), 128, len(table), start, len(data))
     return (bytes(32) + b"SIF_MAGIC\x0001\x0002").ljust(80, b"\0") + sizes + table + data
+
+
+def seeds(root):
+    """A small file of each kind around the image `root`, for the fuzzer."""
+    tree = device_tree(partition("firmware", 0, 0x10000))
+    parts = {"fdt": ("flat_dt", tree), "root": ("filesystem", root), "last": ("firmware", b"last")}
+    packed = lzma.compress(tree, lzma.FORMAT_ALONE, preset=0)
+    signature = bytes.fromhex("3082001006092a864886f70d010702a003020100")
+    return {
+        "fit-embedded": make_fit(parts),
+        "fit-offset": make_fit(parts, "-E"),
+        "fit-position": make_fit(parts, "-E", "-B", "200", "-p", "1000"),
+        "fit-kernel": make_fit({"kernel": ("kernel", packed)}) + root,
+        "uimage-plain": uimage(tree, kind=2) + root,
+        "uimage-lzma": uimage(packed, kind=2) + root,
+        "uimage-gzip": uimage(gzip.compress(tree, mtime=0), kind=2) + root,
+        "sif": make_sif((0x4004, 0, 64, root), (0x4007, 0, 64, b"next"), (0x4005, 1, 1, b"signature")),
+        "rauc": root + signature + struct.pack(">Q", len(signature)),
+        "appimage": appimage_runtime(b"signed") + root,
+    }
