@@ -68,13 +68,14 @@ static int sample_table(FramingSurvey *survey, TableKind kind, Error *error) {
 }
 
 static int sample_file(FramingSurvey *survey, const ImageInode *file, Error *error) {
+        ImageBlock blocks[SAMPLES_MAX];
         BlockCursor cursor;
-        ImageBlock block;
 
         int r = image_blocks_begin(survey->image, file, 0, &cursor, error);
-        while (r >= 0 && wants_more(survey) &&
-               (r = image_blocks_next(survey->image, &cursor, &block, 1, error)) > 0)
-                r = sample_block(survey, &block, error);
+        if (r >= 0)
+                r = image_blocks_next(survey->image, &cursor, blocks, ELEMENTSOF(blocks), error);
+        for (int i = 0, n = r; r >= 0 && i < n && wants_more(survey); i++)
+                r = sample_block(survey, &blocks[i], error);
         return r;
 }
 
