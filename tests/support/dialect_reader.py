@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Reads images of versions 3 and 4 without any of the code under test, and as strictly as a device would.
 
-Like a vendor's kernel, it is told how LZMA is framed and guesses nothing. It asserts what those kernels take on
-trust: the directory index, the inode numbers, the export table, the check data, and that 3.0 has no holes.
+Like a vendor's kernel, it is told how LZMA is framed and guesses nothing. It asserts what those kernels
+take on trust: the directory index, the inode numbers, the export table, the check data, and that 3.0 has no
+holes.
 """
 
 import hashlib
