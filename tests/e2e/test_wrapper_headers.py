@@ -205,7 +205,7 @@ def real(name):
         ["--put", "small:/etc/small"],
         ["--put", "large:/etc/large"],
         ["--remove", "/lib/modules"],
-        pytest.param(["-b", "512K"], marks=pytest.mark.unsanitized),
+        pytest.param(["-b", "128K"], marks=pytest.mark.unsanitized),
     ],
     ids=["small", "growth", "shrinking", "recompression"],
 )
