@@ -19,7 +19,8 @@
  *  2. Declare it at the end of this file, and list it in meson.build and in `layer_types` in wrapper.c. The
  *     order there matters: the first type that detects a region is taken for the outer layer. So trailers
  *     come before headers, and a type that is known by a strong magic before one that guesses.
- *  3. Add a checker to tests/support/checkers, and a row to the table in sqfsd-firmware(7). */
+ *  3. Add a checker to tests/support/checkers, a seed to tests/support/wrapper_seeds.py, and a row to the
+ *     table in sqfsd-firmware(7). */
 
 #include "wrapper/file.h"
 
@@ -124,6 +125,7 @@ struct WrapperLayer {
         /* A checksum or length is wrong: "the TRX checksum does not match". It fails wrapper_verify(), and
          * the file is not updated, since that would hide the damage. */
         const char *damage;
+        bool unreadable; /* layer_damaged() sets it */
 
         /* Why a layer that may well be sound cannot be updated. */
         const char *refusal;
@@ -161,6 +163,7 @@ static inline int layer_refuse(const LayerProbe *probe, WrapperLayer *layer, con
  * Nothing is looked for inside it. */
 static inline int layer_damaged(const LayerProbe *probe, WrapperLayer *layer, const char *damage) {
         layer->damage = damage;
+        layer->unreadable = true;
         return layer_refuse(probe, layer, NULL);
 }
 

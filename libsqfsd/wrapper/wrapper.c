@@ -289,11 +289,6 @@ static int step_into(Wrapper *wrapper, const WrapperLayer *layer, LayerProbe *pr
         return r;
 }
 
-/* What layer_damaged() reports. It leaves the region's end as it was, so a trailer would be found again. */
-static bool hides_layers(const WrapperLayer *layer, const LayerProbe *probe) {
-        return layer->damage && layer->inner.start == probe->image.start && layer->rest == layer->span.end;
-}
-
 /* Expanding a kernel for its device tree is most of the cost of a small edit, so it is done only once. */
 static void inherit_limit(const Wrapper *original, WrapperLayer *layer) {
         for (size_t i = 0; original && !layer->limit.source && i < original->n_found; i++)
@@ -336,7 +331,7 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                                             : step_over(kept, &probe, error);
                 if (r < 0 || !span_contains(probe.region, probe.image))
                         return r;
-                if (hides_layers(kept, &probe))
+                if (kept->unreadable)
                         break;
         }
 

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Searches the input for images, and rebuilds what surrounds them. Its last eight bytes also name an offset
- * and a size to take for an image, so that a wrapper need not hold a real one. */
+ * and a size to take for an image, so that a wrapper need not hold a real one.
+ *
+ * Nearly every mutation breaks a checksum, and such a wrapper is refused. To get further, that refusal is
+ * lifted here. */
 
 #include "base/bytes.h"
 #include "fuzz.h"
 #include "wrapper/locate.h"
-#include "wrapper/wrapper.h"
+#include "wrapper/stack.h"
 
 #define GROWTH 70000
 #define IMAGE_BYTE 0x5a
@@ -55,13 +58,51 @@ memory_write(void *userdata, uint64_t offset, const void *bytes, size_t size, _u
         return 0;
 }
 
+/* Returns whether the wrapper is sound. */
+static bool verify(const Wrapper *wrapper) {
+        const WrapperLimit *limit = wrapper_limit(wrapper);
+        int r = wrapper_verify(wrapper, NULL);
+
+        fuzz_require(r == 0 || r == -EBADMSG || (r == -EFBIG && limit));
+        fuzz_require(!limit || (strlen(limit->source) > 0 && wrapper_capacity(wrapper) < UINT64_MAX));
+        return r == 0;
+}
+
+static void overlook_checksums(Wrapper *wrapper) {
+        bool read_to_the_image = wrapper->gaps[wrapper->n_layers].span.start > 0;
+
+        for (size_t i = 0; i < wrapper->n_found; i++) {
+                const WrapperLayer *layer = &wrapper->found[i];
+
+                if (layer->unreadable || layer->refusal ||
+                    (layer->damage && !strstr(layer->damage, "does not match")))
+                        return;
+        }
+        if (wrapper->damage && read_to_the_image)
+                wrapper->refusal[0] = 0;
+}
+
+/* A wrapper that is sound, and wholly understood, has to give a sound one. */
+static void reopen(const Wrapper *original, Memory *output) {
+        _cleanup_(wrapper_freep) Wrapper *wrapper = NULL;
+        WrapperSource source = original->source;
+
+        source.file.userdata = output;
+        source.file_size = output->bytes.n;
+        source.image_size = output->image_end - output->image_start;
+        source.original = original;
+        if (wrapper_open(&source, &wrapper, NULL) < 0)
+                return;
+        fuzz_require(verify(wrapper) || !verify(original) || original->unknown);
+}
+
 static void rebuild(const Wrapper *wrapper, const WrapperSource *source, uint64_t image_size) {
         _cleanup_(memory_done) Memory output = {
                 .image_start = source->image_offset,
                 .image_end = source->image_offset + image_size,
                 .limit = source->file_size + GROWTH + SLACK,
         };
-        uint64_t size;
+        uint64_t size, measured;
 
         extend(&output.bytes, output.image_end);
         extend(&output.written, output.image_end);
@@ -71,27 +112,37 @@ static void rebuild(const Wrapper *wrapper, const WrapperSource *source, uint64_
 
         int r = wrapper_rebuild(wrapper, &(WrapperFile){ memory_read, memory_write, &output }, image_size,
                                 &size, NULL);
+        fuzz_require(wrapper_measure(wrapper, image_size, &measured, NULL) == r);
         if (wrapper_refusal(wrapper))
                 fuzz_require(r == -EOPNOTSUPP);
         else if (image_size > wrapper_capacity(wrapper))
                 fuzz_require(r == -EFBIG);
-        else
-                fuzz_require(r == 0 && size == output.bytes.n && !memchr(output.written.items, 0, size));
+        else {
+                fuzz_require(r == 0 && size == measured);
+                fuzz_require(size == output.bytes.n && !memchr(output.written.items, 0, size));
+                reopen(wrapper, &output);
+        }
 }
 
 static void exercise(const uint8_t *data, size_t size, uint64_t offset, uint64_t image_size) {
         _cleanup_(wrapper_freep) Wrapper *wrapper = NULL;
         Memory input = { .bytes = { (uint8_t *) data, size, size } };
         const WrapperSource source = {
-                { memory_read, NULL, &input }, "input", size, false, offset, image_size
+                .file = { .read = memory_read, .userdata = &input },
+                .name = "input",
+                .file_size = size,
+                .image_offset = offset,
+                .image_size = image_size,
+                .erase_block = size % 7 == 0 ? KIB(32) : 0,
         };
 
         if (wrapper_open(&source, &wrapper, NULL) < 0)
                 return;
 
+        overlook_checksums(wrapper);
+
         uint64_t capacity = wrapper_capacity(wrapper);
-        fuzz_require(wrapper_refusal(wrapper) || wrapper_verify(wrapper, NULL) < 0 ||
-                     capacity >= image_size);
+        fuzz_require(wrapper_refusal(wrapper) || !verify(wrapper) || capacity >= image_size);
 
         rebuild(wrapper, &source, DIV_ROUND_UP(image_size, 3));
         rebuild(wrapper, &source, image_size + GROWTH);

@@ -4,7 +4,7 @@
 import sys
 from pathlib import Path
 
-from support import codec_seeds, input_seeds, sample_images
+from support import codec_seeds, input_seeds, sample_images, wrapper_seeds
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
@@ -15,6 +15,7 @@ WRITERS = {
     "manifest": lambda folder: input_seeds.write(input_seeds.MANIFESTS, folder),
     "recipe": lambda folder: input_seeds.write(input_seeds.RECIPES, folder),
     "tar": lambda folder: input_seeds.write(input_seeds.tars(), folder),
+    "wrapper": wrapper_seeds.write,
     "xz": codec_seeds.write_xz_seeds,
 }
 

@@ -56,8 +56,8 @@ def safeloader_sysupgrade(root, kernel=KERNEL):
     return with_markers(kernel + root, [K64])
 
 
-def safeloader(file_system, room=6 * K64, vendor=b""):
-    parts = {"os-image": KERNEL, "file-system": file_system, "support-list": b"SupportList:\r\n{test}"}
+def safeloader(file_system, room=6 * K64, vendor=b"", kernel=KERNEL):
+    parts = {"os-image": kernel, "file-system": file_system, "support-list": b"SupportList:\r\n{test}"}
     sizes = {"partition-table": K64, "os-image": K64, "file-system": room, "support-list": 4096}
     flash, base = b"\0\4\0\0", 0x20000
     for name, size in sizes.items():
@@ -98,10 +98,10 @@ def seama_seal(entities):
     return SEAMA_MAGIC + struct.pack(">HHI", 0, len(metadata), 0) + metadata + entities
 
 
-def packimgs(root):
+def packimgs(root, kernel=KERNEL):
     """D-Link's tag between the kernel and the root."""
     root = pad(root, 4096)
-    return pad(KERNEL, 32) + struct.pack(">16sI12x", b"--PaCkImGs--", len(root)) + root
+    return pad(kernel, 32) + struct.pack(">16sI12x", b"--PaCkImGs--", len(root)) + root
 
 
 def seama_factory(root):
@@ -166,10 +166,10 @@ def seeds():
     words = (4096, 512, 4, 516, len(root), 0, 0)
     files = {f"tplink-v{n}": tplink_header(b"kern" + root, words, n) for n in (1, 2, 3)} | {
         "tplink-unsummed": tplink_header(b"kern" + root, words, summed=False),
-        "safeloader": safeloader(root) + bytes(128),
+        "safeloader": safeloader(root, kernel=b"kern") + bytes(128),
         "w54g": w54g(trx(b"kern", root)),
         "chk": chk(b"kern", root),
         "dni": dni(uimage(root)),
-        "seama": seama_seal(seama(b"boot") + seama(packimgs(root)) + seama(b"more")),
+        "seama": seama_seal(seama(b"boot") + seama(packimgs(root, b"kern")) + seama(b"more")),
     }
     return {name: data + struct.pack("<II", data.index(root), len(root)) for name, data in files.items()}
