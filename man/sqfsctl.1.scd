@@ -252,7 +252,8 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 *--offset* _N_
 	Where the image starts in the file. Without it, the file is searched; if it holds several images, the
-	error lists them.
+	error lists them. In a UBI volume, it is where the image's first byte lies in the file. In a gzip stream, it
+	counts as if the stream were expanded in its place. *scan* shows the number to give.
 
 ## Edits
 
@@ -596,7 +597,7 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 	vendor's image may not be what the superblock says.
 
 *wrapper*
-	An array of what surrounds the image, outermost first, from "fwx0", "trx", "uimage", "fit", "ubi",
+	An array of what surrounds the image, outermost first, from "fwx0", "trx", "uimage", "fit", "ubi", "gzip",
 	"tplink-v1", "tplink-v2", "tplink-v3", "safeloader", "w54g", "chk", "dni", "seama",
 	"sysupgrade-tar", "tar", "sif", "rauc", "appimage", "partition-table", "deadc0de", "dm-verity" and "unknown".
 	It is empty for a bare image.
@@ -666,10 +667,16 @@ Input past one of these is refused with an error that names it.
 :  67108864
 |  Images that a search of one file finds
 :  256
+|  Bytes that a search decodes from gzip and UBI
+:  4 GiB
+|  Bytes that a gzip stream expands to, beyond 200 for each that has been read
+:  1 GiB
 |  Bytes of extended attributes read from one inode
 :  16 MiB
 |  Symbolic links followed in one path
 :  40
+
+A search opens at most 64 gzip streams and UBI images, nested at most 4 deep, and passes over any others.
 
 A file that changes between the scan and the moment when it has been read is an error. Empty files are looked at
 again once all other content is stored. One that has grown is an error, and so is one that reports a size of 0 but has

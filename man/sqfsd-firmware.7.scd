@@ -173,8 +173,11 @@ it lies and can be updated. *--image-only* writes the image alone.
 :  Refuses, since RAUC installs nothing without a valid signature. A bundle in the crypt format cannot be read either
 :  Yes, verity
 |  UBI
-:  Refuses, with the reason
-:  No
+:  Writes the volume's blocks anew, and its size in both volume tables. Keeps the other volumes
+:  No; on ubinize's output
+|  gzip, around the whole file or a part
+:  Compresses the content again, under the same header. Keeps a trailer or padding after the stream
+:  No; on gzip's output
 |  AppImage
 :  Keeps the runtime; warns of a signature
 :  No
@@ -192,8 +195,8 @@ A real file is one that a vendor or project published. The results were checked 
 them, but *no device was booted*.
 
 Wrappers may nest in any order, and a TRX or uImage header is also found behind a vendor's own. A wrong checksum,
-length or overlay marker fails *verify*, and such a file is refused. An image that spans several UBI erase blocks cannot be read until its volume has been
-extracted. dm-verity is recognised by its superblock right after the image.
+length or overlay marker fails *verify*, and such a file is refused.
+dm-verity is recognised by its superblock right after the image.
 
 A TP-Link header is also found behind a boot loader of up to 1M, as in a TFTP recovery file. An MD5 of zeros stays
 so. A dump of a flash that has been booted no longer matches its MD5, and so needs *--image-only*. Without
@@ -214,6 +217,27 @@ No file records how it was padded, so that is inferred:
 No signature is made anew. One that the file can do without is kept, with the warning *stale-signature*, which names
 it and the way out. So is a member of a tar that is named like a checksum or signature.
 Keep the original file, and know how to recover the device, before flashing.
+
+# UBI AND GZIP
+
+Every verb first decodes a gzip stream or a UBI volume into a file without a name, in $TMPDIR, /var/tmp or /tmp,
+where zeros take no room. *sqfsctl*(1) has the limits, and says what *--offset* means there.
+
+The size of UBI's erase blocks is read from the spacing of their headers, so a dump of NAND flash must be without
+its spare (OOB) bytes. Blocks may lie in any order, and of several copies the newest whole one counts. Volumes that hold
+UBIFS are not searched. A damaged header, volume table or data CRC fails *verify* and stops an edit, but the image can
+be read as long as its own blocks are sound.
+
+- In a file for flashing, later blocks move, OpenWrt's end-of-file markers among them, and the result is what
+  *ubinize* would make. A volume that had reserved more than it used keeps that, and grows when it must.
+- A file with spare blocks, and room for all that its volumes reserve, is taken for a dump of a whole flash. It keeps
+  its size and its erase counters. The volume can grow into what no other has reserved, less UBI's own four blocks and,
+  on NAND, 2% for bad ones. A fastmap is dropped, so that the kernel scans the blocks again.
+
+A gzip stream's CRC is always checked. Several members become one, without the index that *bgzip* or *dictzip* put
+in the header. A stream that does not start the file is expanded only if no image is found otherwise. How large
+it will be is not known beforehand, so the room that *scan* shows leaves out a limit on the compressed size; *repack*
+holds the result to it.
 
 # THE OVERLAY MARKER
 

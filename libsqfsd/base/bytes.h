@@ -8,6 +8,11 @@
 
 #include "base/macro.h"
 
+/* Comparing the bytes with themselves one further on is a fast way to see that all are equal. */
+static inline bool bytes_all_equal(const uint8_t *bytes, size_t size, uint8_t value) {
+        return size == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
 static inline uint16_t peek_le16(const uint8_t *bytes) {
         return bytes[0] | bytes[1] << 8;
 }

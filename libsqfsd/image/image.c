@@ -37,6 +37,10 @@ const ImageInfo *image_info(const Image *image) {
         return &image->info;
 }
 
+void image_set_origin(Image *image, ImageOrigin origin) {
+        image->info.origin = origin;
+}
+
 const ImageInode *image_root(const Image *image) {
         return &image->root;
 }
@@ -203,6 +207,7 @@ int image_open(int fd, uint64_t offset, Image **ret, Error *error) {
         if (r < 0)
                 return r;
 
+        image->info.origin = (ImageOrigin){ offset, image->info.file_size };
         *ret = TAKE_PTR(image);
         return 0;
 }

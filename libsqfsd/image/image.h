@@ -26,6 +26,11 @@ typedef struct ImageLayout {
         uint64_t data, inodes, directories, fragments, exports, ids, xattrs, end;
 } ImageLayout;
 
+/* The image's offset in the user's file, and that file's size. */
+typedef struct ImageOrigin {
+        uint64_t offset, file_size;
+} ImageOrigin;
+
 typedef struct ImageInfo {
         Dialect dialect;
         Superblock super;
@@ -37,12 +42,14 @@ typedef struct ImageInfo {
         int fd;             /* the image's own duplicate */
         uint64_t offset;    /* of the image in its file */
         uint64_t file_size; /* when it was opened */
+        ImageOrigin origin; /* the same two, unless `fd` has what was decoded from gzip or UBI */
 
         uint8_t options[CODEC_OPTIONS_MAX]; /* the body of the options block */
         size_t options_size;                /* 0 if there is none */
 } ImageInfo;
 
 const ImageInfo *image_info(const Image *image);
+void image_set_origin(Image *image, ImageOrigin origin);
 
 /* Whether it is SquashFS as today's tools write it, and no old or vendor's form. */
 static inline bool image_is_current_format(const ImageInfo *info) {

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'deflate.c',
         'job.c',
         'memory.c',
         'pack-settings.c',

@@ -203,7 +203,7 @@ int repack_end_dry_run(
         for (EntryChange change = ENTRY_ADDED; change < _ENTRY_CHANGE_MAX; change++)
                 report_add_figure(report, change_names[change].figure, 0);
 
-        report_add_figure(report, "input_bytes", image_info(old)->file_size);
+        report_add_figure(report, "input_bytes", image_info(old)->origin.file_size);
         report_add_figure(report, "input_image_bytes", image_info(old)->super.bytes_used);
         if (size > 0)
                 report_add_figure(report, "output_bytes", size);

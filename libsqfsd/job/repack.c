@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "job/deflate.h"
 #include "job/repack.h"
 #include "job/wrapper-check.h"
 #include "tree/host-file.h"
-#include "wrapper/locate.h"
-#include "wrapper/wrapper.h"
+#include "wrapper/nest.h"
 
 #define COPY_SIZE MIB(1)
 
@@ -22,7 +22,7 @@ typedef struct JobFile {
 typedef struct RepackInput {
         JobFile file;
         struct stat status; /* before the first read */
-        Image *image;
+        LocatedImage located;
 } RepackInput;
 
 typedef struct Repack {
@@ -36,17 +36,17 @@ typedef struct Repack {
 static void repack_done(Repack *repack) {
         output_free(repack->output);
         wrapper_free(repack->wrapper);
-        image_free(repack->replacement.image);
-        image_free(repack->input.image);
+        located_image_done(&repack->replacement.located);
+        located_image_done(&repack->input.located);
 }
 
-static int file_read(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error) {
+static int job_file_read(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error) {
         const JobFile *file = userdata;
 
         return report_check_canceled(file->report, error) ?: io_read(&file->io, offset, bytes, size, error);
 }
 
-static int file_write(void *userdata, uint64_t offset, const void *bytes, size_t size, Error *error) {
+static int job_file_write(void *userdata, uint64_t offset, const void *bytes, size_t size, Error *error) {
         const JobFile *file = userdata;
 
         return report_check_canceled(file->report, error) ?: io_write(&file->io, offset, bytes, size, error);
@@ -54,41 +54,31 @@ static int file_write(void *userdata, uint64_t offset, const void *bytes, size_t
 
 static int
 input_open(RepackInput *input, int fd, const char *name, int64_t offset, Report *report, Error *error) {
-        uint64_t start = offset;
-        int r;
-
         if (fstat(fd, &input->status) < 0)
                 return error_set_errno(error, -errno, "cannot read %s", name);
 
-        if (offset == OPTION_UNSET && (r = image_locate(fd, name, &start, error)) < 0)
-                return r;
-        r = image_open(fd, start, &input->image, error);
-        if (r < 0)
-                return error_prefix(error, r, "%s", name);
-
         input->file = (JobFile){ { .fd = fd, .name = name }, report };
-        return 0;
+        return located_image_open(&input->located, fd, name, offset, report, error);
 }
 
 static int input_check_unchanged(const RepackInput *input, Error *error) {
-        if (!input->image || !S_ISREG(input->status.st_mode))
+        if (!input->located.image || !S_ISREG(input->status.st_mode))
                 return 0;
 
         int r = host_file_check(input->file.io.fd, file_version_of(&input->status));
         return r < 0 ? host_file_error(r, input->file.io.name, error) : 0;
 }
 
-static int
-copy_input(RepackInput *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
+static int copy_input(JobFile *input, uint64_t start, uint64_t size, const IoFile *target, Error *error) {
         _cleanup_free_ void *buffer = malloc(COPY_SIZE);
-        Report *report = input->file.report;
+        Report *report = input->report;
         int r = buffer ? 0 : error_oom(error);
 
         report->bytes_total = size;
         report_add_figure(report, "copied_bytes", size);
         for (uint64_t done = 0, n; r >= 0 && done < size; done += n) {
                 n = MIN(size - done, COPY_SIZE);
-                r = file_read(&input->file, start + done, buffer, n, error);
+                r = job_file_read(input, start + done, buffer, n, error);
                 if (r >= 0)
                         r = io_write(target, done, buffer, n, error);
                 report->bytes_done += n;
@@ -119,13 +109,13 @@ static int check_not_superseded(const Repack *repack, Error *error) {
 }
 
 static int open_wrapper(Repack *repack, Error *error) {
-        const ImageInfo *info = image_info(repack->input.image);
+        const ImageInfo *info = image_info(repack->input.located.image);
         const Options *options = repack->run->options;
         bool in_place = is_in_place(repack);
         WrapperSource source = {
-                .file = { .read = file_read, .userdata = &repack->input.file },
+                .file = { .read = job_file_read, .userdata = &repack->input.file },
                 .name = repack->input.file.io.name,
-                .file_size = info->file_size,
+                .file_size = info->origin.file_size,
                 .fixed_size = S_ISBLK(repack->input.status.st_mode),
                 .image_offset = info->offset,
                 .image_size = info->super.bytes_used,
@@ -135,7 +125,7 @@ static int open_wrapper(Repack *repack, Error *error) {
         if (options->image_only && !in_place)
                 return 0;
 
-        r = job_open_wrapper(repack->run, &source, &repack->wrapper, error);
+        r = job_open_wrapper(repack->run, &source, repack->input.located.container, &repack->wrapper, error);
         if (r < 0)
                 return r;
 
@@ -150,7 +140,7 @@ static int open_wrapper(Repack *repack, Error *error) {
                 return 0;
         }
 
-        if (repack->plan.method == REPACK_COPY && !repack->replacement.image)
+        if (repack->plan.method == REPACK_COPY && !repack->replacement.located.image)
                 return 0;
         return wrapper_check(repack->wrapper, in_place, repack->run->report, error);
 }
@@ -174,7 +164,7 @@ static int prepare(Repack *repack, Error *error) {
                 r = input_open(&repack->replacement, file->fd, file->name, OPTION_UNSET, run->report, error);
         }
         if (r >= 0)
-                r = repack_plan(run, base->image, base->file.io.name, &repack->plan, error);
+                r = repack_plan(run, base->located.image, base->file.io.name, &repack->plan, error);
         if (r >= 0)
                 r = open_wrapper(repack, error);
         if (r < 0)
@@ -182,10 +172,10 @@ static int prepare(Repack *repack, Error *error) {
 
         if (!options->image_only && S_ISREG(repack->input.status.st_mode))
                 output_set_executable(repack->output, repack->input.status.st_mode);
-        return repack_suit_kernel(run, repack->input.image, repack->wrapper, &repack->plan, error);
+        return repack_suit_kernel(run, repack->input.located.image, repack->wrapper, &repack->plan, error);
 }
 
-static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
+static int build_or_copy_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
         const ImageInfo *info = image_info(repack->plan.image);
 
         if (repack->plan.method != REPACK_COPY)
@@ -193,17 +183,59 @@ static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size,
 
         *ret_size = info->super.bytes_used;
         report_add_figure(repack->run->report, "image_bytes", *ret_size);
-        return copy_input(repack->replacement.image ? &repack->replacement : &repack->input, info->offset,
-                          *ret_size, target, error);
+        return copy_input(&(JobFile){ { .fd = info->fd, .name = repack->plan.name }, repack->run->report },
+                          info->offset, *ret_size, target, error);
+}
+
+static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
+        int r = build_or_copy_image(repack, target, ret_size, error);
+        if (r < 0 || !repack->run->options->dry_run)
+                return r;
+        return repack_report_changes(repack->run, repack->input.located.image, target, error);
+}
+
+/* The innermost container's content is made in a temporary file, and the output from that. */
+static int write_containers(Repack *repack, JobFile *output, uint64_t *ret_size, Error *error) {
+        const JobRun *run = repack->run;
+        CancelableFile scratch;
+
+        int r = scratch_file_open(&repack->input.located.container->content, &scratch, error);
+        if (r < 0)
+                return r;
+
+        _cleanup_close_ int fd = scratch.descriptor.fd;
+        WrapperSource content = {
+                .file = cancelable_file(&scratch),
+                .name = run->request->output_name,
+                .image_offset = image_info(repack->input.located.image)->offset,
+        };
+        const IoFile target = { run->ring, fd, content.image_offset,
+                                "the temporary file ($TMPDIR moves it)" };
+        ContainerWrite write = {
+                .content = content.file,
+                .output = { job_file_read, job_file_write, output },
+                .deflate = deflate_content,
+        };
+
+        r = write_image(repack, &target, &content.image_size, error);
+        if (r >= 0)
+                r = job_report_wrapper(run, repack->wrapper, error);
+        if (r >= 0)
+                r = wrapper_rebuild(repack->wrapper, &content.file, content.image_size, &write.size, error);
+        if (r >= 0)
+                r = nest_rebuild(repack->wrapper, &write, run->report, ret_size, error);
+        return r < 0 ? r
+                     : repack_check_nested_result(run, repack->wrapper, &content, output->io.fd, *ret_size,
+                                                  error);
 }
 
 static int
 write_wrapper(Repack *repack, JobFile *output, uint64_t image_size, uint64_t *ret_size, Error *error) {
         const JobRun *run = repack->run;
         WrapperSource result = {
-                .file = { file_read, file_write, output },
+                .file = { job_file_read, job_file_write, output },
                 .name = run->request->output_name,
-                .image_offset = image_info(repack->input.image)->offset,
+                .image_offset = image_info(repack->input.located.image)->offset,
                 .image_size = image_size,
         };
 
@@ -219,22 +251,22 @@ write_wrapper(Repack *repack, JobFile *output, uint64_t image_size, uint64_t *re
 
 static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
         static const uint8_t zeros[IMAGE_PADDING];
-        const ImageInfo *info = image_info(repack->input.image);
+        const ImageInfo *info = image_info(repack->input.located.image);
         JobFile output = { *output_file(repack->output), repack->run->report };
         IoFile target = output.io;
         uint64_t size;
         int r;
 
-        if (repack->wrapper && repack->plan.method == REPACK_COPY && !repack->replacement.image) {
-                *ret_size = info->file_size;
+        if (repack->wrapper && repack->plan.method == REPACK_COPY && !repack->replacement.located.image) {
+                *ret_size = info->origin.file_size;
                 report_add_figure(output.report, "image_bytes", info->super.bytes_used);
-                return copy_input(&repack->input, 0, info->file_size, &target, error);
+                return copy_input(&repack->input.file, 0, *ret_size, &target, error);
         }
+        if (repack->wrapper && repack->input.located.container)
+                return write_containers(repack, &output, ret_size, error);
 
         target.base += repack->wrapper ? info->offset : 0;
         r = write_image(repack, &target, &size, error);
-        if (r >= 0 && repack->run->options->dry_run)
-                r = repack_report_changes(repack->run, repack->input.image, &target, error);
         if (r < 0)
                 return r;
         if (repack->wrapper)
@@ -271,7 +303,7 @@ int job_repack(const JobRun *run, Error *error) {
 
         r = written < 0 ? error_move(error, &failure) ?: written : check_max_size(run, size, error);
         if (run->options->dry_run)
-                return repack_end_dry_run(run, repack.input.image, repack.output, size, r, error);
+                return repack_end_dry_run(run, repack.input.located.image, repack.output, size, r, error);
         if (r < 0)
                 return r;
 
@@ -279,7 +311,8 @@ int job_repack(const JobRun *run, Error *error) {
         if (r < 0)
                 return r;
 
-        report_add_figure(run->report, "input_bytes", image_info(repack.input.image)->file_size);
+        report_add_figure(run->report, "input_bytes",
+                          image_info(repack.input.located.image)->origin.file_size);
         report_add_figure(run->report, "output_bytes", size);
         report_add_figure(run->report, "ring", run->ring != NULL);
         report_add_figure(run->report, "unchanged", r == 0);

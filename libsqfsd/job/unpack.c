@@ -85,8 +85,8 @@ int job_unpack(const JobRun *run, Error *error) {
         else if (!options->tar && !options->force)
                 r = unpack_require_empty(request->output_fd, request->output_name, error);
         if (r >= 0)
-                r = image_open_within(request->input_fd, request->input_name, options->offset, &image,
-                                      error);
+                r = image_open_within(request->input_fd, request->input_name, options->offset, run->report,
+                                      &image, error);
         if (r < 0)
                 return r;
 

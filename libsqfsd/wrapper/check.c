@@ -45,13 +45,17 @@ int wrapper_check(const Wrapper *wrapper, bool in_place, Report *report, Error *
         for (size_t i = 0; r >= 0 && i < wrapper->n_found; i++)
                 if (wrapper->found[i].signature.name)
                         r = warn_of_signature(name, &wrapper->found[i].signature, report, error);
-        return r;
+        return r >= 0 && wrapper->outer ? wrapper_check(wrapper->outer, in_place, report, error) : r;
 }
 
 static bool is_firmware(const Wrapper *wrapper) {
+        if (wrapper->source.image_is_flashed)
+                return true;
         if (wrapper->n_found > 0)
                 return !wrapper->found[0].not_flashed;
-        return wrapper->n_kinds > 0 || wrapper->gaps[0].fills_partition;
+
+        /* Being gzipped does not make it so. */
+        return wrapper->n_kinds > (wrapper->outer ? 1 : 0) || wrapper->gaps[0].fills_partition;
 }
 
 int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *report, Error *error) {
@@ -102,6 +106,9 @@ int wrapper_check_overlay(const Wrapper *wrapper, const Wrapper *result, Report 
 int wrapper_verify(const Wrapper *wrapper, Error *error) {
         const WrapperSource *source = &wrapper->source;
 
+        int r = wrapper->outer ? wrapper_verify(wrapper->outer, error) : 0;
+        if (r < 0)
+                return r;
         if (wrapper->damage)
                 return error_set(error, -EBADMSG, "%s: %s", source->name, wrapper->damage);
 

@@ -74,9 +74,7 @@ typedef struct ByteRunScan {
 static int
 scan_piece(void *state, uint64_t offset, const uint8_t *bytes, size_t size, _unused_ Error *error) {
         const ByteRunScan *scan = state;
-        /* Comparing the piece with itself one byte on is a fast way to see that all of its bytes are equal.
-         */
-        size_t n = bytes[0] == scan->byte && memcmp(bytes, bytes + 1, size - 1) == 0 ? size : 0;
+        size_t n = bytes_all_equal(bytes, size, scan->byte) ? size : 0;
 
         while (n < size && bytes[n] == scan->byte)
                 n++;

@@ -36,8 +36,9 @@ static uint64_t inner_ceiling(const WrapperLayer *layer, uint64_t ceiling) {
 
 void wrapper_find_limit(Wrapper *wrapper) {
         const WrapperLayer *next = wrapper->found, *end = next + wrapper->n_found;
-        uint64_t ceiling = UINT64_MAX;
+        uint64_t ceiling = wrapper->outer ? wrapper->outer_ceiling : UINT64_MAX;
 
+        wrapper->limit = wrapper->outer_limit;
         if (wrapper->source.fixed_size)
                 lower_ceiling(wrapper,
                               (WrapperLimit){ 0, wrapper->source.file_size, "the size of the block device" },

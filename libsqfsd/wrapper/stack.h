@@ -32,6 +32,13 @@ struct Wrapper {
         WrapperLimit limit; /* the one that the image meets first */
         const char *damage;
         char refusal[512]; /* empty if there is none */
+
+        /* If the file is a container's content (nest.c): what surrounds that, and how far it lets the
+         * content reach. */
+        const struct Container *container;
+        Wrapper *outer;
+        WrapperLimit outer_limit;
+        uint64_t outer_ceiling;
 };
 
 /* Gives each gap its ceiling, and the wrapper its limit, once all layers and gaps are read. */

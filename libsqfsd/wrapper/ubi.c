@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A UBI volume, which is recognised only to be refused. Every erase block starts with a header that says
- * where the block's data begins. The header that counts is the one whose data is the start of the image. */
+/* An image that --offset picks out of a UBI whose volumes cannot be read (ubi.h has those that can). Every
+ * erase block starts with a header that says where the block's data begins. The header that counts is the
+ * one whose data is the start of the image. */
 
 #include "wrapper/layer.h"
 
@@ -19,7 +20,8 @@ static int ubi_detect(const LayerProbe *probe, WrapperLayer *layer, Error *error
 
         if (probe->region.start + peek_be32(header + UBI_FIELD_DATA_OFFSET) != probe->image.start)
                 return 0;
-        return layer_refuse(probe, layer, "the image is a UBI volume, which only ubinize can lay out anew");
+        return layer_refuse(probe, layer,
+                            "the image is in a UBI volume whose blocks cannot be put together");
 }
 
 const LayerType layer_ubi = { .name = "ubi", .magic = UBI_MAGIC, .detect = ubi_detect };

@@ -370,6 +370,8 @@ int wrapper_open(const WrapperSource *source, Wrapper **ret, Error *error) {
 Wrapper *wrapper_free(Wrapper *wrapper) {
         for (size_t i = 0; wrapper && i < wrapper->n_found; i++)
                 layer_done(&wrapper->found[i]);
+        if (wrapper)
+                wrapper_free(wrapper->outer);
         free(wrapper);
         return NULL;
 }

@@ -36,6 +36,7 @@ typedef struct WrapperSource {
         uint64_t image_size;     /* the superblock's bytes_used */
         uint32_t erase_block;    /* a power of two from --erase-block, or 0 to go by the file */
         const Wrapper *original; /* the one that this file was rebuilt from, if any */
+        bool image_is_flashed;   /* it is no image but UBI, so the file is firmware even if bare */
 } WrapperSource;
 
 /* The partition, or other fixed space, that has to take the image and what is flashed with it. */

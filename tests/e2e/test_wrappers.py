@@ -355,7 +355,6 @@ def test_a_partition_table_sets_the_limit(label):
 @pytest.mark.parametrize(
     ("kind", "word", "wrap"),
     [
-        ("ubi", "UBI", firmware.ubi),
         ("dm-verity", "dm-verity", firmware.verity),
     ],
 )
@@ -367,10 +366,6 @@ def test_a_sealed_wrapper_is_refused_with_the_reason(tmp_path, kind, word, wrap)
     message, _ = replace(old, image(SMALLER), status=1)
     assert word in message and "--image-only" in message and not (tmp_path / "out").exists()
     assert replace(old, image(SMALLER), "--image-only")[0] == pad(image(SMALLER), 4096)
-
-
-def test_an_image_across_ubi_blocks_is_not_read_as_if_it_were_whole(tmp_path):
-    assert "extract the volume" in sqfsctl_error("verify", save(firmware.ubi(tmp_path, image(LARGER))))
 
 
 @pytest.mark.parametrize("header", [b"", b"header!"])

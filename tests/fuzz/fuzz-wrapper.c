@@ -157,8 +157,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         int r = image_search(fd, "input", &search, NULL);
         fuzz_require(r <= 0 && (r < 0 || search.images.n > 0));
         for (size_t i = 0; i < search.images.n; i++)
-                exercise(data, size, search.images.items[i].offset,
-                         search.images.items[i].header.super.bytes_used);
+                if (!search.images.items[i].container)
+                        exercise(data, size, search.images.items[i].offset,
+                                 search.images.items[i].header.super.bytes_used);
 
         if (size >= 8)
                 exercise(data, size - 8, peek_le32(data + size - 8), peek_le32(data + size - 4));

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 fuzz_targets = [
+        'container',
         'encode-lzma',
         'encode-lzo',
         'encode-zstd',

@@ -4,10 +4,11 @@
 import sys
 from pathlib import Path
 
-from support import codec_seeds, input_seeds, sample_images, wrapper_seeds
+from support import codec_seeds, input_seeds, sample_images, ubi_images, wrapper_seeds
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
+    "container": ubi_images.write_seeds,
     "encode-lzma": codec_seeds.write_encoder_seeds,
     "encode-lzo": codec_seeds.write_encoder_seeds,
     "encode-zstd": codec_seeds.write_encoder_seeds,

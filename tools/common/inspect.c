@@ -8,14 +8,14 @@
 
 int inspect_open(const Command *command, const char *name, Image **ret, Error *error) {
         if (strcmp(name, "-") == 0)
-                return image_open_within(STDIN_FILENO, "standard input", command->options.offset, ret,
+                return image_open_within(STDIN_FILENO, "standard input", command->options.offset, NULL, ret,
                                          error);
 
         /* Opening a FIFO would wait for a writer, only to have the reader refuse it. */
         _cleanup_close_ int fd = open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", name);
-        return image_open_within(fd, name, command->options.offset, ret, error);
+        return image_open_within(fd, name, command->options.offset, NULL, ret, error);
 }
 
 const char *inode_type_name(InodeType type) {

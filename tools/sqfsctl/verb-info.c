@@ -60,9 +60,9 @@ static void write_superblock(Json *json, const ImageInfo *info, const char *opti
         json_string(json, "compressor_options", *options ? options : NULL);
         json_unsigned(json, "block_size", info->super.block_size);
         json_unsigned(json, "mtime", info->super.mtime);
-        json_unsigned(json, "offset", info->offset);
+        json_unsigned(json, "offset", info->origin.offset);
         json_unsigned(json, "image_bytes", info->super.bytes_used);
-        json_unsigned(json, "file_bytes", info->file_size);
+        json_unsigned(json, "file_bytes", info->origin.file_size);
 
         json_begin_array(json, "flags");
         for (size_t i = 0; i < ELEMENTSOF(flag_names); i++)

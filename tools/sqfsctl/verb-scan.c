@@ -4,7 +4,7 @@
 
 #include "sqfsctl/verbs.h"
 #include "wrapper/locate.h"
-#include "wrapper/wrapper.h"
+#include "wrapper/nest.h"
 
 /* UINT64_MAX if there is no limit. */
 static uint64_t room_to_grow(const FoundImage *image, const Wrapper *wrapper) {
@@ -89,12 +89,12 @@ show(Command *command, NamedDescriptor *file, const ImageSearch *search, size_t 
                 .name = file->name,
                 .file_size = search->file_size,
                 .fixed_size = search->is_device,
-                .image_offset = image->offset,
+                .image_offset = image->start,
                 .image_size = image->header.super.bytes_used,
                 .erase_block = MAX(command->options.erase_block, 0),
         };
 
-        int r = wrapper_open(&source, &wrapper, error);
+        int r = nest_open(&source, image->container, &wrapper, error);
         if (r < 0)
                 return r;
 
