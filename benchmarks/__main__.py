@@ -108,6 +108,13 @@ def make_parser() -> argparse.ArgumentParser:
         help="the Silesia corpus, plain or zipped ($SQFSD_SILESIA)",
     )
     add(
+        "--firmware",
+        type=existing,
+        default=os.environ.get("SQFSD_FIRMWARE"),
+        metavar="DIR",
+        help="routers' firmware files, of which those from 2 to 5 MiB are used ($SQFSD_FIRMWARE)",
+    )
+    add(
         "--upgrade",
         type=existing,
         action="append",
@@ -140,6 +147,7 @@ def make_choices(arguments: argparse.Namespace) -> Choices:
         min_seconds=(0 if quick else 2) if arguments.min_seconds is None else arguments.min_seconds,
         files=arguments.files or (20_000 if quick else 1_000_000),
         silesia=arguments.silesia,
+        firmware=arguments.firmware,
         upgrades=arguments.upgrade,
         disk=arguments.disk,
     )

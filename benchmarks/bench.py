@@ -33,6 +33,7 @@ class Choices:
     min_seconds: float
     files: int
     silesia: Path | None
+    firmware: Path | None
     upgrades: Sequence[Path]
     disk: Path
 

@@ -276,6 +276,10 @@ them together. Some have a method of their own:
 *mount*, *kernel-read*
 	Each run reads from a new mount. The kernel's mounts need root.
 
+*firmware*
+	Replaces /etc/banner in each file of 2 to 5 MiB in the folder that *--firmware* names, or else in a generated one.
+	The target is 0.2 s, with the private daemon's start. Most of the time goes into the old file's fragment block.
+
 *scaling*
 	Of four runs the worst counts.
 

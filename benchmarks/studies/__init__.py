@@ -4,7 +4,7 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import callers, changes, engine, fairness, growth, peers, serial, silesia, sizes
+from . import callers, changes, engine, fairness, firmware, growth, peers, serial, silesia, sizes
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
     "pack": peers.pack,
@@ -19,6 +19,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     "size": sizes.size,
     "rebuild": changes.rebuild,
     "edit": changes.edit,
+    "firmware": firmware.firmware,
     "scaling": engine.scaling,
     "fragments": engine.fragments,
     "decompression": engine.decompression,

@@ -25,7 +25,7 @@ def bench(tmp_path, monkeypatch):
     scratch.mkdir()
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("SQFSD_BUILD", str(SQFSD.parent.parent))
-    for name in ("SQFSD_PEERS", "SQFSD_SILESIA"):
+    for name in ("SQFSD_PEERS", "SQFSD_SILESIA", "SQFSD_FIRMWARE"):
         monkeypatch.delenv(name, raising=False)
 
     def start(*arguments, status=0):
@@ -71,7 +71,7 @@ def test_every_study_reports(bench, tmp_path):
 
     results, report = rows(folder, "results.csv"), (folder / "report.md").read_text()
     studies = [line[3:] for line in said.splitlines() if line.startswith("== ")][1:]
-    assert len(studies) == 20
+    assert len(studies) == 21
     for section in report.split("\n## ")[2:]:
         assert "| Median s |" in section or "Skipped: " in section and "mount" in section.lower(), section
     assert {row["tool"] for row in results} >= {
@@ -94,6 +94,7 @@ def test_every_study_reports(bench, tmp_path):
         "small",
         "rebuild",
         "edit",
+        "firmware",
         "serial",
         "fairness",
         "growth",
