@@ -93,7 +93,10 @@ static void reopen(const Wrapper *original, Memory *output) {
         source.original = original;
         if (wrapper_open(&source, &wrapper, NULL) < 0)
                 return;
-        fuzz_require(verify(wrapper) || !verify(original) || original->unknown);
+
+        /* A header that claimed more than the old file had may be recognised only now. */
+        fuzz_require(verify(wrapper) || !verify(original) || original->unknown ||
+                     wrapper->n_found > original->n_found);
 }
 
 static void rebuild(const Wrapper *wrapper, const WrapperSource *source, uint64_t image_size) {

@@ -131,10 +131,10 @@ def appimage_runtime(signature=b""):
     return header + signature.ljust(1024, b"\0") + names + table
 
 
-def ubi(folder, image, erase_block=131072, page=2048):
+def ubi(folder, image):
     (folder / "volume").write_bytes(image)
     (folder / "ubi.ini").write_text("[root]\nmode=ubi\nimage=volume\nvol_id=0\nvol_name=rootfs\n")
-    run("ubinize", "-p", erase_block, "-m", page, "-o", "ubi.img", "ubi.ini", cwd=folder)
+    run("ubinize", "-p", "128KiB", "-m", 2048, "-o", "ubi.img", "ubi.ini", cwd=folder)
     return (folder / "ubi.img").read_bytes()
 
 

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A small file in each wrapper, for the fuzzer to start from."""
+"""A small file in each wrapper, for the fuzzer to start from. UBI and gzip have a fuzzer of their own."""
 
 import gzip
 import lzma
 import struct
-import tempfile
-from pathlib import Path
 
 from support import boot_images, firmware, input_seeds, vendor_headers
 from support.firmware import fwx0, pad, trx, uimage, with_chain, with_markers
@@ -53,20 +51,7 @@ def seeds():
         name: data + struct.pack("<II", data.index(ROOT), len(ROOT))
         for name, data in around_the_stand_in().items()
     }
-    return found | vendor_headers.seeds() | around_an_image()
-
-
-def around_an_image():
-    """Containers are only opened by the search for an image, which takes no stand-in."""
-    image = firmware.make_image(10, "gzip")
-    with tempfile.TemporaryDirectory() as scratch:
-        ubi = firmware.ubi(Path(scratch), image, erase_block=4096, page=64)
-    return {
-        "bare": pad(image, 4096),
-        "gzip": fwx0(gzip.compress(trx(b"kern", image), mtime=0)),
-        "ubi": ubi,
-        "ubi-in-trx": trx(b"kern", ubi),
-    }
+    return found | vendor_headers.seeds() | {"bare": pad(firmware.make_image(10), 4096)}
 
 
 def write(folder):
