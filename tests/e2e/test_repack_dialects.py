@@ -139,7 +139,8 @@ def test_random_trees_keep_their_dialect(dialect, request):
     edit = ["--put", f"{write(Path('added'), added)}:/added", "--remove", "/doomed"]
 
     for options in [[], ["-b", "16K", *rng.choice([["-j", "0"], ["--preset", "fast"], ["--level", "6"]])]]:
-        assert not warnings(repack("old.sqfs", *edit, *options)).keys() - {"other-format"}
+        allowed = {"larger-dictionary"} if options else set()
+        assert warnings(repack("old.sqfs", *edit, *options)).keys() <= allowed
         new = dialect.read("new.sqfs")
         assert differences(old.tree, new.tree) - {"."} == {"added", "doomed"}
         assert new.tree["added"]["sha256"] == digest(added)
