@@ -456,7 +456,7 @@ TEST(settings_are_read_from_streams) {
                 stream_evidence_add(&evidence, written.id, false, sample);
                 CodecSettings read =
                         codec_settings_from_image(written.id, KIB(64), (struct iovec){}, &evidence);
-                assert_true(read.lc == 0 && read.lp == 2 && read.pb == 2 && read.extreme);
+                assert_true(read.lc == 0 && read.lp == 2 && read.pb == 2);
                 assert_int_equal(read.dictionary_size, KIB(24));
                 assert_int_equal(read.bcj, written.bcj);
         }
