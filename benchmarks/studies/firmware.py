@@ -55,7 +55,9 @@ def check_edit(bench: Bench, replacement: Path, edited: Path) -> None:
 def firmware(bench: Bench) -> None:
     """Replacing one file in firmware files of about 4 MB"""
     folder = bench.choices.firmware
-    files = [path for path in sorted(folder.iterdir()) if path.stat().st_size in ROUTER_SIZES] if folder else []
+    files = (
+        [path for path in sorted(folder.iterdir()) if path.stat().st_size in ROUTER_SIZES] if folder else []
+    )
     if not files:
         bench.results.note("The firmware file is generated: name a folder of real ones with --firmware.")
 

@@ -119,7 +119,9 @@ def repacked(name, *options):
         check_loader(name, flipped(new, guarded_byte(name, new)))
     check_kernel(image_of(old), image_of(new))
     assert new.index(b"hsqs") == old.index(b"hsqs")
-    assert result.get("limit_bytes") == sqfsctl_json("scan", "new")["images"][0]["limit"] == FILES[name].limit
+    assert (
+        result.get("limit_bytes") == sqfsctl_json("scan", "new")["images"][0]["limit"] == FILES[name].limit
+    )
     return new, tree_of(new), set(warnings(result))
 
 
@@ -206,7 +208,9 @@ def test_openwrts_options_keep_their_layout_with_the_new_dictionary():
     assert "extreme" in described and "bcj" not in described
 
 
-@pytest.mark.parametrize("name", ["lede-17.01-tplink-v1-factory.bin", "openwrt-10.03-wrt54g-trx-format3.bin"])
+@pytest.mark.parametrize(
+    "name", ["lede-17.01-tplink-v1-factory.bin", "openwrt-10.03-wrt54g-trx-format3.bin"]
+)
 def test_a_replacement_from_a_packer_gets_the_originals_form(name):
     write(Path("tree/etc/banner"), b"replaced " * 30000)
     sqfsctl("pack", "tree", "root.sqfs", "-c", "lzma" if "format3" in name else "xz")
