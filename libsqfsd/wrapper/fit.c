@@ -310,8 +310,8 @@ static int find_limit(const Fit *fit, Error *error) {
         FirmwarePartition partition = {};
 
         for (size_t i = 0; i < ELEMENTSOF(types) && partition.n_bytes == 0; i++)
-                for (const FitPart *part = fit->parts.items; part < fit->parts.items + fit->parts.n;
-                     part++) {
+                for (size_t j = 0; j < fit->parts.n; j++) {
+                        const FitPart *part = &fit->parts.items[j];
                         if (part == fit->holder ||
                             strcmp(get_string(fit, part->node, "type"), types[i]) != 0)
                                 continue;
