@@ -670,7 +670,7 @@ Input past one of these is refused with an error that names it.
 |  Bytes that a search decodes from gzip and UBI
 :  4 GiB
 |  Bytes that a gzip stream expands to, beyond 200 for each that has been read
-:  1 GiB
+:  512 MiB
 |  Bytes of extended attributes read from one inode
 :  16 MiB
 |  Symbolic links followed in one path

@@ -23,7 +23,7 @@
 
 /* Deflate expands up to a thousandfold, so a small file could keep us busy until the budget is spent. A disk
  * image has much empty space too, but after its data. sqfsctl(1) states these. */
-#define EXPANSION_FREE GIB(1)
+#define EXPANSION_FREE MIB(512)
 #define EXPANSION_RATIO 200
 
 typedef struct GzipReader {
@@ -87,8 +87,8 @@ static int expand_piece(GzipReader *reader, int flush, Error *error) {
         if (reader->container->size > EXPANSION_FREE + n_read * EXPANSION_RATIO)
                 return error_set(error, -EFBIG,
                                  "it expands to more than the limit of %" PRIu64
-                                 " GiB and %u times its size; take it out of its gzip wrapper first",
-                                 EXPANSION_FREE >> 30, EXPANSION_RATIO);
+                                 " MiB and %u times its size; take it out of its gzip wrapper first",
+                                 EXPANSION_FREE >> 20, EXPANSION_RATIO);
 
         r = container_append(reader->container, reader->probe->budget, reader->output,
                              PIECE_SIZE - stream->avail_out, error);

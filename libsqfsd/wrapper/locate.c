@@ -39,6 +39,7 @@ typedef struct FileScan {
         CancelableFile file;
         uint64_t size;
         unsigned depth;
+        bool skips_inner_gzip;
 } FileScan;
 
 static int scan_file(const FileScan *scan, Error *error);
@@ -149,7 +150,8 @@ static int add_candidate(const FileScan *scan, uint64_t start, const ImageHeader
 /* Takes over the container, and keeps it if it holds an image. */
 static int scan_container(const FileScan *outer, Container *container, Error *error) {
         ImageSearch *search = outer->search;
-        const FileScan scan = { search, container, container->content, container->size, outer->depth + 1 };
+        const FileScan scan = { search,          container,        container->content,
+                                container->size, outer->depth + 1, outer->skips_inner_gzip };
         size_t n_images = search->images.n;
 
         if (array_append(&search->containers, container) < 0) {
@@ -190,29 +192,41 @@ static int scan_gzip(const FileScan *scan, uint64_t *position, Error *error) {
         return note_failure(scan->search, r, &cause, error);
 }
 
-/* Scans the volumes of the UBI that starts `rest`, and moves past it. */
-static int scan_ubi(const FileScan *scan, uint64_t earliest, Span *rest, Error *error) {
-        const ContainerProbe probe = probe_at(scan, rest->start);
-        _cleanup_(ubi_unrefp) Ubi *ubi = NULL;
-        _cleanup_error_ Error cause = {};
-
-        int r = ubi_attach(&probe, earliest, &ubi, &rest->start, &cause);
-        if (r < 0)
-                return note_failure(scan->search, r, &cause, error);
-
+static int scan_volumes(const FileScan *scan, Ubi *ubi, const ContainerProbe *probe, Error *error) {
         for (uint32_t id = 0; id < ubi->n_records; id++) {
-                _cleanup_error_ Error volume_cause = {};
+                _cleanup_error_ Error cause = {};
                 Container *container;
 
-                r = ubi_open_volume(ubi, id, &probe, &container, &volume_cause);
+                int r = ubi_open_volume(ubi, id, probe, &container, &cause);
                 if (r < 0)
-                        r = note_failure(scan->search, r, &volume_cause, error);
+                        r = note_failure(scan->search, r, &cause, error);
                 else if (r > 0)
                         r = scan_container(scan, container, error);
                 if (r < 0)
                         return r;
         }
         return 0;
+}
+
+/* Scans the UBI that starts `rest`, and moves past it. */
+static int scan_ubi(const FileScan *scan, uint64_t earliest, Span *rest, Error *error) {
+        const ContainerProbe probe = probe_at(scan, rest->start);
+        _cleanup_(ubi_unrefp) Ubi *ubi = NULL;
+        _cleanup_error_ Error cause = {};
+        ImageSearch *search = scan->search;
+        size_t n_seen = search->images.n + search->n_damaged;
+
+        int r = ubi_attach(&probe, earliest, &ubi, &rest->start, &cause);
+        if (r < 0)
+                return note_failure(search, r, &cause, error);
+
+        /* The kernel has a volume of its own, and is not expanded if another has the image. */
+        FileScan first = *scan;
+        first.skips_inner_gzip = true;
+        r = scan_volumes(&first, ubi, &probe, error);
+        if (r < 0 || search->images.n + search->n_damaged > n_seen)
+                return r;
+        return scan_volumes(scan, ubi, &probe, error);
 }
 
 static int scan_inner_gzip(const FileScan *scan, Span span, Error *error) {
@@ -293,7 +307,9 @@ static int scan_file(const FileScan *scan, Error *error) {
                         return 0; /* see starts_with_broken_image() */
         }
 
-        return r < 0 || scan->search->images.n > n_images ? r : scan_inner_gzip(scan, unexplained, error);
+        if (r < 0 || scan->search->images.n > n_images || scan->skips_inner_gzip)
+                return r;
+        return scan_inner_gzip(scan, unexplained, error);
 }
 
 /* A file that starts with a broken image must not pass for one that holds a smaller image further on. */

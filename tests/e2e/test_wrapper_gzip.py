@@ -13,7 +13,7 @@ from support import checkers, firmware
 from support.checkers import Rejected, gzipped
 from support.firmware import KERNEL, fwx0, pad, sysupgrade, trx, uimage
 from support.programs import run, sqfsctl, sqfsctl_error, sqfsctl_json
-from support.ubi_images import openwrt_ubi
+from support.ubi_images import openwrt_ubi, ubinize
 from support.wrapped import LARGER, OLD, SMALLER, flip, image, replace, save, scan
 
 MIB = 1 << 20
@@ -122,6 +122,14 @@ def test_a_gzipped_kernel_before_the_image_is_kept():
     assert replace(gz(KERNEL) + image(OLD), image(LARGER))[0] == gz(KERNEL) + image(LARGER)
 
 
+def test_a_kernel_volume_is_expanded_only_if_no_other_has_an_image():
+    kernel = uimage(gz(bytes(9000) + image(SMALLER)), kind=2)
+    (found,) = scan(ubinize({"kernel": [kernel], "rootfs": [image(OLD)]}))
+    assert found["wrapper"] == ["ubi"]
+    (found,) = scan(ubinize({"kernel": [kernel]}))
+    assert found["wrapper"][:3] == ["ubi", "uimage", "gzip"]
+
+
 def test_files_in_an_image_are_not_looked_into():
     Path("tree").mkdir()
     save(gz(image(SMALLER)), "tree/a.gz")
@@ -133,4 +141,4 @@ def test_files_in_an_image_are_not_looked_into():
 @pytest.mark.unsanitized
 def test_a_file_that_expands_past_the_limit_is_refused():
     bomb = gzip.compress(bytes(16 * MIB)) * 1024
-    assert "limit of 1 GiB" in sqfsctl_error("ls", save(bomb))
+    assert "limit of 512 MiB" in sqfsctl_error("ls", save(bomb))
