@@ -415,7 +415,8 @@ def test_replacing_the_image_keeps_an_unknown_wrapper(root, image):
 
 def test_a_compressor_that_the_device_may_lack_is_only_a_warning(image):
     firmware = write(Path("firmware"), uimage(image.read_bytes()))
-    assert "other-format" in warnings(sqfsctl_json("repack", firmware, "lz4", "-c", "lz4", "--strict"))
+    smaller = ["--remove", "usr", "--strict"]  # growth is a warning of its own
+    assert "other-format" in warnings(sqfsctl_json("repack", firmware, "lz4", "-c", "lz4", *smaller))
     assert not warnings(sqfsctl_json("repack", firmware, "gzip", "-c", "gzip", "--strict"))
 
 
