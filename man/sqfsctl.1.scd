@@ -79,8 +79,9 @@ inside the image.
 	applies the image's owners and modes to all of them.
 
 *scan* _FILE_
-	List every image in a file, at any offset, with its size, format, codec and wrapper, and the room that it
-	has to grow under *repack*. An image that lies inside another is not listed. One that is damaged or cut
+	List every image in a file, at any offset, with its size, format, codec and wrapper, the size limit and where
+	it comes from, and the room that the image has to grow under *repack*.
+	An image that lies inside another is not listed. One that is damaged or cut
 	short gives a warning, and a file without any is an error. See *sqfsd-firmware*(7).
 
 ## The daemon
@@ -604,6 +605,10 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 
 *room*
 	The bytes by which the image can grow, or null if the file can simply grow with it.
+
+*limit*, *limit_source*
+	The bytes of the partition or other space that has to take the image, and where that figure comes from, in
+	words. Both are null if no limit is known.
 
 *refusal*
 	Why *repack* cannot update the wrapper, or null.

@@ -249,9 +249,9 @@ grows or shrinks, but for markers of larger blocks that would pass the limit.
 The file does not say which size the device has. It is taken to be 64K if a marker allows that, so a device with
 larger blocks may find no marker where the file had only one. *--erase-block* overrides the guess.
 
-The room ends one erase block before the limit. JFFS2 needs five, and an edit that takes the overlay below that gets the
-warning *small-overlay*: the device would boot, but forget its settings. On a device that is already flashed, an image
-that ends in another erase block loses the overlay that follows it.
+With markers, the room ends one erase block before the limit. JFFS2 needs five, and an edit that takes the overlay
+below that gets the warning *small-overlay*: the device would boot, but may forget its settings. On a device that is
+already flashed, an image that ends in another erase block loses the overlay that follows it.
 
 # OLD AND VENDOR FORMATS
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import checkers, firmware
+from support import boot_images, checkers, firmware
 from support.checkers import Rejected, markers
 from support.firmware import KERNEL, MARKER, pad, uimage, with_markers
 from support.programs import data_folder, sqfsctl, sqfsctl_error, sqfsctl_json
@@ -63,6 +63,15 @@ def test_the_limit_leaves_room_for_the_markers_erase_block():
 
     message = sqfsctl_error("repack", "in", "more", "--replace-image", save(image_of_size(room + 1), "new"))
     assert " 1 bytes over" in message and f"limit of {limit} bytes" in message and "TP-Link" in message
+
+
+def test_verify_fails_on_a_file_that_passes_its_limit_and_repack_can_mend_it():
+    tree = boot_images.device_tree(boot_images.partition("firmware", K64, 2 * K64))
+    too_large = with_markers(uimage(tree, kind=2) + image(70_000), [K64])
+    assert f" 4 bytes over the limit of {2 * K64} bytes" in sqfsctl_error("verify", save(too_large))
+
+    markers.check(replace(too_large, image(300))[0], limit=2 * K64)
+    sqfsctl("verify", "out")
 
 
 @pytest.mark.parametrize("erase_block", [4096, 32768, 2 * K64, 16 * K64])
