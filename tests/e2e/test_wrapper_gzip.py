@@ -87,6 +87,13 @@ def test_a_sysupgrade_tar():
     assert members == pad(image(LARGER), 1024) + b"last"
 
 
+def test_a_trailer_after_the_stream_is_checked_and_its_signature_warned_of():
+    old = fwx0(fwx0(gz(image(OLD))), b"signature", kind=0)
+    assert replace(old, image(SMALLER))[1] == ["stale-signature"]
+    assert "FWx0" in sqfsctl_error("verify", save(flip(old, -20)))
+    assert "FWx0" in replace(flip(old, -20), image(SMALLER), status=1)[0]
+
+
 def test_members_become_one_without_their_index():
     root = image(OLD)
     old = b"".join(gz(root[at : at + 60000], 4, b"\6\0BC\2\0\0\0") for at in range(0, len(root), 60000))
