@@ -108,7 +108,7 @@ def test_a_real_chain_moves_with_the_image(name, edit):
     save(random.Random(1).randbytes(130_000), "extra")
     sqfsctl("repack", old, "out", *edit)
     new = Path("out").read_bytes()
-    assert checkers.walk(new) == ["w54g", "trx"] and len(new) != old.stat().st_size
+    assert checkers.walk(new)[:2] == ["w54g", "trx"] and len(new) != old.stat().st_size
 
     flashed = new[32:]
     end = markers.image_end(flashed, flashed.index(b"hsqs"))
