@@ -606,7 +606,7 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 *room*
 	The bytes by which the image can grow, or null if the file can simply grow with it.
 
-*limit*, *limit_source*
+*limit_bytes*, *limit_source*
 	The bytes of the partition or other space that has to take the image, and where that figure comes from, in
 	words. Both are null if no limit is known.
 

@@ -51,7 +51,7 @@ def test_the_limit_leaves_room_for_the_markers_erase_block():
     limit, start = 7 * K64, 512 + len(KERNEL)
     old, room = limited(image(300), limit), limit - K64 - start
     before = scan(save(old))
-    assert (before["limit"], before["image_bytes"] + before["room"]) == (limit, room)
+    assert (before["limit_bytes"], before["image_bytes"] + before["room"]) == (limit, room)
     assert scan("in", "--erase-block", "4K")["room"] == before["room"] + K64 - 4096
 
     # The markers for 128K and 256K would lie past the limit, or on the one for 64K.
@@ -59,7 +59,7 @@ def test_the_limit_leaves_room_for_the_markers_erase_block():
     markers.check(new, limit=limit)
     assert len(new) == limit - K64 + 4 and list(warned) == ["small-overlay"]
     after = scan("out")
-    assert (after["limit"], after["limit_source"], after["room"]) == (limit, before["limit_source"], 0)
+    assert (after["limit_bytes"], after["limit_source"], after["room"]) == (limit, before["limit_source"], 0)
 
     message = sqfsctl_error("repack", "in", "more", "--replace-image", save(image_of_size(room + 1), "new"))
     assert " 1 bytes over" in message and f"limit of {limit} bytes" in message and "TP-Link" in message

@@ -120,7 +120,9 @@ def repacked(name, *options):
     check_kernel(image_of(old), image_of(new))
     assert new.index(b"hsqs") == old.index(b"hsqs")
     assert (
-        result.get("limit_bytes") == sqfsctl_json("scan", "new")["images"][0]["limit"] == FILES[name].limit
+        result.get("limit_bytes")
+        == sqfsctl_json("scan", "new")["images"][0]["limit_bytes"]
+        == FILES[name].limit
     )
     return new, tree_of(new), set(warnings(result))
 

@@ -54,7 +54,7 @@ def flip(data, position):
 
 
 def limit_of(data):
-    return sqfsctl_json("scan", save(data))["images"][0]["limit"]
+    return sqfsctl_json("scan", save(data))["images"][0]["limit_bytes"]
 
 
 def three_parts(root):

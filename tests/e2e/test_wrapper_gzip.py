@@ -70,7 +70,7 @@ def test_a_disk_image(label):
 
     old = fwx0(run("gzip", "-9c", save(disk(image(OLD)), "disk")).stdout)
     (found,) = scan(old)
-    assert (found["offset"], found["limit"]) == (MIB, MIB)
+    assert (found["offset"], found["limit_bytes"]) == (MIB, MIB)
     assert sqfsctl("cat", "in", "/payload", "--offset", MIB).stdout == random.Random(OLD).randbytes(OLD)
     assert sqfsctl_json("info", "in")["file_bytes"] == len(old)
 

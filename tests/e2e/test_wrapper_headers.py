@@ -74,14 +74,14 @@ def test_the_result_is_what_the_vendor_would_have_built(recipe):
     wrap, kinds, limit = RECIPES[recipe]
     old = wrap(image(OLD))
     found = scan(save(old))
-    assert (found["wrapper"], found["refusal"], found["limit"]) == (kinds, None, limit)
+    assert (found["wrapper"], found["refusal"], found["limit_bytes"]) == (kinds, None, limit)
 
     for size in (OLD, SMALLER, LARGER):
         new, warned = replace(old, image(size))
         assert new == wrap(image(size)), size
         assert len(warned) == (limit is None and size == LARGER), warned
         check(recipe, new)
-    assert scan("out")["limit"] == limit
+    assert scan("out")["limit_bytes"] == limit
     sqfsctl("verify", "out")
 
 
@@ -129,7 +129,9 @@ def test_a_header_without_a_limit_has_that_of_the_device_tree(parser, wrap):
         tree = device_tree(
             f'partition@0 {{ label = "firmware"; compatible = "{compatible}"; reg = <0 0x40000>; }};'
         )
-        return scan(save(wrap(lzma.compress(bytes(9000) + tree, lzma.FORMAT_ALONE), image(OLD))))["limit"]
+        return scan(save(wrap(lzma.compress(bytes(9000) + tree, lzma.FORMAT_ALONE), image(OLD))))[
+            "limit_bytes"
+        ]
 
     assert limit("another,header") is None
     assert limit(parser) == 4 * K64
@@ -225,7 +227,7 @@ def test_real_tplink_files(name, start, kind, limit, edit):
 
     assert header_warnings(sqfsctl_json("repack", real(name), "out", *edit)) == {}
     new, found = Path("out").read_bytes(), scan("out")
-    assert (found["wrapper"], found["limit"], len(new)) == ([kind, "deadc0de"], limit, len(old))
+    assert (found["wrapper"], found["limit_bytes"], len(new)) == ([kind, "deadc0de"], limit, len(old))
     assert checkers.walk(new[start:]) == ["tplink"]
 
     end = found["offset"] + found["image_bytes"]

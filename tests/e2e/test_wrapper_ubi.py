@@ -143,7 +143,7 @@ def test_a_dump_keeps_its_size_and_its_places(size):
 def test_a_dump_has_room_for_what_no_other_volume_has_reserved():
     (found,) = scan(old := used_flash())
     room = (16 - 4 - 1 - 1) * LEB  # UBI's own, one for a bad block, and the other volume's
-    assert (found["limit"], found["image_bytes"] + found["room"]) == (len(old), room)
+    assert (found["limit_bytes"], found["image_bytes"] + found["room"]) == (len(old), room)
     message, _ = replace(old, image(room), status=1)
     assert f"{len(image(room)) - room} bytes over" in message and "flash dump" in message
     assert replace(old, image(room), "--dry-run", status=1)[0] == message

@@ -312,7 +312,7 @@ def test_zeros_that_begin_a_kernel_are_not_room():
 )
 def test_firmware_that_grows_without_a_limit_gets_a_warning(wrap, is_firmware):
     (found,) = scan(wrap(image(SMALLER)))
-    assert (found["limit"], found["limit_source"], found["room"]) == (None, None, None)
+    assert (found["limit_bytes"], found["limit_source"], found["room"]) == (None, None, None)
     for size in (SMALLER, LARGER):
         result = sqfsctl_json("repack", "in", "out", "-f", "--replace-image", save(image(size), "new"))
         kinds = [warning["kind"] for warning in result["warnings"]]

@@ -39,9 +39,9 @@ static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapp
         else
                 json_unsigned(json, "room", room);
         if (limit)
-                json_unsigned(json, "limit", limit->size);
+                json_unsigned(json, "limit_bytes", limit->size);
         else
-                json_null(json, "limit");
+                json_null(json, "limit_bytes");
         json_string(json, "limit_source", limit ? limit->source : NULL);
         json_string(json, "refusal", wrapper_refusal(wrapper));
         json_end(json);
