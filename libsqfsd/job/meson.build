@@ -2,6 +2,7 @@
 engine_sources += files(
         'deflate.c',
         'job.c',
+        'limit-search.c',
         'memory.c',
         'pack-settings.c',
         'pack.c',

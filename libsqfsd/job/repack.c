@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "job/deflate.h"
+#include "job/limit-search.h"
 #include "job/repack.h"
-#include "job/wrapper-check.h"
 #include "tree/host-file.h"
 #include "wrapper/nest.h"
 
@@ -30,10 +30,12 @@ typedef struct Repack {
         RepackInput input, replacement;
         RepackPlan plan;
         Wrapper *wrapper; /* NULL if the output is to be the image alone */
+        LimitSearch limit_search;
         Output *output;
 } Repack;
 
 static void repack_done(Repack *repack) {
+        limit_search_done(&repack->limit_search);
         output_free(repack->output);
         wrapper_free(repack->wrapper);
         located_image_done(&repack->replacement.located);
@@ -119,6 +121,7 @@ static int open_wrapper(Repack *repack, Error *error) {
                 .fixed_size = S_ISBLK(repack->input.status.st_mode),
                 .image_offset = info->offset,
                 .image_size = info->super.bytes_used,
+                .skips_device_trees = true,
         };
         int r;
 
@@ -142,6 +145,10 @@ static int open_wrapper(Repack *repack, Error *error) {
 
         if (repack->plan.method == REPACK_COPY && !repack->replacement.located.image)
                 return 0;
+
+        if (wrapper_skipped_limit(repack->wrapper))
+                limit_search_start(&repack->limit_search, repack->run, &source,
+                                   repack->input.located.container);
         return wrapper_check(repack->wrapper, in_place, repack->run->report, error);
 }
 
@@ -189,6 +196,8 @@ static int build_or_copy_image(Repack *repack, const IoFile *target, uint64_t *r
 
 static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size, Error *error) {
         int r = build_or_copy_image(repack, target, ret_size, error);
+        if (r >= 0)
+                r = limit_search_finish(&repack->limit_search, &repack->wrapper, error);
         if (r < 0 || !repack->run->options->dry_run)
                 return r;
         return repack_report_changes(repack->run, repack->input.located.image, target, error);

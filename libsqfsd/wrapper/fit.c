@@ -346,7 +346,7 @@ static int examine(Fit *fit, Error *error) {
                 r = check_hashes(fit, &fit->parts.items[i], error);
         if (r >= 0 && fit->holder)
                 r = plan_update(fit, error);
-        if (r >= 0 && probe->wants_limit)
+        if (r >= 0 && layer_may_search_limit(probe, layer))
                 r = find_limit(fit, error);
         return r < 0 ? r : 1;
 }

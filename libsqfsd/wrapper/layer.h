@@ -112,6 +112,7 @@ struct WrapperLayer {
          * where in the file the partition's first byte lies: for a kernel's device tree, the kernel's own
          * header. There is no limit while `source` is NULL. */
         WrapperLimit limit;
+        bool skipped_limit;     /* see layer_may_search_limit() */
         bool limits_inner_only; /* the rest goes to another partition, or is not flashed */
 
         /* Where the flashed part starts, or any other offset that lands on the start of an erase block.
@@ -130,6 +131,12 @@ struct WrapperLayer {
         /* Why a layer that may well be sound cannot be updated. */
         const char *refusal;
 };
+
+/* `detect` asks this before it searches a device tree for the limit, which is slow. */
+static inline bool layer_may_search_limit(const LayerProbe *probe, WrapperLayer *layer) {
+        layer->skipped_limit = !probe->wants_limit;
+        return probe->wants_limit;
+}
 
 /* Where a header has to lie. */
 static inline Span layer_before_image(const LayerProbe *probe) {

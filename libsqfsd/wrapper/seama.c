@@ -142,7 +142,7 @@ static int seama_detect(const LayerProbe *probe, WrapperLayer *layer, Error *err
         r = find_tag(probe, layer, error);
         if (r >= 0)
                 r = add_later_entities(probe, layer, error);
-        if (r >= 0 && probe->wants_limit)
+        if (r >= 0 && layer_may_search_limit(probe, layer))
                 r = find_limit(probe, layer, error);
         return r < 0 ? r : 1;
 }

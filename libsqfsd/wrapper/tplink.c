@@ -222,7 +222,7 @@ find_limit(const LayerProbe *probe, const TplinkHeader *header, WrapperLayer *la
 
         if (fw_length > 0)
                 layer->limit = (WrapperLimit){ header->start, fw_length, "the TP-Link header" };
-        if (fw_length > 0 || !probe->wants_limit)
+        if (fw_length > 0 || !layer_may_search_limit(probe, layer))
                 return 0;
 
         int r = firmware_partition_search(&partition, probe->file,

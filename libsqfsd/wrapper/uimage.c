@@ -129,7 +129,7 @@ static int uimage_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
                 layer->expects_other_data = true;
                 r = header[FIELD_TYPE] == TYPE_MULTI ? find_file(probe, layer, error) : 0;
         }
-        if (r >= 0 && probe->wants_limit)
+        if (r >= 0 && layer_may_search_limit(probe, layer))
                 r = find_limit(probe, layer, data, error);
         return r < 0 ? r : 1;
 }

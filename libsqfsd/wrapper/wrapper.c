@@ -303,7 +303,7 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                 &source->file,
                 { 0, source->file_size },
                 { source->image_offset, source->image_offset + source->image_size },
-                .wants_limit = !source->original,
+                .wants_limit = !source->original && !source->skips_device_trees,
         };
 
         for (;;) {
@@ -382,6 +382,13 @@ const char *wrapper_kind(const Wrapper *wrapper, size_t index) {
 
 const char *wrapper_refusal(const Wrapper *wrapper) {
         return wrapper->refusal[0] ? wrapper->refusal : NULL;
+}
+
+bool wrapper_skipped_limit(const Wrapper *wrapper) {
+        for (size_t i = 0; i < wrapper->n_found; i++)
+                if (wrapper->found[i].skipped_limit)
+                        return true;
+        return wrapper->outer && wrapper_skipped_limit(wrapper->outer);
 }
 
 const WrapperLimit *wrapper_limit(const Wrapper *wrapper) {

@@ -37,6 +37,7 @@ typedef struct WrapperSource {
         uint32_t erase_block;    /* a power of two from --erase-block, or 0 to go by the file */
         const Wrapper *original; /* the one that this file was rebuilt from, if any */
         bool image_is_flashed;   /* it is no image but UBI, so the file is firmware even if bare */
+        bool skips_device_trees; /* to be quick; see wrapper_skipped_limit() */
 } WrapperSource;
 
 /* The partition, or other fixed space, that has to take the image and what is flashed with it. */
@@ -60,6 +61,9 @@ const char *wrapper_refusal(const Wrapper *wrapper);
 
 /* The limit that a growing image meets first, or NULL if none is known. */
 const WrapperLimit *wrapper_limit(const Wrapper *wrapper);
+
+/* Whether a device tree that was skipped may hold a limit. */
+bool wrapper_skipped_limit(const Wrapper *wrapper);
 
 /* Checks the file as it is. A wrong checksum, length or overlay marker gives -EBADMSG, and a file that
  * passes its limit -EFBIG. Signatures are not checked, and a refusal is no fault. */
