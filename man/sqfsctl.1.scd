@@ -130,7 +130,7 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
 	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
-	*other-filter*, *larger-dictionary* and *recompressed*.
+	*other-filter*, *other-image*, *larger-dictionary* and *recompressed*.
 
 *-f*, *--force*
 	Replace an existing output.
@@ -254,7 +254,8 @@ These apply in this order, so a manifest wins over *--all-root*.
 *--offset* _N_
 	Where the image starts in the file. Without it, the file is searched; if it holds several images, the
 	error lists them. In a UBI volume, it is where the image's first byte lies in the file. In a gzip stream, it
-	counts as if the stream were expanded in its place. *scan* shows the number to give.
+	counts as if the stream were expanded in its place. *scan* shows the number to give. If just one image lies
+	outside such volumes and streams, that one is taken, and jobs give the warning *other-image*.
 
 ## Edits
 

@@ -378,6 +378,30 @@ static int refuse_several(const ImageSearch *search, const char *name, Error *er
                          search->images.n > LISTED_MAX ? " and more, which sqfsctl scan lists" : "");
 }
 
+/* An only image that lies outside all containers needs no offset, whatever they hold. */
+static int choose_image(const ImageSearch *search, const char *name, FoundImage *ret, Error *error) {
+        size_t n_plain = 0;
+
+        *ret = search->images.items[0];
+        if (search->images.n == 1)
+                return 0;
+
+        for (size_t i = 0; i < search->images.n; i++)
+                if (!search->images.items[i].container) {
+                        *ret = search->images.items[i];
+                        n_plain++;
+                }
+        if (n_plain != 1)
+                return refuse_several(search, name, error);
+
+        /* It may be a stand-in for the boot loader, beside the real root file system in UBI. */
+        if (search->report)
+                report_note(search->report, "other-image",
+                            "an image in a UBI volume or gzip stream was passed over; sqfsctl scan gives its --offset",
+                            name);
+        return 0;
+}
+
 /* Returns 1 unless it is plain, without a search, that the offset does not lead into a container. */
 static int may_be_in_container(const FileScan *scan, uint64_t offset, Error *error) {
         Span before = { offset - MIN(offset, UBI_BLOCK_MAX), MIN(offset, scan->size) };
@@ -436,11 +460,5 @@ int image_locate(
         }
 
         r = image_search(fd, name, search, error);
-        if (r < 0)
-                return r;
-        if (search->images.n > 1)
-                return refuse_several(search, name, error);
-
-        *ret = search->images.items[0];
-        return 0;
+        return r < 0 ? r : choose_image(search, name, ret, error);
 }

@@ -40,8 +40,9 @@ void image_search_done(ImageSearch *search);
 /* Fills in a zeroed search. Finding no image is an error, which says what the file looks like instead. */
 int image_search(int fd, const char *name, ImageSearch *search, Error *error);
 
-/* Finds the image at `offset`, or if that is negative the only one. With several, the error (-ENOTUNIQ)
- * lists them and asks for --offset. A device that starts with an image is not searched further. Only the
- * place of `ret` is sure to be set, and opening the image there may still fail. */
+/* Finds the image at `offset`, or if that is negative the only one, or else the only one outside all
+ * containers. Failing that, the error (-ENOTUNIQ) lists them and asks for --offset. A device that starts
+ * with an image is not searched further. Only the place of `ret` is sure to be set, and opening the image
+ * there may still fail. */
 int image_locate(
         int fd, const char *name, int64_t offset, ImageSearch *search, FoundImage *ret, Error *error);

@@ -211,3 +211,14 @@ def test_damage_beside_the_image_is_found_and_stops_an_edit(at, words):
 def test_a_static_volume_with_a_wrong_crc_is_not_read():
     data = flip(alone("vol_type=static")(image(OLD)), 3 * PEB + DATA + 9)
     assert "data CRC" in sqfsctl_error("cat", save(data), "/payload")
+
+
+@pytest.mark.parametrize("lead", [b"", uimage(KERNEL, kind=2)], ids=["first", "after a kernel"])
+def test_the_only_image_outside_ubi_needs_no_offset(lead):
+    def wrap(plain):
+        return pad(lead + plain, PEB) + openwrt_ubi(image(OLD))
+
+    assert len(scan(wrap(image(SMALLER)))) == 2
+    assert sqfsctl("cat", "in", "/payload").stdout == random.Random(SMALLER).randbytes(SMALLER)
+    new, warned = replace(wrap(image(SMALLER)), image(5000))
+    assert new == wrap(image(5000)) and "other-image" in warned
