@@ -130,7 +130,7 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
 	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
-	*other-filter*, *other-image*, *larger-dictionary* and *recompressed*.
+	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit* and *small-overlay*.
 
 *-f*, *--force*
 	Replace an existing output.

@@ -67,9 +67,10 @@ int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *rep
 
         if (asprintf(&example, "%s, by %" PRIu64 " bytes", source->name, file_size - source->file_size) < 0)
                 return error_oom(error);
-        return report_warn(report, "unknown-limit",
-                           "the file grew, and does not say how much the device's flash can take", example,
-                           error);
+        /* A note, since nothing is known to be wrong. */
+        report_note(report, "unknown-limit",
+                    "the file grew, and does not say how much the device's flash can take", example);
+        return 0;
 }
 
 /* The erase blocks from the marker to the limit, or UINT64_MAX without either. */

@@ -317,6 +317,7 @@ def test_firmware_that_grows_without_a_limit_gets_a_warning(wrap, is_firmware):
         result = sqfsctl_json("repack", "in", "out", "-f", "--replace-image", save(image(size), "new"))
         kinds = [warning["kind"] for warning in result["warnings"]]
         assert kinds == ["unknown-limit"] * (is_firmware and size == LARGER)
+    sqfsctl("repack", "in", "out", "-f", "--replace-image", "new", "--strict")
 
 
 def test_an_unknown_wrapper_is_never_overwritten_in_place():
