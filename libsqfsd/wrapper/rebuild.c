@@ -19,7 +19,8 @@ typedef struct WrapperPlan {
 static void lower_ceiling(Wrapper *wrapper, WrapperLimit limit, uint64_t *ceiling) {
         uint64_t end = limit.start + MIN(limit.size, SIZE_UNLIMITED);
 
-        if (limit.source && end < *ceiling) {
+        /* A partition that ends before the image is another's, such as the kernel's alone. */
+        if (limit.source && end > wrapper->source.image_offset && end < *ceiling) {
                 *ceiling = end;
                 wrapper->limit = limit;
         }

@@ -113,3 +113,11 @@ def test_a_real_chain_moves_with_the_image(name, edit):
     flashed = new[32:]
     end = markers.image_end(flashed, flashed.index(b"hsqs"))
     assert flashed == pad(firmware.with_chain(flashed[:end], [K64, 4096, K64, K64]), 4096)
+
+
+def test_a_partition_that_ends_before_the_image_is_no_limit():
+    kernel = uimage(boot_images.device_tree(boot_images.partition("firmware", K64, K64)), kind=2)
+    old = with_markers(pad(kernel, K64) + image(300), [K64])
+    assert scan(save(old))["limit_bytes"] is None
+    sqfsctl("verify", "in")
+    markers.check(replace(old, image(70_000))[0])
