@@ -14,8 +14,9 @@
 
 #include "wrapper/marker.h"
 
-/* Several sizes often explain one marker, so the likeliest come first. Nearly all NOR flash has 64K. */
-static const uint32_t likely_sizes[] = { KIB(64), KIB(128), KIB(256), KIB(16), KIB(8), KIB(4) };
+/* Several sizes often explain one marker, so the likeliest come first. Nearly all NOR flash has 64K,
+ * and most of the rest 4K. */
+static const uint32_t likely_sizes[] = { KIB(64), KIB(128), KIB(256), KIB(4), KIB(16), KIB(8) };
 
 /* The likeliest size by which `from` rounds up to `marker`, or 0. */
 static uint32_t explain_marker(uint64_t from, uint64_t marker, uint64_t base, uint32_t erase_block) {
@@ -58,8 +59,7 @@ static bool infer_chain(const OverlayMarkers *markers, uint64_t content_end, Mar
                 if (unit == 0)
                         return false;
 
-                /* Chains were never made with 8K or 16K. */
-                rule->units[i] = unit < KIB(64) && at - from < KIB(4) ? KIB(4) : unit;
+                rule->units[i] = unit;
                 from = at + MARKER_SIZE;
         }
 

@@ -121,3 +121,12 @@ def test_a_partition_that_ends_before_the_image_is_no_limit():
     assert scan(save(old))["limit_bytes"] is None
     sqfsctl("verify", "in")
     markers.check(replace(old, image(70_000))[0])
+
+
+def test_a_lone_marker_for_4k_is_not_taken_for_one_for_8k_or_16k():
+    def wrap(root):
+        return with_markers(uimage(KERNEL, kind=2) + root, [4096])
+
+    old, expected = wrap(image(10_000)), wrap(image(13_000))
+    assert (old.rindex(MARKER), expected.rindex(MARKER)) == (32768, 36864)
+    assert replace(old, image(13_000))[0] == expected
