@@ -103,6 +103,8 @@ static bool explain_markers(Gap *gap, const AlignmentOrigins *origins, const Fla
                 if (marker_rule_infer(markers, gap->span.start, origins->at[i], flash->erase_block,
                                       &gap->rule))
                         return true;
+        if (marker_rule_infer_partly(markers, gap->span.start, flash->start, flash->erase_block, &gap->rule))
+                return true;
 
         /* A header that is stripped before flashing shifts every boundary by a size that we do not know. So
          * the last resort is to count from a marker itself. */

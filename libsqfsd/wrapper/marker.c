@@ -92,6 +92,23 @@ bool marker_rule_infer(const OverlayMarkers *markers,
         return true;
 }
 
+bool marker_rule_infer_partly(const OverlayMarkers *markers,
+                              uint64_t content_end,
+                              uint64_t base,
+                              uint32_t erase_block,
+                              MarkerRule *ret) {
+        uint64_t needed = align_from(content_end, erase_block ?: likely_sizes[0], base);
+        OverlayMarkers explained = {};
+        bool has_needed = false;
+
+        for (size_t i = 0; i < markers->n; i++) {
+                has_needed |= markers->at[i] == needed;
+                if (explain_marker(content_end, markers->at[i], base, erase_block) > 0)
+                        explained.at[explained.n++] = markers->at[i];
+        }
+        return has_needed && marker_rule_infer(&explained, content_end, base, erase_block, ret);
+}
+
 OverlayMarkers marker_rule_apply(const MarkerRule *rule, uint64_t content_end, uint64_t ceiling) {
         OverlayMarkers markers = {};
         uint64_t from = content_end;

@@ -30,6 +30,14 @@ bool marker_rule_infer(const OverlayMarkers *markers,
                        uint32_t erase_block,
                        MarkerRule *ret);
 
+/* The same, but passes over markers that no erase block explains, as when the image was padded before they
+ * were added. That does no harm as long as the device's own marker is in its place. */
+bool marker_rule_infer_partly(const OverlayMarkers *markers,
+                              uint64_t content_end,
+                              uint64_t base,
+                              uint32_t erase_block,
+                              MarkerRule *ret);
+
 /* Where the device looks for its marker. */
 static inline uint64_t marker_rule_overlay_start(const MarkerRule *rule, uint64_t content_end) {
         return align_from(content_end, rule->erase_block, rule->base);

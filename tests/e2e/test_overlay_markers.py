@@ -130,3 +130,13 @@ def test_a_lone_marker_for_4k_is_not_taken_for_one_for_8k_or_16k():
     old, expected = wrap(image(10_000)), wrap(image(13_000))
     assert (old.rindex(MARKER), expected.rindex(MARKER)) == (32768, 36864)
     assert replace(old, image(13_000))[0] == expected
+
+
+def test_a_stray_marker_beside_the_right_one_is_no_damage():
+    # The image's own padding passes a 4K boundary of the flash, so the first marker is at the second.
+    old = with_markers(uimage(KERNEL, kind=2) + pad(image(12_300), 4096), [4096, K64, 2 * K64])
+    assert old.index(MARKER) == 36864 and old.index(image(12_300)) + len(image(12_300)) < 32768
+    sqfsctl("verify", save(old))
+    new, _ = replace(old, image(130_000))
+    assert new.rindex(MARKER) == 4 * K64
+    markers.check(new)
