@@ -199,7 +199,7 @@ length or overlay marker fails *verify*, and such a file is refused.
 dm-verity is recognised by its superblock right after the image.
 
 A TP-Link header is also found behind a boot loader of up to 1M, as in a TFTP recovery file. An MD5 of zeros stays
-so. A dump of a flash that has been booted no longer matches its MD5, and so needs *--image-only*. Without
+so. A dump of a flash that has been booted no longer matches its MD5, and counts as unknown. Without
 libcrypto, a file whose wrapper holds a digest can be read but not edited.
 
 The limit of a uImage, FIT, Seama or TP-Link header without fw_length is the partition labelled "firmware" in its

@@ -396,9 +396,10 @@ static int choose_image(const ImageSearch *search, const char *name, FoundImage 
 
         /* It may be a stand-in for the boot loader, beside the real root file system in UBI. */
         if (search->report)
-                report_note(search->report, "other-image",
-                            "an image in a UBI volume or gzip stream was passed over; sqfsctl scan gives its --offset",
-                            name);
+                report_note(
+                        search->report, "other-image",
+                        "an image in a UBI volume or gzip stream was passed over; sqfsctl scan gives its --offset",
+                        name);
         return 0;
 }
 

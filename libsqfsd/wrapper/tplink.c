@@ -21,6 +21,7 @@
 #define SECOND_MD5_V1 0x60
 #define SIGNATURE_V3 0xd0
 #define SIGNATURE_SIZE 128
+#define JFFS2_MAGIC 0x1985
 
 /* A boot loader fills whole erase blocks, and no more than this. */
 #define BOOT_UNIT KIB(64)
@@ -208,6 +209,25 @@ check_md5(const LayerProbe *probe, const TplinkHeader *header, WrapperLayer *lay
         return 0;
 }
 
+/* Returns 1 if JFFS2 starts the erase block after the image, as in a dump of a flash that has been booted.
+ */
+static int overlay_is_in_use(const LayerProbe *probe, uint64_t flash_start, Error *error) {
+        static const uint32_t erase_blocks[] = { KIB(4), KIB(64) };
+
+        for (size_t i = 0; i < ELEMENTSOF(erase_blocks); i++) {
+                uint64_t start = align_from(probe->image.end, erase_blocks[i], flash_start);
+                uint8_t magic[2];
+
+                int r = file_peek(probe->file, (Span){ MIN(start, probe->region.end), probe->region.end },
+                                  magic, sizeof(magic), error);
+                if (r <= 0)
+                        return r;
+                if (peek_le16(magic) == JFFS2_MAGIC || peek_le16(magic) == __builtin_bswap16(JFFS2_MAGIC))
+                        return 1;
+        }
+        return 0;
+}
+
 static void find_signature(const TplinkHeader *header, WrapperLayer *layer) {
         if (header->layout == &layout_v1 && !field_is_blank(header->bytes + SECOND_MD5_V1, MD5_SIZE))
                 layer->signature = second_md5;
@@ -259,6 +279,11 @@ static int tplink_detect(const LayerProbe *probe, WrapperLayer *layer, Error *er
                 header.start % BOOT_UNIT != 0 && (header.start - probe->region.start) % BOOT_UNIT != 0;
         if (layer->may_hide_checksums && layer->damage)
                 return 0;
+
+        /* The MD5 is checked on an upgrade only, and the device's first write breaks it. */
+        r = layer->damage ? overlay_is_in_use(probe, header.start, error) : 0;
+        if (r != 0)
+                return MIN(r, 0);
 
         layer->inner = (Span){ header.start + HEADER_SIZE, layer->span.end };
         layer->rest = layer->span.end;

@@ -249,3 +249,13 @@ def test_a_real_cybertan_header_is_kept():
     new = Path("out").read_bytes()
     assert new[:32] == path.read_bytes()[:32]
     firmware.check_trx(w54g.check(new))
+
+
+@pytest.mark.parametrize("node", [b"\x19\x85\x20\x03", b"\x85\x19\x03\x20"], ids=["big", "little"])
+def test_a_dump_of_a_booted_flash_is_not_damaged(node):
+    old = RECOVERY_LEAD + vendor.tplink(image(OLD), factory=True).replace(MARKER, node) + KERNEL
+    sqfsctl("verify", save(old))
+    new, warned = replace(old, image(OLD + 1000))
+    overlay = old.rindex(node)
+    assert image(OLD + 1000) in new and new[overlay:] == old[overlay:]
+    assert list(warned) == ["unknown-wrapper"]
