@@ -262,6 +262,9 @@ int repack_suit_kernel(
             (!replaces && plan->method == REPACK_COPY))
                 return 0;
 
+        /* Version 2 cannot be written, so its replacement is taken as it is. */
+        same_codec &= image_info(image)->dialect.major >= 3;
+
         r = survey_once(image, run->request->input_name, plan, &original, error);
         if (r >= 0 && replaces && same_codec)
                 r = align_replacement(run, &original, plan, error);

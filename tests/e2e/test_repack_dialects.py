@@ -261,6 +261,14 @@ def test_version_2_is_only_converted():
     assert "converted" in warnings(repack("old.sqfs", "--remove", "/a", "--image-only"))
 
 
+def test_version_2_can_be_replaced():
+    Path("old.sqfs").write_bytes(b"vendor" + build_image({"a": b"a"}, version=2))
+    Path("other.sqfs").write_bytes(build_image({"b": b"b"}))
+    result = sqfsctl_json("repack", "old.sqfs", "out", "--replace-image", "other.sqfs")
+    assert "other-format" in warnings(result)
+    assert run("unsquashfs", "-o", 6, "-cat", "out", "b").stdout == b"b"
+
+
 # Other people's images.
 
 
