@@ -278,7 +278,10 @@ static int plan_update(const Fit *fit, Error *error) {
         FitState *state = layer->state;
         const char *compression = get_string(fit, holder->node, "compression");
 
-        if (*compression && strcmp(compression, "none") != 0)
+        /* What starts the part is the compressed stream itself, or an image under a wrong label. Anything
+         * further in may only show through the compression. */
+        if (*compression && strcmp(compression, "none") != 0 &&
+            fit->probe->image.start != holder->data.start)
                 layer->refusal = "its FIT says that the part with the image is compressed";
 
         state->size_field = holder->size_field;

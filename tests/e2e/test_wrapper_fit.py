@@ -241,3 +241,17 @@ def test_the_fuzz_target_survives_damaged_trees_and_descriptors():
             data[at : at + 4] = value.to_bytes(4, rng.choice(["big", "little"]))
             names.append(save(data, f"{kind}.{number}"))
     run(BUILD / "tests/fuzz/fuzz-wrapper", *names)
+
+
+def test_a_part_that_is_declared_as_gzipped():
+    def wrap(part):
+        data = make_fit({"kernel": ("kernel", KERNEL), "root": ("filesystem", part)})
+        return data.replace(b"none\0", b"gzip\0")
+
+    new, _ = replace(wrap(gzip.compress(image(OLD))), image(LARGER))
+    fit.check(new)
+    run("dumpimage", "-T", "flat_dt", "-p", 1, "-o", "root", "out")
+    assert gzip.decompress(Path("root").read_bytes()) == image(LARGER)
+
+    save(wrap(b"stored block" + image(OLD)))
+    assert "is compressed" in sqfsctl_error("repack", "in", "refused", "--remove", "payload")
