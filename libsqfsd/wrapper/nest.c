@@ -78,6 +78,7 @@ static int open_content(WrapperSource source, const Container *container, Wrappe
         source.file_size =
                 MAX(container->size - container->n_erased, source.image_offset + source.image_size);
         source.fixed_size = false;
+        source.is_volume = container->type->is_flashed;
 
         int r = wrapper_open(&source, &trimmed, error);
         if (r >= 0 && source.file_size < container->size && source.image_offset > 0 &&

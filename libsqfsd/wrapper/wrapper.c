@@ -303,7 +303,7 @@ static int read_layers(Wrapper *wrapper, Error *error) {
                 &source->file,
                 { 0, source->file_size },
                 { source->image_offset, source->image_offset + source->image_size },
-                .wants_limit = !source->original && !source->skips_device_trees,
+                .wants_limit = !source->original && !source->is_volume && !source->skips_device_trees,
         };
 
         for (;;) {

@@ -37,6 +37,7 @@ typedef struct WrapperSource {
         uint32_t erase_block;    /* a power of two from --erase-block, or 0 to go by the file */
         const Wrapper *original; /* the one that this file was rebuilt from, if any */
         bool image_is_flashed;   /* it is no image but UBI, so the file is firmware even if bare */
+        bool is_volume;          /* of UBI, to which no device tree's partitions apply */
         bool skips_device_trees; /* to be quick; see wrapper_skipped_limit() */
 } WrapperSource;
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import checkers, firmware
-from support.boot_images import make_fit
+from support.boot_images import device_tree, make_fit, partition
 from support.checkers import Rejected, ubi
 from support.firmware import KERNEL, fwx0, pad, uimage
 from support.programs import ROOT, run, sqfsctl, sqfsctl_error, sqfsctl_json
@@ -222,3 +222,10 @@ def test_the_only_image_outside_ubi_needs_no_offset(lead):
     assert sqfsctl("cat", "in", "/payload").stdout == random.Random(SMALLER).randbytes(SMALLER)
     new, warned = replace(wrap(image(SMALLER)), image(5000))
     assert new == wrap(image(5000)) and "other-image" in warned
+
+
+def test_a_partition_in_the_device_tree_does_not_limit_a_volume():
+    tree = device_tree(partition("firmware", 0, 3 * PEB))
+    old = openwrt_ubi(make_fit({"fdt": ("flat_dt", tree), "root": ("filesystem", image(OLD))}, "-E"))
+    assert scan(old)[0]["limit_bytes"] is None
+    assert image(LARGER) in root_of(replace(old, image(LARGER))[0])
