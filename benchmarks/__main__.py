@@ -100,6 +100,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="for scaling (1,2,4,8,16)",
     )
     add("--files", type=positive, metavar="N", help="the most files, for growth (1000000)")
+    add("--kind-size", type=positive, metavar="KIB", help="of each kind, for kinds (16384 over --sample)")
     add(
         "--silesia",
         type=existing,
@@ -136,16 +137,18 @@ def make_parser() -> argparse.ArgumentParser:
 
 def make_choices(arguments: argparse.Namespace) -> Choices:
     quick = arguments.quick
+    sample = arguments.sample or (10 if quick else 1)
     return Choices(
         tree=arguments.tree,
         corpus_folder=Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus")),
-        sample=arguments.sample or (10 if quick else 1),
+        sample=sample,
         codecs=arguments.codecs,
         sources=arguments.sources,
         workers=arguments.workers,
         iterations=arguments.iterations or (1 if quick else None),
         min_seconds=(0 if quick else 2) if arguments.min_seconds is None else arguments.min_seconds,
         files=arguments.files or (20_000 if quick else 1_000_000),
+        kind_bytes=1024 * (arguments.kind_size or max(16384 // sample, 1)),
         silesia=arguments.silesia,
         firmware=arguments.firmware,
         upgrades=arguments.upgrade,

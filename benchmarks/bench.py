@@ -32,6 +32,7 @@ class Choices:
     iterations: int | None
     min_seconds: float
     files: int
+    kind_bytes: int
     silesia: Path | None
     firmware: Path | None
     upgrades: Sequence[Path]

@@ -273,6 +273,10 @@ them together. Some have a method of their own:
 	The front end and the original take turns, and their trees must be equal. The front end uses a shared daemon if
 	there is one.
 
+*kinds*
+	Packs one generated file of each kind of data, such as a sparse bitmap or a web server's log, without padding. A file
+	has 16 MiB, divided by *--sample*. The default preset and the front end may be 2% larger than mksquashfs, and no slower.
+
 *mount*, *kernel-read*
 	Each run reads from a new mount. The kernel's mounts need root.
 

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import callers, changes, engine, fairness, firmware, growth, peers, serial, silesia, sizes
+from . import callers, changes, engine, fairness, firmware, growth, kinds, peers, serial, silesia, sizes
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
     "pack": peers.pack,
@@ -17,6 +17,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     "levels": sizes.levels,
     "small": sizes.small,
     "size": sizes.size,
+    "kinds": kinds.kinds,
     "rebuild": changes.rebuild,
     "edit": changes.edit,
     "firmware": firmware.firmware,

@@ -13,7 +13,7 @@ from support.programs import ROOT, SQFSCTL, SQFSD, needs_root, run
 
 pytestmark = pytest.mark.unsanitized
 
-SMALL = ["--quick", "--sample=1", "--files=1000", "--workers=2"]
+SMALL = ["--quick", "--sample=1", "--files=1000", "--kind-size=8", "--workers=2"]
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_every_study_reports(bench, tmp_path):
 
     results, report = rows(folder, "results.csv"), (folder / "report.md").read_text()
     studies = [line[3:] for line in said.splitlines() if line.startswith("== ")][1:]
-    assert len(studies) == 21
+    assert len(studies) == 22
     for section in report.split("\n## ")[2:]:
         assert "| Median s |" in section or "Skipped: " in section and "mount" in section.lower(), section
     assert {row["tool"] for row in results} >= {
@@ -92,6 +92,7 @@ def test_every_study_reports(bench, tmp_path):
         "callers",
         "levels",
         "small",
+        "kinds",
         "rebuild",
         "edit",
         "firmware",
