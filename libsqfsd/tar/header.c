@@ -28,8 +28,8 @@ bool tar_header_get_size(const TarHeader *header, uint64_t *ret) {
 }
 
 /* The sum of all bytes, with blanks in place of the checksum. POSIX takes the bytes as unsigned, but some
- * old writers took them as signed. */
-static int sum_bytes(const TarHeader *header, bool as_signed) {
+ * old writers took them as signed. Inlined, so that each kind of sum becomes a vector loop. */
+static inline __attribute__((always_inline)) int sum_bytes(const TarHeader *header, bool as_signed) {
         TarHeader blanked = *header;
         const uint8_t *bytes = (const uint8_t *) &blanked;
         int sum = 0;
