@@ -14,6 +14,7 @@ int job_open_wrapper(const JobRun *run,
         WrapperSource flashed = *source;
 
         flashed.erase_block = MAX(run->options->erase_block, 0);
+        flashed.has_max_size = run->options->max_size != OPTION_UNSET;
         return nest_open(&flashed, container, ret, error);
 }
 

@@ -62,7 +62,8 @@ int wrapper_check_growth(const Wrapper *wrapper, uint64_t file_size, Report *rep
         const WrapperSource *source = &wrapper->source;
         _cleanup_free_ char *example = NULL;
 
-        if (file_size <= source->file_size || wrapper_limit(wrapper) || !is_firmware(wrapper))
+        if (file_size <= source->file_size || wrapper_limit(wrapper) || source->has_max_size ||
+            !is_firmware(wrapper))
                 return 0;
 
         if (asprintf(&example, "%s, by %" PRIu64 " bytes", source->name, file_size - source->file_size) < 0)

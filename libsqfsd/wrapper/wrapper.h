@@ -38,6 +38,7 @@ typedef struct WrapperSource {
         const Wrapper *original; /* the one that this file was rebuilt from, if any */
         bool image_is_flashed;   /* it is no image but UBI, so the file is firmware even if bare */
         bool is_volume;          /* of UBI, to which no device tree's partitions apply */
+        bool has_max_size;       /* the user has named a limit, which the job enforces */
         bool skips_device_trees; /* to be quick; see wrapper_skipped_limit() */
 } WrapperSource;
 

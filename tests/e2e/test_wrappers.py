@@ -318,6 +318,9 @@ def test_firmware_that_grows_without_a_limit_gets_a_warning(wrap, is_firmware):
         kinds = [warning["kind"] for warning in result["warnings"]]
         assert kinds == ["unknown-limit"] * (is_firmware and size == LARGER)
     sqfsctl("repack", "in", "out", "-f", "--replace-image", "new", "--strict")
+    assert not sqfsctl_json("repack", "in", "out", "-f", "--replace-image", "new", "--max-size=9M")[
+        "warnings"
+    ]
 
 
 def test_an_unknown_wrapper_is_never_overwritten_in_place():
