@@ -13,14 +13,10 @@ from support.firmware import KERNEL, MARKER, pad, uimage, with_markers
 from support.programs import data_folder, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.repacking import in_scratch, warnings  # noqa: F401
 from support.vendor_headers import K64, tplink_header
+from support.wrapped import save
 
 ALL_SIZES = [4096, 8192, 16384, K64, 2 * K64, 4 * K64]
 image = functools.cache(firmware.make_image)
-
-
-def save(data, name="in"):
-    Path(name).write_bytes(data)
-    return name
 
 
 def scan(path, *flags):

@@ -19,6 +19,7 @@ from support.repacking import differences, digest, refusal, warnings, write
 from support.repacking import in_scratch as in_scratch
 from support.snapshots import unsquashfs_snapshot
 from support.streams import needs
+from support.wrapped import flip
 
 pytestmark = [needs_root, pytest.mark.unsanitized]
 
@@ -99,10 +100,6 @@ def check_kernel(old, new):
         assert after.filters <= before.filters and after.dictionary <= before.dictionary
 
 
-def flipped(data, at):
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
-
-
 def guarded_byte(name, data):
     """One that the wrapper vouches for. SIF has no checksum, and a uImage's covers the kernel alone."""
     return {"sif": 120, "fwx0": 1000}.get(FILES[name].wrappers[0], data.index(b"hsqs") + 200)
@@ -116,7 +113,7 @@ def repacked(name, *options):
 
     check_loader(name, new)
     with pytest.raises(Rejected):
-        check_loader(name, flipped(new, guarded_byte(name, new)))
+        check_loader(name, flip(new, guarded_byte(name, new)))
     check_kernel(image_of(old), image_of(new))
     assert new.index(b"hsqs") == old.index(b"hsqs")
     assert (
@@ -144,8 +141,8 @@ def test_the_original_passes_and_one_flipped_byte_does_not(name):
 
     at = 120 if name.endswith(".sif") else data.index(b"hsqs") - 5000
     with pytest.raises(Rejected):
-        check_loader(name, flipped(data, at))
-    sqfsctl("verify", write(Path("damaged"), flipped(data, at)), status=1)
+        check_loader(name, flip(data, at))
+    sqfsctl("verify", write(Path("damaged"), flip(data, at)), status=1)
 
 
 @pytest.mark.parametrize("name", FILES)

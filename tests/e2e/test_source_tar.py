@@ -16,6 +16,7 @@ import pytest
 from support.programs import needs_root, run, sqfsctl, sqfsctl_error
 from support.snapshots import kernel_snapshot, snapshot
 from support.sources import ACL, hard_link, make_tar, make_tree, member
+from support.wrapped import flip
 
 NOISE = random.Random(1).randbytes(300_000)
 SAMPLE = make_tar(member("a", NOISE), member("d/"), member("d/b", b"b" * 700), member("d/c", NOISE[:5000]))
@@ -32,10 +33,6 @@ COMPRESSORS = {
 
 def digest(data):
     return hashlib.sha256(data).hexdigest()
-
-
-def flip(data, offset):
-    return data[:offset] + bytes([data[offset] ^ 1]) + data[offset + 1 :]
 
 
 def with_xattrs(name, xattrs, **headers):

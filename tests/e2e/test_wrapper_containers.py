@@ -13,6 +13,7 @@ from support.boot_images import make_sif, rsa_key
 from support.checkers import Rejected, sif
 from support.firmware import pad
 from support.programs import data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.wrapped import save
 
 PARTITION, SIGNATURE, GENERIC, OCI_BLOB = 0x4004, 0x4005, 0x4007, 0x400B
 image = functools.cache(firmware.make_image)
@@ -28,11 +29,6 @@ def apptainer():
     if not shutil.which("apptainer"):
         pytest.skip("apptainer is not in PATH")
     return lambda *words: run("apptainer", "sif", *words).stdout
-
-
-def save(data, name="in"):
-    Path(name).write_bytes(data)
-    return name
 
 
 def repack(*flags):

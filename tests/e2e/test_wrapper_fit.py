@@ -16,6 +16,7 @@ from support.boot_images import device_tree, make_fit, partition, rsa_key, seeds
 from support.checkers import Rejected, fit
 from support.firmware import KERNEL, pad, uimage
 from support.programs import BUILD, data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.wrapped import flip, save
 
 OLD, SMALLER, LARGER = 70_000, 300, 290_001
 LIMIT = 0x30000
@@ -34,11 +35,6 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def save(data, name="in"):
-    Path(name).write_bytes(data)
-    return name
-
-
 def repack(data, *flags):
     """The output, and the kinds of warning."""
     result = sqfsctl_json("repack", save(data), "out", "--force", *flags)
@@ -47,10 +43,6 @@ def repack(data, *flags):
 
 def replace(data, new):
     return repack(data, "--replace-image", save(new, "new"))
-
-
-def flip(data, position):
-    return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
 
 
 def limit_of(data):

@@ -19,15 +19,11 @@ from support.firmware import KERNEL, MARKER, pad, with_markers
 from support.programs import BUILD, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.repacking import in_scratch, warnings  # noqa: F401
 from support.vendor_headers import K64, RECIPES, RECOVERY_LEAD
+from support.wrapped import flip, save
 
 OLD, SMALLER, LARGER = 70_000, 300, 290_000
 SIGNATURE = random.Random(1).randbytes(128)
 image = functools.cache(firmware.make_image)
-
-
-def save(data, name="in"):
-    Path(name).write_bytes(data)
-    return name
 
 
 def scan(path):
@@ -44,10 +40,6 @@ def replace(old, new):
     """The output, and the warnings."""
     result = sqfsctl_json("repack", save(old), "out", "--force", "--replace-image", save(new, "new"))
     return Path("out").read_bytes(), header_warnings(result)
-
-
-def flipped(data, at):
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
 def check(recipe, data):
@@ -88,7 +80,7 @@ def test_the_result_is_what_the_vendor_would_have_built(recipe):
 @pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "safeloader sysupgrade"])
 def test_a_flipped_byte_is_found(recipe):
     data = RECIPES[recipe][0](image(OLD))
-    damaged = flipped(data, data.index(KERNEL) + 100)
+    damaged = flip(data, data.index(KERNEL) + 100)
     if recipe == "w54g":  # which has only its TRX's checksum
         assert "TRX" in sqfsctl_error("verify", save(damaged))
     else:
@@ -104,7 +96,7 @@ def test_a_file_that_is_cut_short_fails_verification(recipe):
 def test_a_wrong_inner_md5_is_found_under_a_right_outer_one():
     data = vendor.tplink_stock(image(OLD))
     assert_damage_is_found(
-        "tplink v1 stock", vendor.tplink_header(flipped(data, 0x20200 + 0x4C)[512:], tplink.words(data))
+        "tplink v1 stock", vendor.tplink_header(flip(data, 0x20200 + 0x4C)[512:], tplink.words(data))
     )
 
 
@@ -174,7 +166,7 @@ def test_what_cannot_be_made_anew_is_kept_with_a_warning(wrap, named):
 def test_a_header_behind_unknown_bytes_counts_only_if_its_md5_matches():
     data = b"?" * 1024 + vendor.tplink(image(OLD))
     assert scan(save(data))["wrapper"] == ["unknown", "tplink-v1", "deadc0de"]
-    assert scan(save(flipped(data, 1024 + 0x4C)))["wrapper"] == ["unknown", "deadc0de"]
+    assert scan(save(flip(data, 1024 + 0x4C)))["wrapper"] == ["unknown", "deadc0de"]
 
 
 @pytest.mark.parametrize("recipe", ["tplink v1 sysupgrade", "safeloader", "seama"])
@@ -235,7 +227,7 @@ def test_real_tplink_files(name, start, kind, limit, edit):
     assert new[end + -end % K64 :].startswith(MARKER)
     run("unsquashfs", "-o", found["offset"], "-l", "out")
 
-    damaged = flipped(new, start + 1000)
+    damaged = flip(new, start + 1000)
     with pytest.raises(Rejected):
         checkers.walk(damaged[start:])
     assert "MD5" in sqfsctl_error("verify", save(damaged))

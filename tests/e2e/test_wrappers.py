@@ -14,6 +14,7 @@ from support.checkers import Rejected
 from support.checkers.tar import members
 from support.firmware import KERNEL, MARKER, fwx0, pad, sysupgrade, trx, uimage, with_markers
 from support.programs import BUILD, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.wrapped import save, scan
 
 K64 = 65536
 OLD, SMALLER, LARGER = 70_000, 300, 290_000
@@ -25,19 +26,9 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def save(data, name="in"):
-    with open(name, "wb") as file:
-        file.write(data)
-    return name
-
-
 def load(name):
     with open(name, "rb") as file:
         return file.read()
-
-
-def scan(data):
-    return sqfsctl_json("scan", save(data))["images"]
 
 
 def replace(data, new, *flags, status=0):
