@@ -226,6 +226,10 @@ The front ends of *sqfsd-compat*(7) use these:
 *dictionary-size*, *lc*, *lp*, *pb* (x), *extreme* (b), *window-bits* (x)
 	For *Pack*: liblzma's settings of these names, and zlib's window.
 
+*inexact-level* (b)
+	For *Pack*: the parser of *preset* works in spite of *level* and *extreme*. These still go into the options block, and
+	hold for the blocks that the library gets. With gzip, *level* is taken as zlib's, and libdeflate runs one higher.
+
 *compat-layout* (b)
 	For *Pack*: lay the data out as mksquashfs does. Tails fill one fragment block at a time, whatever their kind
 	of content, and with *sort*, files of equal priority are stored last to first.

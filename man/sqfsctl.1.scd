@@ -161,9 +161,10 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 *-c*, *--compressor* *zstd*|*gzip*|*xz*|*lzma*|*lzo*|*lz4*|*none*
 	The default is zstd; see *CHOOSING A CODEC*. Mainline Linux cannot mount lzma.
 
-*--preset* *fast*|*default*|*compat*|*small*
+*--preset* *fast*|*default*|*compat*|*high*|*small*
 	Trade time for size, whatever the codec. *default* matches the size of mksquashfs on a typical tree, and
-	*compat* aims to on each kind of data. *small* also stores files with like names together, so reading the
+	*compat* aims to on each kind of data. *high* aims at the size of the library's highest level.
+	*small* goes further and also stores files with like names together, so reading the
 	whole tree is slower, and a piped or compressed tar is first copied to *$TMPDIR*.
 
 *--level* _N_
@@ -337,6 +338,10 @@ use, adds effort to win on those too: levels 8 to 10 for gzip, HC for lz4's tabl
 and longer searches in sqfsd's own parsers. The library takes text of few different
 characters, and also tries each block that shrinks to a tenth, so on such data
 *compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
+
+*high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip and lz4
+it is that level. For the others it is sqfsd's own parser with a longer search, and the library tries only text of
+few different characters and blocks that shrink to a tenth.
 
 [[ *Codec*
 :[ *fast*

@@ -33,14 +33,50 @@ with *--preset compat*. A Debian root and its parts then come out smaller; *sqfs
 Another encoder cannot win on every input, and these have come out larger:
 
 - Generated sound and tables of floating-point numbers, by up to 1% with xz, and locale sources by 0.1% with *-b 1M*.
-  For the original's very blocks, give *-Xpreset 6* for xz, or *-Xcompression-level* 15 for zstd and 8 for lzo.
-- With *-Xhc*, or a level for xz, zstd or lzo, the data blocks are the original's if both use one version of the
-  library. The tables are in another order, and so differ by a few bytes either way, as they do with no compression.
-- gzip's levels below 9 are libdeflate's, not zlib's. They are mostly smaller, but up to 2% larger on some data.
+- Where the library compresses, the data blocks are the original's if both use one version of it. The tables are in
+  another order, and so differ by a few bytes either way, as they do with no compression.
+- gzip's levels below 9 lose on text of few different characters: by 17% to 45% on the output of *seq*(1).
 - An image of an empty directory has up to 11 bytes more, without which 7-Zip cannot open it.
 
-With gzip, *-Xcompression-level 7* is about twice as fast as the default and still smaller than the original
-on a Debian root, though not on each part of it.
+# LEVELS
+
+A level asks for an image as small as that level gives, or smaller, by the fastest way that sqfsd has. The options
+block records the level that was asked for, as the original writes it.
+
+[[ *Codec*
+:[ *Level*
+:[ *Compressed by*
+|  zstd
+:  15
+:  *--preset compat*
+|  zstd
+:  16 to 22; from 19 with blocks over 256K
+:  *--preset high*
+|  xz, lzma
+:  6 to 9
+:  *--preset compat*
+|  xz, lzma
+:  any, with *-Xe*
+:  *--preset high*
+|  lzo
+:  8 and 9
+:  *--preset compat*
+|  gzip
+:  9
+:  *--preset compat*
+|  gzip
+:  1 to 8
+:  libdeflate, one level higher
+|  All else, and *-Xhc*
+:  any
+:  the library, at that level
+
+Where a preset lets the library try a block too, it does so at the level that was asked for. On data that shrinks to
+a tenth, and with zstd on text in blocks over 256K, a high level can take longer than in the original.
+
+With *SQFSD_EXACT_LEVELS=1* in the environment, every block goes to the library at exactly the level named, as with
+*sqfsctl --level*. For the original's very data blocks, set it and name the level: *-Xpreset 6* for xz, or
+*-Xcompression-level* 15 for zstd and 8 for lzo. gzip's library is libdeflate, so its blocks are never zlib's.
 
 # MKSQUASHFS AND SQFSTAR
 

@@ -32,6 +32,7 @@ typedef enum CodecPreset {
         PRESET_FAST,
         PRESET_COMPAT, /* aims at mksquashfs's size on each kind of data, not only on average */
         PRESET_SMALL,
+        PRESET_HIGH, /* aims at the size of the library's highest level */
 } CodecPreset;
 
 #define CODEC_UNSET INT_MIN
@@ -64,6 +65,10 @@ typedef struct CodecSettings {
         CodecPreset preset;
         int level;    /* exactly the library's level; CODEC_UNSET leaves it to the preset */
         uint32_t bcj; /* filters to choose from, as the bits of xz's options block */
+
+        /* The preset's parser works in spite of `level` and `extreme`. They still go into the options block,
+         * and still hold for the blocks that the library gets. */
+        bool inexact_level;
 
         /* xz and lzma, as vendors and front ends set them. */
         uint32_t dictionary_size; /* 0 for the block size */

@@ -21,11 +21,21 @@ static inline bool has_level(const CodecSettings *settings) {
         return settings->level != CODEC_UNSET;
 }
 
-/* The exact level if there is one, else the one given here for the preset. */
-static inline int choose_level(const CodecSettings *settings, int fast, int usual, int small) {
+static inline bool demands_library(const CodecSettings *settings) {
+        return (has_level(settings) || settings->extreme) && !settings->inexact_level;
+}
+
+static inline bool aims_at_highest_level(const CodecSettings *settings) {
+        return (settings->preset == PRESET_HIGH || settings->preset == PRESET_SMALL) && !has_level(settings);
+}
+
+/* The level if there is one, else the one given here for the preset. */
+static inline int choose_level(const CodecSettings *settings, int fast, int usual, int highest) {
         if (has_level(settings))
                 return settings->level;
-        return settings->preset == PRESET_FAST ? fast : settings->preset == PRESET_SMALL ? small : usual;
+        if (aims_at_highest_level(settings))
+                return highest;
+        return settings->preset == PRESET_FAST ? fast : usual;
 }
 
 /* A level overrides every preset. */

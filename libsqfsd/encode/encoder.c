@@ -5,7 +5,7 @@
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
  * checks each of its blocks. Two presets aim at a size: small, and compat, which is to match mksquashfs.
  * They may let the library try too, and keep the shorter result. With compat, text of few different
- * characters goes to the library alone. */
+ * characters goes to the library alone. The high preset aims at the size of the library's highest level. */
 
 #include <stdio.h>
 #include <string.h>
@@ -62,8 +62,8 @@ static const EncoderBackend *library_backend(const CodecSettings *settings) {
 }
 
 static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
-        if (has_level(settings) || settings->extreme || settings->preset == PRESET_FAST ||
-            codec_is_framed(settings) || !codec_name(settings->id))
+        if (demands_library(settings) || settings->preset == PRESET_FAST || codec_is_framed(settings) ||
+            !codec_name(settings->id))
                 return NULL;
         return backends[settings->id].optimal;
 }
@@ -78,10 +78,11 @@ static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FIN
 
         r = snprintf(ret, ENCODER_FINGERPRINT_MAX,
                      "%s code=%016" PRIx64 " block=%" PRIu32 " preset=%d level=%d bcj=%" PRIu32
-                     " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u%s",
+                     " dictionary=%" PRIu32 " lc=%d lp=%d pb=%d extreme=%d window=%u%s%s",
                      codec_name(settings->id), code, settings->block_size, settings->preset, settings->level,
                      settings->bcj, settings->dictionary_size, settings->lc, settings->lp, settings->pb,
-                     settings->extreme, settings->window_bits, settings->no_end_marker ? " no-marker" : "");
+                     settings->extreme, settings->window_bits, settings->no_end_marker ? " no-marker" : "",
+                     settings->inexact_level ? " inexact" : "");
         assert(r < ENCODER_FINGERPRINT_MAX);
         return 0;
 }
@@ -203,6 +204,14 @@ static bool library_may_do_better(const CodecSettings *settings, size_t size, si
                (settings->preset == PRESET_COMPAT && length > 0 && length * REPETITIVE_RATIO <= size);
 }
 
+/* The high preset is to match the library's highest level, which may win where there are matches everywhere:
+ * it had 1% less with zstd on a table of molecules, and 25% less with xz on counting numbers. */
+static bool
+highest_level_may_win(const CodecSettings *settings, const void *input, size_t size, size_t length) {
+        return settings->preset == PRESET_HIGH && length > 0 &&
+               (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
+}
+
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
         assert(size <= largest_input(&encoder->settings));
 
@@ -217,7 +226,8 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
                 encoder->counts.n_fallbacks++;
                 return compress_by_library(encoder, kind, input, size, output);
         }
-        if (length < 0 || !library_may_do_better(&encoder->settings, size, length))
+        if (length < 0 || !(library_may_do_better(&encoder->settings, size, length) ||
+                            highest_level_may_win(&encoder->settings, input, size, length)))
                 return length;
 
         int other = compress_by_library(encoder, kind, input, size, encoder->scratch);

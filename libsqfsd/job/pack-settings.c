@@ -16,6 +16,7 @@ static void tune_codec(const Options *options, CodecSettings *codec) {
         codec->dictionary_size = MAX(options->dictionary_size, 0);
         codec->window_bits = MAX(options->window_bits, 0);
         codec->extreme = options->extreme;
+        codec->inexact_level = options->inexact_level;
 }
 
 static int choose_codec(const Options *options, CodecSettings *ret, Error *error) {
@@ -29,6 +30,8 @@ static int choose_codec(const Options *options, CodecSettings *ret, Error *error
                 codec.preset = PRESET_FAST;
         if (options->preset && strcmp(options->preset, "compat") == 0)
                 codec.preset = PRESET_COMPAT;
+        if (options->preset && strcmp(options->preset, "high") == 0)
+                codec.preset = PRESET_HIGH;
         if (options->preset && strcmp(options->preset, "small") == 0)
                 codec.preset = PRESET_SMALL;
         tune_codec(options, &codec);

@@ -74,7 +74,7 @@ typedef struct Options {
 
         /* What the front ends ask for. */
         int64_t dictionary_size, lc, lp, pb, window_bits;
-        bool extreme, compat_layout;
+        bool extreme, inexact_level, compat_layout;
         char *uncompressed;
         int64_t uid, gid, image_time;
         char *tar_root;

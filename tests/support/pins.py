@@ -22,7 +22,7 @@ CASES = [
     *(
         f"data -c {codec} --preset {preset}"
         for codec in LIBRARIES
-        for preset in ("default", "fast", "compat", "small")
+        for preset in ("default", "fast", "compat", "high", "small")
     ),
     *(f"data -c {codec} -b {size}" for codec in ("zstd", "xz", "lzo") for size in ("4K", "1M")),
     "data -c xz --bcj x86",

@@ -130,7 +130,7 @@ TEST(what_does_not_shrink_is_stored) {
 
         fill_noise(input, KIB(128), &seed);
         FOR_EACH_CODEC (id)
-                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++) {
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_HIGH; preset++) {
                         CodecSettings settings = CODEC_SETTINGS(id, KIB(128));
 
                         settings.preset = preset;
@@ -144,7 +144,7 @@ TEST(what_does_not_shrink_is_stored) {
 
 TEST(earlier_blocks_leave_no_trace) {
         FOR_EACH_CODEC (id)
-                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++) {
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_HIGH; preset++) {
                         _cleanup_(encoder_freep) Encoder *used = NULL;
                         CodecSettings settings = CODEC_SETTINGS(id, KIB(16));
                         static uint8_t again[KIB(16)];
@@ -232,7 +232,7 @@ static void assert_parsed_without_fallback(CodecId id, CodecPreset preset) {
 TEST(our_parsers_never_fall_back_on_ordinary_data) {
         fill_ordinary();
         FOR_EACH_CODEC (id)
-                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_SMALL; preset++)
+                for (CodecPreset preset = PRESET_DEFAULT; preset <= PRESET_HIGH; preset++)
                         if (has_parser(id) && preset != PRESET_FAST)
                                 assert_parsed_without_fallback(id, preset);
 }

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/parse.h"
-#include "codec/codec.h"
 #include "compat/frontend.h"
 #include "format/format.h"
 
@@ -253,20 +252,6 @@ int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error)
 
         command->options.level = OPTION_UNSET;
         return options_set(&command->options, "preset", "fast", error);
-}
-
-int frontend_match_size(Command *command, Error *error) {
-        Options *options = &command->options;
-
-        /* Fill fragment blocks as the original does. Our way, a block for each kind of content, is smaller
-         * on most trees but larger on some. */
-        options->compat_layout = true;
-
-        /* This level only repeats the original's default. libdeflate's level of the same number compresses
-         * less than zlib's, so the preset chooses instead. */
-        if (strcmp(options->compressor, "gzip") == 0 && options->level == GZIP_LEVEL_IMPLIED)
-                options->level = OPTION_UNSET;
-        return options->preset ? 0 : options_set(options, "preset", "compat", error);
 }
 
 char *frontend_literal_pattern(const char *path) {

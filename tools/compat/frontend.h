@@ -68,10 +68,6 @@ int frontend_set_dictionary(Command *command, const char *text, Error *error);
 /* Takes the names that both tool sets have for lzo's variants. */
 int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error);
 
-/* Aims at an image no larger than the original's, as a partition that was just large enough must stay so.
- * Call it once the flags have chosen the compressor and its settings. */
-int frontend_match_size(Command *command, Error *error);
-
 /* A pattern that matches this path alone. The caller frees it; NULL when memory runs out. */
 char *frontend_literal_pattern(const char *path);
 

@@ -2,7 +2,7 @@
 
 libcompat = static_library(
         'compat',
-        files('frontend.c', 'listing.c', 'packing.c', 'pseudo.c', 'selection.c', 'sources.c'),
+        files('effort.c', 'frontend.c', 'listing.c', 'packing.c', 'pseudo.c', 'selection.c', 'sources.c'),
         dependencies: tools_dep,
 )
 

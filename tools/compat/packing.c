@@ -7,6 +7,7 @@
 
 #include "base/parse.h"
 #include "base/replacement.h"
+#include "compat/effort.h"
 #include "compat/packing.h"
 #include "compat/pseudo.h"
 
@@ -96,7 +97,7 @@ static int choose_encoding(Command *command, bool from_tar, Error *error) {
         for (size_t i = 0; i < ELEMENTSOF(parts) && r >= 0; i++)
                 if (command_flag(command, parts[i][0]) || command_flag(command, "-no-compression"))
                         r = frontend_add_word(command, "uncompressed", parts[i][1], error);
-        return r < 0 ? r : frontend_match_size(command, error);
+        return r < 0 ? r : effort_match_original(&command->options, error);
 }
 
 /* Takes a number or a name from the host. Leaves `id` alone if the flag was not given. */

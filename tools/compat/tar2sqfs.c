@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "compat/effort.h"
 #include "compat/frontend.h"
 
 static const FrontendFlag flags[] = {
@@ -62,7 +63,7 @@ static int choose_encoding(Command *command, Error *error) {
                 for (char *rest = copy; rest && r >= 0;)
                         r = set_codec_option(command, strsep(&rest, ","), error);
         }
-        return r < 0 ? r : frontend_match_size(command, error);
+        return r < 0 ? r : effort_match_original(&command->options, error);
 }
 
 /* To the original, $SOURCE_DATE_EPOCH is the time of whatever has none, and clamps nothing. */

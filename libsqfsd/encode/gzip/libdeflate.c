@@ -17,6 +17,9 @@ typedef struct GzipEncoder {
 /* By default, the lowest level that is as small as zlib's level 9, which mksquashfs uses, on average for
  * that kind of data. */
 static int level_of(const CodecSettings *settings, ContentKind kind) {
+        /* The level is then zlib's, and libdeflate's of the same number compresses some data less. */
+        if (has_level(settings) && settings->inexact_level)
+                return MIN(settings->level + 1, LIBDEFLATE_LEVEL_MAX);
         return choose_level(settings, 1, kind == CONTENT_TEXT ? 6 : 5, LIBDEFLATE_LEVEL_MAX);
 }
 

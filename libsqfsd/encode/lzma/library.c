@@ -16,7 +16,7 @@ typedef struct LiblzmaEncoder {
 
 lzma_options_lzma liblzma_options(const CodecSettings *settings, BlockKind kind) {
         lzma_options_lzma options = {};
-        bool extreme = settings->extreme || (settings->preset == PRESET_SMALL && !has_level(settings));
+        bool extreme = settings->extreme || aims_at_highest_level(settings);
         uint32_t dictionary_size = settings->dictionary_size ?: settings->block_size;
 
         (void) lzma_lzma_preset(&options,

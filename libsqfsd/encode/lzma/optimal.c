@@ -96,9 +96,9 @@ static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
 }
 
 /* Whether a block is too short to train many literal contexts. From 8 to 16 KiB that holds for most text but
- * not for all, so the compat preset draws the line lower. */
+ * not for all, so the compat and high presets draw the line lower. */
 static bool is_short(CodecPreset preset, size_t size) {
-        return size <= (preset == PRESET_COMPAT ? KIB(8) : KIB(16));
+        return size <= (preset == PRESET_COMPAT || preset == PRESET_HIGH ? KIB(8) : KIB(16));
 }
 
 /* The values of lc, lp and pb that suit the block, the likeliest first. Bits of the position help aligned
@@ -131,6 +131,9 @@ static ParseEffort usual_effort(size_t size) {
 
 static ParseEffort choose_effort(CodecPreset preset, size_t size) {
         ParseEffort effort = preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size);
+
+        if (preset == PRESET_HIGH)
+                effort.skip_margin = -BIT;
 
         /* In a long block liblzma sometimes beats the usual effort, which compat must not allow. */
         if (preset == PRESET_COMPAT && size > LONG_BLOCK_SIZE)

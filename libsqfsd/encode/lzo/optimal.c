@@ -117,6 +117,8 @@ static int32_t match_price(LzoMatchForm form, uint32_t length) {
 static ParseEffort choose_effort(CodecPreset preset) {
         if (preset == PRESET_SMALL)
                 return EFFORT_THOROUGH;
+        if (preset == PRESET_HIGH)
+                return (ParseEffort){ .depth = 512, .skip_margin = 0 };
         return (ParseEffort){ .depth = preset == PRESET_COMPAT ? 512 : 32, .skip_margin = 0 };
 }
 

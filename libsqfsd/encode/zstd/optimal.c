@@ -58,6 +58,8 @@ static void *create(const CodecSettings *settings) {
 static ParseEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
         if (settings->preset == PRESET_SMALL)
                 return EFFORT_THOROUGH;
+        if (settings->preset == PRESET_HIGH) /* the hash chains grow with the block */
+                return (ParseEffort){ .depth = MAX(size / KIB(1), 256U), .skip_margin = -2 * BIT };
 
         ParseEffort effort = content_kind(input, size) == CONTENT_TEXT
                                      ? (ParseEffort){ .depth = 48, .skip_margin = BIT }

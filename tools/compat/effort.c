@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
+/* To a front end, a level asks for a size and not for a library's very blocks. So where one of our presets
+ * reaches that size in less time, it stands in for the level, which the options block still records. Low
+ * levels are faster than any parser of ours, and stay with the library. So does lz4's high compression: each
+ * level below the original's gives larger blocks. */
+
+#include <string.h>
+
+#include "base/parse.h"
+#include "codec/codec.h"
+#include "compat/effort.h"
+
+#define XZ_LEVEL_USUAL 6 /* the higher ones differ only in a dictionary that no block fills */
+
+/* In longer blocks our search must go so deep that only zstd's slowest levels take more time. */
+#define ZSTD_SHORT_BLOCK_MAX KIB(256)
+#define ZSTD_LEVEL_SLOWEST 19
+
+static bool uses_codec(const Options *options, const char *name) {
+        return strcmp(options->compressor, name) == 0;
+}
+
+static const char *preset_for_zstd(const Options *options) {
+        bool long_blocks = options->block_size > (int64_t) ZSTD_SHORT_BLOCK_MAX;
+
+        if (options->level == ZSTD_LEVEL_IMPLIED)
+                return "compat";
+        return options->level >= (long_blocks ? ZSTD_LEVEL_SLOWEST : ZSTD_LEVEL_IMPLIED + 1) ? "high" : NULL;
+}
+
+/* The preset that stands in for the level, or NULL if the library is the faster way. */
+static const char *preset_for_level(const Options *options) {
+        if (uses_codec(options, "zstd"))
+                return preset_for_zstd(options);
+        if (uses_codec(options, "lzo"))
+                return options->level >= LZO_LEVEL_IMPLIED ? "compat" : NULL;
+        if (uses_codec(options, "xz") || uses_codec(options, "lzma"))
+                return options->extreme ? "high" : options->level >= XZ_LEVEL_USUAL ? "compat" : NULL;
+        return NULL;
+}
+
+static int wants_exact_levels(bool *ret, Error *error) {
+        const char *text = getenv("SQFSD_EXACT_LEVELS");
+
+        *ret = false;
+        int r = text && *text ? parse_boolean(text, ret, error) : 0;
+        return r < 0 ? error_prefix(error, r, "$SQFSD_EXACT_LEVELS") : 0;
+}
+
+int effort_match_original(Options *options, Error *error) {
+        const char *preset = NULL;
+        bool exact;
+
+        int r = wants_exact_levels(&exact, error);
+        if (r < 0)
+                return r;
+
+        /* Fill fragment blocks as the original does. Our way, a block for each kind of content, is smaller
+         * on most trees but larger on some. */
+        options->compat_layout = true;
+
+        if (!exact && uses_codec(options, "gzip")) {
+                /* The highest level only repeats the original's default. For the others, the encoder picks
+                 * the level of libdeflate that matches zlib's. */
+                if (options->level == GZIP_LEVEL_IMPLIED)
+                        options->level = OPTION_UNSET;
+                options->inexact_level = options->level != OPTION_UNSET;
+        } else if (!exact) {
+                preset = preset_for_level(options);
+                options->inexact_level = preset;
+        }
+        return options->preset ? 0 : options_set(options, "preset", preset ?: "compat", error);
+}
