@@ -143,7 +143,7 @@ systems on a twentieth of the tree, against mksquashfs 4.7.5.
 |  No compression
 :  2.0x
 :  0.0%
-|  zstd at level 22, lzo at 9, lz4 with *-Xhc*
+|  lz4 with *-Xhc*
 :  1.0x
 :  0.0%
 

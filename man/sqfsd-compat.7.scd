@@ -34,7 +34,8 @@ Another encoder cannot win on every input, and these have come out larger:
 
 - Generated sound and tables of floating-point numbers, by up to 1% with xz, and locale sources by 0.1% with *-b 1M*.
 - Where the library compresses, the data blocks are the original's if both use one version of it. The tables are in
-  another order, and so differ by a few bytes either way, as they do with no compression.
+  another order, and so differ by a few bytes either way, as they do with no compression. A newer libzstd on the
+  original's side can gain up to 1% on text at the highest levels.
 - gzip's levels below 9 lose on text of few different characters: by 17% to 45% on the output of *seq*(1).
 - An image of an empty directory has up to 11 bytes more, without which 7-Zip cannot open it.
 
@@ -72,7 +73,7 @@ block records the level that was asked for, as the original writes it.
 :  the library, at that level
 
 Where a preset lets the library try a block too, it does so at the level that was asked for. On data that shrinks to
-a tenth, and with zstd on text in blocks over 256K, a high level can take longer than in the original.
+a tenth, and on some others with zstd in blocks over 256K, a high level can take longer than in the original.
 
 With *SQFSD_EXACT_LEVELS=1* in the environment, every block goes to the library at exactly the level named, as with
 *sqfsctl --level*. For the original's very data blocks, set it and name the level: *-Xpreset 6* for xz, or

@@ -254,7 +254,8 @@ hole; in memory a whole hole is one word. The superblock is written last.
 Every packer spends nearly all of its time in the codec, and tuning the
 libraries' parameters gained only 1.2 to 1.4 times. So for zstd, xz, lzma and lzo,
 every preset but *fast* uses a parser of sqfsd's own, which chooses the matches
-and literals that take the fewest bits by its estimate. An exact level uses the library.
+and literals that take the fewest bits by its estimate. An exact level uses the library; to the front ends a
+level means a size, as *sqfsd-compat*(7) explains.
 
 The libraries' match finders
 serve streams, and pay for a search at every position. A block is all there from

@@ -17,6 +17,9 @@
 #define ZSTD_LEVEL_MIN (-(1 << 17))
 #define ZSTD_LEVEL_MAX 22
 
+/* In longer blocks our hash chains grow so long that they lose most of their lead on libzstd's trees. */
+#define ZSTD_SHORT_BLOCK_MAX KIB(256)
+
 static inline bool has_level(const CodecSettings *settings) {
         return settings->level != CODEC_UNSET;
 }

@@ -212,12 +212,20 @@ highest_level_may_win(const CodecSettings *settings, const void *input, size_t s
                (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
 }
 
+/* On long blocks of text, libzstd's highest levels were both faster than the high preset and 0.1% smaller.
+ */
+static bool highest_level_wins(const CodecSettings *settings, const void *input, size_t size) {
+        return settings->preset == PRESET_HIGH && settings->id == CODEC_ZSTD &&
+               size > ZSTD_SHORT_BLOCK_MAX && content_kind(input, size) == CONTENT_TEXT;
+}
+
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
         assert(size <= largest_input(&encoder->settings));
 
         if (!encoder->library || size < 2)
                 return 0;
-        if (!encoder->optimal || library_does_better(&encoder->settings, input, size))
+        if (!encoder->optimal || highest_level_wins(&encoder->settings, input, size) ||
+            library_does_better(&encoder->settings, input, size))
                 return compress_by_library(encoder, kind, input, size, output);
 
         int length = compress_and_check(encoder, kind, input, size, output);

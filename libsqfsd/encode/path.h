@@ -44,6 +44,8 @@ typedef struct ParseEffort {
          * already leads to the next position at a cost no more than this margin above that of the present
          * one, the present one is skipped. That holds inside most matches. A higher margin skips more. */
         int32_t skip_margin;
+
+        bool long_memory; /* zstd: the counts of sequences fade more slowly, which suits long blocks */
 } ParseEffort;
 
 /* For the small preset. Tuned; with this margin next to nothing is skipped. */

@@ -98,6 +98,13 @@ def test_counting_numbers_are_no_larger_than_from_the_library(flags, monkeypatch
     assert len(data) <= len(options_and_data(pack(OURS, flags))[1])
 
 
+@pytest.mark.unsanitized
+def test_long_blocks_of_text_go_to_libzstd():
+    Path("tree/text").write_bytes(Path("tree/text").read_bytes() * 8)
+    flags = "-comp zstd -Xcompression-level 19 -b 1M"
+    assert options_and_data(pack(OURS, flags)) == options_and_data(pack(ORIGINAL, flags))
+
+
 def test_bad_values_are_refused(monkeypatch):
     result = run(OURS, "tree", "image", "-comp", "zstd", "-Xcompression-level", 23, status=1)
     assert b"zstd has no level 23" in result.stderr

@@ -14,7 +14,8 @@
 #define NOISE_USUAL KIB(4)
 
 static CodecSettings read_settings(BlockScript *script, CodecId id) {
-        static const CodecPreset presets[] = { PRESET_DEFAULT, PRESET_DEFAULT, PRESET_COMPAT, PRESET_SMALL };
+        static const CodecPreset presets[] = { PRESET_DEFAULT, PRESET_DEFAULT, PRESET_COMPAT, PRESET_SMALL,
+                                               PRESET_HIGH };
         CodecSettings settings = CODEC_SETTINGS(id, BLOCK_SIZE_MIN << script_byte(script) % 9);
 
         settings.preset = presets[script_byte(script) % ELEMENTSOF(presets)];

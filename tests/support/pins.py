@@ -26,6 +26,7 @@ CASES = [
     ),
     *(f"data -c {codec} -b {size}" for codec in ("zstd", "xz", "lzo") for size in ("4K", "1M")),
     "data -c xz --bcj x86",
+    "data -c zstd -b 1M --preset high",
     *(f"entries -c {codec}" for codec in CODECS),
     "entries -c none --preset small",
     "entries -c none -b 4K --exportable",

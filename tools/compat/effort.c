@@ -8,14 +8,11 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "codec/codec.h"
+#include "codec/settings.h"
 #include "compat/effort.h"
 
-#define XZ_LEVEL_USUAL 6 /* the higher ones differ only in a dictionary that no block fills */
-
-/* In longer blocks our search must go so deep that only zstd's slowest levels take more time. */
-#define ZSTD_SHORT_BLOCK_MAX KIB(256)
-#define ZSTD_LEVEL_SLOWEST 19
+#define XZ_LEVEL_USUAL 6      /* the higher ones differ only in a dictionary that no block fills */
+#define ZSTD_LEVEL_SLOWEST 19 /* and above; in long blocks only these take more time than our parser */
 
 static bool uses_codec(const Options *options, const char *name) {
         return strcmp(options->compressor, name) == 0;

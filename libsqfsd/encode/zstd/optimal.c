@@ -58,8 +58,10 @@ static void *create(const CodecSettings *settings) {
 static ParseEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
         if (settings->preset == PRESET_SMALL)
                 return EFFORT_THOROUGH;
-        if (settings->preset == PRESET_HIGH) /* the hash chains grow with the block */
-                return (ParseEffort){ .depth = MAX(size / KIB(1), 256U), .skip_margin = -2 * BIT };
+        if (settings->preset == PRESET_HIGH)
+                return (ParseEffort){ .depth = 256,
+                                      .skip_margin = -2 * BIT,
+                                      .long_memory = size > ZSTD_SHORT_BLOCK_MAX };
 
         ParseEffort effort = content_kind(input, size) == CONTENT_TEXT
                                      ? (ParseEffort){ .depth = 48, .skip_margin = BIT }

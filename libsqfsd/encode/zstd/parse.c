@@ -55,6 +55,7 @@
 /* Tuned. An alphabet's counts are scaled down whenever they add up to more uses than this. */
 #define LITERALS_REMEMBERED 4000
 #define SEQUENCES_REMEMBERED 500
+#define SEQUENCES_REMEMBERED_LONG 2000
 
 /* Format: a literal's Huffman code has 1 to 11 bits. The other alphabets' codes can take a fraction of a
  * bit, and their cap is tuned. */
@@ -158,14 +159,13 @@ static void price_alphabet(ZstdParser *parser,
 
 static void update_prices(ZstdParser *parser) {
         ZstdPrices *prices = &parser->prices;
+        uint32_t sequences = parser->effort.long_memory ? SEQUENCES_REMEMBERED_LONG : SEQUENCES_REMEMBERED;
 
         price_alphabet(parser, SYMBOLS_LITERAL, SYMBOLS_LITERAL_LENGTH, LITERALS_REMEMBERED, BIT,
                        LITERAL_PRICE_MAX);
-        price_alphabet(parser, SYMBOLS_LITERAL_LENGTH, SYMBOLS_MATCH_LENGTH, SEQUENCES_REMEMBERED, 0,
-                       CODE_PRICE_MAX);
-        price_alphabet(parser, SYMBOLS_MATCH_LENGTH, SYMBOLS_OFFSET, SEQUENCES_REMEMBERED, 0,
-                       CODE_PRICE_MAX);
-        price_alphabet(parser, SYMBOLS_OFFSET, _SYMBOLS_MAX, SEQUENCES_REMEMBERED, 0, CODE_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_LITERAL_LENGTH, SYMBOLS_MATCH_LENGTH, sequences, 0, CODE_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_MATCH_LENGTH, SYMBOLS_OFFSET, sequences, 0, CODE_PRICE_MAX);
+        price_alphabet(parser, SYMBOLS_OFFSET, _SYMBOLS_MAX, sequences, 0, CODE_PRICE_MAX);
 
         for (unsigned code = 0; code < SYMBOLS_MATCH_LENGTH - SYMBOLS_LITERAL_LENGTH; code++)
                 prices->symbols[SYMBOLS_LITERAL_LENGTH + code] += literal_length_extra_bits(code) * BIT;
