@@ -334,8 +334,8 @@ hands every block to the codec's library at exactly that level.
 
 The default wins on a whole root. It loses up to a few percent on some of its
 parts, and with xz 40% on the output of *seq*(1). *compat*, which the front ends
-use, adds effort to win on those too: levels 8 to 10 for gzip, HC for lz4's tables,
-and longer searches in sqfsd's own parsers. The library takes text of few different
+use, adds effort to win on those too: level 10 for gzip's short blocks, HC for lz4's tables,
+and longer searches in sqfsd's own parsers. Except with gzip, the library takes text of few different
 characters, and also tries each block that shrinks to a tenth, so on such data
 *compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
 
@@ -365,7 +365,7 @@ few different characters and blocks that shrink to a tenth. With zstd, text in b
 :  1 to 9, of lzo1x_999
 |  gzip
 :  level 1
-:  level 6 for text, else 5
+:  own parser, or level 5 or 6
 :  level 12
 :  1 to 12, of libdeflate
 |  lz4
@@ -373,6 +373,10 @@ few different characters and blocks that shrink to a tenth. With zstd, text in b
 :  level 0
 :  level 12
 :  -65536 to 12; HC from 3
+
+gzip's own parser takes the blocks in which a few strings are very common, as in markup, logs, tables and bitmaps.
+The rest get level 6 if they are text, else 5. On each kind of data that was measured, the result is at most 2% larger
+than that of mksquashfs.
 
 Without libdeflate, or with a window under 32K, gzip is zlib's: its levels end
 at 9, which is then the default.

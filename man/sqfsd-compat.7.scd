@@ -33,6 +33,7 @@ with *--preset compat*. A Debian root and its parts then come out smaller; *sqfs
 Another encoder cannot win on every input, and these have come out larger:
 
 - Generated sound and tables of floating-point numbers, by up to 1% with xz, and locale sources by 0.1% with *-b 1M*.
+- With gzip, some generated data, such as text of only 0 and 1, by up to 2%, and a small tree of scripts by a few bytes.
 - Where the library compresses, the data blocks are the original's if both use one version of it. The tables are in
   another order, and so differ by a few bytes either way, as they do with no compression. A newer libzstd on the
   original's side can gain up to 1% on text at the highest levels.

@@ -264,6 +264,12 @@ passes. It then skips the search at a position if a known match already reaches
 the next one cheaply. The codec's library expands every block from these parsers
 before it is stored, and compresses it itself if the bytes differ.
 
+For gzip, libdeflate's fast levels match zlib's level 9 on most blocks. They lose
+where a few strings are so common that the long matches lie deep in the hash chains.
+A sample of 1024 positions finds those blocks, and they go to a lazy parser of
+sqfsd's own, which follows the chain of a rarer part of the match. It is about a fifth
+slower than libdeflate on machine code, and so does not take every block.
+
 How hard to search, xz's literal model (lc, lp and pb) and its BCJ filter, which
 makes the call targets in machine code absolute, are chosen for each block from
 its bytes alone. A filter is chosen by counting the calls whose targets it would

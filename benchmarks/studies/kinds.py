@@ -35,7 +35,10 @@ def compare(bench: Bench, kind: str, tree: Tree, codec: str) -> list[str]:
 def judge(bench: Bench, ours: Result, original: Result) -> list[str]:
     judge_size(bench, ours, [original], GROWTH_MAX)
     judge_speed(bench, ours, [original], 1)
-    return [f"{ours.output_bytes / original.output_bytes - 1:+.1%}", f"{original.seconds / ours.seconds:.1f}x"]
+    return [
+        f"{ours.output_bytes / original.output_bytes - 1:+.1%}",
+        f"{original.seconds / ours.seconds:.1f}x",
+    ]
 
 
 def kinds(bench: Bench) -> None:

@@ -15,6 +15,9 @@ typedef struct EncoderBackend {
         bool (*is_slow)(const CodecSettings *settings); /* for encoder_is_slow(); NULL means always */
         uint64_t (*memory)(const CodecSettings *settings);
 
+        /* For a parser of ours that leaves some blocks to the library. NULL means that it takes all. */
+        bool (*takes)(const CodecSettings *settings, const uint8_t *input, size_t size);
+
         /* NULL for lack of memory. The settings outlive the state. */
         void *(*create)(const CodecSettings *settings);
         void (*destroy)(void *state);
@@ -30,6 +33,9 @@ extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, l
 
 /* Our own parsers, which serve every preset but fast; see path.h. They have no levels. */
 extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
+
+/* Serves the default and compat presets, for the blocks that it takes. */
+extern const EncoderBackend lazy_gzip_encoder;
 
 /* For settings with a vendor's framing. It runs an encoder of the settings that framed_settings() gives. */
 extern const EncoderBackend framed_encoder;

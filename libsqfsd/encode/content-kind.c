@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
+#include "base/bytes.h"
 #include "encode/content-kind.h"
 
 /* Tuned. A wrong guess costs only bytes or time. */
 #define SAMPLE_SIZE 128
 #define SAMPLE_RUN 32
 #define SMALL_ALPHABET_MAX 20
+#define N_SAMPLED_WORDS 1024
+#define WORD_HASH_BITS 13
+#define COMMON_WORD_COUNT 3
 
 #define MAGIC(bytes, kind) \
         { bytes, sizeof(bytes) - 1, kind }
@@ -72,4 +76,28 @@ bool content_has_small_alphabet(const void *bytes, size_t size) {
                 memcpy(sample + i * SAMPLE_RUN,
                        (const uint8_t *) bytes + i * (size / (sizeof(sample) / SAMPLE_RUN)), SAMPLE_RUN);
         return count_distinct(sample, sizeof(sample)) <= SMALL_ALPHABET_MAX;
+}
+
+unsigned content_common_words(const void *bytes, size_t size) {
+        uint8_t counts[1 << WORD_HASH_BITS] = {};
+        uint16_t hashes[N_SAMPLED_WORDS];
+        uint32_t chance = 0, n_common = 0;
+
+        if (size < N_SAMPLED_WORDS * sizeof(uint32_t))
+                return 0;
+
+        /* One word from each stretch, at an offset that varies so as not to fall into one column. The
+         * offsets come from a linear congruential generator, and are the same for every block of a size. */
+        for (uint64_t i = 0; i < N_SAMPLED_WORDS; i++) {
+                chance = chance * 1664525 + 1013904223;
+                size_t at = (i << 16 | chance >> 16) * (size - sizeof(uint32_t)) / (N_SAMPLED_WORDS << 16);
+                uint32_t word = peek_le32((const uint8_t *) bytes + at);
+
+                hashes[i] = word * 0x9e3779b1U >> (32 - WORD_HASH_BITS);
+                counts[hashes[i]] += counts[hashes[i]] < COMMON_WORD_COUNT;
+        }
+
+        for (size_t i = 0; i < N_SAMPLED_WORDS; i++)
+                n_common += counts[hashes[i]] == COMMON_WORD_COUNT;
+        return 100 * n_common / N_SAMPLED_WORDS;
 }

@@ -18,3 +18,7 @@ ContentKind content_kind(const void *bytes, size_t size);
 
 /* Whether a block is text of few different characters, such as a table of numbers or a genome. */
 bool content_has_small_alphabet(const void *bytes, size_t size);
+
+/* The percentage of a block's positions whose four bytes are among its common ones: those that occur about
+ * once in 300 positions, or more often. It is estimated from a sample, and 0 for a block under 4 KiB. */
+unsigned content_common_words(const void *bytes, size_t size);

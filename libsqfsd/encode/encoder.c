@@ -5,7 +5,8 @@
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
  * checks each of its blocks. Two presets aim at a size: small, and compat, which is to match mksquashfs.
  * They may let the library try too, and keep the shorter result. With compat, text of few different
- * characters goes to the library alone. The high preset aims at the size of the library's highest level. */
+ * characters goes to the library alone. The high preset aims at the size of the library's highest level.
+ * gzip's parser is *lazy* instead, and takes only the blocks on which the library's fast levels lose. */
 
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static const struct {
 } backends[_CODEC_MAX] = {
         [CODEC_NONE] = {},
 #if HAVE_GZIP && HAVE_LIBDEFLATE
-        [CODEC_GZIP] = { &libdeflate_encoder },
+        [CODEC_GZIP] = { &libdeflate_encoder, &lazy_gzip_encoder },
 #endif
 #if HAVE_XZ
         [CODEC_LZMA] = { &liblzma_encoder, &optimal_lzma_encoder },
@@ -64,6 +65,10 @@ static const EncoderBackend *library_backend(const CodecSettings *settings) {
 static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (demands_library(settings) || settings->preset == PRESET_FAST || codec_is_framed(settings) ||
             !codec_name(settings->id))
+                return NULL;
+        /* gzip's parser is only lazy, so the library's high levels beat it. It knows one window size. */
+        if (settings->id == CODEC_GZIP &&
+            (has_level(settings) || aims_at_highest_level(settings) || uses_zlib(settings)))
                 return NULL;
         return backends[settings->id].optimal;
 }
@@ -120,7 +125,7 @@ uint64_t encoder_memory(const CodecSettings *settings) {
 
         if (optimal)
                 total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
-        if (library && (!optimal || settings->preset != PRESET_DEFAULT))
+        if (library && (!optimal || optimal->takes || settings->preset != PRESET_DEFAULT))
                 total += library->memory(settings);
         return total;
 }
@@ -194,14 +199,16 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
 /* In text of few different characters there are matches everywhere, and our parsers skip too many of them.
  * They lost 40% with xz on counting numbers, and 5% with zstd on a genome. */
 static bool library_does_better(const CodecSettings *settings, const void *input, size_t size) {
-        return settings->preset == PRESET_COMPAT && content_has_small_alphabet(input, size);
+        return settings->preset == PRESET_COMPAT && settings->id != CODEC_GZIP &&
+               content_has_small_alphabet(input, size);
 }
 
 /* For the small preset, the library's highest level still wins now and then. For compat, its usual level may
  * win where a block shrinks so much that a few choices decide its size. */
 static bool library_may_do_better(const CodecSettings *settings, size_t size, size_t length) {
         return settings->preset == PRESET_SMALL ||
-               (settings->preset == PRESET_COMPAT && length > 0 && length * REPETITIVE_RATIO <= size);
+               (settings->preset == PRESET_COMPAT && settings->id != CODEC_GZIP && length > 0 &&
+                length * REPETITIVE_RATIO <= size);
 }
 
 /* The high preset is to match the library's highest level, which may win where there are matches everywhere:
@@ -226,6 +233,9 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
                 return 0;
         if (!encoder->optimal || highest_level_wins(&encoder->settings, input, size) ||
             library_does_better(&encoder->settings, input, size))
+                return compress_by_library(encoder, kind, input, size, output);
+
+        if (encoder->optimal->takes && !encoder->optimal->takes(&encoder->settings, input, size))
                 return compress_by_library(encoder, kind, input, size, output);
 
         int length = compress_and_check(encoder, kind, input, size, output);

@@ -9,7 +9,13 @@ engine_sources += files(
 
 foreach feature, sources : {
         'GZIP': files('gzip/zlib.c'),
-        'LIBDEFLATE': files('gzip/libdeflate.c'),
+        'LIBDEFLATE': files(
+                'gzip/huffman.c',
+                'gzip/lazy.c',
+                'gzip/libdeflate.c',
+                'gzip/search.c',
+                'gzip/writer.c',
+        ),
         'XZ': files(
                 'lzma/bcj-choice.c',
                 'lzma/coder.c',

@@ -66,7 +66,7 @@ def test_only_the_daemon_links_an_encoder():
         assert compressing_libraries(program) == set(), program
 
 
-@pytest.mark.parametrize("target", ["encode-lzma", "encode-lzo", "encode-zstd", "xz"])
+@pytest.mark.parametrize("target", ["encode-gzip", "encode-lzma", "encode-lzo", "encode-zstd", "xz"])
 def test_a_fuzzer_passes_its_seeds(tmp_path, target):
     WRITERS[target](tmp_path)
     seeds = list(tmp_path.iterdir())

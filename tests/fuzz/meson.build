@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 fuzz_targets = [
         'container',
+        'encode-gzip',
         'encode-lzma',
         'encode-lzo',
         'encode-zstd',

@@ -7,6 +7,7 @@
 #include "codec/lzma-stream.h"
 #include "encode/content-kind.h"
 #include "encode/encoder.h"
+#include "encode/gzip/huffman.h"
 #include "encode/lzma/bcj-choice.h"
 #include "format/format.h"
 #include "test.h"
@@ -197,6 +198,53 @@ TEST(our_parsers_against_the_libraries_decoders) {
         FOR_EACH_CODEC (id)
                 if (has_parser(id))
                         check_parser(id);
+}
+
+/* The parser takes only blocks with common words, so each mixture is given a run of zeros somewhere. */
+TEST(gzip_parser_against_the_librarys_decoder) {
+        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+        uint64_t seed = 9, n_blocks = 300;
+
+        if (!HAVE_LIBDEFLATE || !codec_is_built_in(CODEC_GZIP))
+                skip();
+
+        assert_int_equal(encoder_new(&CODEC_SETTINGS(CODEC_GZIP, BLOCK_SIZE_MAX), &encoder, NULL), 0);
+        for (size_t i = 0; i < n_blocks; i++) {
+                size_t size = i < 3 ? BLOCK_SIZE_MAX : 4096 + random_scale(&seed, 17),
+                       n_zeros = size * 2 / 5;
+
+                if (i % 20 == 0)
+                        fill_noise(input, size, &seed);
+                else
+                        fill_mixture(size, &seed);
+                memset(input + test_random(&seed) % (size - n_zeros), 0, n_zeros);
+                assert_expands(CODEC_GZIP, encoder_compress(encoder, BLOCK_DATA, input, size, packed), size);
+        }
+        assert_int_equal(encoder_parser_counts(encoder).n_blocks, n_blocks);
+        assert_int_equal(encoder_parser_counts(encoder).n_fallbacks, 0);
+}
+
+/* Counts that double give the deepest tree. */
+TEST(huffman_codes_are_complete_within_their_limit) {
+#if HAVE_LIBDEFLATE
+        for (unsigned length_max = 7; length_max <= HUFFMAN_LENGTH_MAX; length_max++)
+                for (size_t n_used = 0; n_used <= 22; n_used++) {
+                        uint32_t counts[30] = {}, room = 0;
+                        uint8_t lengths[30];
+
+                        for (size_t i = 0; i < n_used; i++)
+                                counts[i] = 1U << i;
+                        huffman_lengths(counts, 30, length_max, lengths);
+
+                        for (size_t i = 0; i < 30; i++) {
+                                assert_in_range(lengths[i], counts[i] > 0, length_max);
+                                room += lengths[i] > 0 ? 1U << (length_max - lengths[i]) : 0;
+                        }
+                        assert_int_equal(room, 1U << length_max);
+                }
+#else
+        skip();
+#endif
 }
 
 /* Text, then machine code and its tables from this program, then noise. */
@@ -527,6 +575,8 @@ TEST_MAIN(cmocka_unit_test(presets_and_levels_order_the_sizes),
           cmocka_unit_test(what_does_not_shrink_is_stored),
           cmocka_unit_test(earlier_blocks_leave_no_trace),
           cmocka_unit_test(our_parsers_against_the_libraries_decoders),
+          cmocka_unit_test(gzip_parser_against_the_librarys_decoder),
+          cmocka_unit_test(huffman_codes_are_complete_within_their_limit),
           cmocka_unit_test(our_parsers_never_fall_back_on_ordinary_data),
           cmocka_unit_test(damage_is_refused_or_stays_in_bounds),
           cmocka_unit_test(bad_settings_are_named),

@@ -6,6 +6,7 @@
 
 #include "encode/backend.h"
 #include "encode/content-kind.h"
+#include "encode/gzip/effort.h"
 
 #define LEVEL_OPTIMAL 10 /* from here on the library parses optimally, as slowly as zlib searches */
 
@@ -15,20 +16,12 @@ typedef struct GzipEncoder {
 } GzipEncoder;
 
 /* By default, the lowest level that is as small as zlib's level 9, which mksquashfs uses, on average for
- * that kind of data. */
+ * that kind of data. The blocks on which it is far larger go to lazy.c. */
 static int level_of(const CodecSettings *settings, ContentKind kind) {
         /* The level is then zlib's, and libdeflate's of the same number compresses some data less. */
         if (has_level(settings) && settings->inexact_level)
                 return MIN(settings->level + 1, LIBDEFLATE_LEVEL_MAX);
         return choose_level(settings, 1, kind == CONTENT_TEXT ? 6 : 5, LIBDEFLATE_LEVEL_MAX);
-}
-
-/* The lowest level that was as small as zlib's 9 on each kind of data, and not only on average. Short blocks
- * vary the most and take little of the time, so they get a high one. */
-static int compat_level(const CodecSettings *settings, const uint8_t *input, size_t size) {
-        if (size <= MIN(settings->block_size / 2, KIB(64)) || content_has_small_alphabet(input, size))
-                return LEVEL_OPTIMAL;
-        return content_kind(input, size) == CONTENT_TEXT ? 9 : 8;
 }
 
 static uint64_t memory(const CodecSettings *settings) {
@@ -57,8 +50,8 @@ static void destroy_encoder(void *state) {
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         GzipEncoder *encoder = state;
-        int level = uses_compat_levels(encoder->settings)
-                            ? compat_level(encoder->settings, input, size)
+        int level = gzip_favours_size(encoder->settings, size)
+                            ? LEVEL_OPTIMAL
                             : level_of(encoder->settings, content_kind(input, size));
 
         if (!encoder->by_level[level])

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* Writes tokens as deflate's blocks. They are called *sections* here, as a SquashFS block holds several. */
+
+#include "encode/gzip/symbols.h"
+
+#define DEFLATE_WRITER_SLACK 8 /* whole words are stored, so this much past `end` must be writable */
+
+typedef struct DeflateWriter {
+        uint8_t *next, *end;
+        uint64_t bits; /* not yet passed by `next`; fewer than 8 between calls */
+        unsigned n_bits;
+} DeflateWriter;
+
+typedef struct DeflateSection {
+        const uint8_t *bytes; /* what the tokens stand for */
+        size_t size;
+        const DeflateToken *tokens;
+        size_t n_tokens;
+        DeflateCounts counts; /* of the tokens' symbols */
+} DeflateSection;
+
+/* Takes the shortest of the three forms: stored, fixed codes or its own codes. After the last section,
+ * `next` is the end of the stream. Returns false, having written nothing, if the section does not fit. */
+bool deflate_write_section(DeflateWriter *writer, const DeflateSection *section, bool is_last);
