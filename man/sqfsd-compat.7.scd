@@ -55,10 +55,7 @@ block records the level that was asked for, as the original writes it.
 :  16 to 22; from 19 with blocks over 256K
 :  *--preset high*
 |  xz, lzma
-:  6 to 9
-:  *--preset compat*
-|  xz, lzma
-:  any, with *-Xe*
+:  6 to 9, or any with *-Xe*, with blocks up to 256K
 :  *--preset high*
 |  lzo
 :  8 and 9

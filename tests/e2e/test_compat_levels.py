@@ -105,6 +105,18 @@ def test_long_blocks_of_text_go_to_libzstd():
     assert options_and_data(pack(OURS, flags)) == options_and_data(pack(ORIGINAL, flags))
 
 
+@pytest.mark.parametrize(
+    "flags, by_library",
+    [("-Xpreset 5", True), ("-Xpreset 6", False), ("-Xpreset 0 -Xe", False), ("-Xpreset 9 -b 512K", True)],
+)
+def test_who_compresses_an_xz_level(flags, by_library, monkeypatch):
+    _, data = options_and_data(pack(OURS, f"-comp xz {flags}"))
+    monkeypatch.setenv("SQFSD_EXACT_LEVELS", "1")
+    _, exact = options_and_data(pack(OURS, f"-comp xz {flags}"))
+    assert len(data) <= len(exact)
+    assert (data == exact) == by_library
+
+
 def test_bad_values_are_refused(monkeypatch):
     result = run(OURS, "tree", "image", "-comp", "zstd", "-Xcompression-level", 23, status=1)
     assert b"zstd has no level 23" in result.stderr

@@ -11,8 +11,9 @@
 #include "codec/settings.h"
 #include "compat/effort.h"
 
-#define XZ_LEVEL_USUAL 6      /* the higher ones differ only in a dictionary that no block fills */
-#define ZSTD_LEVEL_SLOWEST 19 /* and above; in long blocks only these take more time than our parser */
+#define XZ_SHORT_BLOCK_MAX KIB(256) /* in longer ones liblzma is as fast as we are, and as small */
+#define XZ_LEVEL_USUAL 6            /* the higher ones differ only in a dictionary that no block fills */
+#define ZSTD_LEVEL_SLOWEST 19       /* and above; in long blocks only these take more time than our parser */
 
 static bool uses_codec(const Options *options, const char *name) {
         return strcmp(options->compressor, name) == 0;
@@ -26,6 +27,12 @@ static const char *preset_for_zstd(const Options *options) {
         return options->level >= (long_blocks ? ZSTD_LEVEL_SLOWEST : ZSTD_LEVEL_IMPLIED + 1) ? "high" : NULL;
 }
 
+static const char *preset_for_xz(const Options *options) {
+        if (options->block_size > (int64_t) XZ_SHORT_BLOCK_MAX)
+                return NULL;
+        return options->extreme || options->level >= XZ_LEVEL_USUAL ? "high" : NULL;
+}
+
 /* The preset that stands in for the level, or NULL if the library is the faster way. */
 static const char *preset_for_level(const Options *options) {
         if (uses_codec(options, "zstd"))
@@ -33,7 +40,7 @@ static const char *preset_for_level(const Options *options) {
         if (uses_codec(options, "lzo"))
                 return options->level >= LZO_LEVEL_IMPLIED ? "compat" : NULL;
         if (uses_codec(options, "xz") || uses_codec(options, "lzma"))
-                return options->extreme ? "high" : options->level >= XZ_LEVEL_USUAL ? "compat" : NULL;
+                return preset_for_xz(options);
         return NULL;
 }
 
