@@ -59,7 +59,7 @@ block records the level that was asked for, as the original writes it.
 :  *--preset high*
 |  lzo
 :  8 and 9
-:  *--preset compat*
+:  *--preset high*
 |  gzip
 :  9
 :  *--preset compat*

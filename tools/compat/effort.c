@@ -38,7 +38,7 @@ static const char *preset_for_level(const Options *options) {
         if (uses_codec(options, "zstd"))
                 return preset_for_zstd(options);
         if (uses_codec(options, "lzo"))
-                return options->level >= LZO_LEVEL_IMPLIED ? "compat" : NULL;
+                return options->level >= LZO_LEVEL_IMPLIED ? "high" : NULL;
         if (uses_codec(options, "xz") || uses_codec(options, "lzma"))
                 return preset_for_xz(options);
         return NULL;
