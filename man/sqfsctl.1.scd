@@ -334,7 +334,7 @@ hands every block to the codec's library at exactly that level.
 
 The default wins on a whole root. It loses up to a few percent on some of its
 parts, and with xz 40% on the output of *seq*(1). *compat*, which the front ends
-use, adds effort to win on those too: level 10 for gzip's short blocks, HC for lz4's tables,
+use, adds effort to win on those too: level 10 for gzip's blocks of up to 8K, HC for lz4's tables,
 and longer searches in sqfsd's own parsers. Except with gzip, the library takes text of few different
 characters, and also tries each block that shrinks to a tenth, so on such data
 *compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.

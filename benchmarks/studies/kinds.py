@@ -3,7 +3,7 @@
 
 from .. import data_kinds
 from ..bench import Bench, remove
-from ..process import Unavailable
+from ..process import Unavailable, Word
 from ..results import Result
 from ..tools import OURS, Settings, squashfs_tools_flags
 from ..trees import Tree
@@ -17,7 +17,13 @@ HEADER = ["Kind", "Codec", "Original's bytes", "Default: size", "Speed", "Front 
 def compare(bench: Bench, kind: str, tree: Tree, codec: str) -> list[str]:
     """Without padding, which would hide the differences between images of a few kilobytes."""
     image, case = bench.scratch / "image.sqfs", f"{kind}, {codec}"
-    words = [tree.directory, image, "-noappend", "-nopad", *squashfs_tools_flags(Settings(codec))]
+    words: list[Word] = [
+        tree.directory,
+        image,
+        "-noappend",
+        "-nopad",
+        *squashfs_tools_flags(Settings(codec)),
+    ]
     ours = {
         "default": bench.tools.pack(OURS, tree, "directory", Settings(codec, flags=("--no-pad",)), image),
         "front end": bench.tools.front_end(ORIGINAL, *words),

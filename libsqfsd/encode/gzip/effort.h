@@ -6,5 +6,5 @@
 /* With compat, short blocks such as the tables' get libdeflate's optimal parser. They take little of a
  * large image's time, and keep a small image from outgrowing mksquashfs's by chance. */
 static inline bool gzip_favours_size(const CodecSettings *settings, size_t size) {
-        return uses_compat_levels(settings) && size <= MIN(settings->block_size / 2, KIB(64));
+        return uses_compat_levels(settings) && size <= MIN(settings->block_size / 2, METADATA_SIZE);
 }

@@ -33,6 +33,7 @@
 #define CROWDED_DIGITS 3 /* for text of few different characters, unless it is as random as digests */
 #define CROWDED_TEXT 16
 #define CROWDED_BINARY 30 /* higher, as we are slower than libdeflate where literals are many */
+#define CROWDED_BINARY_COMPAT 22
 #define VERY_CROWDED 90
 #define EFFORT 10
 #define EFFORT_COMPAT 20
@@ -234,7 +235,7 @@ static bool takes_block(const CodecSettings *settings, const uint8_t *input, siz
 
         unsigned share = content_common_words(input, size);
         if (content_kind(input, size) != CONTENT_TEXT)
-                return share >= CROWDED_BINARY;
+                return share >= (uses_compat_levels(settings) ? CROWDED_BINARY_COMPAT : CROWDED_BINARY);
         return share >= (content_has_small_alphabet(input, size) ? CROWDED_DIGITS : CROWDED_TEXT);
 }
 
