@@ -27,10 +27,13 @@ def tree(tmp_path_factory):
     )
     (tree / "code").write_bytes(code)
     (tree / "run").write_bytes(b"a" * (1 << 20))
+    # gzip's parser takes only blocks in which a few strings are very common.
+    (tree / "bitmap").write_bytes(bytes(chance.choices(b"\0\1\2\x80", [200, 1, 1, 1], k=300_000)))
+    (tree / "bits").write_bytes(bytes(chance.choices(b"01", k=100_000)))
     return tree
 
 
-@pytest.mark.parametrize("codec", ["zstd", "xz", "xz --bcj x86", "lzo"])
+@pytest.mark.parametrize("codec", ["zstd", "gzip", "xz", "xz --bcj x86", "lzo"])
 @pytest.mark.parametrize("flags", ["-b 4K", "-b 1M", "-b 64K --preset small"])
 def test_the_kernel_reads_what_our_parsers_write(tree, tmp_path, codec, flags):
     image = tmp_path / "image"

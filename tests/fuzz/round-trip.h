@@ -4,6 +4,10 @@
 /* Compresses a block with one of our parsers, and has the library expand it. The input is eight bytes of
  * settings, and then a script for the block. */
 
+#if HAVE_GZIP
+#include <zlib.h>
+#endif
+
 #include "block-script.h"
 #include "codec/bcj.h"
 #include "codec/settings.h"
@@ -46,8 +50,12 @@ static CodecSettings read_settings(BlockScript *script, CodecId id) {
 }
 
 /* The buffers are exact, so that a sanitizer sees any step outside them. */
-static void
-check_block(Encoder *encoder, Decoder *decoder, BlockKind kind, const uint8_t *block, size_t size) {
+static void check_block(_unused_ CodecId id,
+                        Encoder *encoder,
+                        Decoder *decoder,
+                        BlockKind kind,
+                        const uint8_t *block,
+                        size_t size) {
         _cleanup_free_ uint8_t *input = malloc(size), *packed = malloc(size), *expanded = malloc(size);
 
         fuzz_require(input && packed && expanded);
@@ -60,6 +68,12 @@ check_block(Encoder *encoder, Decoder *decoder, BlockKind kind, const uint8_t *b
 
         fuzz_require(decoder_expand_by_library(decoder, packed, length, expanded, size) == (int) size);
         fuzz_require(memcmp(expanded, block, size) == 0);
+
+#if HAVE_GZIP
+        /* Linux uses zlib, which refuses some codes that libdeflate takes. */
+        if (id == CODEC_GZIP)
+                fuzz_require(uncompress(expanded, &(uLongf){ size }, packed, length) == Z_OK);
+#endif
 }
 
 static void round_trip(CodecId id, const uint8_t *data, size_t size) {
@@ -75,9 +89,9 @@ static void round_trip(CodecId id, const uint8_t *data, size_t size) {
 
         fuzz_require(encoder_new(&settings, &encoder, NULL) == 0 &&
                      decoder_new(settings.id, &decoder, NULL) == 0);
-        check_block(encoder, decoder, BLOCK_DATA, block, n);
+        check_block(id, encoder, decoder, BLOCK_DATA, block, n);
 
         /* The second block meets whatever the first has left in the encoder. */
         size_t tail = MIN(n / 8 + 1, (size_t) METADATA_SIZE);
-        check_block(encoder, decoder, BLOCK_METADATA, block + n - tail, tail);
+        check_block(id, encoder, decoder, BLOCK_METADATA, block + n - tail, tail);
 }
