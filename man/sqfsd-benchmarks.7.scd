@@ -18,7 +18,7 @@ by up to 15% between runs, so take smaller differences as ties.
 ## Packing
 
 *./dev bench pack*, against tar2sqfs 1.2.0, which reads the tar. Times are in
-seconds and sizes in MB.
+seconds and sizes in MB. Times compare only within a row.
 
 [[ *Codec*
 :] *tar2sqfs*
@@ -27,11 +27,11 @@ seconds and sizes in MB.
 :] *Their size*
 :] *Our size*
 |  gzip
-:  30.2
-:  3.78 (8.0x)
-:  4.05 (7.4x)
+:  24.9
+:  2.87 (8.7x)
+:  2.90 (8.6x)
 :  133.0
-:  132.2
+:  131.6
 |  zstd
 :  34.8
 :  11.8 (3.0x)
@@ -116,38 +116,55 @@ squashfuse 0.6.1 and 2.20 s through its squashfuse\_ll.
 
 ## The mksquashfs front end
 
-*./dev bench callers --sample 20*, as medians of 3 runs: 17 command lines of build
-systems on a twentieth of the tree, against mksquashfs 4.7.5.
+*./dev bench callers --sample 20 --iterations 1*: 21 command lines of build systems
+on a twentieth of the tree, against mksquashfs 4.7.5.
 
 [[ *Flags*
 :] *Speed*
 :] *Size*
-|  gzip
-:  2.6x
-:  -1.6%
+|  gzip, also at level 9
+:  6.0x to 6.4x
+:  -1.2%
 |  zstd
-:  1.7x to 1.8x
+:  1.5x to 1.8x
 :  -1.6%
+|  zstd at level 19 or 22
+:  2.6x to 2.9x
+:  -1.0%
+|  The same with *-b 1M*
+:  1.5x
+:  -0.8%
 |  xz, with blocks of 16K to 1M
-:  1.15x to 1.6x
+:  1.15x to 1.7x
 :  -0.3% to -0.5%
 |  xz with two branch filters
 :  4.3x
 :  -0.2%
+|  OpenWrt's *-Xpreset 9 -Xe*, against liblzma
+:  1.1x
+:  -0.3%
 |  lzo with *-noD*
-:  2.6x
+:  2.3x
 :  -0.1%
+|  lzo at level 9
+:  4.1x
+:  -1.2%
 |  lz4
 :  1.5x
 :  -0.1%
 |  No compression
-:  2.0x
+:  1.9x
 :  0.0%
 |  lz4 with *-Xhc*
-:  1.0x
+:  0.9x
 :  0.0%
 
 In the last row the flags leave all the work to the same library.
+
+## Firmware
+
+*./dev bench firmware*. Replacing one file in six routers' firmware files of 2.4 to 4.1 MB
+takes 0.06 to 0.16 s. The slowest has blocks of 1 MiB, one of which is compressed again.
 
 ## Other studies
 
