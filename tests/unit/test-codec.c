@@ -39,6 +39,7 @@ static void fill_mixture(size_t size, uint64_t *seed) {
         for (size_t at = 0; at < size;) {
                 for (size_t n = random_scale(seed, noise_bits) - (at > 0); n > 0 && at < size; n--)
                         input[at++] = test_random(seed) & alphabet;
+                assert(at > 0);
                 if (test_random(seed) % 4 != 0)
                         distance = 1 + (random_scale(seed, 20) - 1) % at;
                 for (size_t n = random_scale(seed, copy_bits); n > 0 && at < size; n--, at++)
