@@ -10,6 +10,8 @@ import pytest
 
 from support.programs import BUILD, run, sqfsctl
 
+pytestmark = pytest.mark.slow
+
 OURS = BUILD / "tools/compat/mksquashfs"
 ORIGINAL = "/usr/bin/mksquashfs"
 SUPERBLOCK_SIZE = 96
