@@ -3,7 +3,8 @@
 
 #include "encode/match-finder.h"
 
-#define PADDING 32 /* more than a word, read at any position that a parser may look at */
+#define PADDING 32        /* more than a word, read at any position that a parser may look at */
+#define RUN_SCAN_MAX 2048 /* tuned; a longer run is crossed in several steps */
 
 /* About one hash for each position. */
 static unsigned hash_bits(size_t size) {
@@ -65,4 +66,48 @@ void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size) {
         link_positions(finder, size, 3, MIN(bits, 16U), finder->links3);
         link_positions(finder, size, 8, bits, finder->links8);
         link_positions(finder, size, 4, bits, finder->links4);
+}
+
+/* How many bytes before `at` equal those one period later. */
+static int32_t run_before(const uint8_t *at, int32_t period, int32_t limit) {
+        int32_t length = 0;
+
+        while (length + 8 <= limit && peek_le64(at - length - 8) == peek_le64(at - length - 8 + period))
+                length += 8;
+        while (length < limit && at[-length - 1] == at[-length - 1 + period])
+                length++;
+        return length;
+}
+
+RunCandidates match_finder_cross_run(const MatchFinder *finder,
+                                     int32_t position,
+                                     uint32_t limit,
+                                     int32_t end,
+                                     int32_t candidate,
+                                     int32_t period) {
+        const uint8_t *here = finder->data + position, *there = finder->data + candidate;
+        int32_t room = candidate - MAX(position - (int32_t) finder->window, 0);
+        int32_t reach = MIN(limit, (uint32_t) RUN_SCAN_MAX), last = end - period;
+
+        if (MAX(end, period) >= reach)
+                return (RunCandidates){ candidate, candidate };
+
+        /* Where the two runs start, counted from `there` and from `here`. */
+        int32_t start = last - run_before(there + last, period, MIN(room + last, RUN_SCAN_MAX));
+        int32_t own_start = last > 0 ? last - run_before(here + last, period, last) : 0;
+
+        /* If the wanted bytes have others before their run, the two runs must start together. Else they
+         * should end together, as far as the earlier one is long enough. */
+        int32_t back = own_start - start;
+        if (own_start == 0) {
+                int32_t own_end = period + common_length(here, here + period, reach - period);
+                int32_t run_end = end + common_length(there + last, there + end, reach - end);
+
+                back = MIN(back, own_end - run_end + period - 1);
+        }
+
+        return (RunCandidates){
+                .best = candidate - CLAMP(back, 0, room) / period * period,
+                .first = candidate - MAX(end - 8 - start, 0) / period * period,
+        };
 }

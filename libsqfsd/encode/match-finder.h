@@ -16,6 +16,10 @@
  * *ends* with that byte, here bytes 3 to 10, and steps back by 3 to where the match would start. The chain
  * of the first word would hold every candidate that is merely as good; this one holds few of them.
  *
+ * A *run* is a stretch that repeats with a short *period*, like pixels of one colour. It puts a candidate on
+ * the chain for each period, and these would use up the search. So before a short step along a chain, the
+ * search measures the run, tries only the candidate that lines up best, and goes on from the run's start.
+ *
  * Invariants:
  *  - Links lead strictly backwards, and a negative one ends the chain.
  *  - Equal hashes prove nothing. Every match that is returned has been compared, and lies within the window.
@@ -27,6 +31,10 @@
 
 #define MATCH_LENGTH_MIN 3 /* zstd's shortest; for 2 bytes see match_finder_pair() */
 #define MATCHES_MAX 16     /* from one search; tuned */
+
+/* Tuned. Runs are crossed once a match is this long, which must be 7 or more, and up to this period. */
+#define RUN_KNOWN_MIN 16
+#define RUN_PERIOD_MAX 32
 
 typedef struct Match {
         uint32_t length, distance;
@@ -65,8 +73,22 @@ static inline uint32_t match_finder_pair(const MatchFinder *finder, int32_t posi
         return position - candidate;
 }
 
-/* Lists matches longer than `known` and no longer than `limit`, each longer and further off than the last.
- * So each is the nearest match for the lengths that the one before it does not reach. `depth` bounds the
+/* Of the candidates that lie in one run. */
+typedef struct RunCandidates {
+        int32_t best, first;
+} RunCandidates;
+
+/* For match_finder_search(): `candidate` is on the chain of the 8 bytes before `end`, counted from a
+ * match's start, and the next one is `period` before it. Both are in the window, and so is the best. */
+RunCandidates match_finder_cross_run(const MatchFinder *finder,
+                                     int32_t position,
+                                     uint32_t limit,
+                                     int32_t end,
+                                     int32_t candidate,
+                                     int32_t period);
+
+/* Lists matches longer than `known` and no longer than `limit`, each longer than the last. Outside runs,
+ * each is the nearest match for the lengths that the one before it does not reach. `depth` bounds the
  * candidates of the whole search. */
 static inline size_t match_finder_search(const MatchFinder *finder,
                                          int32_t position,
@@ -92,13 +114,24 @@ static inline size_t match_finder_search(const MatchFinder *finder,
         /* `shift` is where the word that ends with byte `known` starts. */
         while (known < limit && n < MATCHES_MAX) {
                 const int32_t *links = known >= 7 ? finder->links8 + known - 7 : finder->links4 + known - 3;
-                int32_t shift = known >= 7 ? known - 7 : known - 3, candidate = position;
+                int32_t shift = known >= 7 ? known - 7 : known - 3, candidate;
+                int32_t from = position;
                 uint32_t length;
 
                 do {
-                        candidate = links[candidate] - shift;
+                        candidate = links[from] - shift;
                         if (candidate < lowest || depth-- == 0)
                                 return n;
+
+                        int32_t next = links[candidate] - shift;
+                        from = candidate;
+                        if (known >= RUN_KNOWN_MIN && candidate - next <= RUN_PERIOD_MAX && next >= lowest) {
+                                RunCandidates run = match_finder_cross_run(
+                                        finder, position, limit, known + 1, candidate, candidate - next);
+
+                                candidate = run.best;
+                                from = run.first;
+                        }
                         length = common_length(here, finder->data + candidate, limit);
                 } while (length <= known);
 
