@@ -20,7 +20,8 @@
  * for now, and the cheapest if the run goes on until its header has two bytes.
  *
  * Invariants:
- *  - `run_starts` is set only where a search was made. Edges start nowhere else.
+ *  - `run_starts` is set only where a search was made, and along a very long match. Edges start nowhere
+ * else.
  *  - An M1 edge is valid only after the run that it was priced with. The way back goes through `run_starts`,
  *    and so gives it that very run. */
 
@@ -186,6 +187,17 @@ static inline LiteralRun run_extend(LiteralRun run, bool restart, int32_t at, in
         return (LiteralRun){ restart ? at : run.start, (restart ? by_match : run.cost) + BYTE };
 }
 
+/* In pieces that fit an edge, which write_stream() joins again. */
+static void take_long_match(OptimalLzo *encoder, int32_t at, int32_t cost, Match match) {
+        for (int32_t end = at + match.length; at < end;) {
+                int32_t piece = MIN(end - at, EDGE_LENGTH_MAX);
+
+                at += piece;
+                encoder->edges[at] = PATH_EDGE(cost, piece, match.distance);
+                encoder->run_starts[at] = at;
+        }
+}
+
 /* Fills `edges` and `run_starts`. Returns where the last run of literals starts. */
 static int32_t parse(OptimalLzo *encoder, int32_t size) {
         PathEdge *edges = encoder->edges;
@@ -205,15 +217,14 @@ static int32_t parse(OptimalLzo *encoder, int32_t size) {
                         return from;
 
                 if (edge_cost(edges[at + 1]) > cost + encoder->effort.skip_margin) {
-                        Match longest =
-                                relax_matches(encoder, at, cost, at - from, MIN(size - at, EDGE_LENGTH_MAX));
+                        Match longest = relax_matches(encoder, at, cost, at - from, size - at);
 
                         encoder->run_starts[at] = from;
 
                         /* Every path now goes through this match, so its price does not matter. */
                         if (longest.length > NICE_LENGTH) {
+                                take_long_match(encoder, at, cost, longest);
                                 at += longest.length - 1;
-                                edges[at + 1] = PATH_EDGE(cost, longest.length, longest.distance);
                                 run.cost = long_run.cost = COST_UNREACHED;
                                 continue;
                         }
