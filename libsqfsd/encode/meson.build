@@ -23,6 +23,7 @@ foreach feature, sources : {
                 'lzma/optimal.c',
                 'lzma/parse.c',
                 'lzma/price.c',
+                'lzma/stride.c',
                 'lzma/xz-header.c',
         ),
         'LZO': files('lzo/library.c', 'lzo/optimal.c'),

@@ -15,6 +15,8 @@
  * repeats are tried from both. New distances, which cost nearly the same from either, are searched once and
  * tried from the cheaper. Here "match" takes in repeats, short ones too.
  *
+ * Data that counts up is left to stride.c, which is asked between segments now and then.
+ *
  * Invariants:
  *  - A segment starts at the coder's position and with the coder's history. `at`, the indexes of `edges` and
  *    `nodes`, and costs count from there.
@@ -25,6 +27,7 @@
  *    here can cost bytes, but cannot make a block wrong. */
 
 #include "encode/lzma/parse.h"
+#include "encode/lzma/stride.h"
 
 /* All of these are tuned. */
 #define SEGMENT_MIN 128
@@ -32,6 +35,7 @@
 #define PAIR_WINDOW 256       /* further off, two literals are cheaper than a match of two bytes */
 #define NODE_MARGIN (6 * BIT) /* the dearer node of a position is followed only if it is this close */
 #define PRICE_UPDATE_BYTES 96 /* of output, between updates of the tables of prices */
+#define STRIDE_INTERVAL 4096U /* the most input between two looks for a stride */
 
 /* Also tuned. A price leaves out that the symbol moves the model, which can make later symbols dearer. These
  * are added for that: to matches of one or two bytes, and to repeats. */
@@ -324,10 +328,17 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
 void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort) {
         LzmaCoder *coder = &parser->coder;
         const uint8_t *due = NULL;
+        uint32_t stride_due = SEGMENT_MIN;
 
         parser->effort = effort;
         edges_clear(parser->edges, ELEMENTSOF(parser->edges));
         while (coder->position < size && !coder->overflowed) {
+                if (coder->position >= stride_due) {
+                        if (lzma_write_stride(coder, &parser->finder, size))
+                                continue;
+                        stride_due = coder->position + MIN(coder->position, STRIDE_INTERVAL);
+                }
+
                 /* The model moves with the symbols written, so updates are timed by the output and not by
                  * the input. */
                 if (!due || coder->range.next >= due) {
