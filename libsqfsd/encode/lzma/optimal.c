@@ -78,9 +78,10 @@ static int apply_filter(OptimalLzma *encoder, Bcj filter, const uint8_t *input, 
         return r == LZMA_STREAM_END ? 0 : r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
 }
 
-/* Samples the nearest matches, and gives the percentage whose distance is a multiple of four. That is 25 in
- * text and most code, and 100 in a table of words. The step is odd, so that it meets every alignment. */
-static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
+/* Samples the nearest matches, and gives the percentage whose distance is a multiple of `width`. For four,
+ * that is 25 in text and most code, and 100 in a table of words. The step is odd, so that it meets every
+ * alignment. */
+static unsigned measure_alignment(const MatchFinder *finder, size_t size, unsigned width) {
         unsigned n = 0, n_aligned = 0;
 
         for (size_t i = 0; i < size; i += ALIGNMENT_SAMPLE_STEP) {
@@ -89,7 +90,7 @@ static unsigned measure_alignment(const MatchFinder *finder, size_t size) {
                 if (earlier >= 0 && i - earlier > 1 &&
                     peek_le16(finder->data + i) == peek_le16(finder->data + earlier)) {
                         n++;
-                        n_aligned += (i - earlier) % 4 == 0;
+                        n_aligned += (i - earlier) % width == 0;
                 }
         }
         return n == 0 ? 0 : 100 * n_aligned / n;
@@ -113,13 +114,19 @@ static const LzmaProperties *list_properties(CodecPreset preset, const MatchFind
         static const LzmaProperties for_words[CANDIDATES_MAX] = {
                 { 1, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 0, 4, 4 }
         };
+        static const LzmaProperties for_half_words[CANDIDATES_MAX] = {
+                { 2, 1, 1 }, { 3, 0, 2 }, { 0, 1, 1 }, { 0, 2, 2 }
+        };
         static const LzmaProperties for_short_blocks[CANDIDATES_MAX] = {
                 { 1, 0, 0 }, { 3, 0, 0 }, { 0, 0, 0 }, { 2, 1, 1 }
         };
-        unsigned alignment = measure_alignment(finder, size);
+        unsigned alignment = measure_alignment(finder, size, 4);
 
         if (alignment > 70)
                 return for_words;
+        /* Among even distances, every other one is a multiple of four. */
+        if (alignment > 40 && alignment < 60 && measure_alignment(finder, size, 2) > 85)
+                return for_half_words;
         return is_short(preset, size) ? for_short_blocks : alignment <= 31 ? for_bytes : for_mixtures;
 }
 
