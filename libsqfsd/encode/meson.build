@@ -5,6 +5,7 @@ engine_sources += files(
         'encoder.c',
         'framed.c',
         'match-finder.c',
+        'noise.c',
 )
 
 foreach feature, sources : {

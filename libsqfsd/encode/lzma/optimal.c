@@ -15,6 +15,9 @@
 #define ALIGNMENT_SAMPLE_STEP 13
 #define LONG_BLOCK_SIZE KIB(128)
 
+/* A literal is nine decisions, of which even a certain one has a price. With two letters, matches win. */
+#define NOISE_ENTROPY_MIN (3 * BIT / 2)
+
 typedef struct OptimalLzma {
         const CodecSettings *settings;
         LzmaParser parser;
@@ -161,7 +164,7 @@ write_stream(OptimalLzma *encoder, LzmaProperties properties, ParseEffort effort
                          encoder->frame + header_size(encoder->settings), size);
         if (encoder->settings->no_end_marker)
                 parser->coder.end_marker = false;
-        lzma_parse(parser, size, effort);
+        lzma_parse(parser, size, effort_for_noise(effort, &parser->finder, size, NOISE_ENTROPY_MIN));
         return lzma_coder_finish(&parser->coder);
 }
 

@@ -170,13 +170,14 @@ static inline Match relax_new_matches(const LzmaParser *parser, LzmaCursor *curs
         PathEdge base = UINT64_MAX;
         Match matches[MATCHES_MAX + 1];
         size_t n = 0;
+        uint32_t known = MAX(longest.length, parser->effort.chance_length);
 
-        if (longest.length < LZMA_LENGTH_MIN && cursor->limit >= LZMA_LENGTH_MIN) {
+        if (known < LZMA_LENGTH_MIN && cursor->limit >= LZMA_LENGTH_MIN) {
                 matches[0] = (Match){ LZMA_LENGTH_MIN,
                                       match_finder_pair(&parser->finder, cursor->position, PAIR_WINDOW) };
                 n = matches[0].distance != 0;
         }
-        n += match_finder_search(&parser->finder, cursor->position, longest.length, cursor->limit,
+        n += match_finder_search(&parser->finder, cursor->position, known, cursor->limit,
                                  parser->effort.depth, matches + n);
         if (n == 0)
                 return longest;

@@ -65,6 +65,9 @@
 /* Tuned. Of two paths that are nearly as short, the one with fewer matches is faster to expand. */
 #define SEQUENCE_PENALTY (BIT / 2)
 
+/* Tuned. No literal takes less than a bit, so matches win where a letter is worth much less. */
+#define NOISE_ENTROPY_MIN (15 * BIT / 16)
+
 /* Only saves time: the price of a longer run is worked out when it is needed. */
 #define LITERAL_LENGTHS_TABLED 64
 
@@ -184,14 +187,16 @@ static void update_prices(ZstdParser *parser) {
 }
 
 /* A first guess, in which every number is tuned: literals are like the block's opening bytes, short lengths
- * are likelier than long ones, and repeats are likelier than other offsets. */
+ * are likelier than long ones, and repeats are likelier than other offsets. Only in noise can the
+ * opening bytes be trusted in full, as elsewhere matches take the commonest. */
 static void guess_statistics(ZstdParser *parser, size_t size) {
         uint32_t *counts = parser->statistics.counts;
 
         parser->statistics = (ZstdHistogram){};
         histogram_add_literals(&parser->statistics, parser->finder.data, MIN(size, 2048U), 2);
         for (unsigned i = SYMBOLS_LITERAL; i < SYMBOLS_LITERAL_LENGTH; i++)
-                counts[i] = MIN(counts[i], 200U) + 4;
+                counts[i] = parser->effort.chance_length > 0 ? counts[i] * COUNT_WEIGHT
+                                                             : MIN(counts[i], 200U) + 4;
         for (unsigned i = SYMBOLS_LITERAL_LENGTH; i < SYMBOLS_MATCH_LENGTH; i++)
                 counts[i] = 24 * COUNT_WEIGHT / (i - SYMBOLS_LITERAL_LENGTH + 1);
         for (unsigned i = SYMBOLS_MATCH_LENGTH; i < SYMBOLS_OFFSET; i++)
@@ -321,7 +326,8 @@ static inline Match relax_matches(const ZstdParser *parser,
                 }
         }
 
-        size_t n = match_finder_search(&parser->finder, position, longest.length, limit,
+        size_t n = match_finder_search(&parser->finder, position,
+                                       MAX(longest.length, parser->effort.chance_length), limit,
                                        parser->effort.depth, matches);
         for (size_t i = 0; i < n; i++) {
                 relax_match(prices, edges, cost, high_bit(matches[i].distance + 3), longest.length + 1,
@@ -415,8 +421,8 @@ size_t zstd_parse(ZstdParser *parser,
                   size_t size,
                   ParseEffort effort,
                   const ZSTD_Sequence **ret) {
-        parser->effort = effort;
         match_finder_load(&parser->finder, block, size);
+        parser->effort = effort_for_noise(effort, &parser->finder, size, NOISE_ENTROPY_MIN);
         guess_statistics(parser, size);
         edges_clear(parser->edges, ELEMENTSOF(parser->edges));
         parser->open = (SequenceStart){ .repeats = { 1, 4, 8 } }; /* the format's */
