@@ -270,6 +270,12 @@ A sample of 1024 positions finds those blocks, and they go to a lazy parser of
 sqfsd's own, which follows the chain of a rarer part of the match. It is about a fifth
 slower than libdeflate on machine code, and so does not take every block.
 
+Three kinds of data mislead such a parser, and are recognised by their bytes. Runs
+of a short pattern fill the hash chains, so a search tries one candidate in each run.
+In random text of a few letters, the matches that arise by chance are ignored. And
+for xz, numbers that count up are copied from far back, where the digit that differs
+stays the same for long.
+
 How hard to search, xz's literal model (lc, lp and pb) and its BCJ filter, which
 makes the call targets in machine code absolute, are chosen for each block from
 its bytes alone. A filter is chosen by counting the calls whose targets it would
