@@ -62,6 +62,13 @@ config.set10(
         cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_64bits_withSeed_dispatch', dependencies: libraries),
 )
 
+# See libsqfsd/encode/variant.h.
+vector_flags = {
+        'x86_64': ['-mavx2', '-mbmi', '-mbmi2', '-mlzcnt'],
+        'aarch64': [],
+}
+config.set10('HAVE_VECTOR_VARIANT', host_machine.cpu_family() in vector_flags)
+
 foreach feature, name : {
         'gzip': 'zlib',
         'libdeflate': 'libdeflate',

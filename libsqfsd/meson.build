@@ -42,9 +42,20 @@ includes = include_directories('.', 'include')
 libcore = static_library('core', core_sources, include_directories: includes, dependencies: libraries)
 core_dep = declare_dependency(link_with: libcore, include_directories: includes, dependencies: libraries)
 
+variant_flags = {'scalar': ['-DVECTORS=0']}
+if config.get('HAVE_VECTOR_VARIANT') == 1
+        variant_flags += {'vector': ['-DVECTORS=1', vector_flags[host_machine.cpu_family()]]}
+endif
+
+variants = []
+foreach name, flags : variant_flags
+        variants += static_library('encode-' + name, variant_sources, c_args: flags, dependencies: core_dep)
+endforeach
+
 libengine = static_library('engine', engine_sources, dependencies: [core_dep, liburing])
 engine_dep = declare_dependency(
         link_with: libengine,
+        link_whole: variants, # so that a symbol which both define is an error
         link_args: '-Wl,--build-id', # encode/code-hash.c counts on it
         dependencies: [core_dep, liburing],
 )

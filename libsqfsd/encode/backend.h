@@ -31,11 +31,16 @@ typedef struct EncoderBackend {
 extern const EncoderBackend libdeflate_encoder, zlib_encoder, liblzma_encoder, lzo_encoder, lz4_encoder,
         zstd_encoder;
 
-/* Our own parsers, which serve every preset but fast; see path.h. They have no levels. */
-extern const EncoderBackend optimal_lzma_encoder, optimal_lzo_encoder, optimal_zstd_encoder;
+/* Each of our own encoders has two variants; see variant.h. */
+#define DECLARE_VARIANTS(name) extern const EncoderBackend name##_scalar, name##_vector
+
+/* These serve every preset but fast; see path.h. They have no levels. */
+DECLARE_VARIANTS(optimal_lzma_encoder);
+DECLARE_VARIANTS(optimal_lzo_encoder);
+DECLARE_VARIANTS(optimal_zstd_encoder);
 
 /* Serves the default and compat presets, for the blocks that it takes. */
-extern const EncoderBackend lazy_gzip_encoder;
+DECLARE_VARIANTS(lazy_gzip_encoder);
 
 /* For settings with a vendor's framing. It runs an encoder of the settings that framed_settings() gives. */
 extern const EncoderBackend framed_encoder;

@@ -3,41 +3,52 @@
 /* Chooses who compresses a block. Every codec has its *library*, and zstd, xz, lzma and lzo also have an
  * *optimal* parser of ours. It is called so after its method (path.h). An exact level, the `extreme` setting
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
- * checks each of its blocks. Two presets aim at a size: small, and compat, which is to match mksquashfs.
- * They may let the library try too, and keep the shorter result. With compat, text of few different
- * characters goes to the library alone. The high preset aims at the size of the library's highest level.
+ * checks each of its blocks. The high preset aims at the size of the library's highest level, and small at
+ * the least size. They may let the library try too, and keep the shorter result.
  * gzip's parser is *lazy* instead, and takes only the blocks on which the library's fast levels lose. */
 
 #include <stdio.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <sys/platform/x86.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 #include "encode/backend.h"
 #include "encode/code-hash.h"
 #include "encode/content-kind.h"
 
-#define REPETITIVE_RATIO 10     /* tuned; see library_may_do_better() */
+#define REPETITIVE_RATIO 10     /* tuned; see highest_level_may_win() */
 #define DECODER_MEMORY KIB(160) /* beside a dictionary */
 
-/* Both are NULL for "none", and for a codec that is not built in. */
+#if HAVE_VECTOR_VARIANT
+#define VARIANTS(name) &name##_scalar, &name##_vector
+#else
+#define VARIANTS(name) &name##_scalar, &name##_scalar
+#endif
+
+/* All are NULL for "none", and for a codec that is not built in. */
 static const struct {
-        const EncoderBackend *library, *optimal;
+        const EncoderBackend *library, *scalar, *vector;
 } backends[_CODEC_MAX] = {
         [CODEC_NONE] = {},
 #if HAVE_GZIP && HAVE_LIBDEFLATE
-        [CODEC_GZIP] = { &libdeflate_encoder, &lazy_gzip_encoder },
+        [CODEC_GZIP] = { &libdeflate_encoder, VARIANTS(lazy_gzip_encoder) },
 #endif
 #if HAVE_XZ
-        [CODEC_LZMA] = { &liblzma_encoder, &optimal_lzma_encoder },
-        [CODEC_XZ] = { &liblzma_encoder, &optimal_lzma_encoder },
+        [CODEC_LZMA] = { &liblzma_encoder, VARIANTS(optimal_lzma_encoder) },
+        [CODEC_XZ] = { &liblzma_encoder, VARIANTS(optimal_lzma_encoder) },
 #endif
 #if HAVE_LZO
-        [CODEC_LZO] = { &lzo_encoder, &optimal_lzo_encoder },
+        [CODEC_LZO] = { &lzo_encoder, VARIANTS(optimal_lzo_encoder) },
 #endif
 #if HAVE_LZ4
         [CODEC_LZ4] = { &lz4_encoder },
 #endif
 #if HAVE_ZSTD
-        [CODEC_ZSTD] = { &zstd_encoder, &optimal_zstd_encoder },
+        [CODEC_ZSTD] = { &zstd_encoder, VARIANTS(optimal_zstd_encoder) },
 #endif
 };
 
@@ -62,6 +73,18 @@ static const EncoderBackend *library_backend(const CodecSettings *settings) {
         return codec_name(settings->id) ? backends[settings->id].library : NULL;
 }
 
+/* The C library is asked, so GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 selects the scalar variant. */
+static bool processor_has_vectors(void) {
+#if defined(__x86_64__)
+        return CPU_FEATURE_ACTIVE(AVX2) && CPU_FEATURE_ACTIVE(BMI1) && CPU_FEATURE_ACTIVE(BMI2) &&
+               CPU_FEATURE_ACTIVE(LZCNT);
+#elif defined(__aarch64__)
+        return getauxval(AT_HWCAP) & HWCAP_ASIMD;
+#else
+        return false;
+#endif
+}
+
 static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (demands_library(settings) || settings->preset == PRESET_FAST || codec_is_framed(settings) ||
             !codec_name(settings->id))
@@ -70,7 +93,7 @@ static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (settings->id == CODEC_GZIP &&
             (has_level(settings) || aims_at_highest_level(settings) || uses_zlib(settings)))
                 return NULL;
-        return backends[settings->id].optimal;
+        return processor_has_vectors() ? backends[settings->id].vector : backends[settings->id].scalar;
 }
 
 static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {
@@ -125,7 +148,8 @@ uint64_t encoder_memory(const CodecSettings *settings) {
 
         if (optimal)
                 total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
-        if (library && (!optimal || optimal->takes || settings->preset != PRESET_DEFAULT))
+        if (library && (!optimal || optimal->takes || settings->preset == PRESET_HIGH ||
+                        settings->preset == PRESET_SMALL))
                 total += library->memory(settings);
         return total;
 }
@@ -196,21 +220,6 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
         return (size_t) r == size && memcmp(encoder->scratch, input, size) == 0 ? length : -EBADMSG;
 }
 
-/* In text of few different characters there are matches everywhere, and our parsers skip too many of them.
- * They lost 40% with xz on counting numbers, and 5% with zstd on a genome. */
-static bool library_does_better(const CodecSettings *settings, const void *input, size_t size) {
-        return settings->preset == PRESET_COMPAT && settings->id != CODEC_GZIP &&
-               content_has_small_alphabet(input, size);
-}
-
-/* For the small preset, the library's highest level still wins now and then. For compat, its usual level may
- * win where a block shrinks so much that a few choices decide its size. */
-static bool library_may_do_better(const CodecSettings *settings, size_t size, size_t length) {
-        return settings->preset == PRESET_SMALL ||
-               (settings->preset == PRESET_COMPAT && settings->id != CODEC_GZIP && length > 0 &&
-                length * REPETITIVE_RATIO <= size);
-}
-
 /* The high preset is to match the library's highest level, which may win where there are matches everywhere:
  * it had 1% less with zstd on a table of molecules, and 25% less with xz on counting numbers. */
 static bool
@@ -231,8 +240,7 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
 
         if (!encoder->library || size < 2)
                 return 0;
-        if (!encoder->optimal || highest_level_wins(&encoder->settings, input, size) ||
-            library_does_better(&encoder->settings, input, size))
+        if (!encoder->optimal || highest_level_wins(&encoder->settings, input, size))
                 return compress_by_library(encoder, kind, input, size, output);
 
         if (encoder->optimal->takes && !encoder->optimal->takes(&encoder->settings, input, size))
@@ -244,7 +252,7 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
                 encoder->counts.n_fallbacks++;
                 return compress_by_library(encoder, kind, input, size, output);
         }
-        if (length < 0 || !(library_may_do_better(&encoder->settings, size, length) ||
+        if (length < 0 || !(encoder->settings.preset == PRESET_SMALL ||
                             highest_level_may_win(&encoder->settings, input, size, length)))
                 return length;
 

@@ -28,6 +28,7 @@
  *    to the caller's limit, which must not pass the end. */
 
 #include "base/bytes.h"
+#include "encode/variant.h"
 
 #define MATCH_LENGTH_MIN 3 /* zstd's shortest; for 2 bytes see match_finder_pair() */
 #define MATCHES_MAX 16     /* from one search; tuned */
@@ -48,11 +49,13 @@ typedef struct MatchFinder {
         uint32_t window;                   /* the longest distance */
 } MatchFinder;
 
-uint64_t match_finder_memory(size_t capacity, bool pairs);
+uint64_t match_finder_memory(size_t capacity, bool pairs) VARIANT_SYMBOL(match_finder_memory);
 
-int match_finder_init(MatchFinder *finder, size_t capacity, uint32_t window, bool pairs);
-void match_finder_done(MatchFinder *finder);
-void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size);
+int match_finder_init(MatchFinder *finder, size_t capacity, uint32_t window, bool pairs)
+        VARIANT_SYMBOL(match_finder_init);
+void match_finder_done(MatchFinder *finder) VARIANT_SYMBOL(match_finder_done);
+void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size)
+        VARIANT_SYMBOL(match_finder_load);
 
 static inline uint32_t common_length(const uint8_t *a, const uint8_t *b, uint32_t limit) {
         for (uint32_t length = 0; length < limit; length += 8) {
@@ -85,7 +88,7 @@ RunCandidates match_finder_cross_run(const MatchFinder *finder,
                                      uint32_t limit,
                                      int32_t end,
                                      int32_t candidate,
-                                     int32_t period);
+                                     int32_t period) VARIANT_SYMBOL(match_finder_cross_run);
 
 /* Lists matches longer than `known` and no longer than `limit`, each longer than the last. Outside runs,
  * each is the nearest match for the lengths that the one before it does not reach. `depth` bounds the

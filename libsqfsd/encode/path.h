@@ -45,14 +45,15 @@ typedef struct ParseEffort {
          * one, the present one is skipped. That holds inside most matches. A higher margin skips more. */
         int32_t skip_margin;
 
-        bool long_memory; /* zstd: the counts of sequences fade more slowly, which suits long blocks */
+        bool long_memory;       /* zstd: the counts of sequences fade more slowly, which suits long blocks */
         uint32_t chance_length; /* matches up to this length are not searched for; see effort_for_noise() */
 } ParseEffort;
 
 /* Adapts an effort to a block that is noise in a few letters, such as a genome, and else returns it as it
  * is. The finder holds the block. Below `entropy_min` for a letter, the format's literals waste too much. */
 ParseEffort
-effort_for_noise(ParseEffort effort, const MatchFinder *finder, size_t size, uint32_t entropy_min);
+effort_for_noise(ParseEffort effort, const MatchFinder *finder, size_t size, uint32_t entropy_min)
+        VARIANT_SYMBOL(effort_for_noise);
 
 /* For the small preset. Tuned; with this margin next to nothing is skipped. */
 #define EFFORT_THOROUGH ((ParseEffort){ .depth = 512, .skip_margin = -64 * BIT })

@@ -267,7 +267,7 @@ static void *create_encoder(const CodecSettings *settings) {
         return encoder;
 }
 
-const EncoderBackend lazy_gzip_encoder = {
+const EncoderBackend VARIANT(lazy_gzip_encoder) = {
         .takes = takes_block,
         .memory = memory,
         .create = create_encoder,

@@ -32,10 +32,11 @@ typedef struct WindowFinder {
         uint16_t (*heads)[1 << WINDOW_HASH_BITS]; /* for each width, at the start of the one allocation */
 } WindowFinder;
 
-uint64_t window_finder_memory(size_t capacity);
-int window_finder_init(WindowFinder *finder, size_t capacity);
-void window_finder_done(WindowFinder *finder);
-void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size, uint32_t effort);
+uint64_t window_finder_memory(size_t capacity) VARIANT_SYMBOL(window_finder_memory);
+int window_finder_init(WindowFinder *finder, size_t capacity) VARIANT_SYMBOL(window_finder_init);
+void window_finder_done(WindowFinder *finder) VARIANT_SYMBOL(window_finder_done);
+void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size, uint32_t effort)
+        VARIANT_SYMBOL(window_finder_load);
 
 static inline const uint16_t *last_word_link(const WindowFinder *finder, uint32_t position, uint32_t known) {
         return known >= 7 ? finder->links8 + position + known - 7 : finder->links4 + position + known - 3;

@@ -23,4 +23,5 @@ typedef struct DeflateSection {
 
 /* Takes the shortest of the three forms: stored, fixed codes or its own codes. After the last section,
  * `next` is the end of the stream. Returns false, having written nothing, if the section does not fit. */
-bool deflate_write_section(DeflateWriter *writer, const DeflateSection *section, bool is_last);
+bool deflate_write_section(DeflateWriter *writer, const DeflateSection *section, bool is_last)
+        VARIANT_SYMBOL(deflate_write_section);

@@ -49,12 +49,13 @@ void lzma_coder_start(LzmaCoder *coder,
                       bool chunked,
                       const uint8_t *data,
                       uint8_t *output,
-                      size_t limit);
-void lzma_coder_put_literal(LzmaCoder *coder);
-void lzma_coder_put_match(LzmaCoder *coder, Match match); /* or a repeat, if it can be one */
+                      size_t limit) VARIANT_SYMBOL(lzma_coder_start);
+void lzma_coder_put_literal(LzmaCoder *coder) VARIANT_SYMBOL(lzma_coder_put_literal);
+void lzma_coder_put_match(LzmaCoder *coder, Match match)
+        VARIANT_SYMBOL(lzma_coder_put_match); /* or a repeat, if it can be one */
 
 /* The stream's size, or 0 if that is beyond the limit. */
-size_t lzma_coder_finish(LzmaCoder *coder);
+size_t lzma_coder_finish(LzmaCoder *coder) VARIANT_SYMBOL(lzma_coder_finish);
 
 /* Which of the repeats a distance is; LZMA_REPEATS for a new one. */
 static inline unsigned lzma_repeat_index(const LzmaHistory *history, uint32_t distance) {

@@ -229,6 +229,6 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         return length;
 }
 
-const EncoderBackend optimal_lzma_encoder = {
+const EncoderBackend VARIANT(optimal_lzma_encoder) = {
         .memory = memory, .create = create, .destroy = destroy, .compress = compress_block
 };

@@ -30,4 +30,4 @@ typedef struct LzmaParser {
 } LzmaParser;
 
 /* Feeds the block that the finder holds to the coder, which has been started. */
-void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort);
+void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort) VARIANT_SYMBOL(lzma_parse);

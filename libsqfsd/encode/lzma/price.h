@@ -26,8 +26,8 @@ typedef struct LzmaPrices {
         int32_t near[LZMA_NEAR_DISTANCES], align[1 << LZMA_ALIGN_BITS];
 } LzmaPrices;
 
-void lzma_prices_init(LzmaPrices *prices);
-void lzma_prices_update(LzmaPrices *prices, const LzmaCoder *coder);
+void lzma_prices_init(LzmaPrices *prices) VARIANT_SYMBOL(lzma_prices_init);
+void lzma_prices_update(LzmaPrices *prices, const LzmaCoder *coder) VARIANT_SYMBOL(lzma_prices_update);
 
 /* For a 1, flipping every bit of the probability gives its complement, without a branch. */
 static inline int32_t bit_price(const LzmaPrices *prices, Probability probability, unsigned bit) {

@@ -343,6 +343,6 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
         return length;
 }
 
-const EncoderBackend optimal_lzo_encoder = {
+const EncoderBackend VARIANT(optimal_lzo_encoder) = {
         .memory = memory, .create = create, .destroy = destroy, .compress = compress_block
 };

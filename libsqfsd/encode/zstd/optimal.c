@@ -93,6 +93,6 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
         return r;
 }
 
-const EncoderBackend optimal_zstd_encoder = {
+const EncoderBackend VARIANT(optimal_zstd_encoder) = {
         .memory = memory, .create = create, .destroy = destroy, .compress = compress_block
 };

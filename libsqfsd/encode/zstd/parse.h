@@ -8,13 +8,13 @@
 typedef struct ZstdParser ZstdParser;
 
 /* `capacity` is the size of the largest block. */
-uint64_t zstd_parser_memory(size_t capacity);
-ZstdParser *zstd_parser_new(size_t capacity);
-ZstdParser *zstd_parser_free(ZstdParser *parser);
+uint64_t zstd_parser_memory(size_t capacity) VARIANT_SYMBOL(zstd_parser_memory);
+ZstdParser *zstd_parser_new(size_t capacity) VARIANT_SYMBOL(zstd_parser_new);
+ZstdParser *zstd_parser_free(ZstdParser *parser) VARIANT_SYMBOL(zstd_parser_free);
 
 /* Returns the number of sequences, block delimiters included. They last until the next call. */
 size_t zstd_parse(ZstdParser *parser,
                   const uint8_t *block,
                   size_t size,
                   ParseEffort effort,
-                  const ZSTD_Sequence **ret);
+                  const ZSTD_Sequence **ret) VARIANT_SYMBOL(zstd_parse);

@@ -23,4 +23,5 @@ typedef struct ZstdSplitter {
 /* Takes the sequences for at most ZSTD_BLOCKSIZE_MAX bytes, ended by a delimiter, and puts in up to
  * SPLIT_CHUNKS_MAX more where new entropy tables pay for themselves. Returns the new number. */
 size_t
-zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequence *sequences, size_t n);
+zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequence *sequences, size_t n)
+        VARIANT_SYMBOL(zstd_split);
