@@ -18,6 +18,7 @@ from .process import Command, Failure, Unavailable, output_of
 from .results import Results, say
 from .studies import GROUPS, STUDIES
 from .tools import CODECS, CPUS, PEERS, SOURCES, Tools
+from .trees import CORPORA
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -62,6 +63,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("studies", nargs="*", metavar="STUDY")
+    add("--corpus", choices=CORPORA, default="server", help="the Debian root, and its targets (server)")
     add(
         "--tree",
         type=existing,
@@ -140,6 +142,7 @@ def make_choices(arguments: argparse.Namespace) -> Choices:
     sample = arguments.sample or (10 if quick else 1)
     return Choices(
         tree=arguments.tree,
+        corpus=arguments.corpus,
         corpus_folder=Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus")),
         sample=sample,
         codecs=arguments.codecs,

@@ -24,6 +24,7 @@ class Choices:
     """What the command line asks for. An empty list leaves the choice to each study."""
 
     tree: Path | None
+    corpus: str
     corpus_folder: Path
     sample: int
     codecs: Sequence[str]
@@ -64,7 +65,7 @@ class Bench:
 
     @cached_property
     def corpus(self) -> Tree:
-        source = self.choices.tree or trees.debian_root(self.choices.corpus_folder)
+        source = self.choices.tree or trees.debian_root(self.choices.corpus_folder, self.choices.corpus)
         tree = trees.stage(source, self.scratch / "corpus", self.choices.sample)
         share = f"one file in {self.choices.sample} of " if self.choices.sample > 1 else ""
         size = f"{len(tree.description)} entries, {tree.tar.stat().st_size / 1e6:.1f} MB as a tar"
@@ -201,7 +202,7 @@ class Bench:
             self.image_check(self.corpus, tool),
             iterations=iterations,
         )
-        if settings == Settings(settings.codec) and (tool == OURS or settings == Settings()):
+        if settings == Settings(settings.codec):
             self.kept[tool, settings] = image.rename(self.scratch / f"{tool}-{settings.codec}.sqfs")
         return self.packed[key]
 

@@ -15,6 +15,8 @@ from .process import Failure, Unavailable, run
 
 IS_ROOT = os.geteuid() == 0
 DEBIAN_PACKAGES = "python3,perl,git,dbus,polkitd,systemd-sysv,locales,man-db,openssh-server,curl,libcap2-bin"
+# A desktop has more machine code, and more data that is compressed already.
+CORPORA = {"server": DEBIAN_PACKAGES, "desktop": f"{DEBIAN_PACKAGES},lxqt-core,chromium"}
 TAR_FLAGS = ["--xattrs", "--xattrs-include=*", "--numeric-owner"]
 
 
@@ -144,12 +146,12 @@ def extract(tar: Path, directory: Path) -> None:
     )
 
 
-def debian_root(folder: Path) -> Path:
-    tar = folder / "base.tar"
+def debian_root(folder: Path, corpus: str = "server") -> Path:
+    tar = folder / ("base.tar" if corpus == "server" else f"{corpus}.tar")
     if not tar.exists():
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = folder / "unfinished.tar"
-        run("mmdebstrap", "--variant=important", f"--include={DEBIAN_PACKAGES}", "bookworm", unfinished)
+        run("mmdebstrap", "--variant=important", f"--include={CORPORA[corpus]}", "bookworm", unfinished)
         unfinished.rename(tar)
     return tar
 

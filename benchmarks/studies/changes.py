@@ -97,7 +97,7 @@ def rebuild(bench: Bench) -> None:
             result = cached_pack(bench, case, Tree(directory), codec, full)
             if change is change_files:
                 require_as_without_cache(bench, Tree(directory), codec)
-                judge_speed(bench, result, peers if codec == "xz" else [], 30)
+                judge_speed(bench, result, peers if codec == "xz" else [], 80)
             remove(directory)
         remove(full)
 

@@ -11,25 +11,27 @@ from ..process import Unavailable
 from ..results import MB, Result
 from ..tools import CPUS, MOUNTERS, OURS, UNPACKERS, Settings
 
-# The speed-up over the fastest peer, and the growth over the smallest peer's image.
+# The speed-up over the fastest peer. No image may be larger than the smallest peer's.
 PACK_TARGETS = {
-    "gzip": (7, 0),
-    "zstd": (1.5, 0.01),
-    "xz": (1.2, 0.005),
-    "xz-bcj": (2.2, 0.005),
-    "lzma": (1.2, 0.005),
-    "lzo": (2.2, 0.01),
-    "lz4": (1.4, 0.001),
+    "gzip": {"server": 11, "desktop": 10},
+    "zstd": {"server": 4, "desktop": 3},
+    "xz": {"server": 2.7, "desktop": 2.3},
+    "xz-bcj": {"server": 2.2, "desktop": 2.2},
+    "lzma": {"server": 1.2, "desktop": 1.2},
+    "lzo": {"server": 5, "desktop": 4.3},
+    "lz4": {"server": 1.5, "desktop": 1.4},
 }
 
 # The speed-up to a directory, and to a tar.
 UNPACK_TARGETS = {
-    "gzip": (1.7, 3.5),
-    "zstd": (1.3, 1.6),
-    "lz4": (1.3, 1.2),
+    "gzip": (1.8, 3.5),
+    "zstd": (1.5, 1.6),
+    "lz4": (1.55, 1.2),
     "lzo": (1.2, 1.6),
-    "xz": (1.05, 1.9),
+    "xz": (1.3, 1.9),
 }
+
+KERNEL_CODECS = ["gzip", "zstd", "xz", "lzo", "lz4"]
 
 PACK_MEMORY = 64 * MB
 UNPACK_MEMORY = 48 * MB
@@ -62,14 +64,13 @@ def pack(bench: Bench) -> None:
     """Time, size and memory of packing, against the fastest and the smallest peer"""
     times = {}
     for codec in bench.codecs(list(PACK_TARGETS)):
-        speed, growth = PACK_TARGETS[codec]
         peers = bench.peer_packs(Settings(codec))
         times[codec] = {peer.tool: peer.seconds for peer in peers}
         for source in bench.sources():
             ours = bench.pack(Settings(codec), source)
             times[codec][f"{OURS}, {source}"] = ours.seconds
-            judge_speed(bench, ours, peers, speed)
-            judge_size(bench, ours, peers, growth)
+            judge_speed(bench, ours, peers, PACK_TARGETS[codec][bench.choices.corpus])
+            judge_size(bench, ours, peers, 0)
             judge_memory(
                 bench,
                 bench.pack(Settings(codec).with_jobs(2), source),
@@ -132,17 +133,17 @@ def sixteen_workers(bench: Bench) -> None:
 
 def kernel_read(bench: Bench) -> None:
     """The kernel reading every file of our default image, and of each peer's"""
-    ours = bench.read_mounted("kernel", f"read the image of {OURS}", bench.image("zstd"), bench.corpus)
-    peers = [
-        bench.read_mounted(
-            "kernel", f"read the image of {peer.tool}", bench.kept[peer.tool, Settings()], bench.corpus
+    for codec in bench.codecs(KERNEL_CODECS):
+        images = {OURS: bench.image(codec)}
+        images |= {peer.tool: bench.kept[peer.tool, Settings(codec)] for peer in bench.peer_packs(Settings(codec))}
+        ours, *peers = (
+            bench.read_mounted("kernel", f"read the {codec} image of {tool}", image, bench.corpus)
+            for tool, image in images.items()
         )
-        for peer in bench.peer_packs(Settings())
-    ]
-    if peers:
-        bench.results.at_most(
-            f"{ours.case}: time against the fastest peer's", ours.seconds / fastest(peers).seconds, 1.1
-        )
+        if peers:
+            bench.results.at_most(
+                f"{ours.case}: time against the fastest peer's", ours.seconds / fastest(peers).seconds, 1.1
+            )
 
 
 def mount(bench: Bench) -> None:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A 32-bit host and a big-endian one make the same images as this one, and read them."""
+"""A 32-bit host, a big-endian one and one with NEON make the same images as this one, and read them."""
 
 import os
 

@@ -35,6 +35,7 @@ class Architecture:
 
 
 ARCHITECTURES = {
+    "arm64": Architecture("arm64", "aarch64-linux-gnu", "aarch64", "little"),
     "armhf": Architecture("armhf", "arm-linux-gnueabihf", "arm", "little"),
     "s390x": Architecture("s390x", "s390x-linux-gnu", "s390x", "big"),
 }
