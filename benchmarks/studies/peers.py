@@ -135,7 +135,9 @@ def kernel_read(bench: Bench) -> None:
     """The kernel reading every file of our default image, and of each peer's"""
     for codec in bench.codecs(KERNEL_CODECS):
         images = {OURS: bench.image(codec)}
-        images |= {peer.tool: bench.kept[peer.tool, Settings(codec)] for peer in bench.peer_packs(Settings(codec))}
+        images |= {
+            peer.tool: bench.kept[peer.tool, Settings(codec)] for peer in bench.peer_packs(Settings(codec))
+        }
         ours, *peers = (
             bench.read_mounted("kernel", f"read the {codec} image of {tool}", image, bench.corpus)
             for tool, image in images.items()

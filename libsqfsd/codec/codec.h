@@ -78,6 +78,8 @@ typedef struct CodecSettings {
         unsigned window_bits; /* gzip; 0 for the usual 15 */
         bool no_end_marker;   /* lzma */
 
+        bool no_vectors; /* for tests: our encoders' scalar variant, whatever the processor has */
+
         /* Both or neither are set. With them, only the block size, the preset and the level count. */
         BlockFraming data_framing, metadata_framing;
 } CodecSettings;

@@ -93,7 +93,9 @@ static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (settings->id == CODEC_GZIP &&
             (has_level(settings) || aims_at_highest_level(settings) || uses_zlib(settings)))
                 return NULL;
-        return processor_has_vectors() ? backends[settings->id].vector : backends[settings->id].scalar;
+        if (settings->no_vectors || !processor_has_vectors())
+                return backends[settings->id].scalar;
+        return backends[settings->id].vector;
 }
 
 static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FINGERPRINT_MAX]) {

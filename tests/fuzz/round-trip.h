@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Compresses a block with one of our parsers, and has the library expand it. The input is eight bytes of
- * settings, and then a script for the block. */
+/* Compresses a block with one of our parsers, and has the library expand it. Both variants of the parser
+ * must give the same bytes. The input is eight bytes of settings, and then a script for the block. */
 
 #if HAVE_GZIP
 #include <zlib.h>
@@ -52,6 +52,7 @@ static CodecSettings read_settings(BlockScript *script, CodecId id) {
 /* The buffers are exact, so that a sanitizer sees any step outside them. */
 static void check_block(_unused_ CodecId id,
                         Encoder *encoder,
+                        Encoder *scalar,
                         Decoder *decoder,
                         BlockKind kind,
                         const uint8_t *block,
@@ -63,6 +64,8 @@ static void check_block(_unused_ CodecId id,
 
         fuzz_require(length >= 0 && (size_t) length < size);
         fuzz_require(encoder_parser_counts(encoder).n_fallbacks == 0);
+        fuzz_require(encoder_compress(scalar, kind, input, size, expanded) == length);
+        fuzz_require(memcmp(expanded, packed, length) == 0);
         if (length == 0)
                 return;
 
@@ -77,7 +80,7 @@ static void check_block(_unused_ CodecId id,
 }
 
 static void round_trip(CodecId id, const uint8_t *data, size_t size) {
-        _cleanup_(encoder_freep) Encoder *encoder = NULL;
+        _cleanup_(encoder_freep) Encoder *encoder = NULL, *scalar = NULL;
         _cleanup_(decoder_freep) Decoder *decoder = NULL;
         static uint8_t block[BLOCK_SIZE_MAX];
         BlockScript script = { data, data + size };
@@ -89,9 +92,11 @@ static void round_trip(CodecId id, const uint8_t *data, size_t size) {
 
         fuzz_require(encoder_new(&settings, &encoder, NULL) == 0 &&
                      decoder_new(settings.id, &decoder, NULL) == 0);
-        check_block(id, encoder, decoder, BLOCK_DATA, block, n);
+        settings.no_vectors = true;
+        fuzz_require(encoder_new(&settings, &scalar, NULL) == 0);
+        check_block(id, encoder, scalar, decoder, BLOCK_DATA, block, n);
 
         /* The second block meets whatever the first has left in the encoder. */
         size_t tail = MIN(n / 8 + 1, (size_t) METADATA_SIZE);
-        check_block(id, encoder, decoder, BLOCK_METADATA, block + n - tail, tail);
+        check_block(id, encoder, scalar, decoder, BLOCK_METADATA, block + n - tail, tail);
 }
