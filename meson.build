@@ -88,12 +88,21 @@ config.set10('HAVE_LIBFDT', libfdt.found())
 libraries += libfdt
 
 # Linking these would triple a process's start-up time, so they are loaded on first use.
-foreach feature, name : {
+loaded_on_use = {
         'libarchive': 'libarchive',
         'fuse': 'fuse3',
         'libcrypto': 'libcrypto',
         'selinux': 'libselinux',
 }
+
+# ISA-L owes its speed to assembly code for these, and is not packaged for every other processor.
+if host_machine.cpu_family() in ['x86_64', 'aarch64']
+        loaded_on_use += {'isal': 'libisal'}
+else
+        config.set10('HAVE_ISAL', false)
+endif
+
+foreach feature, name : loaded_on_use
         library = dependency(name, required: get_option(feature))
         config.set10('HAVE_' + feature.to_upper(), library.found())
         libraries += library.partial_dependency(compile_args: true, includes: true)

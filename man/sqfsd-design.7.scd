@@ -138,7 +138,7 @@ The programs:
 :  the core, tools/common
 
 *sqfsctl cache* uses the part of *cache* that knows the folder, so that it works without a daemon. libarchive,
-libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.
+ISA-L, libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.
 
 # THREADS
 
@@ -296,7 +296,8 @@ compared with those of the scan. Empty files are never read, so their sizes
 are checked while the tables are written.
 
 A tar is decompressed below libarchive's tar reader and not by it, because
-libarchive passes a wrong checksum and a missing end marker. Content in a plain
+libarchive passes a wrong checksum and a missing end marker. gzip is inflated by
+ISA-L, or by zlib where that is not installed. Content in a plain
 tar file is read by offset, on all reader threads. libarchive ends the process if
 certain small allocations fail, so a lack of memory while a tar is read can cost
 more than that one job.

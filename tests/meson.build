@@ -12,6 +12,9 @@ unit_tests = [
         'pool',
         'tree',
 ]
+if config.get('HAVE_GZIP') == 1
+        unit_tests += 'gunzip'
+endif
 
 if cmocka.found()
         foreach name : unit_tests

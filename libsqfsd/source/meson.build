@@ -21,3 +21,7 @@ if config.get('HAVE_LIBARCHIVE') == 1
 else
         engine_sources += files('tar/missing.c')
 endif
+
+if config.get('HAVE_GZIP') == 1
+        engine_sources += files('tar/gunzip.c')
+endif

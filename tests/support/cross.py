@@ -42,7 +42,8 @@ ARCHITECTURES = {
 
 
 def make_sysroot(target):
-    libraries = re.findall(r"^ (\S+-dev)\b", (ROOT / "debian/control").read_text(), re.M)
+    # A package that is marked for some architectures is optional, and left out.
+    libraries = re.findall(r"^ (\S+-dev)\b(?! \[)", (ROOT / "debian/control").read_text(), re.M)
     unfinished = target.sysroot.with_suffix(".unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     run(
@@ -96,7 +97,7 @@ def configure(target):
     daemon.chmod(0o755)
     run(
         *("meson", "setup", target.build, ROOT, "--cross-file", target.build / "cross.ini"),
-        *("-Dwerror=true", "-Dauto_features=enabled", "-Dman=disabled", "-Ddebug=false"),
+        *("-Dwerror=true", "-Dauto_features=enabled", "-Disal=disabled", "-Dman=disabled", "-Ddebug=false"),
     )
 
 

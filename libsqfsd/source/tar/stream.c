@@ -7,7 +7,7 @@
  *
  *     read_file(), read_pipe() -> read_raw() -> read_gunzip(), read_filter() or neither -> tar_stream_read()
  *
- * The first block decides the route. gzip goes through zlib, which does check. Any other compressor goes
+ * The first block decides the route. gzip goes through gunzip.c, which does check. Any other compressor goes
  * through a second libarchive handle, the "filter", whose raw format passes the bytes on unparsed.
  *
  * A regular file is never read past the size that it had when it was opened, and it is an error if it has
@@ -17,11 +17,8 @@
 #include <poll.h>
 #include <string.h>
 
-#if HAVE_GZIP
-#include <zlib.h>
-#endif
-
 #include "base/bytes.h"
+#include "source/tar/gunzip.h"
 #include "source/tar/stream.h"
 #include "tree/host-file.h"
 
@@ -103,61 +100,28 @@ static ssize_t read_raw(TarStream *stream, const void **ret) {
 }
 
 #if HAVE_GZIP
-typedef struct Gunzip {
-        z_stream zlib;
-        bool in_member; /* a gzip member has begun and not ended */
-        uint8_t output[BUFFER_SIZE];
-} Gunzip;
-
 static int open_gunzip(TarStream *stream) {
-        stream->gunzip = calloc(1, sizeof(*stream->gunzip));
-        /* Adding 16 asks for gzip's header and checksum in place of zlib's. */
-        if (!stream->gunzip || inflateInit2(&stream->gunzip->zlib, 16 + MAX_WBITS) != Z_OK)
-                return error_oom(&stream->error);
-        return 0;
+        return gunzip_new(stream->name, &stream->gunzip, &stream->error);
 }
 
-static void free_gunzip(Gunzip *gunzip) {
-        if (gunzip)
-                (void) inflateEnd(&gunzip->zlib);
-        free(gunzip);
+static void close_gunzip(TarStream *stream) {
+        gunzip_free(stream->gunzip);
 }
 
 static ssize_t read_gunzip(TarStream *stream, const void **ret) {
-        Gunzip *gunzip = stream->gunzip;
-        z_stream *zlib = &gunzip->zlib;
+        ssize_t size;
 
-        *ret = zlib->next_out = gunzip->output;
-        zlib->avail_out = BUFFER_SIZE;
+        while ((size = gunzip_read(stream->gunzip, ret, &stream->error)) == 0) {
+                const void *input;
 
-        while (zlib->avail_out == BUFFER_SIZE) {
-                if (zlib->avail_in == 0) {
-                        ssize_t n = read_raw(stream, (const void **) &zlib->next_in);
-                        if (n <= 0)
-                                return n == 0 && gunzip->in_member
-                                               ? tar_stream_cut_short(stream, &stream->error)
-                                               : n;
-                        zlib->avail_in = n;
-                }
-
-                /* A gzip file may be several members in a row, with zeros between or after them. */
-                if (!gunzip->in_member && *zlib->next_in == 0) {
-                        zlib->next_in++;
-                        zlib->avail_in--;
-                        continue;
-                }
-
-                int r = inflate(zlib, Z_NO_FLUSH);
-                gunzip->in_member = r != Z_STREAM_END;
-                if (r == Z_STREAM_END)
-                        r = inflateReset(zlib);
-                if (r == Z_MEM_ERROR)
-                        return error_oom(&stream->error);
-                if (r != Z_OK)
-                        return error_set(&stream->error, -EBADMSG, "%s is damaged: gzip: %s", stream->name,
-                                         zlib->msg ?: zError(r));
+                ssize_t n = read_raw(stream, &input);
+                if (n == 0 && gunzip_is_in_member(stream->gunzip))
+                        return tar_stream_cut_short(stream, &stream->error);
+                if (n <= 0)
+                        return n;
+                gunzip_feed(stream->gunzip, input, n);
         }
-        return BUFFER_SIZE - zlib->avail_out;
+        return size;
 }
 #else
 static int open_gunzip(TarStream *stream) {
@@ -165,7 +129,7 @@ static int open_gunzip(TarStream *stream) {
                          stream->name);
 }
 
-static void free_gunzip(_unused_ struct Gunzip *gunzip) {
+static void close_gunzip(_unused_ TarStream *stream) {
 }
 
 static ssize_t read_gunzip(TarStream *stream, _unused_ const void **ret) {
@@ -319,7 +283,7 @@ int tar_stream_open(TarStream *stream) {
 void tar_stream_done(TarStream *stream) {
         if (stream->filter)
                 (void) stream->library->archive_read_free(stream->filter);
-        free_gunzip(stream->gunzip);
+        close_gunzip(stream);
         free(stream->buffer);
         sqfsd_error_done(&stream->error);
 }
