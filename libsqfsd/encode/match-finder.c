@@ -3,30 +3,44 @@
 
 #include "encode/match-finder.h"
 
-#define PADDING 32        /* more than a word, read at any position that a parser may look at */
-#define RUN_SCAN_MAX 2048 /* tuned; a longer run is crossed in several steps */
+#define BATCH 128           /* positions that are linked at a time */
+#define PADDING (2 * BATCH) /* more than a batch and a vector, read from any position of the block */
+#define RUN_SCAN_MAX 2048   /* tuned; a longer run is crossed in several steps */
+
+/* A head is a position, and above it the *tag*: the bits of the hash that follow those of the head's index.
+ * An empty head is all ones, which equals no tag. */
+#define POSITION_BITS 20
+#define TAG_MASK UINT32_C(0x7ff00000)
 
 /* About one hash for each position. */
 static unsigned hash_bits(size_t size) {
         return 32 - __builtin_clz(MAX(size, 256U) - 1);
 }
 
+static size_t whole_batches(size_t size) {
+        return DIV_ROUND_UP(size, BATCH) * BATCH;
+}
+
 uint64_t match_finder_memory(size_t capacity, bool pairs) {
-        return ((3 + pairs) * capacity + (1U << hash_bits(capacity))) * sizeof(int32_t) + capacity + PADDING;
+        size_t n_links = (3 + pairs) * whole_batches(capacity);
+
+        return (n_links + (1U << hash_bits(capacity))) * sizeof(int32_t) + capacity + PADDING;
 }
 
 int match_finder_init(MatchFinder *finder, size_t capacity, uint32_t window, bool pairs) {
         int32_t *memory = malloc(match_finder_memory(capacity, pairs));
+        size_t n = whole_batches(capacity);
 
+        assert(capacity <= 1U << POSITION_BITS);
         if (!memory)
                 return -ENOMEM;
 
-        int32_t *heads = memory + (3 + pairs) * capacity;
+        uint32_t *heads = (uint32_t *) memory + (3 + pairs) * n;
         *finder = (MatchFinder){
                 .links3 = memory,
-                .links4 = memory + capacity,
-                .links8 = memory + 2 * capacity,
-                .links2 = pairs ? memory + 3 * capacity : NULL,
+                .links4 = memory + n,
+                .links8 = memory + 2 * n,
+                .links2 = pairs ? memory + 3 * n : NULL,
                 .heads = heads,
                 .data = (uint8_t *) (heads + (1U << hash_bits(capacity))),
                 .window = window,
@@ -39,20 +53,64 @@ void match_finder_done(MatchFinder *finder) {
         *finder = (MatchFinder){};
 }
 
-static void
-link_positions(const MatchFinder *finder, size_t size, unsigned width, unsigned bits, int32_t *links) {
-        /* The multiplier is 2^64 over the golden ratio. The shift drops the bytes beyond the width. */
-        uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15) << (64 - 8 * width);
-        const uint8_t *data = finder->data;
-        int32_t *heads = finder->heads;
+/* The four bytes at each of eight positions. It reads 16 bytes. */
+static inline void load_words(const uint8_t *data, uint32_t ret[8]) {
+        _unused_ static const uint8_t order[32] = { 0, 1, 2, 3, 1, 2, 3, 4, 2, 3, 4, 5, 3, 4, 5, 6,
+                                                    4, 5, 6, 7, 5, 6, 7, 8, 6, 7, 8, 9, 7, 8, 9, 10 };
 
-        memset(heads, 0xff, sizeof(*heads) << bits);
-        for (size_t i = 0; i < size; i++) {
-                int32_t *head = &heads[peek_le64(data + i) * multiplier >> (64 - bits)];
+#if VECTORS_AVX2
+        __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *) data));
 
-                links[i] = *head;
-                *head = i;
+        _mm256_storeu_si256((void *) ret,
+                            _mm256_shuffle_epi8(bytes, _mm256_loadu_si256((const void *) order)));
+#elif VECTORS_NEON && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+        for (size_t i = 0; i < 32; i += 16)
+                vst1q_u8((uint8_t *) ret + i, vqtbl1q_u8(vld1q_u8(data), vld1q_u8(order + i)));
+#else
+        for (size_t i = 0; i < 8; i++)
+                ret[i] = peek_le32(data + i);
+#endif
+}
+
+/* Only the loop over the heads has to take one position at a time. The compiler vectorises the others. */
+_always_inline_ void link_batch(
+        const MatchFinder *finder, uint32_t start, unsigned width, unsigned bits, int32_t *restrict links) {
+        /* The multiplier is 2^32 over the golden ratio. The shift drops the bytes beyond the width. */
+        uint32_t multiplier = UINT32_C(0x9e3779b1) << (width < 4 ? 32 - 8 * width : 0);
+        uint32_t tag_mask = finder->tagged ? TAG_MASK : 0, *heads = finder->heads;
+        uint32_t words[BATCH + 8], indexes[BATCH], fresh[BATCH], old[BATCH];
+
+#pragma GCC unroll 17
+        for (size_t i = 0; i < BATCH + 8; i += 8)
+                load_words(finder->data + start + i, words + i);
+
+        for (uint32_t i = 0; i < BATCH; i++) {
+                uint32_t rest = width == 8 ? words[i + 4] * UINT32_C(0x85ebca6b) : 0; /* any odd mixer */
+                uint32_t hash = (words[i] + (rest ^ rest >> 15)) * multiplier;
+
+                indexes[i] = hash >> (32 - bits);
+                fresh[i] = (hash << bits >> 1 & tag_mask) | (start + i);
         }
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BATCH; i++) {
+                old[i] = heads[indexes[i]];
+                heads[indexes[i]] = fresh[i];
+        }
+
+        /* A head with the same tag turns into its position, and any other into a larger number. */
+        for (size_t i = 0; i < BATCH; i++) {
+                uint32_t link = old[i] ^ (fresh[i] & TAG_MASK);
+
+                links[i] = link >> POSITION_BITS == 0 ? (int32_t) link : -1;
+        }
+}
+
+_always_inline_ void
+link_positions(const MatchFinder *finder, size_t size, unsigned width, unsigned bits, int32_t *links) {
+        memset(finder->heads, 0xff, sizeof(*finder->heads) << bits);
+        for (size_t start = 0; start < size; start += BATCH)
+                link_batch(finder, start, width, bits, links + start);
 }
 
 void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size) {

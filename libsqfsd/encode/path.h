@@ -38,7 +38,7 @@
 
 /* How hard a parser tries. */
 typedef struct ParseEffort {
-        uint32_t depth; /* the most candidates that one search looks at */
+        uint32_t depth; /* the most steps of one search, each of which tries two candidates */
 
         /* A match that starts at one position is also found at the next, one byte shorter. So if some match
          * already leads to the next position at a cost no more than this margin above that of the present
