@@ -284,9 +284,11 @@ make repeat, so a block is not compressed once for each filter.
 liblz4's fast mode gives other blocks on 32-bit and big-endian hosts. There an
 encoder of ours stands in for it, which makes the library's choices on x86-64.
 
-Before version 5.6, liblzma also decodes slowly. With such a library, sqfsd reads
-the usual kind of xz block itself, and leaves any other, and any that fails a
-check, to the library.
+sqfsd has its own decoder for the usual kind of xz block: LZMA2 with a CRC32, with
+or without a branch filter. It writes straight into the block's buffer, and
+decodes most bits without a branch. It leaves any other block, and any that fails
+a check, to liblzma. On x86-64 it is always used; elsewhere only with a liblzma
+older than 5.6.
 
 ## Sources
 

@@ -5,7 +5,7 @@
  * liblzma's decoder serves streams: it writes through a window, and can stop at any bit. A SquashFS block is
  * all there, and so is the room for its output. So the output is the window, and the input's end is checked
  * once for each symbol. The bits of literals, lengths and distances are too close to random for a processor
- * to predict, so they are decoded with masks and not with branches.
+ * to predict, so range-decoder.h decodes them without branches.
  *
  * What keeps untrusted input in bounds:
  *  - A chunk's two sizes are checked against the input and the output before it is decoded.
@@ -16,11 +16,10 @@
 
 #include <string.h>
 
-#include "base/bytes.h"
-#include "codec/lzma-model.h"
 #include "codec/lzma2-decode.h"
+#include "codec/range-decoder.h"
 
-#define _inline_ inline __attribute__((always_inline))
+#define COPY_WIDTH 16
 
 /* What goes on from one chunk to the next. */
 typedef struct Lzma2Decoder {
@@ -32,108 +31,59 @@ typedef struct Lzma2Decoder {
         LzmaModel model;
 } Lzma2Decoder;
 
-/* Each bit cuts a range of `size` in two, in the ratio of its probability. `code` lies in the bit's part. */
-typedef struct RangeDecoder {
-        uint32_t size, code;
-        const uint8_t *input;
-} RangeDecoder;
-
-static _inline_ void normalize(RangeDecoder *range) {
-        if (range->size < LZMA_RANGE_MIN) {
-                range->size <<= 8;
-                range->code = range->code << 8 | *range->input++;
-        }
-}
-
-/* For a bit that the caller branches on anyway. */
-static _inline_ bool decode_flag(RangeDecoder *range, Probability *probability) {
-        normalize(range);
-
-        uint32_t bound = (range->size >> PROBABILITY_BITS) * *probability;
-        if (range->code < bound) {
-                range->size = bound;
-                *probability += (PROBABILITY_ONE - *probability) >> ADAPTATION_SHIFT;
-                return false;
-        }
-        range->size -= bound;
-        range->code -= bound;
-        *probability -= *probability >> ADAPTATION_SHIFT;
-        return true;
-}
-
-/* The same without a branch. Returns all ones for a 1, and 0 for a 0. `value` is what `probability` points
- * at. `target` lies 31 short of one, so that the shift, which rounds down, adapts exactly as above. */
-static _inline_ uint32_t decode_bit(RangeDecoder *range, Probability *probability, uint32_t value) {
-        normalize(range);
-
-        uint32_t bound = (range->size >> PROBABILITY_BITS) * value;
-        uint32_t ones = -(uint32_t) (range->code >= bound);
-        uint32_t target = ~ones & (PROBABILITY_ONE - (1 << ADAPTATION_SHIFT) + 1);
-
-        range->size = bound + (ones & (range->size - 2 * bound));
-        range->code -= ones & bound;
-        *probability = value - ((int32_t) (value - target) >> ADAPTATION_SHIFT);
-        return ones;
-}
-
-/* Both children are loaded before the bit that chooses between them is known. */
 static _inline_ uint32_t decode_tree(RangeDecoder *range, Probability *tree, unsigned n_bits) {
-        uint32_t node = 1, value = tree[1];
+        TreeWalk walk = { .node = 1, .value = tree[1] };
 
 #pragma GCC unroll 8
-        for (unsigned i = 1; i < n_bits; i++) {
-                uint32_t left = tree[2 * node], right = tree[2 * node + 1];
-                uint32_t ones = decode_bit(range, &tree[node], value);
+        for (unsigned i = 1; i < n_bits; i++)
+                range_decode_bit(range, &walk, &tree[walk.node], &tree[2 * walk.node], i == 1);
 
-                value = left ^ (ones & (left ^ right));
-                node = 2 * node - ones;
-        }
-        return 2 * node - decode_bit(range, &tree[node], value) - (1U << n_bits);
+        /* The last node has no children, so any will do. */
+        range_decode_bit(range, &walk, &tree[walk.node], tree, n_bits == 1);
+        tree_walk_adapt(&walk);
+        return walk.node - (1U << n_bits);
 }
 
-/* A tree that gives its number's lowest bit first. */
+/* A tree that gives its number's lowest bit first. It has five bits at most. */
 static _inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree, unsigned n_bits) {
-        uint32_t node = 1, result = 0;
+        static const uint8_t reversed[32] = { 0, 16, 8, 24, 4, 20, 12, 28, 2, 18, 10, 26, 6, 22, 14, 30,
+                                              1, 17, 9, 25, 5, 21, 13, 29, 3, 19, 11, 27, 7, 23, 15, 31 };
 
-        for (unsigned i = 0; i < n_bits; i++) {
-                uint32_t ones = decode_bit(range, &tree[node], tree[node]);
-
-                result |= ones & 1U << i;
-                node = 2 * node - ones;
-        }
-        return result;
+        return reversed[decode_tree(range, tree, n_bits) << (5 - n_bits)];
 }
 
-/* `agreeing` selects the second and third trees, and turns 0 at the first unexpected bit. */
+/* A bit uses the second and third trees as long as the node is a prefix of the expected byte. They are laid
+ * out as one here, indexed by that prefix and the expected bit, so their values wait for no decoded bit. */
 static _inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
                                                    Probability *trees,
-                                                   uint32_t expected) {
-        uint32_t node = 1, agreeing = 0x100;
+                                                   uint8_t expected) {
+        size_t leaf = 0x100 | expected;
+        Probability *agreeing = trees + 0x100, *probability = &agreeing[leaf >> 7];
+        TreeWalk walk = { .node = 1, .value = *probability };
 
 #pragma GCC unroll 8
-        for (unsigned i = 0; i < 8; i++) {
-                expected <<= 1;
-
-                Probability *probability = &trees[agreeing + (expected & agreeing) + node];
-                uint32_t ones = decode_bit(range, probability, *probability);
-
-                agreeing &= ~(expected ^ ones);
-                node = 2 * node - ones;
+        for (unsigned n_left = 7; n_left > 0; n_left--) {
+                range_decode_bit(range, &walk, probability, &trees[2 * walk.node], n_left == 7);
+                probability = tree_walk_divert(&walk, leaf >> n_left, &trees[walk.node],
+                                               &agreeing[leaf >> (n_left - 1)]);
         }
-        return node;
+        range_decode_bit(range, &walk, probability, trees, false);
+        tree_walk_adapt(&walk);
+        return walk.node;
 }
 
 static _inline_ uint32_t decode_length(RangeDecoder *range,
                                        LzmaLengthModel *model,
                                        unsigned position_state) {
-        if (!decode_flag(range, &model->beyond_low))
+        if (!range_decode_flag(range, &model->beyond_low))
                 return LZMA_LENGTH_MIN + decode_tree(range, model->low[position_state], 3);
-        if (!decode_flag(range, &model->beyond_middle))
+        if (!range_decode_flag(range, &model->beyond_middle))
                 return LZMA_LENGTH_MIN + LZMA_SHORT_LENGTHS +
                        decode_tree(range, model->middle[position_state], 3);
         return LZMA_LENGTH_MIN + 2 * LZMA_SHORT_LENGTHS + decode_tree(range, model->high, 8);
 }
 
+/* Damage gives UINT32_MAX, which is beyond any output. */
 static _inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, uint32_t length) {
         uint32_t slot = decode_tree(range, model->slot[lzma_slot_context(length)], LZMA_SLOT_BITS);
         if (slot < 4)
@@ -145,16 +95,8 @@ static _inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, 
                 return (distance << n_bits) +
                        decode_reversed(range, model->near + (distance << n_bits) - slot, n_bits);
 
-        /* The middle bits have no probability: each halves the range. */
-        for (; n_bits > LZMA_ALIGN_BITS; n_bits--) {
-                normalize(range);
-                range->size >>= 1;
-                range->code -= range->size;
-
-                uint32_t borrow = -(range->code >> 31);
-                range->code += borrow & range->size;
-                distance = 2 * distance + 1 + borrow;
-        }
+        if (!range_decode_direct(range, n_bits - LZMA_ALIGN_BITS, &distance))
+                return UINT32_MAX;
         return distance << LZMA_ALIGN_BITS | decode_reversed(range, model->align, LZMA_ALIGN_BITS);
 }
 
@@ -166,7 +108,7 @@ static _inline_ uint32_t decode_match(RangeDecoder *range,
                                       unsigned position_state) {
         unsigned before = *state;
 
-        if (!decode_flag(range, &model->is_repeat[before])) {
+        if (!range_decode_flag(range, &model->is_repeat[before])) {
                 uint32_t length = decode_length(range, &model->match_length, position_state);
 
                 repeats[3] = repeats[2];
@@ -177,12 +119,12 @@ static _inline_ uint32_t decode_match(RangeDecoder *range,
                 return length;
         }
 
-        if (decode_flag(range, &model->beyond_repeat[0][before])) {
+        if (range_decode_flag(range, &model->beyond_repeat[0][before])) {
                 uint32_t chosen = repeats[1];
 
-                if (decode_flag(range, &model->beyond_repeat[1][before])) {
+                if (range_decode_flag(range, &model->beyond_repeat[1][before])) {
                         chosen = repeats[2];
-                        if (decode_flag(range, &model->beyond_repeat[2][before])) {
+                        if (range_decode_flag(range, &model->beyond_repeat[2][before])) {
                                 chosen = repeats[3];
                                 repeats[3] = repeats[2];
                         }
@@ -190,7 +132,7 @@ static _inline_ uint32_t decode_match(RangeDecoder *range,
                 }
                 repeats[1] = repeats[0];
                 repeats[0] = chosen;
-        } else if (!decode_flag(range, &model->is_long_repeat[before][position_state])) {
+        } else if (!range_decode_flag(range, &model->is_long_repeat[before][position_state])) {
                 *state = lzma_state_after_repeat(before, true);
                 return 1;
         }
@@ -199,16 +141,36 @@ static _inline_ uint32_t decode_match(RangeDecoder *range,
         return decode_length(range, &model->repeat_length, position_state);
 }
 
-/* Where there is `room`, it writes up to 15 bytes too many, which later symbols replace. */
+/* The two may overlap. */
+static _inline_ void copy_wide(uint8_t *to, const uint8_t *from) {
+        uint8_t bytes[COPY_WIDTH];
+
+        memcpy(bytes, from, COPY_WIDTH);
+        memcpy(to, bytes, COPY_WIDTH);
+}
+
+/* Where there is `room`, it writes up to COPY_WIDTH - 1 bytes too many, which later symbols replace. */
 static _inline_ void copy_match(uint8_t *to, size_t distance, size_t length, size_t room) {
-        if (distance >= 16 && length + 16 <= room)
-                for (size_t i = 0; i < length; i += 16)
-                        memcpy(to + i, to + i - distance, 16);
-        else if (distance == 1)
-                memset(to, to[-1], length);
-        else
-                for (const uint8_t *from = to - distance; length > 0; length--)
-                        *to++ = *from++;
+        const uint8_t *end = to + length;
+
+        if (length + COPY_WIDTH > room) {
+                for (; to < end; to++)
+                        *to = *(to - distance);
+                return;
+        }
+
+        /* A match that overlaps itself repeats a pattern, so twice the distance serves as well. */
+        for (; distance < MIN((size_t) (end - to), (size_t) COPY_WIDTH); distance *= 2) {
+                if (distance == 1) {
+                        memset(to, to[-1], length);
+                        return;
+                }
+                copy_wide(to, to - distance);
+                to += distance;
+        }
+        do
+                copy_wide(to, to - distance);
+        while ((to += COPY_WIDTH) < end);
 }
 
 /* Takes the block's input up to `input_end`, which must give the output up to `end` exactly. */
@@ -219,24 +181,24 @@ decode_chunk(Lzma2Decoder *decoder, const Lzma2Block *block, const uint8_t *inpu
         LzmaProperties properties = decoder->properties;
         unsigned pb_mask = (1U << properties.pb) - 1;
         unsigned state = decoder->state;
-        uint32_t repeats[LZMA_REPEATS], dictionary_size = block->dictionary_size;
+        uint32_t *repeats = decoder->repeats, dictionary_size = block->dictionary_size;
         size_t position = decoder->position;
         uint8_t *output = block->output;
+        unsigned previous = position > 0 ? output[position - 1] : 0;
+        unsigned context_mask = (0x100U << properties.lp) - 1, context_shift = 8 - properties.lc;
         LzmaModel *model = &decoder->model;
 
-        memcpy(repeats, decoder->repeats, sizeof(repeats));
-
         while (position < end && range.input <= input_end) {
-                if (!decode_flag(&range, &model->is_match[state][position & pb_mask])) {
+                if (!range_decode_flag(&range, &model->is_match[state][position & pb_mask])) {
+                        /* This is lzma_literal_context(), without the wait for a byte just stored. */
                         Probability *trees =
-                                model->literal[lzma_literal_context(properties, output, position)];
+                                model->literal[((position << 8 | previous) & context_mask) >> context_shift];
 
-                        output[position] =
-                                lzma_follows_match(state)
-                                        ? decode_literal_after_match(&range, trees,
-                                                                     output[position - repeats[0] - 1])
-                                        : decode_tree(&range, trees, 8);
-                        position++;
+                        previous = lzma_follows_match(state)
+                                           ? decode_literal_after_match(&range, trees,
+                                                                        output[position - repeats[0] - 1])
+                                           : decode_tree(&range, trees, 8);
+                        output[position++] = previous;
                         state = lzma_state_after_literal(state);
                         continue;
                 }
@@ -247,12 +209,12 @@ decode_chunk(Lzma2Decoder *decoder, const Lzma2Block *block, const uint8_t *inpu
 
                 copy_match(output + position, repeats[0] + 1, length, end - position);
                 position += length;
+                previous = output[position - 1];
         }
 
-        normalize(&range);
+        range_normalize(&range);
         decoder->position = position;
         decoder->state = state;
-        memcpy(decoder->repeats, repeats, sizeof(repeats));
 
         /* A range coder starts with a zero byte, and its code ends at zero. */
         return input[0] == 0 && position == end && range.input == input_end && range.code == 0;

@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <lzma.h>
+#if HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
 
 #include "base/bytes.h"
 #include "codec/xz-trailer.h"
 
 #define CRC_SIZE 4
+
+/* libdeflate multiplies without carries, which liblzma does only from 5.6 on. */
+static uint32_t block_crc32(const uint8_t *bytes, size_t size) {
+#if HAVE_LIBDEFLATE
+        return libdeflate_crc32(0, bytes, size);
+#else
+        return lzma_crc32(bytes, size, 0);
+#endif
+}
 
 size_t xz_pad_and_checksum(uint8_t *bytes, size_t size) {
         while (size % 4 != 0)
@@ -26,7 +38,7 @@ size_t xz_write_trailer(uint32_t stored, const uint8_t *plain, uint32_t size, ui
         uint8_t *index = ret + padding + CRC_SIZE, *next = index;
 
         memset(ret, 0, padding);
-        poke_le32(ret + padding, lzma_crc32(plain, size, 0));
+        poke_le32(ret + padding, block_crc32(plain, size));
 
         /* The index: its mark, the number of blocks, and the one block's two sizes. */
         *next++ = 0;

@@ -5,6 +5,7 @@
 #include "codec/backend.h"
 #include "codec/bcj.h"
 #include "codec/liblzma.h"
+#include "codec/range-decoder.h"
 
 #define DECODER_MEMORY_MAX (XZ_DICTIONARY_MAX + MIB(2))
 
@@ -33,9 +34,12 @@ static int expand(void *state, const uint8_t *input, size_t size, uint8_t *outpu
         return r == LZMA_MEM_ERROR ? -ENOMEM : -EBADMSG;
 }
 
-/* Our decoder is 1.4 times as fast as that of liblzma 5.4, but from 5.6 on the library's is the faster. */
+/* With its assembly, our decoder is faster than that of liblzma 5.8. In plain C it is known to beat only
+ * those before 5.6. */
 static int expand_quickly(const uint8_t *input, size_t size, uint8_t *output, size_t capacity) {
-        return lzma_version_number() < 50060000 ? xz_expand_quickly(input, size, output, capacity) : -1;
+        bool is_faster = RANGE_DECODER_ASSEMBLY || lzma_version_number() < 50060000;
+
+        return is_faster ? xz_expand_quickly(input, size, output, capacity) : -1;
 }
 
 const DecoderBackend xz_decoder = { .create = liblzma_decoder_create,

@@ -5,6 +5,7 @@
 
 #if HAVE_XZ
 
+#include "codec/bcj.h"
 #include "codec/liblzma.h"
 #include "codec/lzma-model.h"
 #include "codec/lzma2-decode.h"
@@ -73,7 +74,10 @@ static void compare_lzma2(const uint8_t *data, size_t size, size_t capacity, uin
 static void compare_on_script(BlockScript *script, size_t capacity, uint32_t dictionary_size) {
         static uint8_t plain[BLOCK_SIZE_MAX], packed[2 * BLOCK_SIZE_MAX];
         lzma_options_lzma options;
-        lzma_filter chain[] = { { LZMA_FILTER_LZMA2, &options }, { LZMA_VLI_UNKNOWN } };
+        lzma_filter chain[] = { { BCJ_FIRST_STREAM_ID + script_byte(script) % (2 * _BCJ_MAX) },
+                                { LZMA_FILTER_LZMA2, &options },
+                                { LZMA_VLI_UNKNOWN } };
+        bool is_filtered = lzma_filter_encoder_is_supported(chain[0].id);
         size_t length = 0;
 
         fuzz_require(!lzma_lzma_preset(&options, script_byte(script) % 5));
@@ -89,8 +93,8 @@ static void compare_on_script(BlockScript *script, size_t capacity, uint32_t dic
         if (size == 0)
                 return;
 
-        fuzz_require(lzma_stream_buffer_encode(chain, LZMA_CHECK_CRC32, NULL, plain, size, packed, &length,
-                                               sizeof(packed)) == LZMA_OK);
+        fuzz_require(lzma_stream_buffer_encode(chain + !is_filtered, LZMA_CHECK_CRC32, NULL, plain, size,
+                                               packed, &length, sizeof(packed)) == LZMA_OK);
         fuzz_require(compare_xz(packed, length, size) == (int) size);
 
         size_t chunks =

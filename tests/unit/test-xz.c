@@ -8,7 +8,13 @@
 
 #include <string.h>
 
+#include "codec/bcj.h"
 #include "codec/liblzma.h"
+
+/* A second copy of the decoder, in the plain C that other processors run. */
+#define RANGE_DECODER_ASSEMBLY 0
+#define lzma2_decode lzma2_decode_in_c
+#include "codec/lzma2-decode.c"
 
 #define SIZE_LARGEST 300000
 
@@ -27,9 +33,11 @@ static void fill(size_t size, uint64_t *seed) {
         }
 }
 
-static size_t pack(size_t size, uint64_t *seed) {
+static size_t pack(size_t size, Bcj filter, uint64_t *seed) {
         lzma_options_lzma options;
-        lzma_filter chain[] = { { LZMA_FILTER_LZMA2, &options }, { LZMA_VLI_UNKNOWN } };
+        lzma_filter chain[] = { { BCJ_FIRST_STREAM_ID + filter },
+                                { LZMA_FILTER_LZMA2, &options },
+                                { LZMA_VLI_UNKNOWN } };
         size_t length = 0;
 
         assert_false(lzma_lzma_preset(&options, test_random(seed) % 5));
@@ -37,8 +45,8 @@ static size_t pack(size_t size, uint64_t *seed) {
         options.lc = test_random(seed) % 5;
         options.lp = test_random(seed) % (5 - options.lc);
         options.pb = test_random(seed) % 5;
-        assert_int_equal(lzma_stream_buffer_encode(chain, LZMA_CHECK_CRC32, NULL, plain, size, packed,
-                                                   &length, sizeof(packed)),
+        assert_int_equal(lzma_stream_buffer_encode(chain + (filter == BCJ_NONE), LZMA_CHECK_CRC32, NULL,
+                                                   plain, size, packed, &length, sizeof(packed)),
                          LZMA_OK);
         return length;
 }
@@ -53,17 +61,41 @@ static bool expands_to(size_t length, const uint8_t *expected, size_t size) {
         return r >= 0;
 }
 
+static void assert_plain_c_expands(size_t length, size_t size) {
+        const uint8_t *header = packed + LZMA_STREAM_HEADER_SIZE;
+        _cleanup_free_ uint8_t *output = malloc(size);
+        Lzma2Block block = { header + lzma_block_header_size_decode(*header), packed + length, output, size,
+                             UINT32_MAX };
+
+        assert_int_equal(lzma2_decode_in_c(&block), size);
+        assert_memory_equal(output, plain, size);
+}
+
 TEST(reads_what_liblzma_writes) {
         for (uint64_t round = 0; round < 20; round++) {
                 uint64_t seed = round;
                 size_t size = 2 + test_random(&seed) % (round % 2 ? SIZE_LARGEST - 2 : 100);
 
                 fill(size, &seed);
-                size_t length = pack(size, &seed);
+                size_t length = pack(size, BCJ_NONE, &seed);
                 assert_true(expands_to(length, plain, size));
+                assert_plain_c_expands(length, size);
                 assert_false(expands_to(length, plain, size - 1));
                 assert_false(expands_to(length - 1, plain, size));
         }
+}
+
+/* Noise holds branches of every processor. The sizes lie around those of the pieces that are filtered. */
+TEST(undoes_branch_filters) {
+        static const size_t sizes[] = { 1, 4095, 4096, 4097, 4099, 8192, 40001 };
+        uint64_t seed = 1;
+
+        for (size_t i = 0; i < 40001; i++)
+                plain[i] = test_random(&seed);
+        for (Bcj filter = 0; filter < _BCJ_MAX; filter++)
+                for (size_t i = 0; i < ELEMENTSOF(sizes) && xz_check_filters(BCJ_BIT(filter), NULL) == 0;
+                     i++)
+                        assert_true(expands_to(pack(sizes[i], filter, &seed), plain, sizes[i]));
 }
 
 TEST(accepts_no_damage_that_liblzma_refuses) {
@@ -72,7 +104,7 @@ TEST(accepts_no_damage_that_liblzma_refuses) {
                 size_t size = 1 + test_random(&seed) % 600;
 
                 fill(size, &seed);
-                size_t length = pack(size, &seed);
+                size_t length = pack(size, round % 3 ? BCJ_NONE : BCJ_X86, &seed);
                 for (size_t i = 0; i < length; i++) {
                         uint8_t flipped = 1U << test_random(&seed) % 8;
                         size_t taken = 0, given = 0;
@@ -88,6 +120,7 @@ TEST(accepts_no_damage_that_liblzma_refuses) {
 }
 
 TEST_MAIN(cmocka_unit_test(reads_what_liblzma_writes),
+          cmocka_unit_test(undoes_branch_filters),
           cmocka_unit_test(accepts_no_damage_that_liblzma_refuses))
 
 #else
