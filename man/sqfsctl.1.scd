@@ -341,7 +341,7 @@ characters, and also tries each block that shrinks to a tenth, so on such data
 
 *high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip and lz4
 it is that level. For the others it is sqfsd's own parser with a longer search, and the library tries only text of
-few different characters and blocks that shrink to a tenth. With zstd, text in blocks over 256K goes to the library alone.
+few different characters and blocks that shrink to a tenth. With zstd it tries none.
 
 [[ *Codec*
 :[ *fast*

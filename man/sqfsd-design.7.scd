@@ -264,6 +264,10 @@ passes. It then skips the search at a position if a known match already reaches
 the next one cheaply. The codec's library expands every block from these parsers
 before it is stored, and compresses it itself if the bytes differ.
 
+zstd's parser avoids branches that the processor cannot predict. Its links lead only to true
+matches, at the loss of a few far ones, so a position without a link takes no search. Elsewhere
+it compares six candidates at once, and prices 16 lengths as vectors.
+
 For gzip, libdeflate's fast levels match zlib's level 9 on most blocks. They lose
 where a few strings are so common that the long matches lie deep in the hash chains.
 A sample of 1024 positions finds those blocks, and they go to a lazy parser of

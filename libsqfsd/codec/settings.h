@@ -17,7 +17,7 @@
 #define ZSTD_LEVEL_MIN (-(1 << 17))
 #define ZSTD_LEVEL_MAX 22
 
-/* In longer blocks our hash chains grow so long that they lose most of their lead on libzstd's trees. */
+/* For longer blocks, libzstd's levels stand for faster searches. */
 #define ZSTD_SHORT_BLOCK_MAX KIB(256)
 
 static inline bool has_level(const CodecSettings *settings) {

@@ -223,18 +223,11 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
 }
 
 /* The high preset is to match the library's highest level, which may win where there are matches everywhere:
- * it had 1% less with zstd on a table of molecules, and 25% less with xz on counting numbers. */
+ * it had 25% less with xz on counting numbers. */
 static bool
 highest_level_may_win(const CodecSettings *settings, const void *input, size_t size, size_t length) {
-        return settings->preset == PRESET_HIGH && length > 0 &&
+        return settings->preset == PRESET_HIGH && settings->id != CODEC_ZSTD && length > 0 &&
                (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
-}
-
-/* On long blocks of text, libzstd's highest levels were both faster than the high preset and 0.1% smaller.
- */
-static bool highest_level_wins(const CodecSettings *settings, const void *input, size_t size) {
-        return settings->preset == PRESET_HIGH && settings->id == CODEC_ZSTD &&
-               size > ZSTD_SHORT_BLOCK_MAX && content_kind(input, size) == CONTENT_TEXT;
 }
 
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
@@ -242,7 +235,7 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
 
         if (!encoder->library || size < 2)
                 return 0;
-        if (!encoder->optimal || highest_level_wins(&encoder->settings, input, size))
+        if (!encoder->optimal)
                 return compress_by_library(encoder, kind, input, size, output);
 
         if (encoder->optimal->takes && !encoder->optimal->takes(&encoder->settings, input, size))

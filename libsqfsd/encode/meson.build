@@ -45,6 +45,7 @@ foreach feature, sources : {
         'ZSTD': files(
                 'zstd/optimal.c',
                 'zstd/parse.c',
+                'zstd/prices.c',
                 'zstd/split.c',
         ),
 }

@@ -45,7 +45,6 @@ typedef struct ParseEffort {
          * one, the present one is skipped. That holds inside most matches. A higher margin skips more. */
         int32_t skip_margin;
 
-        bool long_memory;       /* zstd: the counts of sequences fade more slowly, which suits long blocks */
         uint32_t chance_length; /* matches up to this length are not searched for; see effort_for_noise() */
 } ParseEffort;
 

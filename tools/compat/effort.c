@@ -13,7 +13,7 @@
 
 #define XZ_SHORT_BLOCK_MAX KIB(256) /* in longer ones liblzma is as fast as we are, and as small */
 #define XZ_LEVEL_USUAL 6            /* the higher ones differ only in a dictionary that no block fills */
-#define ZSTD_LEVEL_SLOWEST 19       /* and above; in long blocks only these take more time than our parser */
+#define ZSTD_LEVEL_OPTIMAL 13 /* from here libzstd parses short blocks optimally, and long ones from 16 */
 
 static bool uses_codec(const Options *options, const char *name) {
         return strcmp(options->compressor, name) == 0;
@@ -22,9 +22,9 @@ static bool uses_codec(const Options *options, const char *name) {
 static const char *preset_for_zstd(const Options *options) {
         bool long_blocks = options->block_size > (int64_t) ZSTD_SHORT_BLOCK_MAX;
 
-        if (options->level == ZSTD_LEVEL_IMPLIED)
-                return "compat";
-        return options->level >= (long_blocks ? ZSTD_LEVEL_SLOWEST : ZSTD_LEVEL_IMPLIED + 1) ? "high" : NULL;
+        if (options->level > ZSTD_LEVEL_IMPLIED)
+                return "high";
+        return options->level >= (long_blocks ? ZSTD_LEVEL_IMPLIED : ZSTD_LEVEL_OPTIMAL) ? "compat" : NULL;
 }
 
 static const char *preset_for_xz(const Options *options) {

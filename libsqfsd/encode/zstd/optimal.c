@@ -53,21 +53,28 @@ static void *create(const CodecSettings *settings) {
         return encoder;
 }
 
-/* Tuned. Text has few literals, so its searches are few, and each of them matters more. The compat preset
- * adds effort so as to reach the size of mksquashfs on each kind of data, and not only on a whole root. */
-static ParseEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
-        if (settings->preset == PRESET_SMALL)
-                return EFFORT_THOROUGH;
-        if (settings->preset == PRESET_HIGH)
-                return (ParseEffort){ .depth = 256,
-                                      .skip_margin = -2 * BIT,
-                                      .long_memory = size > ZSTD_SHORT_BLOCK_MAX };
+/* Tuned. Text has few literals, so its searches are few, and each of them matters more. On machine code, a
+ * margin of 4 bits in place of 2 saves a tenth of the time for 0.25% in size. Depth matters little on a
+ * root, but pixels of a few colours were 15% larger at 8. */
+static ZstdEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
+        bool high = settings->preset == PRESET_HIGH, text = content_kind(input, size) == CONTENT_TEXT;
+        ZstdEffort effort = { .parse = { .depth = 24, .skip_margin = text ? 2 * BIT : 4 * BIT },
+                              .segment_size = 2048 };
 
-        ParseEffort effort = content_kind(input, size) == CONTENT_TEXT
-                                     ? (ParseEffort){ .depth = 48, .skip_margin = BIT }
-                                     : (ParseEffort){ .depth = 16, .skip_margin = 2 * BIT };
-        if (settings->preset == PRESET_COMPAT)
-                return (ParseEffort){ .depth = effort.depth + 16, .skip_margin = effort.skip_margin - BIT };
+        if (settings->preset == PRESET_SMALL)
+                return (ZstdEffort){ EFFORT_THOROUGH, .segment_size = 1024, .finds_all = true };
+        if (high)
+                effort.parse = (ParseEffort){ .depth = 64, .skip_margin = text ? BIT / 2 : BIT };
+
+        /* In a small alphabet, a literal is worth so little that any margin skips too much. */
+        if (content_has_small_alphabet(input, size))
+                effort.parse.skip_margin = 0;
+
+        /* Text is where the highest levels come closest. In long blocks this would take too long. */
+        if (high && text && size <= ZSTD_SHORT_BLOCK_MAX) {
+                effort.parse.skip_margin = -2 * BIT;
+                effort.finds_all = true;
+        }
         return effort;
 }
 

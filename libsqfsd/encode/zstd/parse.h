@@ -7,6 +7,12 @@
 
 typedef struct ZstdParser ZstdParser;
 
+typedef struct ZstdEffort {
+        ParseEffort parse;
+        int32_t segment_size; /* the prices are updated after so many bytes; at most SEGMENT_MAX */
+        bool finds_all;       /* no tags, nor the short cuts of edges.h: 0.15% smaller in 25% more time */
+} ZstdEffort;
+
 /* `capacity` is the size of the largest block. */
 uint64_t zstd_parser_memory(size_t capacity) VARIANT_SYMBOL(zstd_parser_memory);
 ZstdParser *zstd_parser_new(size_t capacity) VARIANT_SYMBOL(zstd_parser_new);
@@ -16,5 +22,5 @@ ZstdParser *zstd_parser_free(ZstdParser *parser) VARIANT_SYMBOL(zstd_parser_free
 size_t zstd_parse(ZstdParser *parser,
                   const uint8_t *block,
                   size_t size,
-                  ParseEffort effort,
+                  ZstdEffort effort,
                   const ZSTD_Sequence **ret) VARIANT_SYMBOL(zstd_parse);

@@ -5,9 +5,9 @@
  * Problem. Each of zstd's own blocks has its own tables. Where the data changes its kind, as from one file's
  * tail to the next, new tables save bits on every symbol. But they have to be stored too.
  *
- * Method. The sequences are cut into *chunks* of about 2 KiB of input, each with a histogram of its symbols.
- * A chunk's *cost* estimates its size as a zstd block: the entropy of its histogram, plus tables and
- * headers. Its *gain* is what one block for it and the next chunk would save over two. The pair with the
+ * Method. The parser's segments are gathered into *chunks* of a few KiB, each with a histogram of its
+ * symbols. A chunk's *cost* estimates its size as a zstd block: the entropy of its histogram, plus tables
+ * and headers. Its *gain* is what one block for it and the next chunk would save over two. The pair with the
  * highest gain is joined, again and again, until every gain is negative. The cuts that remain become
  * *delimiters*: sequences without a match, at which libzstd ends a zstd block.
  *
@@ -25,11 +25,6 @@
 #define HUFFMAN_TABLE_COST (100 * BIT)
 #define HUFFMAN_ENTRY_COST (11 * BIT / 4)
 #define FSE_ENTRY_COST (9 * BIT / 2)
-
-/* Tuned. A run of literals is cut only if this many lie past the *border*, where the chunk is full.
- * Otherwise the cut waits for the next sequence, since a match that loses its literals has other codes for
- * its repeats. No cut is made this close to the end, either. */
-#define RUN_WORTH_CUTTING 64
 
 /* The entropy of the counts, which is total * log2(total) less the sum of count * log2(count), plus the
  * table's entries. */
@@ -55,56 +50,22 @@ static int32_t histogram_cost(const ZstdHistogram *histogram) {
                 alphabet_cost(counts, SYMBOLS_LITERAL_LENGTH, HUFFMAN_ENTRY_COST, &n) + HUFFMAN_TABLE_COST;
         int32_t cost = BLOCK_COST + MIN(literals, (int32_t) n * 8 * BIT);
 
-        cost += alphabet_cost(counts + SYMBOLS_LITERAL_LENGTH, SYMBOLS_MATCH_LENGTH - SYMBOLS_LITERAL_LENGTH,
-                              FSE_ENTRY_COST, &n);
-        cost += alphabet_cost(counts + SYMBOLS_MATCH_LENGTH, SYMBOLS_OFFSET - SYMBOLS_MATCH_LENGTH,
-                              FSE_ENTRY_COST, &n);
-        return cost +
-               alphabet_cost(counts + SYMBOLS_OFFSET, _SYMBOLS_MAX - SYMBOLS_OFFSET, FSE_ENTRY_COST, &n);
+        cost += alphabet_cost(counts + SYMBOLS_LITERAL_LENGTH, N_LITERAL_LENGTH_CODES, FSE_ENTRY_COST, &n);
+        cost += alphabet_cost(counts + SYMBOLS_MATCH_LENGTH, N_MATCH_LENGTH_CODES, FSE_ENTRY_COST, &n);
+        return cost + alphabet_cost(counts + SYMBOLS_OFFSET, N_OFFSET_CODES, FSE_ENTRY_COST, &n);
 }
 
-static SplitChunk *start_chunk(ZstdSplitter *splitter) {
-        assert(splitter->n_chunks < ELEMENTSOF(splitter->storage));
-
-        SplitChunk *chunk = &splitter->storage[splitter->n_chunks];
-        *chunk = (SplitChunk){};
-        return splitter->chunks[splitter->n_chunks++] = chunk;
-}
-
-static void cut_chunks(
-        ZstdSplitter *splitter, const uint8_t *data, size_t size, const ZSTD_Sequence *sequences, size_t n) {
-        size_t position = 0, border = SPLIT_CHUNK_SIZE;
-
-        splitter->n_chunks = 0;
-        SplitChunk *chunk = start_chunk(splitter);
-
-        for (size_t i = 0; i < n; i++) {
-                size_t start = position, end = start + sequences[i].litLength;
-
-                /* Cut before this sequence if the last match has passed the border, else within a long run
-                 * of literals. */
-                while ((position >= border || end >= border + RUN_WORTH_CUTTING) &&
-                       MAX(position, border) + RUN_WORTH_CUTTING < size) {
-                        size_t cut = MAX(position, border);
-
-                        histogram_add_literals(&chunk->histogram, data + position, cut - position, 1);
-                        chunk->end_sequence = i;
-                        chunk->end_literals = cut - start;
-                        chunk = start_chunk(splitter);
-                        position = cut;
-                        border = cut + SPLIT_CHUNK_SIZE;
-                }
-
-                histogram_add_literals(&chunk->histogram, data + position, end - position, 1);
-                if (i + 1 < n)
-                        histogram_add_sequence(&chunk->histogram, &sequences[i], 1);
-                position = end + sequences[i].matchLength;
+void zstd_split_add(ZstdSplitter *splitter, const ZstdHistogram *symbols, size_t size, SplitCut end) {
+        if (splitter->missing == 0) {
+                assert(splitter->n_chunks < ELEMENTSOF(splitter->storage));
+                splitter->storage[splitter->n_chunks++] = (SplitChunk){};
+                splitter->missing = SPLIT_CHUNK_SIZE;
         }
-}
 
-static void histogram_add(ZstdHistogram *restrict sum, const ZstdHistogram *restrict other) {
-        for (size_t i = 0; i < _SYMBOLS_MAX; i++)
-                sum->counts[i] += other->counts[i];
+        SplitChunk *chunk = &splitter->storage[splitter->n_chunks - 1];
+        histogram_add(&chunk->histogram, symbols, 1);
+        chunk->end = end;
+        splitter->missing -= MIN(size, splitter->missing);
 }
 
 /* Of joining chunk `i` with the next. */
@@ -115,7 +76,7 @@ static void update_gain(ZstdSplitter *splitter, size_t i) {
         SplitChunk *chunk = splitter->chunks[i], *next = splitter->chunks[i + 1];
         ZstdHistogram joined = chunk->histogram;
 
-        histogram_add(&joined, &next->histogram);
+        histogram_add(&joined, &next->histogram, 1);
         chunk->gain = chunk->cost + next->cost - histogram_cost(&joined);
 }
 
@@ -123,6 +84,7 @@ static void join_chunks(ZstdSplitter *splitter) {
         SplitChunk **chunks = splitter->chunks;
 
         for (size_t i = splitter->n_chunks; i-- > 0;) {
+                chunks[i] = &splitter->storage[i];
                 chunks[i]->cost = histogram_cost(&chunks[i]->histogram);
                 update_gain(splitter, i);
         }
@@ -137,7 +99,7 @@ static void join_chunks(ZstdSplitter *splitter) {
                         return;
 
                 /* The later one stays, since it knows where the pair ends. */
-                histogram_add(&chunks[best + 1]->histogram, &chunks[best]->histogram);
+                histogram_add(&chunks[best + 1]->histogram, &chunks[best]->histogram, 1);
                 chunks[best + 1]->cost += chunks[best]->cost - chunks[best]->gain;
                 splitter->n_chunks--;
                 memmove(chunks + best, chunks + best + 1, (splitter->n_chunks - best) * sizeof(*chunks));
@@ -148,21 +110,19 @@ static void join_chunks(ZstdSplitter *splitter) {
         }
 }
 
-size_t
-zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequence *sequences, size_t n) {
-        cut_chunks(splitter, data, size, sequences, n);
+size_t zstd_split(ZstdSplitter *splitter, ZSTD_Sequence *sequences, size_t n) {
         join_chunks(splitter);
 
         /* From the back, so that each sequence moves once. A delimiter takes the literals before it. */
         size_t unmoved = n;
         for (size_t n_cuts = splitter->n_chunks - 1; n_cuts > 0; n_cuts--) {
                 const SplitChunk *chunk = splitter->chunks[n_cuts - 1];
-                ZSTD_Sequence *cut = sequences + chunk->end_sequence;
+                ZSTD_Sequence *cut = sequences + chunk->end.sequence;
 
-                memmove(cut + n_cuts, cut, (unmoved - chunk->end_sequence) * sizeof(*cut));
-                cut[n_cuts].litLength -= chunk->end_literals;
-                *cut = (ZSTD_Sequence){ .litLength = chunk->end_literals };
-                unmoved = chunk->end_sequence + 1;
+                memmove(cut + n_cuts, cut, (unmoved - chunk->end.sequence) * sizeof(*cut));
+                cut[n_cuts].litLength -= chunk->end.n_literals;
+                *cut = (ZSTD_Sequence){ .litLength = chunk->end.n_literals };
+                unmoved = chunk->end.sequence + 1;
         }
         return n + splitter->n_chunks - 1;
 }

@@ -6,22 +6,32 @@
 #define SPLIT_CHUNK_SIZE 2048 /* tuned: smaller chunks place the cuts better, and take longer to join */
 #define SPLIT_CHUNKS_MAX (ZSTD_BLOCKSIZE_MAX / SPLIT_CHUNK_SIZE)
 
+/* A place within the literals of a sequence, after so many of them. */
+typedef struct SplitCut {
+        uint32_t sequence, n_literals;
+} SplitCut;
+
 typedef struct SplitChunk {
         ZstdHistogram histogram;
         int32_t cost, gain; /* the gain is that of joining the next chunk */
-
-        /* It ends within the literals of this sequence, after this many of them. */
-        uint32_t end_sequence, end_literals;
+        SplitCut end;
 } SplitChunk;
 
 typedef struct ZstdSplitter {
         SplitChunk storage[SPLIT_CHUNKS_MAX];
         SplitChunk *chunks[SPLIT_CHUNKS_MAX];
         size_t n_chunks;
+        size_t missing; /* the bytes that the last chunk still lacks */
 } ZstdSplitter;
 
-/* Takes the sequences for at most ZSTD_BLOCKSIZE_MAX bytes, ended by a delimiter, and puts in up to
- * SPLIT_CHUNKS_MAX more where new entropy tables pay for themselves. Returns the new number. */
-size_t
-zstd_split(ZstdSplitter *splitter, const uint8_t *data, size_t size, ZSTD_Sequence *sequences, size_t n)
-        VARIANT_SYMBOL(zstd_split);
+static inline void zstd_split_start(ZstdSplitter *splitter) {
+        splitter->n_chunks = splitter->missing = 0;
+}
+
+/* Takes the symbols of the next `size` bytes. All calls together may cover ZSTD_BLOCKSIZE_MAX bytes. */
+void zstd_split_add(ZstdSplitter *splitter, const ZstdHistogram *symbols, size_t size, SplitCut end)
+        VARIANT_SYMBOL(zstd_split_add);
+
+/* Takes the sequences of those bytes, ended by a delimiter, and puts in up to SPLIT_CHUNKS_MAX more where
+ * new entropy tables pay for themselves. Returns the new number. */
+size_t zstd_split(ZstdSplitter *splitter, ZSTD_Sequence *sequences, size_t n) VARIANT_SYMBOL(zstd_split);

@@ -14,17 +14,21 @@
 
 #include "encode/path.h"
 
+#define N_LITERAL_LENGTH_CODES 36
+#define N_MATCH_LENGTH_CODES 53
+#define N_OFFSET_CODES 21 /* those that a block of 1 MiB can need */
+
 /* Where each of the four alphabets starts in a histogram. */
 enum {
         SYMBOLS_LITERAL = 0,
         SYMBOLS_LITERAL_LENGTH = SYMBOLS_LITERAL + 256,
-        SYMBOLS_MATCH_LENGTH = SYMBOLS_LITERAL_LENGTH + 36,
-        SYMBOLS_OFFSET = SYMBOLS_MATCH_LENGTH + 53,
-        _SYMBOLS_MAX = SYMBOLS_OFFSET + 21, /* those that a block of 1 MiB can need */
+        SYMBOLS_MATCH_LENGTH = SYMBOLS_LITERAL_LENGTH + N_LITERAL_LENGTH_CODES,
+        SYMBOLS_OFFSET = SYMBOLS_MATCH_LENGTH + N_MATCH_LENGTH_CODES,
+        _SYMBOLS_MAX = SYMBOLS_OFFSET + N_OFFSET_CODES,
 };
 
 typedef struct ZstdHistogram {
-        uint32_t counts[_SYMBOLS_MAX];
+        uint32_t counts[(_SYMBOLS_MAX + 7) / 8 * 8]; /* whole vectors */
 } ZstdHistogram;
 
 static inline unsigned literal_length_code(uint32_t length) {
@@ -67,16 +71,20 @@ static inline unsigned match_length_extra_bits(unsigned code) {
         return code < 32 ? 0 : code < 43 ? bits[code - 32] : code - 36;
 }
 
-/* A sequence's `rep` field, which the library ignores, holds its offset code. */
-static inline void
-histogram_add_sequence(ZstdHistogram *histogram, const ZSTD_Sequence *sequence, uint32_t weight) {
-        histogram->counts[SYMBOLS_LITERAL_LENGTH + literal_length_code(sequence->litLength)] += weight;
-        histogram->counts[SYMBOLS_MATCH_LENGTH + match_length_code(sequence->matchLength)] += weight;
-        histogram->counts[SYMBOLS_OFFSET + sequence->rep] += weight;
+/* The format numbers a distance that is no repeat as itself plus 3. The code is the highest bit of that
+ * number, and is also the count of its extra bits. */
+static inline unsigned plain_offset_code(uint32_t distance) {
+        return high_bit(distance + 3);
 }
 
 static inline void
-histogram_add_literals(ZstdHistogram *histogram, const uint8_t *literals, size_t n, uint32_t weight) {
+histogram_add(ZstdHistogram *restrict sum, const ZstdHistogram *restrict other, uint32_t weight) {
+        for (size_t i = 0; i < ELEMENTSOF(sum->counts); i++)
+                sum->counts[i] += other->counts[i] * weight;
+}
+
+static inline void histogram_add_literals(ZstdHistogram *histogram, const uint8_t *literals, size_t n) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < n; i++)
-                histogram->counts[SYMBOLS_LITERAL + literals[i]] += weight;
+                histogram->counts[SYMBOLS_LITERAL + literals[i]]++;
 }
