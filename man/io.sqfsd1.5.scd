@@ -228,7 +228,8 @@ The front ends of *sqfsd-compat*(7) use these:
 
 *inexact-level* (b)
 	For *Pack*: the parser of *preset* works in spite of *level* and *extreme*. These still go into the options block, and
-	hold for the blocks that the library gets. With gzip, *level* is taken as zlib's, and libdeflate runs one higher.
+	hold for the blocks that the library gets. With gzip, *level* is taken as zlib's, and below 4 libdeflate runs
+	one higher in place of the parser.
 
 *compat-layout* (b)
 	For *Pack*: lay the data out as mksquashfs does. Tails fill one fragment block at a time, whatever their kind

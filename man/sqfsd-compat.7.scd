@@ -62,10 +62,10 @@ block records the level that was asked for, as the original writes it.
 :  8 and 9
 :  *--preset high*
 |  gzip
-:  9
+:  4 to 9
 :  *--preset compat*
 |  gzip
-:  1 to 8
+:  1 to 3
 :  libdeflate, one level higher
 |  All else, and *-Xhc*
 :  any

@@ -268,11 +268,12 @@ zstd's parser avoids branches that the processor cannot predict. Its links lead 
 matches, at the loss of a few far ones, so a position without a link takes no search. Elsewhere
 it compares six candidates at once, and prices 16 lengths as vectors.
 
-For gzip, libdeflate's fast levels match zlib's level 9 on most blocks. They lose
-where a few strings are so common that the long matches lie deep in the hash chains.
-A sample of 1024 positions finds those blocks, and they go to a lazy parser of
-sqfsd's own, which follows the chain of a rarer part of the match. It is about a fifth
-slower than libdeflate on machine code, and so does not take every block.
+For gzip the default has a parser of its own, which walks no chains. Each position gets one
+candidate, the nearest copy of its five or else three bytes, which is compared in both directions.
+Choosing the cheapest way through those matches makes up for the shallow search, and needs almost
+no branch that depends on the data. Where a few strings make up most of a block, as in bitmaps, the
+long matches lie deep in the chains. A sample of 1024 positions finds those blocks, and they go to
+a lazy parser, which follows the chain of a rarer part of the match. Metadata blocks get the better of the two.
 
 Three kinds of data mislead such a parser, and are recognised by their bytes. Runs
 of a short pattern fill the hash chains, so a search tries one candidate in each run.

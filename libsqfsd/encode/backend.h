@@ -15,9 +15,6 @@ typedef struct EncoderBackend {
         bool (*is_slow)(const CodecSettings *settings); /* for encoder_is_slow(); NULL means always */
         uint64_t (*memory)(const CodecSettings *settings);
 
-        /* For a parser of ours that leaves some blocks to the library. NULL means that it takes all. */
-        bool (*takes)(const CodecSettings *settings, const uint8_t *input, size_t size);
-
         /* NULL for lack of memory. The settings outlive the state. */
         void *(*create)(const CodecSettings *settings);
         void (*destroy)(void *state);
@@ -39,8 +36,8 @@ DECLARE_VARIANTS(optimal_lzma_encoder);
 DECLARE_VARIANTS(optimal_lzo_encoder);
 DECLARE_VARIANTS(optimal_zstd_encoder);
 
-/* Serves the default and compat presets, for the blocks that it takes. */
-DECLARE_VARIANTS(lazy_gzip_encoder);
+/* Serves only the default preset. */
+DECLARE_VARIANTS(optimal_gzip_encoder);
 
 /* For settings with a vendor's framing. It runs an encoder of the settings that framed_settings() gives. */
 extern const EncoderBackend framed_encoder;

@@ -5,7 +5,7 @@
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
  * checks each of its blocks. The high preset aims at the size of the library's highest level, and small at
  * the least size. They may let the library try too, and keep the shorter result.
- * gzip's parser is *lazy* instead, and takes only the blocks on which the library's fast levels lose. */
+ * gzip's parser is made for speed, and serves only the default preset. */
 
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +21,7 @@
 #include "encode/content-kind.h"
 
 #define REPETITIVE_RATIO 10     /* tuned; see highest_level_may_win() */
+#define GZIP_PARSER_LEVEL_MIN 4 /* of zlib's levels, the lowest that our parser stands in for */
 #define DECODER_MEMORY KIB(160) /* beside a dictionary */
 
 #if HAVE_VECTOR_VARIANT
@@ -35,7 +36,7 @@ static const struct {
 } backends[_CODEC_MAX] = {
         [CODEC_NONE] = {},
 #if HAVE_GZIP && HAVE_LIBDEFLATE
-        [CODEC_GZIP] = { &libdeflate_encoder, VARIANTS(lazy_gzip_encoder) },
+        [CODEC_GZIP] = { &libdeflate_encoder, VARIANTS(optimal_gzip_encoder) },
 #endif
 #if HAVE_XZ
         [CODEC_LZMA] = { &liblzma_encoder, VARIANTS(optimal_lzma_encoder) },
@@ -85,13 +86,19 @@ static bool processor_has_vectors(void) {
 #endif
 }
 
+/* The library's low levels are faster, and its highest are smaller. The parser knows one window size. */
+static bool gzip_parser_serves(const CodecSettings *settings) {
+        if (uses_zlib(settings) || aims_at_highest_level(settings))
+                return false;
+        return !has_level(settings) ||
+               (settings->level >= GZIP_PARSER_LEVEL_MIN && settings->level <= ZLIB_LEVEL_MAX);
+}
+
 static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
         if (demands_library(settings) || settings->preset == PRESET_FAST || codec_is_framed(settings) ||
             !codec_name(settings->id))
                 return NULL;
-        /* gzip's parser is only lazy, so the library's high levels beat it. It knows one window size. */
-        if (settings->id == CODEC_GZIP &&
-            (has_level(settings) || aims_at_highest_level(settings) || uses_zlib(settings)))
+        if (settings->id == CODEC_GZIP && !gzip_parser_serves(settings))
                 return NULL;
         if (settings->no_vectors || !processor_has_vectors())
                 return backends[settings->id].scalar;
@@ -150,8 +157,7 @@ uint64_t encoder_memory(const CodecSettings *settings) {
 
         if (optimal)
                 total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
-        if (library && (!optimal || optimal->takes || settings->preset == PRESET_HIGH ||
-                        settings->preset == PRESET_SMALL))
+        if (library && (!optimal || settings->preset == PRESET_HIGH || settings->preset == PRESET_SMALL))
                 total += library->memory(settings);
         return total;
 }
@@ -236,9 +242,6 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
         if (!encoder->library || size < 2)
                 return 0;
         if (!encoder->optimal)
-                return compress_by_library(encoder, kind, input, size, output);
-
-        if (encoder->optimal->takes && !encoder->optimal->takes(&encoder->settings, input, size))
                 return compress_by_library(encoder, kind, input, size, output);
 
         int length = compress_and_check(encoder, kind, input, size, output);

@@ -29,6 +29,10 @@ foreach feature, sources : {
         'LIBDEFLATE': files(
                 'gzip/huffman.c',
                 'gzip/lazy.c',
+                'gzip/nearest.c',
+                'gzip/optimal.c',
+                'gzip/parse.c',
+                'gzip/price.c',
                 'gzip/search.c',
                 'gzip/writer.c',
         ),

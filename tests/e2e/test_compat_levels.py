@@ -47,7 +47,7 @@ def options_and_data(image):
     [
         *(("zstd", level, level < 13) for level in (1, 12, 13, 15, 16, 19, 22)),
         *(("lzo", level, level < 8) for level in (1, 7, 8, 9)),
-        *(("gzip", level, False) for level in (1, 6, 8, 9)),
+        *(("gzip", level, False) for level in (1, 3, 4, 6, 8, 9)),
     ],
 )
 def test_a_level_is_recorded_and_its_size_is_reached(codec, level, by_library, monkeypatch):

@@ -21,9 +21,8 @@ def test_no_kind_of_data_is_over_two_percent_larger(tmp_path, kind):
     (tree / "file").write_bytes(data)
     run("mksquashfs", tree, theirs, "-nopad", "-no-xattrs", "-quiet", "-no-progress")
 
-    for preset in ("default", "compat"):
-        ours = tmp_path / f"{preset}.sqfs"
-        sqfsctl("pack", "-c", "gzip", "--preset", preset, "--no-pad", tree, ours)
+    ours = tmp_path / "ours.sqfs"
+    sqfsctl("pack", "-c", "gzip", "--no-pad", tree, ours)
 
-        assert run("unsquashfs", "-cat", ours, "file").stdout == data
-        assert ours.stat().st_size <= 1.02 * theirs.stat().st_size
+    assert run("unsquashfs", "-cat", ours, "file").stdout == data
+    assert ours.stat().st_size <= 1.02 * theirs.stat().st_size

@@ -66,7 +66,7 @@ int effort_match_original(Options *options, Error *error) {
 
         if (!exact && uses_codec(options, "gzip")) {
                 /* The highest level only repeats the original's default. For the others, the encoder picks
-                 * the level of libdeflate that matches zlib's. */
+                 * the fastest way to the size of zlib's level. */
                 if (options->level == GZIP_LEVEL_IMPLIED)
                         options->level = OPTION_UNSET;
                 options->inexact_level = options->level != OPTION_UNSET;

@@ -8,8 +8,7 @@
 #define HEADS_SIZE (N_WIDTHS * sizeof(uint16_t) << WINDOW_HASH_BITS)
 
 uint64_t window_finder_memory(size_t capacity) {
-        return HEADS_SIZE + N_WIDTHS * sizeof(uint16_t) * capacity + WINDOW_LINK_REACH + capacity +
-               sizeof(uint64_t);
+        return HEADS_SIZE + N_WIDTHS * sizeof(uint16_t) * capacity;
 }
 
 int window_finder_init(WindowFinder *finder, size_t capacity) {
@@ -24,7 +23,6 @@ int window_finder_init(WindowFinder *finder, size_t capacity) {
                 .links3 = links,
                 .links4 = links + capacity,
                 .links8 = links + 2 * capacity,
-                .data = (uint8_t *) (links + N_WIDTHS * capacity) + WINDOW_LINK_REACH,
         };
         return 0;
 }
@@ -43,10 +41,9 @@ static inline uint16_t link_word(uint16_t *heads, uint64_t bytes, unsigned width
         return link;
 }
 
-void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size, uint32_t effort) {
+void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size) {
         finder->size = size;
-        finder->effort = effort;
-        memset(mempcpy(finder->data, block, size), 0, sizeof(uint64_t));
+        finder->data = block;
         memset(finder->heads, 0, HEADS_SIZE);
 
         for (uint32_t position = 0; position < size; position++) {

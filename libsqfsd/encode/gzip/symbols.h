@@ -17,10 +17,12 @@
 #define N_DISTANCE_SYMBOLS 30
 #define N_DEFLATE_SYMBOLS (SYMBOL_FIRST_DISTANCE + N_DISTANCE_SYMBOLS)
 
-/* A match, or with a distance of 0 the literal in `length`. */
-typedef struct DeflateToken {
-        uint16_t length, distance;
-} DeflateToken;
+/* A match or a literal. From the top, it holds the length, the distance's symbol and the distance's extra
+ * bits. A literal is a length of 1 with its own symbol, so that one path without a branch serves both. */
+typedef uint32_t DeflateToken;
+
+#define TOKEN_SYMBOL_SHIFT 13
+#define TOKEN_LENGTH_SHIFT 22
 
 typedef struct DeflateCounts {
         uint32_t of[N_DEFLATE_SYMBOLS];
@@ -57,4 +59,31 @@ static inline unsigned symbol_extra_bits(unsigned symbol) {
         return symbol >= SYMBOL_FIRST_LENGTH + 8 && symbol < SYMBOL_FIRST_LENGTH + 28
                        ? (symbol - SYMBOL_FIRST_LENGTH) / 4 - 1
                        : 0;
+}
+
+static inline unsigned symbol_first_distance(unsigned symbol) {
+        unsigned extra = symbol_extra_bits(symbol);
+
+        return ((symbol - SYMBOL_FIRST_DISTANCE - 2 * extra) << extra) + 1;
+}
+
+static inline DeflateToken literal_token(uint8_t byte) {
+        return 1 << TOKEN_LENGTH_SHIFT | byte << TOKEN_SYMBOL_SHIFT;
+}
+
+static inline DeflateToken match_token(unsigned length, unsigned distance) {
+        return length << TOKEN_LENGTH_SHIFT | distance_symbol(distance) << TOKEN_SYMBOL_SHIFT |
+               ((distance - 1) & ((1U << distance_extra_bits(distance)) - 1));
+}
+
+static inline unsigned token_length(DeflateToken token) {
+        return token >> TOKEN_LENGTH_SHIFT;
+}
+
+static inline unsigned token_symbol(DeflateToken token) {
+        return token % (1U << TOKEN_LENGTH_SHIFT) >> TOKEN_SYMBOL_SHIFT;
+}
+
+static inline unsigned token_extra(DeflateToken token) {
+        return token % (1U << TOKEN_SYMBOL_SHIFT);
 }

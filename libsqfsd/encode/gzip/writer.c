@@ -17,6 +17,7 @@ enum {
 
 #define FORM_BITS 3 /* with the flag for the last section */
 #define STORED_SIZE_MAX 65535U
+#define TOKEN_GROUP 4
 
 /* The alphabet in which a header gives code lengths: 0 to 15, and three kinds of run. */
 enum {
@@ -52,7 +53,7 @@ static inline void flush_bits(DeflateWriter *writer) {
         writer->n_bits %= 8;
 }
 
-static void put_bits(DeflateWriter *writer, uint64_t value, unsigned n_bits) {
+static inline void put_bits(DeflateWriter *writer, uint64_t value, unsigned n_bits) {
         add_bits(writer, value, n_bits);
         flush_bits(writer);
 }
@@ -128,41 +129,72 @@ static void write_header(DeflateWriter *writer, const DeflateHeader *header) {
         }
 }
 
-/* Literals and matches alternate beyond prediction, so one path without a branch writes both. */
-static void write_tokens(DeflateWriter *writer, const DeflateSection *section, const uint8_t *lengths) {
+/* A code, and the bits that it takes together with the extra bits that follow it. */
+typedef struct DeflateCode {
+        uint32_t bits;
+        uint16_t n_bits, n_with_extra;
+} DeflateCode;
+
+typedef struct TokenCodes {
+        DeflateCode by_symbol[N_DEFLATE_SYMBOLS];
+        DeflateCode
+                by_length[DEFLATE_LENGTH_MAX + 1]; /* the extra bits are in `bits`; empty for a literal */
+} TokenCodes;
+
+static void make_token_codes(const uint8_t *lengths, TokenCodes *ret) {
         uint16_t codes[N_DEFLATE_SYMBOLS];
-        uint32_t first_bits[256 + DEFLATE_LENGTH_MAX + 1]; /* by literal, then by length with extra bits */
-        uint8_t n_first_bits[ELEMENTSOF(first_bits)];
 
         huffman_codes(lengths, SYMBOL_FIRST_DISTANCE, codes);
         huffman_codes(lengths + SYMBOL_FIRST_DISTANCE, N_DISTANCE_SYMBOLS, codes + SYMBOL_FIRST_DISTANCE);
-        for (unsigned literal = 0; literal < 256; literal++) {
-                first_bits[literal] = codes[literal];
-                n_first_bits[literal] = lengths[literal];
-        }
-        for (unsigned length = DEFLATE_LENGTH_MIN; length <= DEFLATE_LENGTH_MAX; length++) {
-                unsigned symbol = length_symbol(length), n_extra = length_extra_bits(length);
-                uint32_t extra = (length - DEFLATE_LENGTH_MIN) & ((1U << n_extra) - 1);
+        for (unsigned symbol = 0; symbol < N_DEFLATE_SYMBOLS; symbol++)
+                ret->by_symbol[symbol] = (DeflateCode){ codes[symbol], lengths[symbol],
+                                                        lengths[symbol] + symbol_extra_bits(symbol) };
 
-                first_bits[256 + length] = codes[symbol] | extra << lengths[symbol];
-                n_first_bits[256 + length] = lengths[symbol] + n_extra;
+        ret->by_length[1] = (DeflateCode){};
+        for (unsigned length = DEFLATE_LENGTH_MIN; length <= DEFLATE_LENGTH_MAX; length++) {
+                DeflateCode code = ret->by_symbol[length_symbol(length)];
+
+                code.bits |= (length - DEFLATE_LENGTH_MIN) % (1U << length_extra_bits(length))
+                             << code.n_bits;
+                ret->by_length[length] = code;
         }
+}
+
+static inline uint64_t spell_token(const TokenCodes *codes, DeflateToken token, unsigned *ret_n_bits) {
+        const DeflateCode *first = &codes->by_length[token_length(token)];
+        const DeflateCode *second = &codes->by_symbol[token_symbol(token)];
+
+        *ret_n_bits = first->n_with_extra + second->n_with_extra;
+        return first->bits | (uint64_t) (second->bits | token_extra(token) << second->n_bits)
+                                     << first->n_with_extra;
+}
+
+/* A group of tokens is looked up before any is stored. Where a processor may not move a load ahead of a
+ * store, as in many virtual machines, each token would otherwise wait for the size of the one before. */
+static void write_tokens(DeflateWriter *writer, const DeflateSection *section, const uint8_t *lengths) {
+        const DeflateToken *token = section->tokens, *end = token + section->n_tokens;
+        uint64_t bits[TOKEN_GROUP];
+        unsigned n_bits[TOKEN_GROUP];
+        TokenCodes codes;
+
+        make_token_codes(lengths, &codes);
 
         DeflateWriter local = *writer; /* which no stored byte can alias, so it stays in registers */
-        for (const DeflateToken *token = section->tokens, *end = token + section->n_tokens; token < end;
-             token++) {
-                uint32_t is_match = token->distance != 0, mask = -is_match;
-                unsigned first = token->length + (256 & mask), distance = token->distance + !is_match;
-                unsigned symbol = distance_symbol(distance), n_extra = distance_extra_bits(distance);
-                uint32_t extra = (distance - 1) & ((1U << n_extra) - 1);
-
-                add_bits(&local, first_bits[first], n_first_bits[first]);
-                add_bits(&local, (codes[symbol] | extra << lengths[symbol]) & mask,
-                         (lengths[symbol] + n_extra) & mask);
-                flush_bits(&local);
+        for (; end - token >= TOKEN_GROUP; token += TOKEN_GROUP) {
+#pragma GCC unroll 4
+                for (size_t i = 0; i < TOKEN_GROUP; i++)
+                        bits[i] = spell_token(&codes, token[i], &n_bits[i]);
+#pragma GCC unroll 4
+                for (size_t i = 0; i < TOKEN_GROUP; i++)
+                        put_bits(&local, bits[i], n_bits[i]);
         }
         *writer = local;
-        put_bits(writer, codes[SYMBOL_END], lengths[SYMBOL_END]);
+
+        for (; token < end; token++) {
+                bits[0] = spell_token(&codes, *token, &n_bits[0]);
+                put_bits(writer, bits[0], n_bits[0]);
+        }
+        put_bits(writer, codes.by_symbol[SYMBOL_END].bits, lengths[SYMBOL_END]);
 }
 
 static void write_stored(DeflateWriter *writer, const uint8_t *bytes, size_t size, bool is_last) {

@@ -4,6 +4,7 @@
 /* Writes tokens as deflate's blocks. They are called *sections* here, as a SquashFS block holds several. */
 
 #include "encode/gzip/symbols.h"
+#include "encode/variant.h"
 
 #define DEFLATE_WRITER_SLACK 8 /* whole words are stored, so this much past `end` must be writable */
 
@@ -12,6 +13,10 @@ typedef struct DeflateWriter {
         uint64_t bits; /* not yet passed by `next`; fewer than 8 between calls */
         unsigned n_bits;
 } DeflateWriter;
+
+/* A parser makes a *batch* of tokens at a time, which has the form of a section and may become part of one.
+ */
+#define BATCH_TOKENS_MAX 4096
 
 typedef struct DeflateSection {
         const uint8_t *bytes; /* what the tokens stand for */
