@@ -5,6 +5,7 @@
 #include <sys/vfs.h>
 
 #include "base/temporary.h"
+#include "io/buffer.h"
 #include "io/spool.h"
 
 #define COPY_CHUNK MIB(1)
@@ -20,7 +21,7 @@ static bool is_in_unlimited_memory(int fd) {
 int output_spool_open(OutputSpool *spool, const char *output_name, Error *error) {
         const char *place = NULL;
 
-        spool->buffer = malloc(COPY_CHUNK);
+        spool->buffer = io_buffer_new(COPY_CHUNK);
         if (!spool->buffer)
                 return error_oom(error);
 

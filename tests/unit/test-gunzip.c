@@ -69,7 +69,7 @@ static void assert_result(const Sample *sample, size_t size, size_t piece, int e
         assert_int_equal(inflate_in_pieces(sample, size, piece, true), expected);
 }
 
-static void test_members_split_anywhere(_unused_ void **state) {
+TEST(test_members_split_anywhere) {
         _cleanup_(sample_done) Sample sample = {};
 
         for (size_t size = 0; size < 12; size++) {
@@ -84,7 +84,7 @@ static void test_members_split_anywhere(_unused_ void **state) {
 }
 
 /* The input can run out while output is still held back. */
-static void test_output_ends_near_a_full_buffer(_unused_ void **state) {
+TEST(test_output_ends_near_a_full_buffer) {
         static const int extras[] = { -1, 0, 1, 300, 40000 };
 
         for (size_t i = 0; i < ELEMENTSOF(extras); i++) {
@@ -96,7 +96,7 @@ static void test_output_ends_near_a_full_buffer(_unused_ void **state) {
         }
 }
 
-static void test_every_cut_is_noticed(_unused_ void **state) {
+TEST(test_every_cut_is_noticed) {
         _cleanup_(sample_done) Sample sample = {};
 
         add_member(&sample, 300, 5, 6);
@@ -107,7 +107,7 @@ static void test_every_cut_is_noticed(_unused_ void **state) {
                 assert_result(&sample, size, size, size == boundary ? 0 : -ENODATA);
 }
 
-static void test_damage_is_noticed(_unused_ void **state) {
+TEST(test_damage_is_noticed) {
         _cleanup_(sample_done) Sample sample = {};
 
         add_member(&sample, 300, 5, 6);
@@ -127,13 +127,7 @@ static void test_damage_is_noticed(_unused_ void **state) {
         assert_result(&sample, sample.packed.n, sample.packed.n, -EBADMSG);
 }
 
-int main(void) {
-        const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_members_split_anywhere),
-                cmocka_unit_test(test_output_ends_near_a_full_buffer),
-                cmocka_unit_test(test_every_cut_is_noticed),
-                cmocka_unit_test(test_damage_is_noticed),
-        };
-
-        return cmocka_run_group_tests(tests, NULL, NULL);
-}
+TEST_MAIN(cmocka_unit_test(test_members_split_anywhere),
+          cmocka_unit_test(test_output_ends_near_a_full_buffer),
+          cmocka_unit_test(test_every_cut_is_noticed),
+          cmocka_unit_test(test_damage_is_noticed))

@@ -8,6 +8,7 @@
 
 #include <sys/random.h>
 
+#include "io/buffer.h"
 #include "pack/data/commit.h"
 #include "pack/data/compress.h"
 #include "pack/data/readers.h"
@@ -63,7 +64,7 @@ static int allocate_batches(Pipeline *pipeline, size_t n) {
 
         for (; pipeline->n_batches < n; pipeline->n_batches++) {
                 /* The output also takes the tails that earlier batches left in the open fragment blocks. */
-                uint8_t *bytes = malloc(2 * BATCH_SIZE + _CONTENT_KIND_MAX * pipeline->block_size);
+                uint8_t *bytes = io_buffer_new(2 * BATCH_SIZE + _CONTENT_KIND_MAX * pipeline->block_size);
                 if (!bytes)
                         return -ENOMEM;
 

@@ -18,6 +18,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "io/buffer.h"
 #include "source/tar/gunzip.h"
 #include "source/tar/stream.h"
 #include "tree/host-file.h"
@@ -276,8 +277,12 @@ int tar_stream_open(TarStream *stream) {
                 (void) fcntl(stream->fd, F_SETPIPE_SZ, (int) MIB(1));
 
         stream->read_size = HEADERS_SIZE;
-        stream->buffer = calloc(1, BUFFER_SIZE);
-        return stream->buffer ? identify(stream) : error_oom(&stream->error);
+        stream->buffer = io_buffer_new(BUFFER_SIZE);
+        if (!stream->buffer)
+                return error_oom(&stream->error);
+
+        memset(stream->buffer, 0, BUFFER_SIZE);
+        return identify(stream);
 }
 
 void tar_stream_done(TarStream *stream) {
