@@ -15,6 +15,9 @@ unit_tests = [
 if config.get('HAVE_GZIP') == 1
         unit_tests += 'gunzip'
 endif
+if config.get('HAVE_LIBCRYPTO') == 1
+        unit_tests += 'sha256'
+endif
 
 if cmocka.found()
         foreach name : unit_tests

@@ -8,6 +8,7 @@
 
 #include "base/digest.h"
 #include "cache/cache.h"
+#include "cache/sha256-pair.h"
 
 /* Space is reserved in steps that grow up to this, so that few entries have to lock the folder. */
 #define RESERVATION_MAX MIB(4)
@@ -105,6 +106,14 @@ void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret
 
         digest_add(&digest, plain, size);
         digest_finish(&digest, ret->bytes);
+}
+
+void cache_key_pair(const Cache *cache, const struct iovec plain[static 2], CacheKey *const ret[static 2]) {
+        Digest digests[2] = { cache->after_fingerprint, cache->after_fingerprint };
+
+        sha256_add_pair(digests, plain);
+        digest_finish(&digests[0], ret[0]->bytes);
+        digest_finish(&digests[1], ret[1]->bytes);
 }
 
 static CacheEntryName entry_name(const CacheKey *key) {

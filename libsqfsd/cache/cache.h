@@ -5,6 +5,7 @@
  * or, at worst, a warning: it never changes an image or fails a job. */
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/report.h"
 #include "cache/folder.h"
@@ -30,8 +31,10 @@ DEFINE_CLEANUP(Cache *, cache_free);
 
 void cache_warn_unusable(Report *report, const Error *error);
 
-/* Does no I/O, and may run on many threads at once. The rest is for one thread. */
+/* These do no I/O, and may run on many threads at once. Two keys at a time are faster. The rest is for one
+ * thread. */
 void cache_key(const Cache *cache, const void *plain, size_t size, CacheKey *ret);
+void cache_key_pair(const Cache *cache, const struct iovec plain[static 2], CacheKey *const ret[static 2]);
 
 /* Returns what encoder_compress() did for the block, or -ENOENT. `output` has room for `plain_size`. */
 int cache_get(Cache *cache, const CacheKey *key, void *output, size_t plain_size);

@@ -38,13 +38,27 @@ static void run_compress(Task *task, unsigned slot) {
         pipeline_finish_pending(batch->pipeline, &batch->pending);
 }
 
-static void run_digest(Task *task, _unused_ unsigned slot) {
-        AppendItem *first = CONTAINER_OF(task, AppendItem, task);
-        PackBatch *batch = first->batch;
+static void digest_pair(const Cache *cache, AppendItem *a, AppendItem *b) {
+        struct iovec plain[] = { { (void *) a->plain, a->size }, { (void *) b->plain, b->size } };
 
-        for (AppendItem *item = first; item < first + first->task_length; item++)
-                if (needs_compressing(item))
-                        cache_key(batch->pipeline->context->cache, item->plain, item->size, &item->key);
+        cache_key_pair(cache, plain, (CacheKey *[]){ &a->key, &b->key });
+}
+
+static void run_digest(Task *task, _unused_ unsigned slot) {
+        AppendItem *first = CONTAINER_OF(task, AppendItem, task), *unpaired = NULL;
+        PackBatch *batch = first->batch;
+        const Cache *cache = batch->pipeline->context->cache;
+
+        for (AppendItem *item = first; item < first + first->task_length; item++) {
+                if (!needs_compressing(item))
+                        continue;
+                if (unpaired)
+                        digest_pair(cache, TAKE_PTR(unpaired), item);
+                else
+                        unpaired = item;
+        }
+        if (unpaired)
+                cache_key(cache, unpaired->plain, unpaired->size, &unpaired->key);
         pipeline_finish_pending(batch->pipeline, &batch->pending);
 }
 
@@ -89,7 +103,7 @@ void compress_prepare(PackBatch *batch) {
                         item->word = block_word(item->size, 0);
         }
 
-        Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, BATCH_SIZE) : NULL;
+        Task *tasks = pipeline->context->cache ? make_tasks(batch, run_digest, SIZE_MAX) : NULL;
         if (tasks)
                 work_queue_submit_urgent(pipeline->context->queue, tasks);
 }
