@@ -17,6 +17,9 @@ earlier build has. It still reads every file, so it does not depend on sizes or
 times, and the image is the same bytes as without the cache. Recipes turn it on
 unless they say *Cache=no*.
 
+Blocks of the tables are not cached. They hold offsets, so a small change alters
+most of them: five in six, after 20 files of a Debian root had grown by a line.
+
 The cache is skipped for settings that compress about as fast as SHA-256 hashes,
 such as lz4 and the low levels of zstd, and by the serial reference (*-j 0*).
 

@@ -171,6 +171,9 @@ queue, and workers serve the queue that has had the least CPU time. Tasks under
 switches. Before a worker takes a longer one, it waits up to 2 ms for the next
 task of a job that is behind, or that job would queue at each of its steps.
 
+Buffers into which files are read start on a page. On AMD's Zen 3, the kernel copies five times slower to the
+address that *malloc*(3) gives for a large block.
+
 Sources are read through libc and not through the ring: fakeroot does not see
 the ring, and the kernel hands most of its file system calls to threads anyway.
 Where io_uring is forbidden, the job's own thread makes plain calls. So it does
@@ -239,6 +242,9 @@ block stays after that in a cache of up to 16 MiB. Any other is read back throug
 the ring, ahead of need, and expanded by a worker into the same cache. A fragment
 block that was read back twice goes to a nameless file in *$TMPDIR* when it next
 leaves the cache, so that small duplicates in random order do not each expand it.
+
+xz expands slowly. So with the block cache, a new data block is looked up there, and
+its compressed bytes are compared with the stored ones. Only if that fails is the stored block expanded.
 
 ## Tables
 

@@ -84,6 +84,22 @@ def test_new_content_is_seen_though_size_and_time_stay(build):
     assert run("unsquashfs", "-cat", build.image, "large").stdout == path.read_bytes()
 
 
+@pytest.mark.parametrize("limit", ["1M", "4K"])
+def test_written_blocks_are_compared_through_the_cache(build, limit, monkeypatch):
+    """All hashes collide, and the two letters compress to one size. The small cache lacks most blocks."""
+    shutil.rmtree(build.tree)
+    build.tree.mkdir()
+    for name, letter in {"1": b"a", "3": b"b", "5": b"a", "6": b"b"}.items():
+        (build.tree / name).write_bytes(letter * BLOCK)
+    for name in "24":  # more than the batches hold, so that what came before has been written
+        (build.tree / name).write_bytes(bytes(12 << 20))
+    build.settle()
+
+    monkeypatch.setenv("SQFSD_TEST_HASH_BITS", "0")
+    for _ in range(2):
+        assert build.cached("-j", 1, "--cache-size", limit)["data_read_backs"] > 0
+
+
 @pytest.mark.parametrize("other", [["-c", "zstd"], ["--level", 3], ["--preset", "small"], ["--bcj", "x86"]])
 def test_other_settings_share_no_entry(build, other):
     build.cached()

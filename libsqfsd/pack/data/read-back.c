@@ -196,13 +196,42 @@ static bool is_spilled(const ReadBack *read_back, BlockId id) {
         return is_fragment(id) && spill_has(&read_back->spill, index_of(id));
 }
 
+/* Only LZMA expands much more slowly than SHA-256 hashes: 2.5 ms against 0.1 ms for a block of 128 KiB. */
+static bool is_compared_compressed(const ReadBack *read_back, BlockId id) {
+        const Pipeline *pipeline = read_back->pipeline;
+        CodecId codec = pipeline->settings->codec.id;
+
+        return pipeline->context->cache && (codec == CODEC_XZ || codec == CODEC_LZMA) && !is_fragment(id) &&
+               !(pipeline->area->words.items[index_of(id)] & WORD_UNCOMPRESSED);
+}
+
+/* Returns whether the block cache compresses the piece to the bytes of a written data block. If not, the two
+ * may still be equal, as the cache need not have the piece. */
+static int equals_compressed(const ReadBack *read_back, BlockId id, const FilePiece *piece, Error *error) {
+        const Pipeline *pipeline = read_back->pipeline;
+        uint32_t size = WORD_SIZE(pipeline->area->words.items[index_of(id)]);
+        CacheKey key;
+
+        _cleanup_free_ uint8_t *cached = malloc(piece->size), *stored = malloc(size);
+        if (!cached || !stored)
+                return error_oom(error);
+
+        cache_key(pipeline->context->cache, piece->bytes, piece->size, &key);
+        if (cache_get(pipeline->context->cache, &key, cached, piece->size) != (int) size)
+                return false;
+
+        pipeline->area->figures.data_read_backs++;
+        int r = io_read(pipeline->context->image, pipeline->starts.items[index_of(id)], stored, size, error);
+        return r < 0 ? r : memcmp(cached, stored, size) == 0;
+}
+
 void read_back_prefetch(ReadBack *read_back, BlockId id) {
         /* Prefetched blocks get only a share of the cache, or they would evict each other before they are
          * used. */
         if (read_back->n_prefetched >= read_back->capacity / 4)
                 return;
         if (find_block(read_back, id) || hashmap_get(&read_back->unwritten, id) != 0 ||
-            is_spilled(read_back, id))
+            is_spilled(read_back, id) || is_compared_compressed(read_back, id))
                 return;
 
         PlainBlock *block = start_read_back(read_back, id);
@@ -223,12 +252,18 @@ int read_back_equals(
             (bytes = spill_read(&read_back->spill, index_of(id), offset, piece->size)))
                 return memcmp(bytes, piece->bytes, piece->size) == 0;
 
+        int r = !block && is_compared_compressed(read_back, id)
+                        ? equals_compressed(read_back, id, piece, error)
+                        : 0;
+        if (r != 0)
+                return r;
+
         block = block ?: start_read_back(read_back, id);
         if (!block)
                 return error_oom(error);
 
         pipeline_await_pending(read_back->pipeline, &block->pending);
-        int r = pipeline_check(read_back->pipeline, error);
+        r = pipeline_check(read_back->pipeline, error);
         if (r < 0)
                 return r;
 

@@ -11,7 +11,8 @@
  *   2. In an LRU cache of uncompressed blocks. A fragment block is filled there, is pinned until its write
  *      has completed, and stays for a while after that.
  *   3. In the spill file (spill.h): a fragment block that was needed again and again.
- *   4. In the image. The ring reads it back, and a worker expands it into the cache.
+ *   4. In the image. The ring reads it back, and a worker expands it into the cache. A build that keeps
+ *      blocks (cache/cache.h) knows what the new content compresses to, and may compare that instead.
  *
  * So a block is never read back before it is written. The sequencer would stand still during step 4, which
  * is why it goes through each batch early and prefetches the likely candidates.
