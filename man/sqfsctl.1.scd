@@ -339,8 +339,9 @@ and longer searches in sqfsd's own parsers. Except with gzip, the library takes 
 characters, and also tries each block that shrinks to a tenth, so on such data
 *compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
 
-*high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip and lz4
-it is that level. For the others it is sqfsd's own parser with a longer search, and the library tries only text of
+*high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip
+it is that level. For lzo it is the default, and for lz4 a parser of sqfsd's own that comes within 0.01% of level 12 on a
+whole root. For the others it is sqfsd's own parser with a longer search, and the library tries only text of
 few different characters and blocks that shrink to a tenth. With zstd it tries none.
 
 [[ *Codec*
@@ -371,7 +372,7 @@ few different characters and blocks that shrink to a tenth. With zstd it tries n
 |  lz4
 :  level -3
 :  level 0
-:  level 12
+:  own parser or level 12
 :  -65536 to 12; HC from 3
 
 gzip's own parser takes the blocks in which a few strings are very common, as in markup, logs, tables and bitmaps.

@@ -67,7 +67,10 @@ block records the level that was asked for, as the original writes it.
 |  gzip
 :  1 to 3
 :  libdeflate, one level higher
-|  All else, and *-Xhc*
+|  lz4
+:  *-Xhc*
+:  *--preset high*
+|  All else
 :  any
 :  the library, at that level
 

@@ -270,6 +270,10 @@ passes. It then skips the search at a position if a known match already reaches
 the next one cheaply. The codec's library expands every block from these parsers
 before it is stored, and compresses it itself if the bytes differ.
 
+In lzo and lz4 every price is a few whole bytes. So their parsers step through the
+bytes of the output instead, and keep the furthest position that each count of them
+can reach, with one search there. lz4's serves *high* and *small*.
+
 zstd's parser avoids branches that the processor cannot predict. Its links lead only to true
 matches, at the loss of a few far ones, so a position without a link takes no search. Elsewhere
 it compares six candidates at once, and prices 16 lengths as vectors.

@@ -36,6 +36,9 @@ DECLARE_VARIANTS(optimal_lzma_encoder);
 DECLARE_VARIANTS(optimal_lzo_encoder);
 DECLARE_VARIANTS(optimal_zstd_encoder);
 
+/* Serves the high and small presets; see reach.h. */
+DECLARE_VARIANTS(optimal_lz4_encoder);
+
 /* Serves only the default preset. */
 DECLARE_VARIANTS(optimal_gzip_encoder);
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Chooses who compresses a block. Every codec has its *library*, and zstd, xz, lzma and lzo also have an
+/* Chooses who compresses a block. Every codec has its *library*, and all but gzip also have an
  * *optimal* parser of ours. It is called so after its method (path.h). An exact level, the `extreme` setting
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
  * checks each of its blocks. The high preset aims at the size of the library's highest level, and small at
  * the least size. They may let the library try too, and keep the shorter result.
- * gzip's parser is made for speed, and serves only the default preset. */
+ * lz4's parser serves only those two. gzip's parser is made for speed, and serves only the default preset.
+ */
 
 #include <stdio.h>
 #include <string.h>
@@ -46,7 +47,7 @@ static const struct {
         [CODEC_LZO] = { &lzo_encoder, VARIANTS(optimal_lzo_encoder) },
 #endif
 #if HAVE_LZ4
-        [CODEC_LZ4] = { &lz4_encoder },
+        [CODEC_LZ4] = { &lz4_encoder, VARIANTS(optimal_lz4_encoder) },
 #endif
 #if HAVE_ZSTD
         [CODEC_ZSTD] = { &zstd_encoder, VARIANTS(optimal_zstd_encoder) },
@@ -99,6 +100,9 @@ static const EncoderBackend *optimal_backend(const CodecSettings *settings) {
             !codec_name(settings->id))
                 return NULL;
         if (settings->id == CODEC_GZIP && !gzip_parser_serves(settings))
+                return NULL;
+        /* lz4's parser stands in for high compression only. */
+        if (settings->id == CODEC_LZ4 && lz4_level(settings) < LZ4_LEVEL_HIGH)
                 return NULL;
         if (settings->no_vectors || !processor_has_vectors())
                 return backends[settings->id].scalar;
@@ -232,8 +236,8 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
  * it had 25% less with xz on counting numbers. */
 static bool
 highest_level_may_win(const CodecSettings *settings, const void *input, size_t size, size_t length) {
-        return settings->preset == PRESET_HIGH && settings->id != CODEC_ZSTD && length > 0 &&
-               (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
+        return settings->preset == PRESET_HIGH && (settings->id == CODEC_XZ || settings->id == CODEC_LZMA) &&
+               length > 0 && (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
 }
 
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {

@@ -46,6 +46,9 @@ foreach feature, sources : {
         'LZO': files(
                 'lzo/optimal.c',
         ),
+        'LZ4': files(
+                'lz4/optimal.c',
+        ),
         'ZSTD': files(
                 'zstd/optimal.c',
                 'zstd/parse.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* Optimal parsing, as the parsers for zstd, LZMA and LZO all do it. Read this before any of them.
+/* Optimal parsing, as the parsers for zstd and LZMA do it. Read this before them, or before reach.h.
  *
  * Problem. These formats write a block as *literals*, which are bytes as they stand, and *matches*, each of
  * which copies `length` bytes from `distance` bytes back. To *parse* is to choose them. Always taking the

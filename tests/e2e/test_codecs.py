@@ -33,7 +33,7 @@ def tree(tmp_path_factory):
     return tree
 
 
-@pytest.mark.parametrize("codec", ["zstd", "gzip", "xz", "xz --bcj x86", "lzo"])
+@pytest.mark.parametrize("codec", ["zstd", "gzip", "xz", "xz --bcj x86", "lzo", "lz4 --preset high"])
 @pytest.mark.parametrize("flags", ["-b 4K", "-b 1M", "-b 64K --preset small"])
 def test_the_kernel_reads_what_our_parsers_write(tree, tmp_path, codec, flags):
     image = tmp_path / "image"
@@ -69,7 +69,9 @@ def test_only_the_daemon_links_an_encoder():
         assert compressing_libraries(program) == set(), program
 
 
-@pytest.mark.parametrize("target", ["encode-gzip", "encode-lzma", "encode-lzo", "encode-zstd", "xz"])
+@pytest.mark.parametrize(
+    "target", ["encode-gzip", "encode-lz4", "encode-lzma", "encode-lzo", "encode-zstd", "xz"]
+)
 def test_a_fuzzer_passes_its_seeds(tmp_path, target):
     WRITERS[target](tmp_path)
     seeds = list(tmp_path.iterdir())

@@ -69,6 +69,18 @@ def test_a_level_is_recorded_and_its_size_is_reached(codec, level, by_library, m
         assert exact[1] == their_data
 
 
+def test_lz4s_high_compression_is_recorded_and_its_size_is_reached(monkeypatch):
+    their_options, their_data = options_and_data(pack(ORIGINAL, "-comp lz4 -Xhc"))
+    options, data = options_and_data(pack(OURS, "-comp lz4 -Xhc"))
+    assert run("/usr/bin/unsquashfs", "-cat", "image", "text").stdout == Path("tree/text").read_bytes()
+    assert options == their_options
+    assert len(data) <= len(their_data)
+    assert data != their_data
+
+    monkeypatch.setenv("SQFSD_EXACT_LEVELS", "1")
+    assert options_and_data(pack(OURS, "-comp lz4 -Xhc")) == (their_options, their_data)
+
+
 @pytest.fixture
 def real_files(debian_root):
     """About 1 MB of machine code and text."""

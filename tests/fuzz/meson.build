@@ -2,6 +2,7 @@
 fuzz_targets = [
         'container',
         'encode-gzip',
+        'encode-lz4',
         'encode-lzma',
         'encode-lzo',
         'encode-zstd',

@@ -10,6 +10,7 @@ from support import codec_seeds, input_seeds, sample_images, ubi_images, wrapper
 WRITERS = {
     "container": ubi_images.write_seeds,
     "encode-gzip": codec_seeds.write_encoder_seeds,
+    "encode-lz4": codec_seeds.write_encoder_seeds,
     "encode-lzma": codec_seeds.write_encoder_seeds,
     "encode-lzo": codec_seeds.write_encoder_seeds,
     "encode-zstd": codec_seeds.write_encoder_seeds,

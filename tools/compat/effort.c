@@ -2,8 +2,7 @@
 
 /* To a front end, a level asks for a size and not for a library's very blocks. So where one of our presets
  * reaches that size in less time, it stands in for the level, which the options block still records. Low
- * levels are faster than any parser of ours, and stay with the library. So does lz4's high compression: each
- * level below the original's gives larger blocks. */
+ * levels are faster than any parser of ours, and stay with the library. */
 
 #include <string.h>
 
@@ -39,6 +38,8 @@ static const char *preset_for_level(const Options *options) {
                 return preset_for_zstd(options);
         if (uses_codec(options, "lzo"))
                 return options->level >= LZO_LEVEL_IMPLIED ? "high" : NULL;
+        if (uses_codec(options, "lz4"))
+                return options->level == LZ4_LEVEL_MAX ? "high" : NULL;
         if (uses_codec(options, "xz") || uses_codec(options, "lzma"))
                 return preset_for_xz(options);
         return NULL;

@@ -10,14 +10,7 @@
  * match if four bytes agree. The step between tries grows while nothing is found. */
 
 #include "encode/lz4/greedy.h"
-#include "base/bytes.h"
-
-/* Of the format. */
-#define MATCH_MIN 4
-#define DISTANCE_MAX 65535
-#define END_LITERALS 5  /* a block ends in at least so many literals */
-#define END_NO_MATCH 12 /* and no match starts closer than this to its end */
-#define TOKEN_LENGTH_MAX 15
+#include "encode/lz4/format.h"
 
 /* Of liblz4. */
 #define SHORT_BLOCK_MAX (65536 + END_NO_MATCH - 2)
@@ -67,38 +60,12 @@ static size_t find_match(Lz4Block *block, size_t *position, unsigned acceleratio
         return 0;
 }
 
-/* The bytes that a length takes beyond its half of the token. */
-static size_t extra_bytes(size_t length) {
-        return length < TOKEN_LENGTH_MAX ? 0 : (length - TOKEN_LENGTH_MAX) / 255 + 1;
-}
-
-static void put_extra_bytes(Lz4Block *block, size_t length) {
-        size_t n = extra_bytes(length);
-
-        if (n > 0) {
-                memset(block->next, 255, n - 1);
-                block->next[n - 1] = (length - TOKEN_LENGTH_MAX) % 255;
-                block->next += n;
-        }
-}
-
-/* Literals and then a match, which the last sequence lacks. Returns false if there is no room. */
-static bool put_sequence(Lz4Block *block, size_t start, size_t n_literals, size_t distance, size_t length) {
-        size_t excess = distance > 0 ? length - MATCH_MIN : 0;
-        size_t needed =
-                1 + extra_bytes(n_literals) + n_literals + (distance > 0 ? 2 : 0) + extra_bytes(excess);
-
-        if (needed > (size_t) (block->end - block->next))
+/* Returns false if there is no room. */
+static bool add_sequence(Lz4Block *block, size_t start, size_t n_literals, size_t distance, size_t length) {
+        if (sequence_size(n_literals, length) > (size_t) (block->end - block->next))
                 return false;
 
-        *block->next++ = MIN(n_literals, TOKEN_LENGTH_MAX) << 4 | MIN(excess, TOKEN_LENGTH_MAX);
-        put_extra_bytes(block, n_literals);
-        block->next = mempcpy(block->next, block->input + start, n_literals);
-        if (distance > 0) {
-                *block->next++ = distance;
-                *block->next++ = distance >> 8;
-                put_extra_bytes(block, excess);
-        }
+        block->next = put_sequence(block->next, block->input + start, n_literals, distance, length);
         return true;
 }
 
@@ -118,7 +85,7 @@ size_t lz4_greedy_compress(
                         start--;
                 while (end < size - END_LITERALS && input[end] == input[end - distance])
                         end++;
-                if (!put_sequence(&block, written, start - written, distance, end - start))
+                if (!add_sequence(&block, written, start - written, distance, end - start))
                         return 0;
 
                 start = written = end;
@@ -133,5 +100,5 @@ size_t lz4_greedy_compress(
                 }
         }
 
-        return put_sequence(&block, written, size - written, 0, 0) ? block.next - output : 0;
+        return add_sequence(&block, written, size - written, 0, 0) ? block.next - output : 0;
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* The optimal parser for LZO1X, and its writer. encode/path.h explains the method and its terms.
+/* The optimal parser for LZO1X, and its writer. encode/reach.h explains the method and its terms.
  *
- * The format has no entropy stage and no repeated distances. So prices are exact whole bytes and never
- * change, and the block is parsed in one piece. A match has one of four forms, here by the library's names:
+ * A match has one of four forms, here by the library's names:
  *
  *     form   bytes       length      distance
  *     M1     2           2           to 1 KiB, and only after 1 to 3 literals
@@ -12,27 +11,13 @@
  *     M3     3 or more   3 or more   to 16 KiB
  *     M4     3 or more   3 or more   16 to 48 KiB
  *
- * Problem. A *run* of literals has a header whose size depends on the run's length: nothing for up to 3, one
- * byte for up to 18, and two or more beyond. So the cheapest run at one position need not be the cheapest
- * later. In data with few matches, one that saves a byte makes the next run pay two for a new header.
- *
- * Method. Beside the cheapest path that ends in a match, parse() keeps two that end in a run: the cheapest
- * for now, and the cheapest if the run goes on until its header has two bytes.
- *
- * Invariants:
- *  - `run_starts` is set only where a search was made, and along a very long match. Edges start nowhere
- * else.
- *  - An M1 edge is valid only after the run that it was priced with. The way back goes through `run_starts`,
- *    and so gives it that very run. */
+ * The header of a run of literals takes nothing for up to 3, one byte for up to 18, and two or more beyond.
+ * So beside the last match, parse() keeps two paths: the furthest that ends in a *free* run, which has no
+ * header, and the furthest that ends in a *long* one. An M1 edge is valid only after the run that it was
+ * priced with, and reach_trace() gives it that very run. */
 
 #include "encode/backend.h"
-#include "encode/path.h"
-
-/* The unit of prices here, in place of BIT. Each match adds 1, so that the fewest matches win a tie. */
-#define BYTE 16
-
-/* Tuned. A longer match is taken at once. This is the longest that M3 holds in four bytes. */
-#define NICE_LENGTH 288
+#include "encode/reach.h"
 
 /* Format. A length past a form's maximum takes more bytes. A mark is the form's bit in its first byte. */
 #define M1_PAIR_DISTANCE_MAX 0x400
@@ -53,74 +38,38 @@
 #define RUN_FIRST_MAX 238
 #define RUN_FIRST_MARK 17
 
-/* The cheapest form that reaches a distance. M2 gives way to M3 for a long match. */
-typedef enum LzoMatchForm {
-        FORM_M2,
-        FORM_M3,
-        FORM_M4,
-        _FORM_MAX,
-} LzoMatchForm;
+#define END_MARKER_SIZE 3
+
+/* Tuned. After a run of this length, a position gets only a quick look; see may_end_long_run(). */
+#define RUN_NOISE_MIN 32
+
+/* Tuned. A search gets this many steps, and before each match that it looks for, one more for each byte of
+ * the length to beat. Long matches lie deeper in the chains, and fewer searches are made for them. */
+#define DEPTH_USUAL 2
+#define DEPTH_THOROUGH 4096
+#define DEPTH_GAIN_MAX 256U
 
 typedef struct OptimalLzo {
         MatchFinder finder;
-        ParseEffort effort;
-        PathEdge lengths[_FORM_MAX][NICE_LENGTH + 1];
-
-        /* By position. */
-        PathEdge *edges;
-        int32_t *run_starts; /* before the matches that start there */
-
-        uint8_t *stream;
+        bool thorough; /* for the small preset, which gains 0.4% */
+        ReachStep *steps;
+        PlacedMatch *matches;
 } OptimalLzo;
-
-/* The library's bound for data that does not shrink. */
-static size_t stream_capacity(size_t size) {
-        return size + size / 16 + 67;
-}
 
 static uint64_t memory(const CodecSettings *settings) {
         size_t size = largest_input(settings);
 
         return sizeof(OptimalLzo) + match_finder_memory(size, true) +
-               (size + 1) * (sizeof(PathEdge) + sizeof(int32_t)) + stream_capacity(size);
+               reach_steps_needed(size) * sizeof(ReachStep) + size / 2 * sizeof(PlacedMatch);
 }
 
 static void destroy(void *state) {
         OptimalLzo *encoder = state;
 
         match_finder_done(&encoder->finder);
-        free(encoder->edges);
-        free(encoder->run_starts);
-        free(encoder->stream);
+        free(encoder->steps);
+        free(encoder->matches);
         free(encoder);
-}
-
-/* The bytes that tell how far a count exceeds what its first byte holds. */
-static inline int32_t excess_size(uint32_t count, uint32_t max) {
-        return count <= max ? 0 : 1 + (count - max - 1) / 255;
-}
-
-static inline int32_t run_price(uint32_t run) {
-        return ((run > RUN_FREE_MAX) + excess_size(run, RUN_ONE_BYTE_MAX)) * BYTE;
-}
-
-static inline LzoMatchForm form_for_distance(uint32_t distance) {
-        return (distance > M2_DISTANCE_MAX) + (distance > M3_DISTANCE_MAX);
-}
-
-static int32_t match_price(LzoMatchForm form, uint32_t length) {
-        if (form == FORM_M2 && length <= M2_LENGTH_MAX)
-                return 2 * BYTE + 1;
-        return (3 + excess_size(length, form == FORM_M4 ? M4_LENGTH_MAX : M3_LENGTH_MAX)) * BYTE + 1;
-}
-
-/* Tuned. */
-static ParseEffort choose_effort(CodecPreset preset) {
-        if (preset == PRESET_SMALL)
-                return EFFORT_THOROUGH;
-        if (preset == PRESET_HIGH)
-                return (ParseEffort){ .depth = 512, .skip_margin = 0 };
-        return (ParseEffort){ .depth = preset == PRESET_COMPAT ? 512 : 32, .skip_margin = 0 };
 }
 
 static void *create(const CodecSettings *settings) {
@@ -130,116 +79,164 @@ static void *create(const CodecSettings *settings) {
         if (!encoder)
                 return NULL;
 
-        encoder->effort = choose_effort(settings->preset);
-        encoder->edges = calloc(size + 1, sizeof(PathEdge));
-        encoder->run_starts = calloc(size + 1, sizeof(int32_t));
-        encoder->stream = malloc(stream_capacity(size));
-        if (!encoder->edges || !encoder->run_starts || !encoder->stream ||
+        encoder->thorough = settings->preset == PRESET_SMALL;
+        encoder->steps = calloc(reach_steps_needed(size), sizeof(ReachStep));
+        encoder->matches = calloc(size / 2, sizeof(PlacedMatch));
+        if (!encoder->steps || !encoder->matches ||
             match_finder_init(&encoder->finder, size, M4_DISTANCE_MAX, true) < 0) {
                 destroy(encoder);
                 return NULL;
         }
-
-        for (LzoMatchForm form = 0; form < _FORM_MAX; form++)
-                for (uint32_t length = 0; length <= NICE_LENGTH; length++)
-                        encoder->lengths[form][length] = PATH_EDGE(match_price(form, length), length, 0);
+        encoder->finder.tagged = !encoder->thorough;
         return encoder;
 }
 
-/* Relaxes the edges of the matches that start at a position after `run` literals. Returns the longest. M1
- * has the price of M2. */
-static inline Match
-relax_matches(OptimalLzo *encoder, int32_t position, int32_t cost, uint32_t run, uint32_t limit) {
-        PathEdge *edges = encoder->edges + position;
-        Match longest = { MATCH_LENGTH_MIN - 1 }, matches[MATCHES_MAX];
+/* A mask, since the compiler would make a branch that is hard to predict. */
+static inline ReachEdge edge_if(bool valid, ReachEdge edge) {
+        return edge & -(int64_t) valid;
+}
 
-        if (run >= 1 && run <= RUN_FREE_MAX && limit >= 2) {
-                uint32_t distance = match_finder_pair(&encoder->finder, position, M1_PAIR_DISTANCE_MAX);
-                if (distance != 0)
-                        edges_relax(edges, encoder->lengths[FORM_M2], PATH_EDGE(cost, 0, distance), 2, 2);
+/* `start` is an edge of no length from the step. Up to `two_byte_distance_max`, M2 or M1 is valid. */
+_always_inline_ void
+relax_match(ReachStep *step, ReachEdge start, Match match, uint32_t two_byte_distance_max) {
+        uint32_t in_two = match.distance <= M2_DISTANCE_MAX ? M2_LENGTH_MAX : MATCH_LENGTH_MIN;
+        uint32_t in_three = match.distance <= M3_DISTANCE_MAX ? M3_LENGTH_MAX : M4_LENGTH_MAX;
+
+        start += match.distance;
+        reach_relax(step + 2, edge_if(match.distance <= two_byte_distance_max,
+                                      start + REACH(MIN(match.length, in_two))));
+        reach_relax_lengths(step + 3, start, in_three, match.length);
+}
+
+/* Relaxes the edges of the matches that are longer than `known`. Returns a length that none passes. */
+_always_inline_ uint32_t relax_matches(const MatchFinder *finder,
+                                       ReachStep *step,
+                                       ReachEdge start,
+                                       uint32_t known,
+                                       uint32_t limit,
+                                       int32_t depth,
+                                       uint32_t two_byte_distance_max) {
+        int32_t at = reach_position(start);
+
+        /* For three bytes, only the nearest candidate is tried. */
+        int32_t candidate = finder->links3[at];
+        if (known < MATCH_LENGTH_MIN && candidate >= MAX(at - M4_DISTANCE_MAX, 0)) {
+                known = common_length_padded(finder->data + at, finder->data + candidate, limit);
+                if (known >= MATCH_LENGTH_MIN)
+                        relax_match(step, start, (Match){ known, at - candidate }, two_byte_distance_max);
         }
 
-        size_t n = match_finder_search(&encoder->finder, position, longest.length, limit,
-                                       encoder->effort.depth, matches);
-        if (n > 0 && run > RUN_FREE_MAX && matches[0].distance <= M1_TRIPLE_DISTANCE_MAX)
-                edges_relax(edges, encoder->lengths[FORM_M2], PATH_EDGE(cost, 0, matches[0].distance), 3, 3);
+        known = MAX(known, MATCH_LENGTH_MIN);
+        while (known < limit) {
+                depth += MIN(known, DEPTH_GAIN_MAX);
+                Match match = match_finder_longer(finder, at, known, limit, &depth);
+                if (match.length == 0)
+                        break;
 
-        for (size_t i = 0; i < n; i++) {
-                edges_relax(edges, encoder->lengths[form_for_distance(matches[i].distance)],
-                            PATH_EDGE(cost, 0, matches[i].distance), longest.length + 1,
-                            MIN(matches[i].length, NICE_LENGTH));
-                longest = matches[i];
+                relax_match(step, start, match, two_byte_distance_max);
+                known = match.length;
         }
-        return longest;
+        return known;
 }
 
-/* A path that ends in a run of literals. Its cost leaves out the run's header. */
-typedef struct LiteralRun {
-        int32_t start, cost;
-} LiteralRun;
+/* Has no branch. In place of a candidate that is too far back, it tries the furthest that is allowed. */
+static inline void relax_pair(const MatchFinder *finder, ReachStep *step, ReachEdge start, bool allowed) {
+        int32_t at = reach_position(start),
+                distance = MIN(at - finder->links2[at], MIN(at, M1_PAIR_DISTANCE_MAX));
 
-static inline int32_t run_total(LiteralRun run, int32_t at) {
-        return run.cost + run_price(at - run.start);
+        allowed &= peek_le16(finder->data + at - distance) == peek_le16(finder->data + at);
+        reach_relax(step + 2, edge_if(allowed, start + REACH(2) + distance));
 }
 
-/* Adds the literal at `at`: to the run, or to a new one after a match with the cost `by_match`. */
-static inline LiteralRun run_extend(LiteralRun run, bool restart, int32_t at, int32_t by_match) {
-        return (LiteralRun){ restart ? at : run.start, (restart ? by_match : run.cost) + BYTE };
+/* Three bytes from afar save nothing, and so cannot pay for the header of another run. */
+static inline bool may_end_long_run(const MatchFinder *finder, int32_t at) {
+        return (finder->links3[at] >= MAX(at - M1_TRIPLE_DISTANCE_MAX, 0)) |
+               (finder->links4[at] >= MAX(at - M4_DISTANCE_MAX, 0));
 }
 
-/* In pieces that fit an edge, which write_stream() joins again. */
-static void take_long_match(OptimalLzo *encoder, int32_t at, int32_t cost, Match match) {
-        for (int32_t end = at + match.length; at < end;) {
-                int32_t piece = MIN(end - at, EDGE_LENGTH_MAX);
+/* For a step whose path ends in a match. If no edge starts there, tries three bytes from one before. */
+static void back_off(const MatchFinder *finder, ReachStep *steps, uint32_t cost, int32_t size) {
+        ReachStep *step = steps + cost;
+        int32_t at = reach_position(step->run) - 1;
 
-                at += piece;
-                encoder->edges[at] = PATH_EDGE(cost, piece, match.distance);
-                encoder->run_starts[at] = at;
-        }
+        if (at - reach_position(run_before_match(steps, cost)) < MATCH_LENGTH_MIN)
+                return;
+        for (size_t price = 2; price <= 4; price++)
+                if (edge_start_cost(step[price].edge) == cost)
+                        return;
+
+        step->run -= REACH(1);
+        (void) relax_matches(finder, step, reach_edge(at, cost, 0), 0, MIN(size - at, MATCH_LENGTH_MIN), 0,
+                             M2_DISTANCE_MAX);
 }
 
-/* Fills `edges` and `run_starts`. Returns where the last run of literals starts. */
-static int32_t parse(OptimalLzo *encoder, int32_t size) {
-        PathEdge *edges = encoder->edges;
+/* The paths of one cost. */
+typedef struct LzoRuns {
+        ReachRun empty, free[RUN_FREE_MAX], long_run; /* `free` has 1, 2 and 3 literals */
+} LzoRuns;
 
-        /* The cheapest run for now, and the cheapest if it grows long. */
-        LiteralRun run = {}, long_run = {};
+#define RUN_NONE (-REACH(8)) /* loses to any other, also after it has grown */
 
-        edges_clear(edges, size + 1);
-        for (int32_t at = 0;; at++) {
-                if (at - run.start > RUN_FREE_MAX && run_total(long_run, at) < run_total(run, at))
-                        run = long_run;
+/* Goes on to the next cost, which has the path `empty`. Returns the furthest free run. */
+_always_inline_ ReachRun runs_advance(LzoRuns *runs, ReachRun empty) {
+        runs->long_run = MAX(run_spend_byte(runs->long_run),
+                             runs->free[2] + RUN_SLACK(RUN_ONE_BYTE_MAX - RUN_FREE_MAX));
+        runs->free[2] = runs->free[1] + REACH(1);
+        runs->free[1] = runs->free[0] + REACH(1);
+        runs->free[0] = runs->empty + REACH(1);
+        runs->empty = empty;
 
-                int32_t by_match = edge_cost(edges[at]), by_run = run_total(run, at);
-                int32_t cost = MIN(by_match, by_run), from = by_match < by_run ? at : run.start;
+        /* The slack only makes it win a tie, since no other run allows a pair. */
+        return MAX(MAX(runs->free[0], runs->free[1]), runs->free[2]) + RUN_SLACK(255);
+}
 
-                if (at == size)
-                        return from;
+/* Returns false if the block does not shrink. */
+static bool parse(OptimalLzo *encoder, int32_t size, ReachRun *ret) {
+        const MatchFinder finder = encoder->finder;
+        ReachStep *steps = encoder->steps;
+        size_t ahead = reach_lookahead(size);
+        int32_t depth = encoder->thorough ? DEPTH_THOROUGH : DEPTH_USUAL;
+        int32_t searched = 0, covered = 0; /* no match so far ends beyond `covered` */
 
-                if (edge_cost(edges[at + 1]) > cost + encoder->effort.skip_margin) {
-                        Match longest = relax_matches(encoder, at, cost, at - from, size - at);
+        /* The first run always has a header, so it is a long one, which is empty at a cost of 1. */
+        LzoRuns runs = { RUN_NONE, { RUN_NONE, RUN_NONE, RUN_NONE }, RUN_SLACK(RUN_ONE_BYTE_MAX) };
 
-                        encoder->run_starts[at] = from;
+        memset(steps, 0, (ahead + 2) * sizeof(*steps));
 
-                        /* Every path now goes through this match, so its price does not matter. */
-                        if (longest.length > NICE_LENGTH) {
-                                take_long_match(encoder, at, cost, longest);
-                                at += longest.length - 1;
-                                run.cost = long_run.cost = COST_UNREACHED;
-                                continue;
-                        }
+        for (int32_t cost = 2; cost + END_MARKER_SIZE < size; cost++) {
+                ReachStep *step = steps + cost;
+
+                step[ahead].edge = 0;
+                ReachRun free_run = runs_advance(&runs, run_after(step->edge, cost));
+                ReachRun run = MAX(MAX(runs.long_run, free_run), runs.empty);
+
+                int32_t at = reach_position(run);
+                if (at == size) {
+                        *ret = run;
+                        return true;
                 }
+                if (at == searched)
+                        continue;
+                searched = at;
+                if (cost - run_start_cost(run) > RUN_NOISE_MIN && !may_end_long_run(&finder, at))
+                        continue;
+                step->run = run;
 
-                /* A new run wins a near tie, within a tuned half byte, since only a short run allows a match
-                 * of two bytes after it. */
-                run = run_extend(run, by_match < run_total(run, at + 1) + BYTE / 2, at, by_match);
+                ReachEdge start = reach_edge(at, cost, 0);
 
-                int32_t later = at + RUN_ONE_BYTE_MAX + 1;
-                long_run = run_extend(long_run,
-                                      run_total((LiteralRun){ at, by_match }, later) <=
-                                              run_total(long_run, later),
-                                      at, by_match);
+                /* A match must pass the edges that cost no more. If M2 cannot, it must pass them all. */
+                int32_t known = reach_position(MAX(step[1].edge, step[2].edge)) - at;
+                known = known >= M2_LENGTH_MAX ? covered - at : known;
+                int32_t length =
+                        relax_matches(&finder, step, start, MAX(known, 0), size - at, depth,
+                                      run == runs.long_run ? M1_TRIPLE_DISTANCE_MAX : M2_DISTANCE_MAX);
+                relax_pair(&finder, step, start, (run == free_run) & (size - at >= 2));
+                covered = MAX(covered, at + length);
+
+                if (encoder->thorough && run == runs.empty && covered <= at + MATCH_LENGTH_MIN)
+                        back_off(&finder, steps, cost, size);
         }
+        return false;
 }
 
 /* Writes a length, less `bias`, into the low bits of a first byte. Past `max` those bits are 0, and the
@@ -268,23 +265,23 @@ static uint8_t *put_run(uint8_t *next, bool first, const uint8_t *literals, uint
 }
 
 static uint8_t *put_match(uint8_t *next, Match match, uint32_t run) {
-        LzoMatchForm form = form_for_distance(match.distance);
         uint32_t value = match.distance - 1;
 
-        if (match.length == 2 || (match.length == 3 && run > RUN_FREE_MAX && form == FORM_M3 &&
-                                  match.distance <= M1_TRIPLE_DISTANCE_MAX)) {
+        if (match.length == 2 ||
+            (match.length == 3 && run > RUN_FREE_MAX && match.distance > M2_DISTANCE_MAX &&
+             match.distance <= M1_TRIPLE_DISTANCE_MAX)) {
                 value %= M2_DISTANCE_MAX;
                 *next++ = (value & 3) << 2;
                 *next++ = value >> 2;
                 return next;
         }
-        if (form == FORM_M2 && match.length <= M2_LENGTH_MAX) {
+        if (match.distance <= M2_DISTANCE_MAX && match.length <= M2_LENGTH_MAX) {
                 *next++ = (match.length - 1) << 5 | (value & 7) << 2;
                 *next++ = value >> 3;
                 return next;
         }
 
-        if (form == FORM_M4) {
+        if (match.distance > M3_DISTANCE_MAX) {
                 value = match.distance - M3_DISTANCE_MAX;
                 next = put_count(next, M4_MARK | (value >> 11 & 8), match.length, 2, M4_LENGTH_MAX);
         } else
@@ -294,53 +291,28 @@ static uint8_t *put_match(uint8_t *next, Match match, uint32_t run) {
         return next;
 }
 
-static size_t write_stream(OptimalLzo *encoder, int32_t last_run, int32_t size) {
-        const uint8_t *data = encoder->finder.data;
-        uint8_t *next = encoder->stream;
-        int32_t written = 0;
-
-        /* The search is over, so one of its tables can hold the path, which is found from the back. */
-        int32_t *ends = encoder->finder.links2;
-        size_t n = 0;
-        for (int32_t at = last_run; at > 0;
-             at = encoder->run_starts[at - edge_match(encoder->edges[at]).length])
-                ends[n++] = at;
-
-        while (n > 0) {
-                Match match = edge_match(encoder->edges[ends[--n]]);
-                uint32_t run = ends[n] - match.length - written;
-
-                /* A match longer than EDGE_LENGTH_MAX was parsed in pieces. Join them again. */
-                for (; n > 0; n--) {
-                        Match following = edge_match(encoder->edges[ends[n - 1]]);
-
-                        if (following.distance != match.distance ||
-                            ends[n] + following.length != (uint32_t) ends[n - 1])
-                                break;
-                        match.length += following.length;
-                }
-
-                next = put_match(put_run(next, written == 0, data + written, run), match, run);
-                written = ends[n];
-        }
-
-        next = put_run(next, written == 0, data + written, size - written);
-        next = mempcpy(next, (uint8_t[]){ M4_MARK | 1, 0, 0 }, 3); /* the end marker */
-        return next - encoder->stream;
-}
-
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         OptimalLzo *encoder = state;
+        PlacedMatch *end = encoder->matches + size / 2;
+        uint8_t *next = output;
+        size_t written = 0;
+        ReachRun last;
 
         match_finder_load(&encoder->finder, input, size);
-
-        size_t length = write_stream(encoder, parse(encoder, size), size);
-        if (length >= size)
+        if (!parse(encoder, size, &last))
                 return 0;
 
-        memcpy(output, encoder->stream, length);
-        return length;
+        for (PlacedMatch *m = reach_trace(encoder->steps, last, end); m < end; m++) {
+                uint32_t run = m->start - written;
+
+                next = put_match(put_run(next, written == 0, input + written, run), m->match, run);
+                written = m->start + m->match.length;
+        }
+
+        next = put_run(next, written == 0, input + written, size - written);
+        next = mempcpy(next, (uint8_t[]){ M4_MARK | 1, 0, 0 }, END_MARKER_SIZE);
+        return next - output;
 }
 
 const EncoderBackend VARIANT(optimal_lzo_encoder) = {
