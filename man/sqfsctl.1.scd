@@ -341,8 +341,7 @@ characters, and also tries each block that shrinks to a tenth, so on such data
 
 *high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip
 it is that level. For lzo it is the default, and for lz4 a parser of sqfsd's own that comes within 0.01% of level 12 on a
-whole root. For the others it is sqfsd's own parser with a longer search, and the library tries only text of
-few different characters and blocks that shrink to a tenth. With zstd it tries none.
+whole root. For the others it is sqfsd's own parser with a longer search.
 
 [[ *Codec*
 :[ *fast*

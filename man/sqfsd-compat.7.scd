@@ -32,7 +32,7 @@ An image that fitted its partition should still fit. So blocks are filled as the
 with *--preset compat*. A Debian root and its parts then come out smaller; *sqfsd-benchmarks*(7) has the figures.
 Another encoder cannot win on every input, and these have come out larger:
 
-- Generated sound and tables of floating-point numbers, by up to 1% with xz, and locale sources by 0.1% with *-b 1M*.
+- With xz, prose, medical images and some generated tables, by up to 2%.
 - With zstd, prose, logs and lists of words, by up to 2%.
 - With gzip, some generated data, such as text of only 0 and 1, by up to 2%, and a small tree of scripts by a few bytes.
 - Where the library compresses, the data blocks are the original's if both use one version of it. The tables are in
@@ -56,7 +56,7 @@ block records the level that was asked for, as the original writes it.
 :  16 to 22
 :  *--preset high*
 |  xz, lzma
-:  6 to 9, or any with *-Xe*, with blocks up to 256K
+:  6 to 9, any with *-Xe*, or none with lc, lp or pb set
 :  *--preset high*
 |  lzo
 :  8 and 9
@@ -73,9 +73,6 @@ block records the level that was asked for, as the original writes it.
 |  All else
 :  any
 :  the library, at that level
-
-Where a preset lets the library try a block too, it does so at the level that was asked for. On data that shrinks to
-a tenth, a high level can take longer than in the original.
 
 With *SQFSD_EXACT_LEVELS=1* in the environment, every block goes to the library at exactly the level named, as with
 *sqfsctl --level*. For the original's very data blocks, set it and name the level: *-Xpreset 6* for xz, or

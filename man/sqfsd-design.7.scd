@@ -291,6 +291,9 @@ In random text of a few letters, the matches that arise by chance are ignored. A
 for xz, numbers that count up are copied from far back, where the digit that differs
 stays the same for long.
 
+Stretches that are compressed already go into xz blocks as raw chunks, without a
+parse. The chunk after one carries on with the model of the chunk before.
+
 How hard to search, xz's literal model (lc, lp and pb) and its BCJ filter, which
 makes the call targets in machine code absolute, are chosen for each block from
 its bytes alone. A filter is chosen by counting the calls whose targets it would

@@ -4,7 +4,7 @@
  * *optimal* parser of ours. It is called so after its method (path.h). An exact level, the `extreme` setting
  * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
  * checks each of its blocks. The high preset aims at the size of the library's highest level, and small at
- * the least size. They may let the library try too, and keep the shorter result.
+ * the least size. Small lets the library try too, and keeps the shorter result.
  * lz4's parser serves only those two. gzip's parser is made for speed, and serves only the default preset.
  */
 
@@ -19,9 +19,7 @@
 
 #include "encode/backend.h"
 #include "encode/code-hash.h"
-#include "encode/content-kind.h"
 
-#define REPETITIVE_RATIO 10     /* tuned; see highest_level_may_win() */
 #define GZIP_PARSER_LEVEL_MIN 4 /* of zlib's levels, the lowest that our parser stands in for */
 #define DECODER_MEMORY KIB(160) /* beside a dictionary */
 
@@ -161,7 +159,7 @@ uint64_t encoder_memory(const CodecSettings *settings) {
 
         if (optimal)
                 total += optimal->memory(settings) + 2 * largest_input(settings) + DECODER_MEMORY;
-        if (library && (!optimal || settings->preset == PRESET_HIGH || settings->preset == PRESET_SMALL))
+        if (library && (!optimal || settings->preset == PRESET_SMALL))
                 total += library->memory(settings);
         return total;
 }
@@ -232,14 +230,6 @@ compress_and_check(Encoder *encoder, BlockKind kind, const void *input, size_t s
         return (size_t) r == size && memcmp(encoder->scratch, input, size) == 0 ? length : -EBADMSG;
 }
 
-/* The high preset is to match the library's highest level, which may win where there are matches everywhere:
- * it had 25% less with xz on counting numbers. */
-static bool
-highest_level_may_win(const CodecSettings *settings, const void *input, size_t size, size_t length) {
-        return settings->preset == PRESET_HIGH && (settings->id == CODEC_XZ || settings->id == CODEC_LZMA) &&
-               length > 0 && (length * REPETITIVE_RATIO <= size || content_has_small_alphabet(input, size));
-}
-
 int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t size, void *output) {
         assert(size <= largest_input(&encoder->settings));
 
@@ -254,8 +244,7 @@ int encoder_compress(Encoder *encoder, BlockKind kind, const void *input, size_t
                 encoder->counts.n_fallbacks++;
                 return compress_by_library(encoder, kind, input, size, output);
         }
-        if (length < 0 || !(encoder->settings.preset == PRESET_SMALL ||
-                            highest_level_may_win(&encoder->settings, input, size, length)))
+        if (length < 0 || encoder->settings.preset != PRESET_SMALL)
                 return length;
 
         int other = compress_by_library(encoder, kind, input, size, encoder->scratch);

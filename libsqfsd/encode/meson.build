@@ -41,6 +41,7 @@ foreach feature, sources : {
                 'lzma/optimal.c',
                 'lzma/parse.c',
                 'lzma/price.c',
+                'lzma/raw.c',
                 'lzma/stride.c',
         ),
         'LZO': files(

@@ -126,7 +126,7 @@ def test_who_compresses_a_zstd_level_in_long_blocks(level, by_library):
 
 @pytest.mark.parametrize(
     "flags, by_library",
-    [("-Xpreset 5", True), ("-Xpreset 6", False), ("-Xpreset 0 -Xe", False), ("-Xpreset 9 -b 512K", True)],
+    [("-Xpreset 5", True), ("-Xpreset 6", False), ("-Xpreset 0 -Xe", False), ("-Xpreset 9 -b 512K", False)],
 )
 def test_who_compresses_an_xz_level(flags, by_library, monkeypatch):
     _, data = options_and_data(pack(OURS, f"-comp xz {flags}"))

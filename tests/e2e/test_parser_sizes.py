@@ -29,6 +29,8 @@ def generate(kind):
         ("counter", "xz", 0.8),
         ("hiss", "xz", 0.97),
         ("four-letters", "xz", 1),
+        ("binary-digits", "xz", 1.02),
+        ("padded-records", "xz", 0.99),
         ("four-letters", "zstd", 1),
         ("binary-digits", "zstd", 1),
         ("flat-pixels", "xz", 0.95),

@@ -4,11 +4,13 @@
 
 #include "base/bytes.h"
 #include "codec/evidence.h"
+#include "codec/lzma-model.h"
 #include "codec/lzma-stream.h"
 #include "encode/content-kind.h"
 #include "encode/encoder.h"
 #include "encode/gzip/huffman.h"
 #include "encode/lzma/bcj-choice.h"
+#include "encode/lzma/xz-header.h"
 #include "format/format.h"
 #include "test.h"
 
@@ -199,6 +201,36 @@ TEST(our_parsers_against_the_libraries_decoders) {
         FOR_EACH_CODEC (id)
                 if (has_parser(id))
                         check_parser(id);
+}
+
+/* The longer stretches need several raw chunks, and the last one ends the block. */
+TEST(xz_copies_noise_and_keeps_its_model) {
+        static const struct {
+                size_t start, size;
+        } stretches[] = { { KIB(20), KIB(8) }, { KIB(20), KIB(150) }, { KIB(100), KIB(156) } };
+        uint64_t seed = 3;
+
+        if (!codec_is_built_in(CODEC_XZ))
+                skip();
+
+        for (size_t i = 0; i < ELEMENTSOF(stretches); i++) {
+                size_t n_raw = 0, n_resets = 0;
+
+                fill_words(KIB(256));
+                fill_noise(input + stretches[i].start, stretches[i].size, &seed);
+                assert_true(round_trip(&CODEC_SETTINGS(CODEC_XZ, KIB(256)), BLOCK_DATA, KIB(256)) > 0);
+
+                for (const uint8_t *chunk = packed + XZ_HEADERS_SIZE; *chunk != LZMA2_END;) {
+                        bool is_raw = *chunk < LZMA2_CODED;
+                        size_t stored = (peek_be32(chunk + (is_raw ? 1 : 3)) >> 16) + 1;
+
+                        n_raw += is_raw ? stored : 0;
+                        n_resets += *chunk >= LZMA2_NEW_STATE;
+                        chunk += stored + (is_raw ? LZMA2_RAW_HEADER_SIZE : lzma2_coded_header_size(*chunk));
+                }
+                assert_in_range(n_raw, stretches[i].size - KIB(1), stretches[i].size + 512);
+                assert_int_equal(n_resets, 1);
+        }
 }
 
 /* A run of zeros decides which of the two parsers takes a block. At the end, it lets a match run on into the
@@ -580,6 +612,7 @@ TEST_MAIN(cmocka_unit_test(presets_and_levels_order_the_sizes),
           cmocka_unit_test(what_does_not_shrink_is_stored),
           cmocka_unit_test(earlier_blocks_leave_no_trace),
           cmocka_unit_test(our_parsers_against_the_libraries_decoders),
+          cmocka_unit_test(xz_copies_noise_and_keeps_its_model),
           cmocka_unit_test(gzip_parser_against_the_librarys_decoder),
           cmocka_unit_test(huffman_codes_are_complete_within_their_limit),
           cmocka_unit_test(our_parsers_never_fall_back_on_ordinary_data),

@@ -10,8 +10,7 @@
 #include "codec/settings.h"
 #include "compat/effort.h"
 
-#define XZ_SHORT_BLOCK_MAX KIB(256) /* in longer ones liblzma is as fast as we are, and as small */
-#define XZ_LEVEL_USUAL 6            /* the higher ones differ only in a dictionary that no block fills */
+#define XZ_LEVEL_USUAL 6      /* the higher ones differ only in a dictionary that no block fills */
 #define ZSTD_LEVEL_OPTIMAL 13 /* from here libzstd parses short blocks optimally, and long ones from 16 */
 
 static bool uses_codec(const Options *options, const char *name) {
@@ -26,10 +25,14 @@ static const char *preset_for_zstd(const Options *options) {
         return options->level >= (long_blocks ? ZSTD_LEVEL_IMPLIED : ZSTD_LEVEL_OPTIMAL) ? "compat" : NULL;
 }
 
+/* Our usual effort owes its margin to choosing lc, lp and pb for each block. */
 static const char *preset_for_xz(const Options *options) {
-        if (options->block_size > (int64_t) XZ_SHORT_BLOCK_MAX)
-                return NULL;
-        return options->extreme || options->level >= XZ_LEVEL_USUAL ? "high" : NULL;
+        bool has_properties =
+                options->lc != OPTION_UNSET || options->lp != OPTION_UNSET || options->pb != OPTION_UNSET;
+
+        if (options->extreme || options->level >= XZ_LEVEL_USUAL)
+                return "high";
+        return options->level == OPTION_UNSET && has_properties ? "high" : NULL;
 }
 
 /* The preset that stands in for the level, or NULL if the library is the faster way. */

@@ -6,23 +6,35 @@
 #include "codec/lzma-model.h"
 #include "encode/path.h"
 
+/* The last distances, the latest first. */
+typedef uint32_t LzmaRepeats __attribute__((vector_size(LZMA_REPEATS * sizeof(uint32_t)), aligned(4)));
+
 /* What the symbols so far leave behind, beside the model. The parser keeps one for each path. */
 typedef struct LzmaHistory {
+        LzmaRepeats repeats;
         uint32_t state;
-        uint32_t repeats[LZMA_REPEATS]; /* the last distances, the latest first */
 } LzmaHistory;
 
-/* The stream is a number from `low` to `low + range`, after the bytes before `next`. Bit 32 is a carry. */
+/* The stream is a number from `low` to `low + range`, after the bytes before `next`. Above its lowest 32
+ * bits, `low` holds `n_pending` that are yet to be written, and above those a carry. */
 typedef struct RangeEncoder {
         uint64_t low;
-        uint32_t range;
+        uint32_t range, n_pending;
         uint8_t *next;
 } RangeEncoder;
+
+/* The dearest bit takes just over six bits of output, so in this unit a bit's price fits into a byte. */
+#define BIT_PRICE_UNIT (BIT / 32)
 
 typedef struct LzmaCoder {
         LzmaProperties properties;
         LzmaHistory history;
         LzmaModel model;
+
+        /* In the place of each probability of the model, two bytes: the prices of a 0 and of a 1. The parser
+         * reads a price several times as often as the coder moves it. */
+        LzmaModel bit_prices;
+        uint8_t prices_by_probability[PROBABILITY_ONE][2];
 
         const uint8_t *data; /* the block */
         uint32_t position;   /* of the next symbol in it */
@@ -44,38 +56,52 @@ typedef struct LzmaCoder {
 /* The output needs this much room beyond its limit. */
 #define LZMA_CODER_SLACK 128
 
+void lzma_coder_init(LzmaCoder *coder) VARIANT_SYMBOL(lzma_coder_init);
 void lzma_coder_start(LzmaCoder *coder,
                       LzmaProperties properties,
                       bool chunked,
                       const uint8_t *data,
                       uint8_t *output,
                       size_t limit) VARIANT_SYMBOL(lzma_coder_start);
-void lzma_coder_put_literal(LzmaCoder *coder) VARIANT_SYMBOL(lzma_coder_put_literal);
+void lzma_coder_put_literals(LzmaCoder *coder, uint32_t n) VARIANT_SYMBOL(lzma_coder_put_literals);
 void lzma_coder_put_match(LzmaCoder *coder, Match match)
         VARIANT_SYMBOL(lzma_coder_put_match); /* or a repeat, if it can be one */
+
+/* For LZMA2 only. Copies up to LZMA2_STORED_SIZE_MAX bytes, and keeps the model and the history. */
+void lzma_coder_put_raw(LzmaCoder *coder, uint32_t size) VARIANT_SYMBOL(lzma_coder_put_raw);
 
 /* The stream's size, or 0 if that is beyond the limit. */
 size_t lzma_coder_finish(LzmaCoder *coder) VARIANT_SYMBOL(lzma_coder_finish);
 
-/* Which of the repeats a distance is; LZMA_REPEATS for a new one. */
-static inline unsigned lzma_repeat_index(const LzmaHistory *history, uint32_t distance) {
-        unsigned index = LZMA_REPEATS;
-
-        for (unsigned i = LZMA_REPEATS; i-- > 0;)
-                index = history->repeats[i] == distance ? i : index;
-        return index;
-}
-
 static inline LzmaHistory lzma_history_after_match(const LzmaHistory *history, Match match) {
-        unsigned index = lzma_repeat_index(history, match.distance);
-        const uint32_t *repeats = history->repeats;
+        /* By whether the state follows a match, and by the symbol: a match, a repeat or a short repeat. */
+        static const uint8_t states[2][3] = { { 7, 8, 9 }, { 10, 11, 11 } };
+        LzmaRepeats repeats = history->repeats, none = {}, distance = none + match.distance;
 
         /* The distance moves to the front. Those that stood before it move back by one. */
+        LzmaRepeats found = (LzmaRepeats) (repeats == distance);
+        found |= __builtin_shufflevector(none, found, 3, 4, 5, 6);
+        found |= __builtin_shufflevector(none, found, 2, 3, 4, 5);
+
+        LzmaRepeats stays = __builtin_shufflevector(none, found, 3, 4, 5, 6);
+        LzmaRepeats moved = __builtin_shufflevector(distance, repeats, 3, 4, 5, 6);
         return (LzmaHistory){
-                index == LZMA_REPEATS ? lzma_state_after_match(history->state)
-                                      : lzma_state_after_repeat(history->state, match.length == 1),
-                { match.distance, repeats[index < 1], repeats[1 + (index < 2)], repeats[2 + (index < 3)] },
+                .repeats = (repeats & stays) | (moved & ~stays),
+                .state = states[lzma_follows_match(history->state)][(found[3] & 1) + (match.length == 1)],
         };
+}
+
+/* The eight bits of a literal, the highest first. Each is given as twice the index of its probability among
+ * the three trees of a context, plus the bit itself. That is also the index of its price. */
+typedef uint16_t LzmaLiteralBits __attribute__((vector_size(8 * sizeof(uint16_t))));
+
+static inline LzmaLiteralBits lzma_literal_bits(unsigned state, uint8_t byte, uint8_t expected) {
+        const LzmaLiteralBits steps = { 1, 2, 4, 8, 16, 32, 64, 128 };
+        LzmaLiteralBits own = steps * byte, other = steps * expected;
+        LzmaLiteralBits agreeing = (LzmaLiteralBits) ((own ^ other) >> 8 == 0);
+
+        agreeing &= (uint16_t) -lzma_follows_match(state);
+        return 2 * steps + (own >> 7) + ((512 + ((other & 128) << 2)) & agreeing);
 }
 
 static inline unsigned lzma_position_state(const LzmaCoder *coder, uint32_t position) {
@@ -84,5 +110,7 @@ static inline unsigned lzma_position_state(const LzmaCoder *coder, uint32_t posi
 
 /* `value` is a distance less one. */
 static inline unsigned lzma_slot(uint32_t value) {
-        return value < 4 ? value : 2 * high_bit(value) + (value >> (high_bit(value) - 1) & 1);
+        unsigned n_bits = high_bit(value | 2) - 1;
+
+        return 2 * n_bits + (value >> n_bits);
 }

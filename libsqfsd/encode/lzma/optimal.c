@@ -6,6 +6,7 @@
 
 #include "codec/lzma-stream.h"
 #include "codec/xz-trailer.h"
+#include "encode/content-kind.h"
 #include "encode/lzma/bcj-choice.h"
 #include "encode/lzma/library.h"
 #include "encode/lzma/parse.h"
@@ -13,7 +14,10 @@
 
 #define CANDIDATES_MAX 4
 #define ALIGNMENT_SAMPLE_STEP 13
-#define LONG_BLOCK_SIZE KIB(128)
+
+/* A short block cannot train many literal contexts, and a long one can train the most. */
+#define SHORT_BLOCK_MAX KIB(16)
+#define USUAL_BLOCK_MAX KIB(128)
 
 /* A literal is nine decisions, of which even a certain one has a price. With two letters, matches win. */
 #define NOISE_ENTROPY_MIN (3 * BIT / 2)
@@ -43,7 +47,7 @@ static void *create(const CodecSettings *settings) {
                 return NULL;
 
         encoder->settings = settings;
-        lzma_prices_init(&encoder->parser.prices);
+        lzma_coder_init(&encoder->parser.coder);
         return TAKE_PTR(encoder);
 }
 
@@ -81,9 +85,9 @@ static int apply_filter(OptimalLzma *encoder, Bcj filter, const uint8_t *input, 
         return r == LZMA_STREAM_END ? 0 : r == LZMA_MEM_ERROR ? -ENOMEM : -EIO;
 }
 
-/* Samples the nearest matches, and gives the percentage whose distance is a multiple of `width`. For four,
- * that is 25 in text and most code, and 100 in a table of words. The step is odd, so that it meets every
- * alignment. */
+/* Samples the nearest matches, and gives the percentage whose distance is a multiple of `width`, a power of
+ * two. For four, that is 25 in text and most code, and 100 in a table of words. The step is odd, so that it
+ * meets every alignment. */
 static unsigned measure_alignment(const MatchFinder *finder, size_t size, unsigned width) {
         unsigned n = 0, n_aligned = 0;
 
@@ -93,21 +97,23 @@ static unsigned measure_alignment(const MatchFinder *finder, size_t size, unsign
                 if (earlier >= 0 && i - earlier > 1 &&
                     peek_le16(finder->data + i) == peek_le16(finder->data + earlier)) {
                         n++;
-                        n_aligned += (i - earlier) % width == 0;
+                        n_aligned += ((i - earlier) & (width - 1)) == 0;
                 }
         }
         return n == 0 ? 0 : 100 * n_aligned / n;
 }
 
-/* Whether a block is too short to train many literal contexts. From 8 to 16 KiB that holds for most text but
- * not for all, so the compat and high presets draw the line lower. */
-static bool is_short(CodecPreset preset, size_t size) {
-        return size <= (preset == PRESET_COMPAT || preset == PRESET_HIGH ? KIB(8) : KIB(16));
+/* Whether a table's rows take a multiple of 16 bytes. A counter's low byte also repeats at such distances,
+ * but those are multiples of 256. */
+static bool has_records(const MatchFinder *finder, size_t size) {
+        unsigned alignment = measure_alignment(finder, size, 16);
+
+        return alignment > 55 && measure_alignment(finder, size, 256) < alignment / 2;
 }
 
 /* The values of lc, lp and pb that suit the block, the likeliest first. Bits of the position help aligned
  * data, and bits of the byte before help text. */
-static const LzmaProperties *list_properties(CodecPreset preset, const MatchFinder *finder, size_t size) {
+static const LzmaProperties *list_properties(const MatchFinder *finder, size_t size) {
         static const LzmaProperties for_bytes[CANDIDATES_MAX] = {
                 { 3, 0, 0 }, { 4, 0, 0 }, { 1, 0, 0 }, { 2, 0, 1 }
         };
@@ -115,7 +121,10 @@ static const LzmaProperties *list_properties(CodecPreset preset, const MatchFind
                 { 3, 0, 2 }, { 3, 0, 0 }, { 2, 1, 1 }, { 0, 2, 2 }
         };
         static const LzmaProperties for_words[CANDIDATES_MAX] = {
-                { 1, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 0, 4, 4 }
+                { 0, 2, 2 }, { 3, 0, 2 }, { 1, 3, 3 }, { 1, 2, 2 }
+        };
+        static const LzmaProperties for_records[CANDIDATES_MAX] = {
+                { 0, 4, 4 }, { 0, 2, 2 }, { 1, 3, 3 }, { 3, 0, 2 }
         };
         static const LzmaProperties for_half_words[CANDIDATES_MAX] = {
                 { 2, 1, 1 }, { 3, 0, 2 }, { 0, 1, 1 }, { 0, 2, 2 }
@@ -123,31 +132,55 @@ static const LzmaProperties *list_properties(CodecPreset preset, const MatchFind
         static const LzmaProperties for_short_blocks[CANDIDATES_MAX] = {
                 { 1, 0, 0 }, { 3, 0, 0 }, { 0, 0, 0 }, { 2, 1, 1 }
         };
+        static const LzmaProperties for_long_blocks[CANDIDATES_MAX] = {
+                { 4, 0, 0 }, { 3, 0, 0 }, { 1, 0, 0 }, { 3, 0, 2 }
+        };
         unsigned alignment = measure_alignment(finder, size, 4);
 
         if (alignment > 70)
-                return for_words;
-        /* Among even distances, every other one is a multiple of four. */
-        if (alignment > 40 && alignment < 60 && measure_alignment(finder, size, 2) > 85)
+                return has_records(finder, size) ? for_records : for_words;
+        /* Among even distances, at least every other one is a multiple of four. */
+        if (alignment > 40 && measure_alignment(finder, size, 2) > 72)
                 return for_half_words;
-        return is_short(preset, size) ? for_short_blocks : alignment <= 31 ? for_bytes : for_mixtures;
+        if (size <= SHORT_BLOCK_MAX)
+                return for_short_blocks;
+        return alignment >= 40 ? for_mixtures : size > USUAL_BLOCK_MAX ? for_long_blocks : for_bytes;
 }
 
-/* The hash chains grow with the block, and a search must follow them further to find as much. With less than
- * this least depth, repetitive text in blocks of 128 KiB came out 0.3% larger than liblzma's. */
-static ParseEffort usual_effort(size_t size) {
-        return (ParseEffort){ .depth = MAX(size / KIB(4), 128U), .skip_margin = BIT / 2 };
-}
+/* Each of these settings buys size at about the same rate: 0.1% for 5% of the time. */
+static LzmaEffort choose_effort(CodecPreset preset, const uint8_t *block, size_t size) {
+        static const LzmaEffort usual = { .search = { .depth = 32, .skip_margin = BIT / 2 },
+                                          .skip_step = BIT / 2,
+                                          .nice_length = 128,
+                                          .node_margin = 2 * BIT,
+                                          .reach_margin = 10 * BIT };
+        static const LzmaEffort high = { .search = { .depth = 256, .skip_margin = -BIT },
+                                         .skip_step = BIT / 4,
+                                         .nice_length = LZMA_LENGTH_MAX,
+                                         .node_margin = 6 * BIT,
+                                         .reach_margin = 8 * BIT };
+        LzmaEffort effort = preset == PRESET_HIGH ? high : usual;
 
-static ParseEffort choose_effort(CodecPreset preset, size_t size) {
-        ParseEffort effort = preset == PRESET_SMALL ? EFFORT_THOROUGH : usual_effort(size);
+        if (preset == PRESET_SMALL)
+                return (LzmaEffort){ .search = EFFORT_THOROUGH,
+                                     .nice_length = 128,
+                                     .node_margin = 6 * BIT,
+                                     .reach_margin = -64 * BIT };
 
-        if (preset == PRESET_HIGH)
-                effort.skip_margin = -BIT;
+        /* liblzma gains more from a long block than we do. Its chains are longer too. */
+        if (size > USUAL_BLOCK_MAX) {
+                effort.search.depth += size / KIB(32);
+                effort.search.skip_margin = MIN(effort.search.skip_margin, -BIT / 4);
+        }
 
-        /* In a long block liblzma sometimes beats the usual effort, which compat must not allow. */
-        if (preset == PRESET_COMPAT && size > LONG_BLOCK_SIZE)
-                effort.skip_margin = -BIT;
+        /* Among few letters a literal takes a bit or two, so the usual margins would span several bytes. And
+         * the chains are long. Binary digits came out 7% larger without this. */
+        if (content_has_small_alphabet(block, size)) {
+                effort.search =
+                        (ParseEffort){ .depth = MAX(effort.search.depth, 96U), .skip_margin = -2 * BIT };
+                effort.skip_step = BIT / 2;
+                effort.reach_margin = 0;
+        }
         return effort;
 }
 
@@ -156,21 +189,21 @@ static size_t header_size(const CodecSettings *settings) {
 }
 
 /* Leaves a stream in the frame, after room for a header. Returns its size, or 0 if it is no gain. */
-static size_t
-write_stream(OptimalLzma *encoder, LzmaProperties properties, ParseEffort effort, size_t size) {
+static size_t write_stream(OptimalLzma *encoder, LzmaProperties properties, LzmaEffort effort, size_t size) {
         LzmaParser *parser = &encoder->parser;
 
         lzma_coder_start(&parser->coder, properties, encoder->settings->id == CODEC_XZ, parser->finder.data,
                          encoder->frame + header_size(encoder->settings), size);
         if (encoder->settings->no_end_marker)
                 parser->coder.end_marker = false;
-        lzma_parse(parser, size, effort_for_noise(effort, &parser->finder, size, NOISE_ENTROPY_MIN));
+        effort.search = effort_for_noise(effort.search, &parser->finder, size, NOISE_ENTROPY_MIN);
+        lzma_parse(parser, size, effort);
         return lzma_coder_finish(&parser->coder);
 }
 
-static LzmaProperties
 /* Those of the settings, if they name any. Else the likeliest, or for the small preset the best in a trial
  * of each. */
+static LzmaProperties
 choose_properties(OptimalLzma *encoder, const lzma_options_lzma *options, size_t size) {
         const CodecSettings *settings = encoder->settings;
         size_t best = 0, best_size = SIZE_MAX;
@@ -178,10 +211,10 @@ choose_properties(OptimalLzma *encoder, const lzma_options_lzma *options, size_t
         if (settings->lc != CODEC_UNSET || settings->lp != CODEC_UNSET || settings->pb != CODEC_UNSET)
                 return (LzmaProperties){ options->lc, options->lp, options->pb };
 
-        const LzmaProperties *candidates = list_properties(settings->preset, &encoder->parser.finder, size);
+        const LzmaProperties *candidates = list_properties(&encoder->parser.finder, size);
         for (size_t i = 0; i < CANDIDATES_MAX && settings->preset == PRESET_SMALL; i++) {
-                size_t stream_size =
-                        write_stream(encoder, candidates[i], usual_effort(size), size) ?: SIZE_MAX;
+                LzmaEffort effort = choose_effort(PRESET_DEFAULT, encoder->parser.finder.data, size);
+                size_t stream_size = write_stream(encoder, candidates[i], effort, size) ?: SIZE_MAX;
 
                 if (stream_size < best_size) {
                         best = i;
@@ -206,7 +239,8 @@ static int compress_block(void *state, BlockKind kind, const uint8_t *input, siz
         match_finder_load(&encoder->parser.finder, filter != BCJ_NONE ? output : input, size);
 
         LzmaProperties properties = choose_properties(encoder, &options, size);
-        size_t length = write_stream(encoder, properties, choose_effort(settings->preset, size), size);
+        LzmaEffort effort = choose_effort(settings->preset, encoder->parser.finder.data, size);
+        size_t length = write_stream(encoder, properties, effort, size);
         if (length == 0)
                 return 0;
 

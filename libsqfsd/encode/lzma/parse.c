@@ -12,35 +12,47 @@
  *
  * The history is followed exactly. Each position has two *nodes*, one for the cheapest path that ends in a
  * match and one for the cheapest that ends in a literal, and each node has that path's history. Literals and
- * repeats are tried from both. New distances, which cost nearly the same from either, are searched once and
- * tried from the cheaper. Here "match" takes in repeats, short ones too.
+ * repeats are tried from the cheaper, and from the other if it is close. New distances, which cost nearly
+ * the same from either, are searched once and tried from one. Here "match" takes in repeats, short ones too.
  *
- * Data that counts up is left to stride.c, which is asked between segments now and then.
+ * A position just after a match's start would find that match again, and all that it had beaten. So where
+ * the match is cheap enough, the search asks only for one that ends later; see LzmaEffort.
+ *
+ * Between segments, data that counts up is left to stride.c, and data that is compressed already to raw.c.
  *
  * Invariants:
  *  - A segment starts at the coder's position and with the coder's history. `at`, the indexes of `edges` and
  *    `nodes`, and costs count from there.
  *  - A literal node is filled from the position before it. A match node is filled from `edges` only when its
  *    position is searched, as most are skipped. Edges start only at searched positions.
+ *  - The block's first byte is written before any segment, so every repeat leads into the block.
  *  - Between segments, every entry of `edges` is unreached.
  *  - The coder gets plain distances and decides itself which are repeats. So a wrong price or history
  *    here can cost bytes, but cannot make a block wrong. */
 
 #include "encode/lzma/parse.h"
+#include "encode/lzma/raw.h"
 #include "encode/lzma/stride.h"
 
 /* All of these are tuned. */
 #define SEGMENT_MIN 128
-#define NICE_LENGTH 128       /* a match this long is taken at once, and ends the segment */
 #define PAIR_WINDOW 256       /* further off, two literals are cheaper than a match of two bytes */
-#define NODE_MARGIN (6 * BIT) /* the dearer node of a position is followed only if it is this close */
-#define PRICE_UPDATE_BYTES 96 /* of output, between updates of the tables of prices */
 #define STRIDE_INTERVAL 4096U /* the most input between two looks for a stride */
+#define COMPOUND_PRICE_MIN \
+        (6 * BIT)        /* a guess at a compound edge's literal and flags; it spares pricing half */
+#define SKIP_STEPS_MAX 8 /* see LzmaEffort */
 
-/* Also tuned. A price leaves out that the symbol moves the model, which can make later symbols dearer. These
- * are added for that: to matches of one or two bytes, and to repeats. */
+/* Bytes of output between updates of the tables of prices. The model moves fastest at the start, so the
+ * intervals grow up to these. Updating all tables every 96 bytes took 5% of the time, and gave 0.02%. */
+#define UPDATE_INTERVAL_MIN 64U
+#define UPDATE_INTERVAL_MAX 256U
+#define FULL_UPDATE_INTERVAL_MAX 2048U
+
+/* A price leaves out that the symbol moves the model, which can make later symbols dearer. These are added
+ * for that: to matches of one or two bytes, to repeats, and to new distances. */
 #define SHORT_MATCH_PENALTY (BIT / 2)
 #define REPEAT_PENALTY (5 * BIT / 8)
+#define NEW_DISTANCE_PENALTY (3 * BIT / 8)
 
 /* Marks an edge that starts at a literal node. */
 #define AFTER_LITERAL PATH_EDGE(0, EDGE_LENGTH_MAX + 1, 0)
@@ -68,6 +80,10 @@ static inline PathEdge edge_from(const LzmaCursor *cursor, unsigned kind, int32_
                (kind == NODE_LITERAL ? AFTER_LITERAL : 0);
 }
 
+static inline unsigned cheaper_node(const LzmaNode nodes[_NODE_MAX]) {
+        return nodes[NODE_LITERAL].cost < nodes[NODE_MATCH].cost ? NODE_LITERAL : NODE_MATCH;
+}
+
 /* The node at which the cheapest edge into `at` starts. */
 static inline const LzmaNode *node_before(const LzmaParser *parser, int32_t at) {
         PathEdge edge = parser->edges[at];
@@ -79,20 +95,23 @@ static inline const LzmaNode *node_before(const LzmaParser *parser, int32_t at) 
 /* Extends `edge`, which ends with `match`, by a literal and a repeat. */
 static void relax_compound(const LzmaParser *parser, LzmaCursor *cursor, PathEdge edge, Match match) {
         const LzmaCoder *coder = &parser->coder;
-        const LzmaPrices *prices = &parser->prices;
         uint32_t start = match.length + 1;
         uint32_t position_state = lzma_position_state(coder, cursor->position + start);
-        uint32_t length = common_length(cursor->here + start, cursor->here + start - match.distance,
-                                        cursor->limit - start);
-        LzmaHistory history = lzma_history_after_match(
-                &cursor->nodes[edge & AFTER_LITERAL ? NODE_LITERAL : NODE_MATCH].history, match);
-        unsigned state = lzma_state_after_literal(history.state);
-        int32_t price = literal_price(prices, coder, &history, cursor->position + match.length) +
-                        match_price(prices, &coder->model, state, position_state, 0) +
-                        bit_price(prices, coder->model.is_long_repeat[state][position_state], 1) +
-                        REPEAT_PENALTY;
+        uint32_t length = common_length_padded(cursor->here + start, cursor->here + start - match.distance,
+                                               cursor->limit - start);
 
-        edge += COMPOUND + PATH_EDGE(price, 1, 0) + prices->repeat_lengths[position_state][length];
+        edge += COMPOUND + PATH_EDGE(REPEAT_PENALTY, 1, 0) +
+                parser->prices.repeat_lengths[position_state][length];
+        if (edge + PATH_EDGE(COMPOUND_PRICE_MIN, 0, 0) >= cursor->edges[start + length])
+                return;
+
+        const LzmaNode *from = &cursor->nodes[edge & AFTER_LITERAL ? NODE_LITERAL : NODE_MATCH];
+        unsigned state = lzma_history_after_match(&from->history, match).state;
+        int32_t price =
+                literal_price(coder, state, match.distance, cursor->position + match.length) +
+                repeat_price(&coder->bit_prices, lzma_state_after_literal(state), position_state, 0, true);
+
+        edge += PATH_EDGE(price, 0, 0);
         cursor->edges[start + length] = MIN(cursor->edges[start + length], edge);
         cursor->furthest = MAX(cursor->furthest, start + length);
 }
@@ -107,49 +126,52 @@ static inline void try_compound(const LzmaParser *parser, LzmaCursor *cursor, Pa
 }
 
 /* The short repeat, then each repeat for the lengths that none before it reached. Returns the longest. */
-static inline Match relax_repeats(const LzmaParser *parser, LzmaCursor *cursor, unsigned kind) {
-        const LzmaModel *model = &parser->coder.model;
+_always_inline_ Match relax_repeats(const LzmaParser *parser, LzmaCursor *cursor, unsigned kind) {
+        const LzmaModel *model = &parser->coder.bit_prices;
         const LzmaHistory *history = &cursor->nodes[kind].history;
-        const LzmaPrices *prices = &parser->prices;
         const uint8_t *here = cursor->here;
-        const PathEdge *lengths = prices->repeat_lengths[cursor->position_state];
-        Probability is_long = model->is_long_repeat[history->state][cursor->position_state];
+        const PathEdge *lengths = parser->prices.repeat_lengths[cursor->position_state];
         Match longest = { .length = 1 };
-
-        if (cursor->position == 0)
-                return longest;
+        unsigned agreeing = 0;
 
         if (*here == *(here - history->repeats[0])) {
-                int32_t price = match_price(prices, model, history->state, cursor->position_state, 0) +
-                                bit_price(prices, is_long, 0) + SHORT_MATCH_PENALTY;
+                int32_t price = repeat_price(model, history->state, cursor->position_state, 0, false) +
+                                SHORT_MATCH_PENALTY;
                 PathEdge edge = edge_from(cursor, kind, price, history->repeats[0]) + PATH_EDGE(0, 1, 0);
 
                 cursor->edges[1] = MIN(cursor->edges[1], edge);
         }
 
 #pragma GCC unroll 4
-        for (unsigned i = 0; i < LZMA_REPEATS; i++) {
+        for (unsigned i = 0; i < LZMA_REPEATS; i++)
+                agreeing |= (peek_le16(here) == peek_le16(here - history->repeats[i])) << i;
+
+        for (; agreeing != 0; agreeing &= agreeing - 1) {
+                unsigned i = __builtin_ctz(agreeing);
                 uint32_t distance = history->repeats[i];
+                uint32_t length = common_length_padded(here, here - distance, cursor->limit);
 
-                if (peek_le16(here) != peek_le16(here - distance))
-                        continue;
-
-                uint32_t length = common_length(here, here - distance, cursor->limit);
                 if (length <= longest.length)
                         continue;
 
-                int32_t price = match_price(prices, model, history->state, cursor->position_state, i) +
-                                (i == 0 ? bit_price(prices, is_long, 1) : 0) + REPEAT_PENALTY;
-                PathEdge base = edge_from(cursor, kind, price, distance);
+                int32_t price = repeat_price(model, history->state, cursor->position_state, i, true) +
+                                REPEAT_PENALTY;
+                PathEdge edge = edge_from(cursor, kind, price, distance);
 
-                edges_relax(cursor->edges, lengths, base, longest.length + 1, length);
+                edges_relax(cursor->edges, lengths, edge, longest.length + 1, length);
                 longest = (Match){ length, distance };
-                try_compound(parser, cursor, base + lengths[length], longest);
+                try_compound(parser, cursor, edge + lengths[length], longest);
         }
         return longest;
 }
 
-static inline void
+static inline int32_t new_distance_price(const LzmaParser *parser, const LzmaCursor *cursor, unsigned kind) {
+        return match_price(&parser->coder.bit_prices, cursor->nodes[kind].history.state,
+                           cursor->position_state, false) +
+               NEW_DISTANCE_PENALTY;
+}
+
+_always_inline_ void
 relax_match(const LzmaParser *parser, LzmaCursor *cursor, PathEdge base, uint32_t shortest, Match match) {
         const LzmaPrices *prices = &parser->prices;
         const PathEdge *lengths = prices->match_lengths[cursor->position_state];
@@ -165,70 +187,100 @@ relax_match(const LzmaParser *parser, LzmaCursor *cursor, PathEdge base, uint32_
         try_compound(parser, cursor, edge, match);
 }
 
-/* Searches for matches longer than the longest repeat. Returns the longest of all. */
-static inline Match relax_new_matches(const LzmaParser *parser, LzmaCursor *cursor, Match longest) {
-        PathEdge base = UINT64_MAX;
-        Match matches[MATCHES_MAX + 1];
-        size_t n = 0;
-        uint32_t known = MAX(longest.length, parser->effort.chance_length);
+/* Relaxes a match for the lengths that the one before it did not reach, and takes its place. */
+_always_inline_ void
+relax_next_match(const LzmaParser *parser, LzmaCursor *cursor, PathEdge base, Match *longest, Match match) {
+        relax_match(parser, cursor, base, MAX(longest->length + 1, MATCH_LENGTH_MIN), match);
+        *longest = match;
+}
 
+/* Searches for matches longer than `known`, and tries them from one node. Returns the longest, or else a
+ * distance of 0. Relaxing each as it is found takes fewer branches than a list from match_finder_search().
+ */
+_always_inline_ Match relax_new_matches(const LzmaParser *parser,
+                                        LzmaCursor *cursor,
+                                        unsigned kind,
+                                        uint32_t known) {
+        const MatchFinder *finder = &parser->finder;
+        PathEdge base = edge_from(cursor, kind, new_distance_price(parser, cursor, kind), 0);
+        int32_t position = cursor->position, steps = parser->effort.search.depth;
+        Match longest = { .length = known };
+
+        known = MAX(known, parser->effort.search.chance_length);
         if (known < LZMA_LENGTH_MIN && cursor->limit >= LZMA_LENGTH_MIN) {
-                matches[0] = (Match){ LZMA_LENGTH_MIN,
-                                      match_finder_pair(&parser->finder, cursor->position, PAIR_WINDOW) };
-                n = matches[0].distance != 0;
-        }
-        n += match_finder_search(&parser->finder, cursor->position, known, cursor->limit,
-                                 parser->effort.depth, matches + n);
-        if (n == 0)
-                return longest;
+                Match pair = { LZMA_LENGTH_MIN, match_finder_pair(finder, position, PAIR_WINDOW) };
 
-        for (unsigned kind = 0; kind < _NODE_MAX; kind++) {
-                int32_t price =
-                        match_price(&parser->prices, &parser->coder.model, cursor->nodes[kind].history.state,
-                                    cursor->position_state, LZMA_REPEATS);
-                base = MIN(base, edge_from(cursor, kind, price, 0));
+                if (pair.distance != 0) {
+                        relax_match(parser, cursor, base + PATH_EDGE(SHORT_MATCH_PENALTY, 0, 0), pair.length,
+                                    pair);
+                        longest = pair;
+                }
         }
 
-        for (size_t i = 0; i < n; i++) {
-                PathEdge penalty =
-                        matches[i].length == LZMA_LENGTH_MIN ? PATH_EDGE(SHORT_MATCH_PENALTY, 0, 0) : 0;
+        /* For three bytes, only the nearest candidate is tried. */
+        if (known < MATCH_LENGTH_MIN) {
+                int32_t candidate = finder->links3[position];
+                if (candidate < MAX(position - (int32_t) finder->window, 0))
+                        return longest;
 
-                relax_match(parser, cursor, base + penalty, longest.length + 1, matches[i]);
-                longest = matches[i];
+                uint32_t length =
+                        common_length_padded(cursor->here, finder->data + candidate, cursor->limit);
+                if (length >= MATCH_LENGTH_MIN)
+                        relax_next_match(parser, cursor, base, &longest,
+                                         (Match){ length, position - candidate });
+                known = MAX(length, MATCH_LENGTH_MIN);
+        }
+
+        for (; known < cursor->limit; known = longest.length) {
+                Match match = match_finder_longer(finder, position, known, cursor->limit, &steps);
+                if (match.length == 0)
+                        break;
+
+                relax_next_match(parser, cursor, base, &longest, match);
         }
         return longest;
 }
 
-static inline void
-relax_literal(const LzmaParser *parser, const LzmaNode *from, uint32_t position, LzmaNode *to) {
-        int32_t cost = from->cost + literal_price(&parser->prices, &parser->coder, &from->history, position);
+_always_inline_ LzmaNode node_after_literal(const LzmaParser *parser,
+                                            const LzmaNode *from,
+                                            uint32_t position) {
+        const LzmaHistory *history = &from->history;
 
-        if (cost < to->cost) {
-                *to = *from;
-                to->cost = cost;
-                to->history.state = lzma_state_after_literal(from->history.state);
-        }
+        return (LzmaNode){
+                .history = { history->repeats, lzma_state_after_literal(history->state) },
+                .cost = from->cost +
+                        literal_price(&parser->coder, history->state, history->repeats[0], position),
+                .last_match = from->last_match,
+        };
 }
 
-/* Relaxes every edge that starts at a position, whose cheaper node has `cost`. Returns the longest match. */
-static inline Match relax_position(LzmaParser *parser, LzmaCursor *cursor, int32_t at, int32_t cost) {
-        LzmaNode *nodes = parser->nodes[at];
-        Match longest = { .length = 1 };
+/* Relaxes every edge that starts at a position, but no new match up to `known`. Returns the longest match.
+ */
+_always_inline_ Match relax_position(LzmaParser *parser, LzmaCursor *cursor, int32_t at, uint32_t known) {
+        const LzmaNode *nodes = cursor->nodes;
+        LzmaNode *next = &parser->nodes[at + 1][NODE_LITERAL];
+        unsigned kind = cheaper_node(nodes), dearer = !kind;
 
-        for (unsigned kind = 0; kind < _NODE_MAX; kind++) {
-                if (nodes[kind].cost > cost + NODE_MARGIN)
-                        continue;
+        *next = node_after_literal(parser, &nodes[kind], cursor->position);
+        Match repeat = relax_repeats(parser, cursor, kind);
 
-                relax_literal(parser, &nodes[kind], cursor->position, &parser->nodes[at + 1][NODE_LITERAL]);
-                Match repeat = relax_repeats(parser, cursor, kind);
-                if (repeat.length > longest.length && nodes[kind].cost == cost)
-                        longest = repeat;
+        if (nodes[dearer].cost <= nodes[kind].cost + parser->effort.node_margin) {
+                LzmaNode other = node_after_literal(parser, &nodes[dearer], cursor->position);
+
+                if (other.cost < next->cost)
+                        *next = other;
+                (void) relax_repeats(parser, cursor, dearer);
+                if (nodes[dearer].cost + new_distance_price(parser, cursor, dearer) <
+                    nodes[kind].cost + new_distance_price(parser, cursor, kind))
+                        kind = dearer;
         }
-        return relax_new_matches(parser, cursor, longest);
+
+        Match match = relax_new_matches(parser, cursor, kind, MAX(repeat.length, known));
+        return match.distance != 0 ? match : repeat;
 }
 
 /* Works out the history that the cheapest edge into `at` leaves. */
-static inline void complete_match_node(LzmaParser *parser, int32_t at) {
+_always_inline_ void complete_match_node(LzmaParser *parser, int32_t at) {
         LzmaNode *node = &parser->nodes[at][NODE_MATCH];
         PathEdge edge = parser->edges[at];
 
@@ -238,10 +290,10 @@ static inline void complete_match_node(LzmaParser *parser, int32_t at) {
                 return;
 
         node->history = lzma_history_after_match(&node_before(parser, at)->history, edge_match(edge));
-        if (edge & COMPOUND) {
-                node->history.state = lzma_state_after_literal(node->history.state);
-                node->history = lzma_history_after_match(&node->history, edge_match(edge));
-        }
+
+        /* After the literal of a compound edge, its repeat changes only the state. */
+        if (edge & COMPOUND)
+                node->history.state = lzma_state_after_repeat(0, false);
 }
 
 static void write_edge(LzmaCoder *coder, PathEdge edge) {
@@ -257,7 +309,7 @@ static void write_edge(LzmaCoder *coder, PathEdge edge) {
                 uint32_t length = common_length(here, here - match.distance, match.length);
 
                 lzma_coder_put_match(coder, (Match){ length, match.distance });
-                lzma_coder_put_literal(coder);
+                lzma_coder_put_literals(coder, 1);
                 match.length -= length + 1;
         }
         lzma_coder_put_match(coder, match);
@@ -271,25 +323,26 @@ static void write_path(LzmaParser *parser, int32_t end) {
         int32_t written = 0;
         size_t n = 0;
 
-        unsigned cheaper = nodes[NODE_MATCH].cost <= nodes[NODE_LITERAL].cost ? NODE_MATCH : NODE_LITERAL;
-        for (int32_t at = nodes[cheaper].last_match; at > 0; at = node_before(parser, at)->last_match)
+        for (int32_t at = nodes[cheaper_node(nodes)].last_match; at > 0;
+             at = node_before(parser, at)->last_match)
                 ends[n++] = at;
 
         while (n-- > 0) {
                 Match match = edge_match(parser->edges[ends[n]]);
 
-                for (; written + match.length < ends[n]; written++)
-                        lzma_coder_put_literal(&parser->coder);
+                lzma_coder_put_literals(&parser->coder, ends[n] - match.length - written);
                 write_edge(&parser->coder, parser->edges[ends[n]]);
                 written = ends[n];
         }
-        for (; written < end; written++)
-                lzma_coder_put_literal(&parser->coder);
+        lzma_coder_put_literals(&parser->coder, end - written);
 }
 
 static void parse_segment(LzmaParser *parser, uint32_t size) {
+        const LzmaEffort *effort = &parser->effort;
         uint32_t base = parser->coder.position;
-        int32_t last = MIN(size - base, LZMA_SEGMENT_MAX), furthest = 0, at;
+        int32_t last = MIN(size - base, LZMA_SEGMENT_MAX), at;
+        int32_t reach = 0,
+                furthest = 0; /* where the furthest match ends, and the furthest edge of any kind */
         PathEdge *edges = parser->edges;
         Match longest = {};
 
@@ -298,10 +351,11 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
 
         for (at = 0; at < last && (at < SEGMENT_MIN || at < furthest); at++) {
                 int32_t cost = MIN(edge_cost(edges[at]), parser->nodes[at][NODE_LITERAL].cost);
-                int32_t next = edge_cost(edges[at + 1]);
+                int32_t margin = effort->search.skip_margin +
+                                 effort->skip_step * CLAMP(reach - at - 1, 0, SKIP_STEPS_MAX);
 
                 parser->nodes[at + 1][NODE_LITERAL].cost = COST_UNREACHED;
-                if (next <= cost + parser->effort.skip_margin)
+                if (edge_cost(edges[at + 1]) <= cost + margin)
                         continue;
 
                 LzmaCursor cursor = {
@@ -312,27 +366,50 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
                         .edges = edges + at,
                         .nodes = parser->nodes[at],
                 };
+                bool is_cheap = edge_cost(edges[reach]) <= cost + effort->reach_margin;
+
                 complete_match_node(parser, at);
-                longest = relax_position(parser, &cursor, at, cost);
-                if (longest.length >= NICE_LENGTH)
+                longest = relax_position(parser, &cursor, at, MAX(reach - at, 0) * is_cheap);
+                if (longest.length >= effort->nice_length)
                         break;
-                furthest = MAX(furthest, at + (int32_t) MAX(longest.length, cursor.furthest));
+                reach = MAX(reach, at + (int32_t) longest.length);
+                furthest = MAX(furthest, MAX(reach, at + (int32_t) cursor.furthest));
         }
 
         complete_match_node(parser, at);
         write_path(parser, at);
-        if (longest.length >= NICE_LENGTH)
+        if (longest.length >= effort->nice_length)
                 lzma_coder_put_match(&parser->coder, longest);
         edges_clear(edges, at + LZMA_LENGTH_MAX + 1);
 }
 
-void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort) {
+static uint32_t output_size(const LzmaCoder *coder) {
+        return coder->range.next - coder->output;
+}
+
+/* The model moves with the symbols written, so updates are timed by the output and not by the input. */
+static void update_prices(LzmaParser *parser) {
+        uint32_t written = output_size(&parser->coder);
+        bool all = written >= parser->full_update_due;
+
+        if (written < parser->update_due)
+                return;
+
+        lzma_prices_update(&parser->prices, &parser->coder, all);
+        parser->update_due = written + CLAMP(written / 4, UPDATE_INTERVAL_MIN, UPDATE_INTERVAL_MAX);
+        if (all)
+                parser->full_update_due = written + MIN(written / 2, FULL_UPDATE_INTERVAL_MAX);
+}
+
+void lzma_parse(LzmaParser *parser, uint32_t size, LzmaEffort effort) {
         LzmaCoder *coder = &parser->coder;
-        const uint8_t *due = NULL;
         uint32_t stride_due = SEGMENT_MIN;
 
         parser->effort = effort;
+        parser->update_due = parser->full_update_due = 0;
         edges_clear(parser->edges, ELEMENTSOF(parser->edges));
+
+        lzma_coder_put_literals(coder, 1);
         while (coder->position < size && !coder->overflowed) {
                 if (coder->position >= stride_due) {
                         if (lzma_write_stride(coder, &parser->finder, size))
@@ -340,12 +417,12 @@ void lzma_parse(LzmaParser *parser, uint32_t size, ParseEffort effort) {
                         stride_due = coder->position + MIN(coder->position, STRIDE_INTERVAL);
                 }
 
-                /* The model moves with the symbols written, so updates are timed by the output and not by
-                 * the input. */
-                if (!due || coder->range.next >= due) {
-                        lzma_prices_update(&parser->prices, coder);
-                        due = coder->range.next + PRICE_UPDATE_BYTES;
-                }
+                uint32_t position = coder->position, written = output_size(coder);
+                update_prices(parser);
                 parse_segment(parser, size);
+
+                /* Only after a segment that hardly shrank is it worth looking for compressed data. */
+                if (output_size(coder) >= written + (coder->position - position) * 15 / 16)
+                        lzma_write_raw(coder, &parser->finder, size);
         }
 }

@@ -82,7 +82,7 @@ bool lzma_write_stride(LzmaCoder *coder, const MatchFinder *finder, uint32_t siz
                 if (copy >= LZMA_LENGTH_MIN)
                         lzma_coder_put_match(coder, (Match){ copy, stride.distance });
                 else
-                        lzma_coder_put_literal(coder);
+                        lzma_coder_put_literals(coder, 1);
         }
         return stride.length > 0;
 }
