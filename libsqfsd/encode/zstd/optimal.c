@@ -55,27 +55,32 @@ static void *create(const CodecSettings *settings) {
 
 /* Tuned. Text has few literals, so its searches are few, and each of them matters more. On machine code, a
  * margin of 4 bits in place of 2 saves a tenth of the time for 0.25% in size. Depth matters little on a
- * root, but pixels of a few colours were 15% larger at 8. */
-static ZstdEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
-        bool high = settings->preset == PRESET_HIGH, text = content_kind(input, size) == CONTENT_TEXT;
-        ZstdEffort effort = { .parse = { .depth = 24, .skip_margin = text ? 2 * BIT : 4 * BIT },
-                              .segment_size = 2048 };
+ * root, but pixels of a few colours were 12% larger at 8 than at 16. */
+static ParseEffort preset_effort(const CodecSettings *settings, bool text, bool long_block) {
+        if (settings->preset != PRESET_HIGH)
+                return text ? (ParseEffort){ .depth = 24, .skip_margin = 2 * BIT }
+                            : (ParseEffort){ .depth = 16, .skip_margin = 9 * BIT / 2 };
 
+        /* In a long block each search takes longer, and our lead in size is wider. */
+        if (long_block)
+                return (ParseEffort){ .depth = text ? 64 : 32, .skip_margin = text ? BIT / 2 : 3 * BIT };
+        return (ParseEffort){ .depth = 64, .skip_margin = text ? -2 * BIT : BIT };
+}
+
+static ZstdEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
         if (settings->preset == PRESET_SMALL)
                 return (ZstdEffort){ EFFORT_THOROUGH, .segment_size = 1024, .finds_all = true };
-        if (high)
-                effort.parse = (ParseEffort){ .depth = 64, .skip_margin = text ? BIT / 2 : BIT };
+
+        bool text = content_kind(input, size) == CONTENT_TEXT, long_block = size > ZSTD_SHORT_BLOCK_MAX;
+        ParseEffort effort = preset_effort(settings, text, long_block);
 
         /* In a small alphabet, a literal is worth so little that any margin skips too much. */
         if (content_has_small_alphabet(input, size))
-                effort.parse.skip_margin = 0;
+                effort.skip_margin = MIN(effort.skip_margin, 0);
 
-        /* Text is where the highest levels come closest. In long blocks this would take too long. */
-        if (high && text && size <= ZSTD_SHORT_BLOCK_MAX) {
-                effort.parse.skip_margin = -2 * BIT;
-                effort.finds_all = true;
-        }
-        return effort;
+        /* Text is where libzstd's highest levels come closest. */
+        return (ZstdEffort){ effort, .segment_size = 2048,
+                             .finds_all = settings->preset == PRESET_HIGH && text && !long_block };
 }
 
 static int
