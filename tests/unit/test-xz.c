@@ -14,7 +14,7 @@
 /* A second copy of the decoder, in the plain C that other processors run. */
 #define RANGE_DECODER_ASSEMBLY 0
 #define lzma2_decode lzma2_decode_in_c
-#include "codec/lzma2-decode.c"
+#include "codec/lzma2-decode.c" /* NOLINT(bugprone-suspicious-include) */
 
 #define SIZE_LARGEST 300000
 
