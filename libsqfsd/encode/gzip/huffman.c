@@ -84,9 +84,10 @@ void huffman_lengths(const uint32_t *counts, size_t n_symbols, unsigned length_m
 
         assert(n_symbols >= 2 && n_symbols <= HUFFMAN_SYMBOLS_MAX && length_max <= HUFFMAN_LENGTH_MAX);
 
-        for (size_t symbol = 0; symbol < n_symbols; symbol++)
-                if (counts[symbol] > 0)
-                        leaves[n++] = counts[symbol] << SYMBOL_BITS | symbol;
+        for (size_t symbol = 0; symbol < n_symbols; symbol++) {
+                leaves[n] = counts[symbol] << SYMBOL_BITS | symbol;
+                n += counts[symbol] > 0;
+        }
         for (size_t symbol = 0; n < 2; symbol++)
                 if (counts[symbol] == 0)
                         leaves[n++] = symbol;

@@ -23,7 +23,10 @@
 
 /* All tuned. */
 #define SHORT_BLOCK_MAX KIB(32)
-#define CROWDED 70       /* percent of common words, from which the lazy parser takes a block */
+#define CROWDED 70      /* percent of common words, from which the lazy parser takes a block, */
+#define VERY_CROWDED 90 /* and from which it searches deeper */
+#define EFFORT 8
+#define EFFORT_DEEP 32
 #define REPRICE_GROWTH 2 /* prices are set anew when the section has grown by one part in so many */
 
 typedef struct DeflateEncoder {
@@ -99,10 +102,11 @@ encode(DeflateEncoder *encoder, const uint8_t *block, size_t size, size_t limit,
         return length;
 }
 
-static void start_parser(DeflateEncoder *encoder, const uint8_t *block, size_t size, bool is_lazy) {
-        encoder->is_lazy = is_lazy;
-        if (is_lazy)
-                window_finder_load(&encoder->finder, block, size);
+/* `effort` is the lazy parser's, or 0 for the optimal one. */
+static void start_parser(DeflateEncoder *encoder, const uint8_t *block, size_t size, uint32_t effort) {
+        encoder->is_lazy = effort > 0;
+        if (encoder->is_lazy)
+                window_finder_load(&encoder->finder, block, size, effort);
         else
                 deflate_parser_load(&encoder->parser, block, size);
         deflate_prices_guess(&encoder->prices, block, size);
@@ -125,13 +129,18 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
                 return 0;
 
         memset(mempcpy(block, input, size), 0, NEAREST_PADDING);
-        start_parser(encoder, block, size, content_common_words(block, size) >= CROWDED);
+
+        unsigned share = content_common_words(block, size);
+        start_parser(encoder, block, size,
+                     share >= VERY_CROWDED ? EFFORT_DEEP
+                     : share >= CROWDED    ? EFFORT
+                                           : 0);
 
         size_t length = encode(encoder, block, size, size, output);
         if (length == 0 || size > encoder->both_parsers_max)
                 return length;
 
-        start_parser(encoder, block, size, !encoder->is_lazy);
+        start_parser(encoder, block, size, encoder->is_lazy ? 0 : EFFORT_DEEP);
         return encode(encoder, block, size, length, output) ?: length;
 }
 

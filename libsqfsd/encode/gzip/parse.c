@@ -22,7 +22,7 @@
 
 /* Both tuned. */
 #define PRICE_PAST_END (3 * PRICE_OF_BIT)    /* what a match gains for each byte beyond the stretch */
-#define LITERAL_SURCHARGE (PRICE_OF_BIT / 4) /* matches get cheaper as more are taken: 0.1% smaller */
+#define LITERAL_SURCHARGE (PRICE_OF_BIT / 2) /* matches get cheaper as more are taken: 0.1% smaller */
 
 #define PRICE_IMPOSSIBLE (1U << 30)
 #define PRICED(price) ((PricedToken) (price) << 32)

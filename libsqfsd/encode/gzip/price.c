@@ -22,14 +22,14 @@ void deflate_prices_init(DeflatePrices *prices) {
                 prices->logarithms[value] = compute_log2(value);
 }
 
-/* A block asks for some 30,000, so they are looked up. */
+/* A block asks for thousands, so they are looked up. */
 static inline int log2_of(const DeflatePrices *prices, uint32_t value) {
         unsigned shift = top_bit(value | (N_LOGARITHMS - 1)) - top_bit(N_LOGARITHMS - 1);
 
         return 256 * shift + prices->logarithms[value >> shift];
 }
 
-static uint32_t total_of(const DeflateCounts *counts, size_t alphabet) {
+static inline uint32_t total_of(const DeflateCounts *counts, size_t alphabet) {
         uint32_t total = 0;
 
         for (unsigned symbol = alphabets[alphabet].first; symbol < alphabets[alphabet].end; symbol++)
@@ -39,6 +39,7 @@ static uint32_t total_of(const DeflateCounts *counts, size_t alphabet) {
 
 /* Each symbol is counted half a time more, so that one not yet seen has a price. No code is under a bit. */
 void deflate_prices_set(DeflatePrices *prices, const DeflateCounts *counts) {
+#pragma GCC unroll 2
         for (size_t i = 0; i < ELEMENTSOF(alphabets); i++) {
                 int all = log2_of(prices, 2 * total_of(counts, i) + N_DISTANCE_SYMBOLS);
 
@@ -71,6 +72,7 @@ bool deflate_pays_for_own_codes(const DeflatePrices *prices,
                                 const DeflateCounts *batch) {
         int gain = 0;
 
+#pragma GCC unroll 2
         for (size_t i = 0; i < ELEMENTSOF(alphabets); i++) {
                 uint32_t total = total_of(batch, i);
                 if (total == 0)
