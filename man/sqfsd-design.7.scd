@@ -279,11 +279,12 @@ matches, at the loss of a few far ones, so a position without a link takes no se
 it compares six candidates at once, and prices 16 lengths as vectors.
 
 For gzip the default has a parser of its own, which walks no chains. Each position gets one
-candidate, the nearest copy of its five or else three bytes, which is compared in both directions.
+candidate, the nearest copy of its five or else three bytes (in markup first of ten), which is compared in both directions.
 Choosing the cheapest way through those matches makes up for the shallow search, and needs almost
 no branch that depends on the data. Where a few strings make up most of a block, as in bitmaps, the
 long matches lie deep in the chains. A sample of 1024 positions finds those blocks, and they go to
-a lazy parser, which follows the chain of a rarer part of the match. Metadata blocks get the better of the two.
+a lazy parser, which follows the chain of a rarer part of the match. Metadata blocks, and
+half-empty blocks of markup, get the better of the two.
 
 Three kinds of data mislead such a parser, and are recognised by their bytes. Runs
 of a short pattern fill the hash chains, so a search tries one candidate in each run.

@@ -6,9 +6,10 @@
 
 /* With candidates at fewer than one place in so many, a stretch gets no matches. That is data which is
  * already compressed. Tuned. */
-#define CANDIDATES_RARE 128
+#define CANDIDATES_RARE 512
 
 /* The top bits of 2^64 over the golden ratio. The shifts drop the bytes beyond the word. */
+#define LONG_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define WIDE_FACTOR (UINT64_C(0x9e3779b97f) << 24)
 #define NARROW_FACTOR (UINT64_C(0x9e3779) << 40)
 
@@ -25,10 +26,13 @@ void nearest_finder_init(NearestFinder *finder) {
                                 finder->set_bits[byte][n++] = bit;
 }
 
-void nearest_finder_load(NearestFinder *finder, const uint8_t *block) {
+void nearest_finder_load(NearestFinder *finder, const uint8_t *block, bool has_long_words) {
         finder->data = block;
+        finder->has_long_words = has_long_words;
         memset(finder->wide_heads, 0, sizeof(finder->wide_heads));
         memset(finder->narrow_heads, 0, sizeof(finder->narrow_heads));
+        if (has_long_words)
+                memset(finder->long_heads, 0, sizeof(finder->long_heads));
 }
 
 /* Returns the distance to the old head, which is far out of range if its first two bytes differ. */
@@ -62,7 +66,27 @@ static void link_words(NearestFinder *finder, size_t base, size_t size) {
                 }
                 memcpy(finder->distances + 1 + place, distances, sizeof(distances));
         }
-        memset(finder->distances + 1 + size, 0, -size % PLACE_GROUP * sizeof(*finder->distances));
+}
+
+/* Replaces the candidates that link_words() found, where it can. */
+static void link_long_words(NearestFinder *finder, size_t base, size_t size) {
+        for (size_t place = 0; place < size; place += 4) {
+                const uint8_t *bytes = finder->data + base + place;
+                uint32_t *distances = finder->distances + 1 + place;
+                uint64_t firsts = peek_le64(bytes), rests[4];
+
+#pragma GCC unroll 4
+                for (size_t i = 0; i < 4; i++)
+                        rests[i] = peek_le64(bytes + i + 2);
+#pragma GCC unroll 4
+                for (size_t i = 0; i < 4; i++, firsts >>= 8) {
+                        uint32_t tag = firsts << 16, shorter = distances[i];
+                        size_t hash = (rests[i] + tag) * LONG_FACTOR >> (64 - WIDE_HASH_BITS);
+                        uint32_t distance = replace_head(&finder->long_heads[hash], tag + base + place + i);
+
+                        distances[i] = unpredictable(distance <= DEFLATE_WINDOW) ? distance : shorter;
+                }
+        }
 }
 
 /* Lists the places whose candidate does not just continue that of the place before. */
@@ -126,6 +150,9 @@ size_t nearest_finder_search(NearestFinder *finder, size_t base, size_t size) {
         const uint8_t *data = finder->data;
 
         link_words(finder, base, size);
+        if (finder->has_long_words)
+                link_long_words(finder, base, size);
+        memset(finder->distances + 1 + size, 0, -size % PLACE_GROUP * sizeof(*finder->distances));
 
         size_t n = list_places(finder, size);
         for (size_t i = 0; i < n; i++) {

@@ -10,6 +10,7 @@
  * hash tables also hold a word's first two bytes, so that is known without a look at the copy. Neighbours
  * with the same distance lie in one match, and only the first of them is compared. It is compared backwards
  * too. So a long match is found if any one of its words leads to it, which stands in for the walk.
+ * Where a few words are very common, as in markup, the copy of a *long word* of 10 bytes can come first.
  *
  * Invariants:
  *  - A candidate lies within the window and the block. It is only likely to match.
@@ -33,9 +34,11 @@ typedef struct NearestMatch {
 
 typedef struct NearestFinder {
         const uint8_t *data;
+        bool has_long_words;
 
         /* For each hash, the last position that had it, plus that word's first two bytes times 2^16. */
         uint32_t wide_heads[1 << WIDE_HASH_BITS], narrow_heads[1 << NARROW_HASH_BITS];
+        uint32_t long_heads[1 << WIDE_HASH_BITS];
 
         uint32_t
                 distances[1 + STRETCH_SIZE]; /* of each place's candidate, after a 0. May be out of range. */
@@ -45,7 +48,8 @@ typedef struct NearestFinder {
 } NearestFinder;
 
 void nearest_finder_init(NearestFinder *finder) VARIANT_SYMBOL(nearest_finder_init);
-void nearest_finder_load(NearestFinder *finder, const uint8_t *block) VARIANT_SYMBOL(nearest_finder_load);
+void nearest_finder_load(NearestFinder *finder, const uint8_t *block, bool has_long_words)
+        VARIANT_SYMBOL(nearest_finder_load);
 
 /* Takes each stretch once, in order, and returns the number of `matches`. Each ends at most PROBE_LENGTH
  * after its place, so one of that length may go on. */

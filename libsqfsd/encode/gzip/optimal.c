@@ -23,17 +23,16 @@
 
 /* All tuned. */
 #define SHORT_BLOCK_MAX KIB(32)
-#define CROWDED 70      /* percent of common words, from which the lazy parser takes a block, */
-#define VERY_CROWDED 90 /* and from which it searches deeper */
-#define EFFORT 8
-#define EFFORT_DEEP 32
-#define REPRICE_GROWTH 2 /* prices are set anew when the section has grown by one part in so many */
+#define COMMON_IN_TEXT 16   /* percent of common words, from which text gets long words (nearest.h), */
+#define COMMON_IN_BINARY 70 /* and other data, */
+#define CROWDED 90          /* and from which the lazy parser takes a block */
+#define REPRICE_GROWTH 2    /* prices are set anew when the section has grown by one part in so many */
 
 typedef struct DeflateEncoder {
         uint8_t *padded; /* holds a copy of the block, with the room around it that the parsers need */
         uint8_t *stream; /* has the slack that the caller's buffer lacks */
-        size_t both_parsers_max;
-        bool is_lazy;
+        size_t block_size;
+        bool is_lazy, has_long_words;
         WindowFinder finder;
         DeflateParser parser;
         DeflatePrices prices;
@@ -102,13 +101,12 @@ encode(DeflateEncoder *encoder, const uint8_t *block, size_t size, size_t limit,
         return length;
 }
 
-/* `effort` is the lazy parser's, or 0 for the optimal one. */
-static void start_parser(DeflateEncoder *encoder, const uint8_t *block, size_t size, uint32_t effort) {
-        encoder->is_lazy = effort > 0;
-        if (encoder->is_lazy)
-                window_finder_load(&encoder->finder, block, size, effort);
+static void start_parser(DeflateEncoder *encoder, const uint8_t *block, size_t size, bool is_lazy) {
+        encoder->is_lazy = is_lazy;
+        if (is_lazy)
+                window_finder_load(&encoder->finder, block, size);
         else
-                deflate_parser_load(&encoder->parser, block, size);
+                deflate_parser_load(&encoder->parser, block, size, encoder->has_long_words);
         deflate_prices_guess(&encoder->prices, block, size);
         deflate_parser_set_prices(&encoder->parser, &encoder->prices);
 
@@ -118,6 +116,12 @@ static void start_parser(DeflateEncoder *encoder, const uint8_t *block, size_t s
 
                 set_prices(encoder, &trial.counts);
         }
+}
+
+/* The tables' blocks, and half-empty ones of markup, take little of a large image's time. In a small image
+ * they are all there is, and one parser alone left it up to 1.5% larger than mksquashfs's. */
+static bool gets_both_parsers(const DeflateEncoder *encoder, size_t size) {
+        return size <= encoder->block_size / 2 && (size <= METADATA_SIZE || encoder->has_long_words);
 }
 
 static int
@@ -131,16 +135,15 @@ compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_
         memset(mempcpy(block, input, size), 0, NEAREST_PADDING);
 
         unsigned share = content_common_words(block, size);
-        start_parser(encoder, block, size,
-                     share >= VERY_CROWDED ? EFFORT_DEEP
-                     : share >= CROWDED    ? EFFORT
-                                           : 0);
+        encoder->has_long_words =
+                share >= (content_kind(block, size) == CONTENT_TEXT ? COMMON_IN_TEXT : COMMON_IN_BINARY);
+        start_parser(encoder, block, size, share >= CROWDED);
 
         size_t length = encode(encoder, block, size, size, output);
-        if (length == 0 || size > encoder->both_parsers_max)
+        if (length == 0 || !gets_both_parsers(encoder, size))
                 return length;
 
-        start_parser(encoder, block, size, encoder->is_lazy ? 0 : EFFORT_DEEP);
+        start_parser(encoder, block, size, !encoder->is_lazy);
         return encode(encoder, block, size, length, output) ?: length;
 }
 
@@ -168,10 +171,7 @@ static void *create_encoder(const CodecSettings *settings) {
         if (!encoder)
                 return NULL;
 
-        /* Short blocks such as the tables' get the better of both parsers. They take little of a large
-         * image's time, and keep a small image from outgrowing mksquashfs's by chance. */
-        encoder->both_parsers_max = MIN(settings->block_size / 2, METADATA_SIZE);
-
+        encoder->block_size = settings->block_size;
         deflate_prices_init(&encoder->prices);
         nearest_finder_init(&encoder->parser.finder);
         encoder->padded = calloc(1, padded_size(settings));

@@ -30,8 +30,8 @@
 /* A match's end above its number, so that the greater of two reaches further, or else was found later. */
 #define OFFER(end, number) ((uint32_t) (end) << 16 | (number))
 
-void deflate_parser_load(DeflateParser *parser, const uint8_t *block, size_t size) {
-        nearest_finder_load(&parser->finder, block);
+void deflate_parser_load(DeflateParser *parser, const uint8_t *block, size_t size, bool has_long_words) {
+        nearest_finder_load(&parser->finder, block, has_long_words);
         parser->size = size;
         parser->searched_end = 0;
 }

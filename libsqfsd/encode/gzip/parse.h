@@ -25,7 +25,7 @@ typedef struct DeflateParser {
         DeflateToken choices[STRETCH_SIZE];                       /* the first token on that way */
 } DeflateParser;
 
-void deflate_parser_load(DeflateParser *parser, const uint8_t *block, size_t size)
+void deflate_parser_load(DeflateParser *parser, const uint8_t *block, size_t size, bool has_long_words)
         VARIANT_SYMBOL(deflate_parser_load);
 void deflate_parser_set_prices(DeflateParser *parser, const DeflatePrices *prices)
         VARIANT_SYMBOL(deflate_parser_set_prices);

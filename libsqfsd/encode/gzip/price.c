@@ -3,7 +3,7 @@
 
 /* All tuned. */
 #define GUESS_SIZE 1024
-#define SECTION_BITS 150 /* the cost of a section's header, */
+#define SECTION_BITS 100 /* the cost of a section's header, */
 #define SYMBOL_BITS 2    /* and more for each symbol that it has */
 
 static const struct {

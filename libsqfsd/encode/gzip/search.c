@@ -41,8 +41,7 @@ static inline uint16_t link_word(uint16_t *heads, uint64_t bytes, unsigned width
         return link;
 }
 
-void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size, uint32_t effort) {
-        finder->effort = effort;
+void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size) {
         finder->size = size;
         finder->data = block;
         memset(finder->heads, 0, HEADS_SIZE);

@@ -19,13 +19,13 @@
 /* What a match gains by covering one more byte. Tuned; a byte's average price did worse. */
 #define PRICE_OF_BYTE (6 * PRICE_OF_BIT)
 
+#define WINDOW_EFFORT 32 /* candidates for each 8 bytes of the known match; tuned */
 #define WINDOW_HASH_BITS 15
 #define WINDOW_LINK_REACH 65536 /* this much is readable before `data`, so that any link can be tried */
 
 typedef struct WindowFinder {
         const uint8_t *data; /* the block, followed by a word of zeros */
         uint32_t size;
-        uint32_t effort; /* candidates for each 8 bytes of the known match */
         uint16_t *links3, *links4, *links8;
         uint16_t (*heads)[1 << WINDOW_HASH_BITS]; /* for each width, at the start of the one allocation */
 } WindowFinder;
@@ -33,7 +33,7 @@ typedef struct WindowFinder {
 uint64_t window_finder_memory(size_t capacity) VARIANT_SYMBOL(window_finder_memory);
 int window_finder_init(WindowFinder *finder, size_t capacity) VARIANT_SYMBOL(window_finder_init);
 void window_finder_done(WindowFinder *finder) VARIANT_SYMBOL(window_finder_done);
-void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size, uint32_t effort)
+void window_finder_load(WindowFinder *finder, const uint8_t *block, size_t size)
         VARIANT_SYMBOL(window_finder_load);
 
 static inline const uint16_t *last_word_link(const WindowFinder *finder, uint32_t position, uint32_t known) {
@@ -75,7 +75,7 @@ window_finder_improve(const WindowFinder *finder, uint32_t position, uint32_t kn
                         link = is_sparser ? other : link;
                         distance = is_sparser ? 0 : distance;
                 }
-                if (n_tried > known * finder->effort / 8 + 1)
+                if (n_tried > known * WINDOW_EFFORT / 8 + 1)
                         break;
                 distance += *(link - distance) + 1;
         }
