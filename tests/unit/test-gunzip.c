@@ -48,7 +48,8 @@ static int inflate_in_pieces(const Sample *sample, size_t size, size_t piece, bo
         const void *bytes;
         ssize_t n;
 
-        assert_int_equal(gunzip_new("sample", &gunzip, NULL), 0);
+        if (gunzip_new("sample", &gunzip, NULL) < 0)
+                return -ENOMEM;
         assert_int_equal(gunzip->has_isal, HAVE_ISAL);
         gunzip->has_isal &= with_isal;
 
@@ -61,7 +62,8 @@ static int inflate_in_pieces(const Sample *sample, size_t size, size_t piece, bo
         }
         if (gunzip_is_in_member(gunzip))
                 return -ENODATA;
-        return output.n == sample->plain.n && memcmp(output.items, sample->plain.items, output.n) == 0;
+        return output.items && output.n == sample->plain.n &&
+               memcmp(output.items, sample->plain.items, output.n) == 0;
 }
 
 static void assert_result(const Sample *sample, size_t size, size_t piece, int expected) {
