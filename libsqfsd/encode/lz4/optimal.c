@@ -17,6 +17,10 @@
 /* Tuned, in steps of one search. 256 makes blocks 0.002% larger, and 4096 only 0.0002% smaller. */
 #define DEPTH 1024
 
+/* Tuned. A step may compare as many bytes as the match to beat has, so a long one gets fewer steps. That
+ * saves a tenth of the time on a root, and a third on a sparse bitmap, which gets 1.6% larger. */
+#define COMPARED_MAX 32768
+
 typedef struct OptimalLz4 {
         MatchFinder finder;
         ReachStep *steps;
@@ -65,6 +69,7 @@ _always_inline_ bool search(OptimalLz4 *encoder, int32_t size, uint32_t cost, Re
 
         Match longest = { .length = MAX(encoder->covered - at, MATCH_MIN - 1) };
         for (uint32_t limit = size - END_LITERALS - at; longest.length < limit;) {
+                depth = MIN(depth, (int32_t) (COMPARED_MAX / longest.length) + 1);
                 Match match = match_finder_longer(&encoder->finder, at, longest.length, limit, &depth);
                 if (match.length == 0)
                         break;
