@@ -23,6 +23,8 @@
  *  - Every match has a price of 2 or more, so the edge of a cost is final before its step.
  *  - An edge or a run may be priced too high but never too low, so the output is no longer than the cost. */
 
+#include <stdlib.h>
+
 #include "encode/match-finder.h"
 
 /* Each of these has its position in bits 63-40, so MAX() picks the one that reaches further.
@@ -37,7 +39,7 @@ typedef int64_t ReachRun;
  *     bits 15-0    its distance */
 typedef int64_t ReachEdge;
 
-#define REACH(position) ((int64_t) (position) << 40)
+#define REACH(position) ((int64_t) (position) * (INT64_C(1) << 40))
 #define RUN_SLACK(slack) ((int64_t) (slack) << 32)
 
 static inline int32_t reach_position(int64_t run_or_edge) {
@@ -109,6 +111,35 @@ typedef struct PlacedMatch {
         int32_t start;
         Match match;
 } PlacedMatch;
+
+typedef struct ReachParser {
+        MatchFinder finder;
+        ReachStep *steps;
+        PlacedMatch *matches; /* for reach_trace() */
+} ReachParser;
+
+/* `shortest` is the format's shortest match. */
+static inline uint64_t reach_parser_memory(size_t size, size_t shortest) {
+        return match_finder_memory(size, shortest == 2) + reach_steps_needed(size) * sizeof(ReachStep) +
+               size / shortest * sizeof(PlacedMatch);
+}
+
+/* Also after a failure, reach_parser_done() must follow. */
+static inline int reach_parser_init(ReachParser *parser, size_t size, size_t shortest, uint32_t window) {
+        *parser = (ReachParser){
+                .steps = calloc(reach_steps_needed(size), sizeof(ReachStep)),
+                .matches = calloc(size / shortest, sizeof(PlacedMatch)),
+        };
+        if (!parser->steps || !parser->matches)
+                return -ENOMEM;
+        return match_finder_init(&parser->finder, size, window, shortest == 2);
+}
+
+static inline void reach_parser_done(ReachParser *parser) {
+        match_finder_done(&parser->finder);
+        free(parser->steps);
+        free(parser->matches);
+}
 
 /* Follows a path back from its last run, and lists its matches in order, so that the list ends at `end`.
  * Returns where it starts. */

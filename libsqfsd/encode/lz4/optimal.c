@@ -22,39 +22,27 @@
 #define COMPARED_MAX 32768
 
 typedef struct OptimalLz4 {
-        MatchFinder finder;
-        ReachStep *steps;
-        PlacedMatch *matches;
+        ReachParser parser;
         int32_t covered; /* the furthest end of a match so far */
 } OptimalLz4;
 
 static uint64_t memory(const CodecSettings *settings) {
-        size_t size = largest_input(settings);
-
-        return sizeof(OptimalLz4) + match_finder_memory(size, false) +
-               reach_steps_needed(size) * sizeof(ReachStep) + size / MATCH_MIN * sizeof(PlacedMatch);
+        return sizeof(OptimalLz4) + reach_parser_memory(largest_input(settings), MATCH_MIN);
 }
 
 static void destroy(void *state) {
         OptimalLz4 *encoder = state;
 
-        match_finder_done(&encoder->finder);
-        free(encoder->steps);
-        free(encoder->matches);
+        reach_parser_done(&encoder->parser);
         free(encoder);
 }
 
 static void *create(const CodecSettings *settings) {
         OptimalLz4 *encoder = calloc(1, sizeof(*encoder));
-        size_t size = largest_input(settings);
 
         if (!encoder)
                 return NULL;
-
-        encoder->steps = calloc(reach_steps_needed(size), sizeof(ReachStep));
-        encoder->matches = calloc(size / MATCH_MIN, sizeof(PlacedMatch));
-        if (!encoder->steps || !encoder->matches ||
-            match_finder_init(&encoder->finder, size, DISTANCE_MAX, false) < 0) {
+        if (reach_parser_init(&encoder->parser, largest_input(settings), MATCH_MIN, DISTANCE_MAX) < 0) {
                 destroy(encoder);
                 return NULL;
         }
@@ -70,7 +58,8 @@ _always_inline_ bool search(OptimalLz4 *encoder, int32_t size, uint32_t cost, Re
         Match longest = { .length = MAX(encoder->covered - at, MATCH_MIN - 1) };
         for (uint32_t limit = size - END_LITERALS - at; longest.length < limit;) {
                 depth = MIN(depth, (int32_t) (COMPARED_MAX / longest.length) + 1);
-                Match match = match_finder_longer(&encoder->finder, at, longest.length, limit, &depth);
+                Match match =
+                        match_finder_longer(&encoder->parser.finder, at, longest.length, limit, &depth);
                 if (match.length == 0)
                         break;
                 longest = match;
@@ -78,10 +67,10 @@ _always_inline_ bool search(OptimalLz4 *encoder, int32_t size, uint32_t cost, Re
         if (longest.distance == 0)
                 return false;
 
-        encoder->steps[cost].run = run;
+        encoder->parser.steps[cost].run = run;
         encoder->covered = at + longest.length;
-        reach_relax_lengths(encoder->steps + cost + MATCH_PRICE, reach_edge(at, cost, longest.distance),
-                            MATCH_FREE_MAX, longest.length);
+        reach_relax_lengths(encoder->parser.steps + cost + MATCH_PRICE,
+                            reach_edge(at, cost, longest.distance), MATCH_FREE_MAX, longest.length);
         return true;
 }
 
@@ -98,7 +87,7 @@ static inline ReachRun back_off(const ReachStep *steps, uint32_t cost, int32_t t
 
 /* Returns false if the block does not shrink. */
 static bool parse(OptimalLz4 *encoder, int32_t size, ReachRun *ret) {
-        ReachStep *steps = encoder->steps;
+        ReachStep *steps = encoder->parser.steps;
         ReachRun run = RUN_SLACK(RUN_FREE_MAX);
         size_t ahead = reach_lookahead(size);
         int32_t searched = 0;
@@ -130,16 +119,16 @@ static bool parse(OptimalLz4 *encoder, int32_t size, ReachRun *ret) {
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         OptimalLz4 *encoder = state;
-        PlacedMatch *end = encoder->matches + size / MATCH_MIN;
+        PlacedMatch *end = encoder->parser.matches + size / MATCH_MIN;
         uint8_t *next = output;
         size_t written = 0;
         ReachRun last;
 
-        match_finder_load(&encoder->finder, input, size);
+        match_finder_load(&encoder->parser.finder, input, size);
         if (!parse(encoder, size, &last))
                 return 0;
 
-        for (PlacedMatch *m = reach_trace(encoder->steps, last, end); m < end; m++) {
+        for (PlacedMatch *m = reach_trace(encoder->parser.steps, last, end); m < end; m++) {
                 next = put_sequence(next, input + written, m->start - written, m->match.distance,
                                     m->match.length);
                 written = m->start + m->match.length;

@@ -20,6 +20,7 @@
 #include "encode/reach.h"
 
 /* Format. A length past a form's maximum takes more bytes. A mark is the form's bit in its first byte. */
+#define M1_PAIR_LENGTH 2
 #define M1_PAIR_DISTANCE_MAX 0x400
 #define M1_TRIPLE_DISTANCE_MAX 0xc00
 #define M2_DISTANCE_MAX 0x800
@@ -50,44 +51,33 @@
 #define DEPTH_GAIN_MAX 256U
 
 typedef struct OptimalLzo {
-        MatchFinder finder;
+        ReachParser parser;
         bool thorough; /* for the small preset, which gains 0.4% */
-        ReachStep *steps;
-        PlacedMatch *matches;
 } OptimalLzo;
 
 static uint64_t memory(const CodecSettings *settings) {
-        size_t size = largest_input(settings);
-
-        return sizeof(OptimalLzo) + match_finder_memory(size, true) +
-               reach_steps_needed(size) * sizeof(ReachStep) + size / 2 * sizeof(PlacedMatch);
+        return sizeof(OptimalLzo) + reach_parser_memory(largest_input(settings), M1_PAIR_LENGTH);
 }
 
 static void destroy(void *state) {
         OptimalLzo *encoder = state;
 
-        match_finder_done(&encoder->finder);
-        free(encoder->steps);
-        free(encoder->matches);
+        reach_parser_done(&encoder->parser);
         free(encoder);
 }
 
 static void *create(const CodecSettings *settings) {
         OptimalLzo *encoder = calloc(1, sizeof(*encoder));
-        size_t size = largest_input(settings);
 
         if (!encoder)
                 return NULL;
-
-        encoder->thorough = settings->preset == PRESET_SMALL;
-        encoder->steps = calloc(reach_steps_needed(size), sizeof(ReachStep));
-        encoder->matches = calloc(size / 2, sizeof(PlacedMatch));
-        if (!encoder->steps || !encoder->matches ||
-            match_finder_init(&encoder->finder, size, M4_DISTANCE_MAX, true) < 0) {
+        if (reach_parser_init(&encoder->parser, largest_input(settings), M1_PAIR_LENGTH, M4_DISTANCE_MAX) <
+            0) {
                 destroy(encoder);
                 return NULL;
         }
-        encoder->finder.tagged = !encoder->thorough;
+        encoder->thorough = settings->preset == PRESET_SMALL;
+        encoder->parser.finder.tagged = !encoder->thorough;
         return encoder;
 }
 
@@ -192,8 +182,8 @@ _always_inline_ ReachRun runs_advance(LzoRuns *runs, ReachRun empty) {
 
 /* Returns false if the block does not shrink. */
 static bool parse(OptimalLzo *encoder, int32_t size, ReachRun *ret) {
-        const MatchFinder finder = encoder->finder;
-        ReachStep *steps = encoder->steps;
+        const MatchFinder finder = encoder->parser.finder;
+        ReachStep *steps = encoder->parser.steps;
         size_t ahead = reach_lookahead(size);
         int32_t depth = encoder->thorough ? DEPTH_THOROUGH : DEPTH_USUAL;
         int32_t searched = 0, covered = 0; /* no match so far ends beyond `covered` */
@@ -294,16 +284,16 @@ static uint8_t *put_match(uint8_t *next, Match match, uint32_t run) {
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
         OptimalLzo *encoder = state;
-        PlacedMatch *end = encoder->matches + size / 2;
+        PlacedMatch *end = encoder->parser.matches + size / M1_PAIR_LENGTH;
         uint8_t *next = output;
         size_t written = 0;
         ReachRun last;
 
-        match_finder_load(&encoder->finder, input, size);
+        match_finder_load(&encoder->parser.finder, input, size);
         if (!parse(encoder, size, &last))
                 return 0;
 
-        for (PlacedMatch *m = reach_trace(encoder->steps, last, end); m < end; m++) {
+        for (PlacedMatch *m = reach_trace(encoder->parser.steps, last, end); m < end; m++) {
                 uint32_t run = m->start - written;
 
                 next = put_match(put_run(next, written == 0, input + written, run), m->match, run);
