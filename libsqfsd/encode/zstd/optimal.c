@@ -61,10 +61,11 @@ static ParseEffort preset_effort(const CodecSettings *settings, bool text, bool 
                 return text ? (ParseEffort){ .depth = 24, .skip_margin = 2 * BIT }
                             : (ParseEffort){ .depth = 16, .skip_margin = 9 * BIT / 2 };
 
-        /* In a long block each search takes longer, and our lead in size is wider. */
-        if (long_block)
-                return (ParseEffort){ .depth = text ? 64 : 32, .skip_margin = text ? BIT / 2 : 3 * BIT };
-        return (ParseEffort){ .depth = 64, .skip_margin = text ? -2 * BIT : BIT };
+        if (!text)
+                return (ParseEffort){ .depth = 64, .skip_margin = BIT };
+
+        /* In a long block each search takes longer. */
+        return (ParseEffort){ .depth = 64, .skip_margin = long_block ? BIT / 2 : -2 * BIT };
 }
 
 static ZstdEffort choose_effort(const CodecSettings *settings, const uint8_t *input, size_t size) {
