@@ -38,9 +38,11 @@
 #define SEGMENT_MIN 128
 #define PAIR_WINDOW 256       /* further off, two literals are cheaper than a match of two bytes */
 #define STRIDE_INTERVAL 4096U /* the most input between two looks for a stride */
-#define COMPOUND_PRICE_MIN \
-        (6 * BIT)        /* a guess at a compound edge's literal and flags; it spares pricing half */
-#define SKIP_STEPS_MAX 8 /* see LzmaEffort */
+#define SKIP_STEPS_MAX 8      /* see LzmaEffort */
+
+/* A low guess at the literal and the flags of a compound edge. Half of these edges lose even so, and need no
+ * exact price. */
+#define COMPOUND_PRICE_MIN (6 * BIT)
 
 /* Bytes of output between updates of the tables of prices. The model moves fastest at the start, so the
  * intervals grow up to these. Updating all tables every 96 bytes took 5% of the time, and gave 0.02%. */
@@ -337,6 +339,17 @@ static void write_path(LzmaParser *parser, int32_t end) {
         lzma_coder_put_literals(&parser->coder, end - written);
 }
 
+/* Starts the first loads of a search that is likely to come, as one does at the end of a match. That saved
+ * 6% of the time in blocks of 1 MiB. A negative link does no harm. */
+_always_inline_ void prefetch_search(const MatchFinder *finder, uint32_t position) {
+        int32_t by_4 = finder->links4[position], by_8 = finder->links8[position];
+
+        __builtin_prefetch(finder->links4 + by_4);
+        __builtin_prefetch(finder->links8 + by_8);
+        __builtin_prefetch(finder->data + by_4);
+        __builtin_prefetch(finder->data + by_8);
+}
+
 static void parse_segment(LzmaParser *parser, uint32_t size) {
         const LzmaEffort *effort = &parser->effort;
         uint32_t base = parser->coder.position;
@@ -373,6 +386,8 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
                 if (longest.length >= effort->nice_length)
                         break;
                 reach = MAX(reach, at + (int32_t) longest.length);
+                prefetch_search(&parser->finder, MIN(base + reach, size - 1));
+                prefetch_search(&parser->finder, MIN(base + reach + 1, size - 1));
                 furthest = MAX(furthest, MAX(reach, at + (int32_t) cursor.furthest));
         }
 
