@@ -1,16 +1,36 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-libcompat = static_library(
-        'compat',
-        files('effort.c', 'frontend.c', 'listing.c', 'packing.c', 'pseudo.c', 'selection.c', 'sources.c'),
-        dependencies: tools_dep,
+compat_sources = files(
+        'effort.c',
+        'frontend.c',
 )
 
+compat_sources += files(
+        'pack/packing.c',
+        'pack/pseudo.c',
+        'pack/sources.c',
+)
+
+compat_sources += files(
+        'unpack/listing.c',
+        'unpack/selection.c',
+)
+
+libcompat = static_library('compat', compat_sources, dependencies: tools_dep)
+
+front_ends = {
+        'mksquashfs': 'pack',
+        'sqfstar': 'pack',
+        'unsquashfs': 'unpack',
+        'sqfs2tar': 'ng',
+        'tar2sqfs': 'ng',
+}
+
 # A folder of their own, so that they shadow the originals only for those who put it in PATH.
-foreach name : ['mksquashfs', 'sqfstar', 'unsquashfs', 'tar2sqfs', 'sqfs2tar']
+foreach name, folder : front_ends
         executable(
                 name,
-                name + '.c',
+                folder / name + '.c',
                 link_with: libcompat,
                 dependencies: tools_dep,
                 install: true,

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "compat/packing.h"
+#include "compat/pack/packing.h"
 
 static const FrontendFlag flags[] = {
         { "-noappend" },

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "common/inspect.h"
-#include "compat/listing.h"
+#include "compat/unpack/listing.h"
 
 /* The owner, the group and the size share this many columns. */
 #define OWNER_AND_SIZE_WIDTH 25

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "compat/packing.h"
+#include "compat/pack/packing.h"
 
 static const FrontendFlag flags[] = {
         { "-force", NULL, "force" },

@@ -8,8 +8,8 @@
 #include "base/parse.h"
 #include "base/replacement.h"
 #include "compat/effort.h"
-#include "compat/packing.h"
-#include "compat/pseudo.h"
+#include "compat/pack/packing.h"
+#include "compat/pack/pseudo.h"
 
 const FrontendFlag packing_flags[] = {
         { "-comp", "NAME", "compressor" },

@@ -4,7 +4,7 @@
 
 #include "base/parse.h"
 #include "base/text-file.h"
-#include "compat/sources.h"
+#include "compat/pack/sources.h"
 
 typedef struct PathTranslator {
         const HostSources *sources;

@@ -3,7 +3,7 @@
 
 #include "base/parse.h"
 #include "base/text-file.h"
-#include "compat/selection.h"
+#include "compat/unpack/selection.h"
 
 void selection_done(Selection *selection) {
         selection->patterns = glob_set_free(selection->patterns);

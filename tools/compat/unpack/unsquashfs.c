@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "compat/listing.h"
-#include "compat/selection.h"
+#include "compat/unpack/listing.h"
+#include "compat/unpack/selection.h"
 
 /* The original's status when it could not restore everything. */
 #define EXIT_INCOMPLETE 2

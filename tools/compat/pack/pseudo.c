@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/temporary.h"
-#include "compat/pseudo.h"
+#include "compat/pack/pseudo.h"
 #include "tree/manifest-line.h"
 
 /* Converts a pseudo file to a manifest. Each line with a command becomes a line of type R, and the command's

@@ -3,7 +3,7 @@
 
 /* What mksquashfs and sqfstar have in common. */
 
-#include "compat/sources.h"
+#include "compat/pack/sources.h"
 
 extern const FrontendFlag packing_flags[];
 
