@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.buses import running_bus
+from support.originals import Sides
 from support.programs import CORPUS, SQFSD, run
 from support.sources import Packer
 
@@ -77,3 +78,8 @@ def bus(public, monkeypatch):
 @pytest.fixture
 def packer(tmp_path):
     return Packer(tmp_path)
+
+
+@pytest.fixture
+def sides(public):
+    return Sides(public)

@@ -8,53 +8,23 @@ import random
 import re
 import shlex
 import shutil
-import stat
 import tarfile
 from pathlib import Path
 
 import pytest
 
-from support.programs import BUILD, ROOT, needs_root, run
+from support.originals import COMPAT, TIME, make_sample_tree
+from support.programs import ROOT, needs_root, run
 from support.snapshots import snapshot, unsquashfs_snapshot
 from support.unpacking import ordinary_user
 
 pytestmark = needs_root
 
-COMPAT = BUILD / "tools/compat"
-TIME = 1_600_000_000
-
 
 @pytest.fixture(autouse=True)
 def tree(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    generator = random.Random(5)
-    words = [generator.randbytes(generator.randrange(1, 6)).hex() for _ in range(500)]
-    for name in (
-        "bin/tool",
-        "etc/a.conf",
-        "etc/.b.conf",
-        "etc/deep/c.conf",
-        "var/log/x y",
-        "var/[z]",
-        "top",
-    ):
-        path = Path("tree", name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(" ".join(generator.choices(words, k=generator.choice([20, 900, 25000]))))
-
-    os.mkdir("tree/empty")
-    os.chmod("tree/empty", 0o1776)
-    os.link("tree/top", "tree/bin/again")
-    os.symlink("bin/tool", "tree/link")
-    os.mkfifo("tree/fifo")
-    os.mknod("tree/var/tty", stat.S_IFCHR | 0o600, os.makedev(5, 1))
-    os.chown("tree/bin/tool", 54321, 1)
-    os.chmod("tree/bin/tool", 0o4755)
-    os.setxattr("tree/etc/a.conf", "user.note", b"hello")
-    os.setxattr("tree/etc/a.conf", "trusted.note", b"secret")
-    for i, path in enumerate([Path("tree"), *sorted(Path("tree").rglob("*"))]):
-        os.utime(path, (TIME, TIME + 100 * i), follow_symlinks=False)
-
+    make_sample_tree(Path("tree"))
     Path("excludes").write_text("# a comment\netc/*.conf\n... x*\nno/such/file\n")
     Path("priorities").write_text("var 10\nvar/log/x\\ y -5\n./tree/top 20\n")
     Path("pseudo").write_text(
