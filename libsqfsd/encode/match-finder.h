@@ -30,8 +30,8 @@
  *  - Links lead strictly backwards, and a negative one ends the chain.
  *  - Equal hashes prove nothing. Every match that is returned has been compared, and lies within the window.
  *  - A search changes nothing, so positions may be searched in any order, or again.
- *  - The copy of the block is followed by zeros, so that whole vectors can be read at its end. Lengths are
- * cut to the caller's limit, which must not pass the end. */
+ *  - The copy of the block is followed by zeros, so that whole vectors can be read at its end. Lengths
+ *    are cut to the caller's limit, which must not pass the end. */
 
 #include "base/bytes.h"
 #include "encode/variant.h"
@@ -109,6 +109,17 @@ static inline uint32_t common_length_padded(const uint8_t *a, const uint8_t *b, 
         return MIN(length, limit);
 }
 
+/* The same, if the result is above `known`, which must be below the limit. Else it may be too low. In a long
+ * table of equal rows, every candidate agrees up to byte `known`, and comparing each so far is quadratic. */
+static inline uint32_t
+common_length_if_above(const uint8_t *a, const uint8_t *b, uint32_t known, uint32_t limit) {
+        uint32_t length = common_length_32(a, b);
+
+        if (__builtin_expect(length == 32, 0) && length < limit && a[known] == b[known])
+                return length + common_length_padded(a + length, b + length, limit - length);
+        return MIN(length, limit);
+}
+
 /* The distance to the last copy of two bytes, or 0. */
 static inline uint32_t match_finder_pair(const MatchFinder *finder, int32_t position, int32_t window) {
         int32_t candidate = finder->links2[position];
@@ -158,8 +169,8 @@ _always_inline_ Match match_finder_longer(
                         next = links[run.first + shift] - shift;
                 }
 
-                uint32_t first = common_length_padded(here, data + by_first, limit);
-                uint32_t last = common_length_padded(here, data + by_last, limit);
+                uint32_t first = common_length_if_above(here, data + by_first, known, limit);
+                uint32_t last = common_length_if_above(here, data + by_last, known, limit);
                 if (MAX(first, last) > known)
                         return (Match){ MAX(first, last), position - (first >= last ? by_first : by_last) };
 
