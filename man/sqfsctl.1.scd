@@ -163,7 +163,7 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 
 *--preset* *fast*|*default*|*compat*|*high*|*small*
 	Trade time for size, whatever the codec. *default* matches the size of mksquashfs on a typical tree, and
-	*compat* aims to on each kind of data. *high* aims at the size of the library's highest level.
+	*compat* differs from it only with lz4. *high* aims at the size of the library's highest level.
 	*small* goes further and also stores files with like names together, so reading the
 	whole tree is slower, and a piped or compressed tar is first copied to *$TMPDIR*.
 
@@ -332,12 +332,8 @@ time. *fast* gives up size for speed; *small* takes five to twenty times as long
 as the default, and for lz4 far longer. *--level* overrides the preset, and
 hands every block to the codec's library at exactly that level.
 
-The default wins on a whole root. It loses up to a few percent on some of its
-parts, and with xz 40% on the output of *seq*(1). *compat*, which the front ends
-use, adds effort to win on those too: level 10 for gzip's blocks of up to 8K, HC for lz4's tables,
-and longer searches in sqfsd's own parsers. Except with gzip, the library takes text of few different
-characters, and also tries each block that shrinks to a tenth, so on such data
-*compat* is no faster than mksquashfs. *sqfsd-compat*(7) lists where it still loses.
+The default wins on a whole root, and loses a little on some kinds of data, which *sqfsd-compat*(7) lists.
+*compat*, which the front ends use, compresses as the default does, except that lz4's tables get HC.
 
 *high* aims at the size of the highest level in the table below, and keeps the files in their order. For gzip
 it is that level. For lzo it is the default, and for lz4 a parser of sqfsd's own that comes within 0.01% of level 12 on a
@@ -365,7 +361,7 @@ whole root. For the others it is sqfsd's own parser with a longer search.
 :  1 to 9, of lzo1x_999
 |  gzip
 :  level 1
-:  own parser, or level 5 or 6
+:  own parser
 :  level 12
 :  1 to 12, of libdeflate
 |  lz4
@@ -374,15 +370,11 @@ whole root. For the others it is sqfsd's own parser with a longer search.
 :  own parser or level 12
 :  -65536 to 12; HC from 3
 
-gzip's own parser takes the blocks in which a few strings are very common, as in markup, logs, tables and bitmaps.
-The rest get level 6 if they are text, else 5. On each kind of data that was measured, the result is at most 2% larger
-than that of mksquashfs.
-
 Without libdeflate, or with a window under 32K, gzip is zlib's: its levels end
 at 9, which is then the default.
 
 sqfsd's own parsers write the standard formats. With *small*, the library compresses each block too, and the shorter
-result is kept.
+result is kept; with gzip it works alone.
 
 # EDITING
 

@@ -30,7 +30,7 @@ typedef enum CodecId {
 typedef enum CodecPreset {
         PRESET_DEFAULT,
         PRESET_FAST,
-        PRESET_COMPAT, /* aims at mksquashfs's size on each kind of data, not only on average */
+        PRESET_COMPAT, /* the default, but with high compression for lz4's metadata */
         PRESET_SMALL,
         PRESET_HIGH, /* aims at the size of the library's highest level */
 } CodecPreset;

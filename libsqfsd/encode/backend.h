@@ -39,7 +39,7 @@ DECLARE_VARIANTS(optimal_zstd_encoder);
 /* Serves the high and small presets; see reach.h. */
 DECLARE_VARIANTS(optimal_lz4_encoder);
 
-/* Serves only the default preset. */
+/* Serves the default and compat presets, and stands in for zlib's levels from 4 up. */
 DECLARE_VARIANTS(optimal_gzip_encoder);
 
 /* For settings with a vendor's framing. It runs an encoder of the settings that framed_settings() gives. */

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* Chooses who compresses a block. Every codec has its *library*, and all but gzip also have an
- * *optimal* parser of ours. It is called so after its method (path.h). An exact level, the `extreme` setting
- * and the fast preset go to the library. The other presets go to our parser, and the library's decoder
- * checks each of its blocks. The high preset aims at the size of the library's highest level, and small at
- * the least size. Small lets the library try too, and keeps the shorter result.
- * lz4's parser serves only those two. gzip's parser is made for speed, and serves only the default preset.
- */
+/* Chooses who compresses a block. Every codec has its *library*, and also an *optimal* parser of ours, which
+ * is called so after its method (path.h). An exact level, the `extreme` setting and the fast preset go to
+ * the library. The other presets go to our parser, and the library's decoder checks each of its blocks. The
+ * high preset aims at the size of the library's highest level, and small at the least size. Small lets the
+ * library try too, and keeps the shorter result. lz4's parser serves only those two. gzip's is made for
+ * speed, and serves all but those two. */
 
 #include <stdio.h>
 #include <string.h>

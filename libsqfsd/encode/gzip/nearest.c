@@ -124,7 +124,7 @@ static inline uint32_t common_length_before(const uint8_t *a, const uint8_t *b) 
                                           _mm256_loadu_si256((const void *) (b - 32)));
 
         return _lzcnt_u32(~_mm256_movemask_epi8(equal));
-#elif VECTORS_NEON
+#elif VECTORS_NEON && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
         /* Narrowing leaves four bits for each byte. */
         for (uint32_t length = 0; length < 32; length += 16) {
                 uint8x16_t equal = vceqq_u8(vld1q_u8(a - length - 16), vld1q_u8(b - length - 16));

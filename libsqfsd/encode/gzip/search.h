@@ -10,7 +10,7 @@
  *    wraps, so a stale link may lead anywhere, but always backwards.
  *  - A longer match must be on the chain of *every* word of the known one. So the search changes to the last
  *    word's chain only if that looks sparser. In a sparse bitmap it thus follows the set bits, not the
- * zeros.
+ *    zeros.
  *  - The longer the known match, the more candidates are tried. The cost for each byte stays bounded. */
 
 #include "encode/gzip/price.h"
