@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <getopt.h>
-#include <malloc.h>
 #include <stdio.h>
 
 #include "base/parse.h"
 #include "log.h"
-#include "manager.h"
-#include "rlimits.h"
+#include "serve.h"
 
 #define EXIT_USAGE 2
-
-typedef struct Arguments {
-        Scope scope;
-        const char *config;
-        int64_t workers; /* negative if not given */
-} Arguments;
 
 static const char help[] = "Usage: sqfsd [OPTION...]\n"
                            "Pack, unpack and edit SquashFS images for sqfsctl and other D-Bus clients.\n"
@@ -70,66 +62,14 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments, Error *e
         return 1;
 }
 
-static int load_config(const Arguments *arguments, Settings *settings, Error *error) {
-        const char *xdg = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-        bool has_xdg = xdg && *xdg == '/';
-        _cleanup_free_ char *path = NULL;
-
-        if (arguments->config)
-                return settings_load(settings, arguments->config, true, error);
-        if (arguments->scope == SCOPE_SYSTEM)
-                return settings_load(settings, "/etc/sqfsd/sqfsd.conf", false, error);
-        if (arguments->scope == SCOPE_PRIVATE || (!has_xdg && !home))
-                return 0;
-
-        if (asprintf(&path, "%s%s/sqfsd/sqfsd.conf", has_xdg ? xdg : home, has_xdg ? "" : "/.config") < 0) {
-                path = NULL;
-                return error_oom(error);
-        }
-        return settings_load(settings, path, false, error);
-}
-
-static int serve(const Arguments *arguments, Error *error) {
-        _cleanup_(manager_freep) Manager *manager = NULL;
-        Settings settings;
-
-        settings_init(&settings);
-        int r = load_config(arguments, &settings, error);
-        if (r < 0)
-                return r;
-        if (arguments->workers >= 0)
-                settings.workers = arguments->workers;
-
-        rlimits_fit_address_space(&settings);
-
-        uint64_t open_files = rlimits_raise_open_files();
-        if (arguments->scope != SCOPE_PRIVATE) {
-                settings_fit_open_files(&settings, open_files);
-
-                /* By default glibc raises its thresholds as it goes, until the heap of every thread keeps
-                 * the buffers of jobs that have ended. Setting one fixes them all; this is its initial
-                 * value. */
-                (void) mallopt(M_TRIM_THRESHOLD, KIB(128));
-        }
-
-        r = manager_new(arguments->scope, &settings, &manager, error);
-        if (r < 0)
-                return r;
-
-        r = manager_run(manager, error);
-        if (r == -ETIMEDOUT)
-                TAKE_PTR(manager); /* threads still use it */
-        return r;
-}
-
 int main(int argc, char **argv) {
         Arguments arguments = { .scope = geteuid() == 0 ? SCOPE_SYSTEM : SCOPE_USER, .workers = -1 };
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
-        int parsed = parse_arguments(argc, argv, &arguments, &error);
-        if (parsed == 0 || (parsed > 0 && serve(&arguments, &error) >= 0))
-                return EXIT_SUCCESS;
+        int r = parse_arguments(argc, argv, &arguments, &error);
+        if (r >= 0)
+                return r > 0 ? daemon_run(&arguments) : EXIT_SUCCESS;
 
         log_message(LOG_ERR, "%s", sqfsd_error_message(&error));
-        return parsed < 0 ? EXIT_USAGE : EXIT_FAILURE;
+        return EXIT_USAGE;
 }

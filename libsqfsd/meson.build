@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
-# The core is what the tools need; the engine is linked into the daemon alone.
+# The core is what the tools need; the engine is linked only where the daemon is.
 core_sources = []
 engine_sources = []
 

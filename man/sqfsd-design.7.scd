@@ -80,7 +80,7 @@ The core, in *libsqfsd*, is in every program. The shared library holds its reade
 :  the file tree in memory, and manifests
 :  
 
-The engine, also in *libsqfsd*, is linked into the daemon alone.
+The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd* and the front ends that run jobs.
 
 [[ *Folder*
 :< *Job*
@@ -135,7 +135,10 @@ The programs:
 :  the core, tools/common, tools/mount, cache/folder.h
 |  tools/compat
 :  the front ends
-:  the core, tools/common
+:  the core, tools/common, daemon/embedded.h
+
+A front end reaches the engine as every client does, over a socket, but forks to get its private daemon. It has the
+code linked in statically: a library of its own could not be found in a moved installation that has no /proc.
 
 *sqfsctl cache* uses the part of *cache* that knows the folder, so that it works without a daemon. libarchive,
 ISA-L, libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.

@@ -56,7 +56,7 @@ warning if the daemon is not installed, if its unit is masked, or if it might gi
 
 The client looks for the program in *$SQFSD_DAEMON*; then at ../daemon/sqfsd, ../libexec/sqfsd and sqfsd from
 its own directory, if that file belongs to root or to the owner of the client program; then where it was
-installed.
+installed. The front ends of *sqfsd-compat*(7) have the daemon built in, and look for no program.
 
 # OPTIONS
 

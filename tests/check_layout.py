@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ALWAYS_ALLOWED = {"base", "include"}
-INCLUDE_PATH = ["libsqfsd", "libsqfsd/include", "tools"]
+INCLUDE_PATH = ["libsqfsd", "libsqfsd/include", "tools", "."]
 
 
 def read_layers(manual: str) -> dict[str, set[str]]:

@@ -20,6 +20,12 @@ DEFINE_CLEANUP(sqfsd_job *, sqfsd_job_free);
 /* Takes the options over and leaves them empty. Applies options_inherit(). */
 int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *error);
 
+/* The main function of a private daemon that is linked into the program. It runs in a forked child. */
+typedef int (*EmbeddedDaemon)(int64_t workers);
+
+/* Has that serve as the request's private daemon, so that no program has to be found. */
+void request_set_embedded_daemon(sqfsd_request *request, EmbeddedDaemon daemon);
+
 /* Like sqfsd_client_new(), but with a look at the request: its -j sizes a private daemon's pool, and a
  * detached one fails, with the reason, where the choice would fall on a private daemon. */
 int client_new_for_request(sqfsd_daemon daemon,

@@ -93,7 +93,7 @@ open_daemon(sqfsd_client *client, sqfsd_daemon daemon, const sqfsd_request *requ
                 return error_set(error, -EINVAL,
                                  "--no-wait needs a shared daemon: a private one ends with its client");
 
-        return private_daemon_start(client, request ? request->options.jobs : OPTION_UNSET, error);
+        return private_daemon_start(client, request, error);
 }
 
 int client_new_for_request(sqfsd_daemon daemon,

@@ -35,6 +35,7 @@ struct sqfsd_request {
         Options options;
         int input_fd;
         RequestOutput output;
+        EmbeddedDaemon embedded_daemon; /* may be NULL */
 };
 
 struct sqfsd_job {
@@ -57,8 +58,8 @@ int request_output_open_directory(const char *path, RequestOutput *ret, Error *e
 /* Removes the directory in `created` if it is still empty. */
 void request_output_done(RequestOutput *output);
 
-/* A `workers` of OPTION_UNSET leaves the number to the daemon. */
-int private_daemon_start(sqfsd_client *client, int64_t workers, Error *error);
+/* The request may be NULL. */
+int private_daemon_start(sqfsd_client *client, const sqfsd_request *request, Error *error);
 
 /* Hangs up and waits until the daemon has cleaned up and gone. */
 void private_daemon_stop(sqfsd_client *client);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A daemon of the client's own, at the other end of a socket pair. */
+/* A daemon of the client's own, at the other end of a socket pair. It is the sqfsd program, or a
+ * fork of a client that has the daemon linked in. */
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -10,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/descriptors.h"
 #include "base/hashmap.h"
 #include "client/internal.h"
 
@@ -60,18 +62,24 @@ static char *find_daemon(void) {
         return path ?: strdup(SQFSD_DAEMON_PATH);
 }
 
+/* Ctrl-C reaches the whole process group, and must not find the daemon before it ignores it. */
+static sigset_t initial_signal_mask(void) {
+        sigset_t blocked;
+
+        sigemptyset(&blocked);
+        sigaddset(&blocked, SIGINT);
+        return blocked;
+}
+
 static int spawn(const char *path, int64_t workers, int socket_fd, pid_t *ret) {
         char workers_flag[sizeof("--workers=-9223372036854775808")];
         const char *arguments[] = { path, "--private", workers == OPTION_UNSET ? NULL : workers_flag, NULL };
         posix_spawn_file_actions_t actions;
         posix_spawnattr_t attributes;
-        sigset_t blocked;
+        sigset_t blocked = initial_signal_mask();
 
         (void) snprintf(workers_flag, sizeof(workers_flag), "--workers=%" PRIi64, workers);
 
-        /* Ctrl-C reaches the whole process group, and must not find the daemon before it ignores it. */
-        sigemptyset(&blocked);
-        sigaddset(&blocked, SIGINT);
         posix_spawnattr_init(&attributes);
         posix_spawnattr_setsigmask(&attributes, &blocked);
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
@@ -89,21 +97,53 @@ static int spawn(const char *path, int64_t workers, int socket_fd, pid_t *ret) {
         return -r;
 }
 
-int private_daemon_start(sqfsd_client *client, int64_t workers, Error *error) {
-        int r, pair[2];
-
+static int start_program(int64_t workers, int socket_fd, pid_t *ret, Error *error) {
         _cleanup_free_ char *path = find_daemon();
         if (!path)
                 return error_oom(error);
+
+        int r = spawn(path, workers, socket_fd, ret);
+        if (r < 0)
+                return error_set(error, r, "cannot start %s: %s; SQFSD_DAEMON can name another place", path,
+                                 strerrordesc_np(-r));
+        return 0;
+}
+
+/* The child starts as after spawn(). It ends with _exit(), as the buffers of stdio are the client's. */
+static int start_embedded(EmbeddedDaemon run, int64_t workers, int socket_fd, pid_t *ret, Error *error) {
+        sigset_t blocked = initial_signal_mask(), previous;
+
+        (void) pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+
+        pid_t pid = fork();
+        if (pid == 0) {
+                if (dup2(socket_fd, PRIVATE_SOCKET_FD) < 0)
+                        _exit(EXIT_FAILURE);
+                close_descriptors_from(PRIVATE_SOCKET_FD + 1);
+                _exit(run(workers));
+        }
+
+        int r = pid < 0 ? error_set_errno(error, -errno, "cannot start a process for the job") : 0;
+        (void) pthread_sigmask(SIG_SETMASK, &previous, NULL);
+        if (r >= 0)
+                *ret = pid;
+        return r;
+}
+
+int private_daemon_start(sqfsd_client *client, const sqfsd_request *request, Error *error) {
+        int64_t workers = request ? request->options.jobs : OPTION_UNSET;
+        int r, pair[2];
 
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
                 return error_set_errno(error, -errno, "cannot make a socket for sqfsd");
         _cleanup_close_ int ours = pair[0], theirs = pair[1];
 
-        r = spawn(path, workers, theirs, &client->pid);
+        if (request && request->embedded_daemon)
+                r = start_embedded(request->embedded_daemon, workers, theirs, &client->pid, error);
+        else
+                r = start_program(workers, theirs, &client->pid, error);
         if (r < 0)
-                return error_set(error, r, "cannot start %s: %s; SQFSD_DAEMON can name another place", path,
-                                 strerrordesc_np(-r));
+                return r;
 
         client->daemon = SQFSD_DAEMON_PRIVATE;
         r = bus_open_socket(&ours, false, &client->bus);

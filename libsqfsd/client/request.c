@@ -26,6 +26,10 @@ int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *erro
         return 0;
 }
 
+void request_set_embedded_daemon(sqfsd_request *request, EmbeddedDaemon daemon) {
+        request->embedded_daemon = daemon;
+}
+
 _public_ int sqfsd_request_new(const char *kind, sqfsd_request **ret, sqfsd_error *error) {
         Options options;
 

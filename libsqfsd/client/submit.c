@@ -52,6 +52,21 @@ send_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_messa
         }
 }
 
+/* A shared daemon that is older than the client may refuse an option or a value. No job has started then,
+ * so a client with a daemon of its own, which knows them all, turns to that. */
+static int send_or_fall_back(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret, Error *error) {
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+        sqfsd_client *first = client->fallback ?: client;
+        bool may_fall_back = request->embedded_daemon && client->automatic && !request->options.detach &&
+                             first->daemon != SQFSD_DAEMON_PRIVATE;
+
+        if (send_submission(first, request, ret, &cause) != -EINVAL || !may_fall_back)
+                return error_move(error, &cause);
+
+        int r = client_new_for_request(SQFSD_DAEMON_PRIVATE, request, &client->fallback, error);
+        return r < 0 ? r : send_submission(client->fallback, request, ret, error);
+}
+
 static int check_request(const sqfsd_client *client, const sqfsd_request *request, Error *error) {
         size_t most = client->daemon == SQFSD_DAEMON_PRIVATE ? SOCKET_DESCRIPTORS_MAX : BUS_DESCRIPTORS_MAX;
         size_t n = request_count_descriptors(request);
@@ -83,14 +98,14 @@ sqfsd_client_submit(sqfsd_client *client, sqfsd_request *request, sqfsd_job **re
         if (r < 0)
                 return r;
 
-        client = client->fallback ?: client;
         if (client_job_new(client, 0, &job) < 0)
                 return error_oom(error);
 
-        r = send_submission(client, request, &reply, error);
+        r = send_or_fall_back(client, request, &reply, error);
         if (r < 0)
                 return r;
-        client->has_jobs = true;
+        job->client = client->fallback ?: client;
+        job->client->has_jobs = true;
 
         r = sd_bus_message_read(reply, "t", &job->status.id);
         if (r < 0)

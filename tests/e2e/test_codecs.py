@@ -60,12 +60,9 @@ def compressing_libraries(program):
     return {name for name, pattern in COMPRESSING.items() if any(re.fullmatch(pattern, s) for s in imports)}
 
 
-def test_only_the_daemon_links_an_encoder():
-    front_ends = [path for path in (BUILD / "tools/compat").iterdir() if not path.suffix]
-    assert front_ends
-
+def test_sqfsctl_and_the_library_link_no_encoder():
     assert compressing_libraries(SQFSD) == set(COMPRESSING)
-    for program in [BUILD / "libsqfsd/libsqfsd.so.1", SQFSCTL, *front_ends]:
+    for program in [BUILD / "libsqfsd/libsqfsd.so.1", SQFSCTL]:
         assert compressing_libraries(program) == set(), program
 
 

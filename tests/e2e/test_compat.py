@@ -227,12 +227,6 @@ def test_a_pseudo_file_with_data(image):
     assert theirs("unsquashfs", "-cat", "ours.sqfs", "top").stdout == Path("tree/top").read_bytes()
 
 
-def test_the_daemon_is_found_beside_the_front_ends(monkeypatch):
-    monkeypatch.delenv("SQFSD_DAEMON")
-    ours("mksquashfs", "tree", "a.sqfs")
-    assert unsquashfs_snapshot("a.sqfs") == snapshot("tree")
-
-
 def test_no_compression():
     ours("mksquashfs", "tree", "ours.sqfs", "-no-compression")
     theirs("mksquashfs", "tree", "theirs.sqfs", "-noI", "-noId", "-noD", "-noF", "-noX")
@@ -489,12 +483,13 @@ def test_sqfs2tar_compresses(image):
 
 @pytest.fixture
 def first_in_path(monkeypatch, tmp_path):
-    """Gives a function that tells whether a front end has started a daemon."""
-    witness = tmp_path / "sqfsd"
-    witness.write_text(f'#!/bin/sh\ntouch {tmp_path}/started\nexec {os.environ["SQFSD_DAEMON"]} "$@"\n')
-    witness.chmod(0o755)
-    monkeypatch.setenv("SQFSD_DAEMON", str(witness))
-    monkeypatch.setenv("PATH", f"{COMPAT}:{os.environ['PATH']}")
+    """Gives a function that tells whether a front end has run."""
+    (tmp_path / "path").mkdir()
+    for name in ("mksquashfs", "unsquashfs", "tar2sqfs"):
+        witness = tmp_path / "path" / name
+        witness.write_text(f'#!/bin/sh\ntouch {tmp_path}/started\nexec {COMPAT / name} "$@"\n')
+        witness.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/path:{os.environ['PATH']}")
     return (tmp_path / "started").exists
 
 

@@ -140,7 +140,11 @@ int session_begin_request(
                 r = options_inherit(&command->options, kind, error);
         if (r >= 0)
                 r = request_new(kind, &command->options, &session->request, error);
-        return r < 0 ? r : sqfsd_request_set_input(session->request, input, error);
+        if (r < 0)
+                return r;
+
+        request_set_embedded_daemon(session->request, session_embedded_daemon);
+        return sqfsd_request_set_input(session->request, input, error);
 }
 
 int session_run_request(Session *session, Command *command, Error *error) {

@@ -13,6 +13,10 @@ typedef struct Session {
         sqfsd_job *job;
 } Session;
 
+/* Each program defines this; as NULL, if it starts the sqfsd program for a private daemon. A program that
+ * runs no job never reads it, and so the linker leaves the engine out. */
+extern const EmbeddedDaemon session_embedded_daemon;
+
 void session_done(Session *session);
 
 /* What --system, --user and --private ask for. */

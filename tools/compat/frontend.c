@@ -5,7 +5,11 @@
 
 #include "base/parse.h"
 #include "compat/frontend.h"
+#include "daemon/embedded.h"
 #include "format/format.h"
+
+/* Callers copy an original into an empty root, with only the libraries that it links. */
+const EmbeddedDaemon session_embedded_daemon = daemon_run_embedded;
 
 /* Whether a list with spaces between its words holds this one. In the list, "-d[est]" stands for "-d" and
  * "-dest". */

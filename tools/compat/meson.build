@@ -16,7 +16,7 @@ compat_sources += files(
         'unpack/selection.c',
 )
 
-libcompat = static_library('compat', compat_sources, dependencies: tools_dep)
+libcompat = static_library('compat', compat_sources, dependencies: [tools_dep, daemon_dep.partial_dependency(includes: true)])
 
 front_ends = {
         'mksquashfs': 'pack',
@@ -32,7 +32,7 @@ foreach name, folder : front_ends
                 name,
                 folder / name + '.c',
                 link_with: libcompat,
-                dependencies: tools_dep,
+                dependencies: [tools_dep, daemon_dep],
                 install: true,
                 install_dir: 'lib/sqfsd/compat',
         )

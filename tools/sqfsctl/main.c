@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
+#include "common/session.h"
 #include "sqfsctl/arguments.h"
 #include "sqfsctl/help.h"
 #include "sqfsctl/verbs.h"
+
+const EmbeddedDaemon session_embedded_daemon = NULL;
 
 /* Looked for before parsing, so that wrong usage is reported in JSON too. */
 static bool asks_for_json(char **words) {
