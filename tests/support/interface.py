@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 from support import firmware
 from support.buses import Refused, opened
-from support.programs import BUILD, ROOT, SQFSD, run, sqfsctl
+from support.programs import BUILD, CODECS, ROOT, SQFSD, run, sqfsctl
 from support.sources import make_tar, member
 
 FRONT_ENDS = ["mksquashfs", "sqfstar", "unsquashfs", "tar2sqfs", "sqfs2tar"]
@@ -46,14 +46,23 @@ def front_end_flags():
     for name in FRONT_ENDS:
         program = BUILD / "tools/compat" / name
         text = run(program, "-h").stdout.decode()
-        for line in re.findall(r"^  (-.*)", text, re.M):
+        for line in re.findall(r"^[\t ]*(-.*)", text.replace(", -", " -"), re.M):
             value = "" if line.split()[-1].startswith("-") else line.split()[-1]
             for word in line.removesuffix(value).split():
                 for spelling in (re.sub(r"\[.*", "", word), re.sub(r"[][]", "", word)):
                     yield name, spelling + ("=" if value else "")
             if value.islower():
                 yield from ((f"{name} {line.split()[0]}", choice) for choice in value.split("|"))
-        yield from ((f"{name} compressors", word) for word in text.split("available:")[1].split())
+
+
+def front_end_codecs():
+    commands = ["mksquashfs - out -tar -noappend -comp {}", "sqfstar -force -comp {} out"]
+    commands += ["tar2sqfs -f -c {} out", "unsquashfs -l out", "sqfs2tar out"]
+    for codec in CODECS:
+        for command in commands:
+            name, *words = command.format(codec).split()
+            run(BUILD / "tools/compat" / name, *words, input=Path("source.tar").read_bytes())
+            yield f"{name} compressors", codec
 
 
 # Values that no help lists.
@@ -79,6 +88,7 @@ def flags():
     """A flag that takes a value ends in "="."""
     yield from verb_flags()
     yield from front_end_flags()
+    yield from front_end_codecs()
     yield from front_end_values()
     for name, value in re.findall(r"(--\w+)( [A-Z]+\b)?", run(SQFSD, "--help").stdout.decode()):
         yield "sqfsd", name + ("=" if value else "")

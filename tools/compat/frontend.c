@@ -4,36 +4,15 @@
 #include <sys/mman.h>
 
 #include "base/parse.h"
+#include "compat/command-log.h"
+#include "compat/flags.h"
 #include "compat/frontend.h"
+#include "compat/help/help.h"
 #include "daemon/embedded.h"
 #include "format/format.h"
 
 /* Callers copy an original into an empty root, with only the libraries that it links. */
 const EmbeddedDaemon session_embedded_daemon = daemon_run_embedded;
-
-/* Whether a list with spaces between its words holds this one. In the list, "-d[est]" stands for "-d" and
- * "-dest". */
-static bool is_spelled(const char *spellings, const char *word, size_t length) {
-        while (*spellings) {
-                size_t whole = strcspn(spellings, " "), stem = strcspn(spellings, " [");
-                size_t tail = stem < whole ? whole - stem - 2 : 0;
-
-                if (length >= stem && memcmp(spellings, word, stem) == 0 &&
-                    (length == stem ||
-                     (length == stem + tail && memcmp(spellings + stem + 1, word + stem, tail) == 0)))
-                        return true;
-                spellings += whole + (spellings[whole] == ' ');
-        }
-        return false;
-}
-
-static const FrontendFlag *find_flag(const Frontend *frontend, const char *word, size_t length) {
-        for (const FrontendFlag *const *table = frontend->tables; *table; table++)
-                for (const FrontendFlag *flag = *table; flag->spellings; flag++)
-                        if (is_spelled(flag->spellings, word, length))
-                                return flag;
-        return NULL;
-}
 
 typedef struct FrontendParser {
         const Frontend *frontend;
@@ -44,11 +23,10 @@ typedef struct FrontendParser {
 
 /* A flag's first spelling, in full. */
 static const char *name_of(const FrontendParser *parser, const FrontendFlag *flag) {
-        char *name = arena_copy(parser->names, flag->spellings, strcspn(flag->spellings, " ")), *end = name;
+        Spelling first;
 
-        for (const char *c = name; c && (*end = *c); c++)
-                end += *c != '[' && *c != ']';
-        return name;
+        (void) spellings_next(&(const char *){ flag->spellings }, &first);
+        return arena_copy(parser->names, first.full, strlen(first.full));
 }
 
 static int record(FrontendParser *parser, const FrontendFlag *flag, const char *value, Error *error) {
@@ -56,6 +34,8 @@ static int record(FrontendParser *parser, const FrontendFlag *flag, const char *
 
         if (!name || array_append(&parser->command->given, (GivenFlag){ name, value ?: "" }) < 0)
                 return error_oom(error);
+        if (strcmp(name, "-comp") == 0 && help_check_compressor(parser->frontend, value, error) < 0)
+                return -EINVAL;
         if (!flag->option)
                 return 0;
 
@@ -83,7 +63,7 @@ static int take(FrontendParser *parser, const FrontendFlag *flag, const char *at
 
 static int take_letters(FrontendParser *parser, Error *error) {
         for (const char *letter = *parser->word + 1; *letter; letter++) {
-                const FrontendFlag *flag = find_flag(parser->frontend, (char[]){ '-', *letter }, 2);
+                const FrontendFlag *flag = help_find_flag(parser->frontend, (char[]){ '-', *letter }, 2);
                 if (!flag)
                         return frontend_unsupported(error, "-%c", *letter);
 
@@ -96,15 +76,21 @@ static int take_letters(FrontendParser *parser, Error *error) {
 
 static int take_flag(FrontendParser *parser, Error *error) {
         const char *word = *parser->word;
-        bool gnu = parser->frontend->style == STYLE_GNU;
+        bool gnu = parser->frontend->style == STYLE_GNU, ambiguous = false;
         size_t length = strcspn(word, gnu ? "=" : "");
 
         if (gnu && word[1] != '-')
                 return take_letters(parser, error);
 
-        const FrontendFlag *flag = find_flag(parser->frontend, word, length);
-        if (!flag)
+        const FrontendFlag *flag = help_find_flag(parser->frontend, word, length);
+        if (!flag && gnu)
+                flag = flags_find_prefix(parser->frontend->tables, word, length, &ambiguous);
+        if (ambiguous)
+                return error_set(error, -EINVAL, "option '%s' is ambiguous", word);
+        if (!flag) {
+                help_print_invalid_option(parser->frontend, word);
                 return frontend_unsupported(error, "%s", word);
+        }
         return take(parser, flag, word[length] ? word + length + 1 : NULL, error);
 }
 
@@ -112,7 +98,7 @@ static int parse(FrontendParser *parser, Error *error) {
         FlagStyle style = parser->frontend->style;
         bool flags_ended = false;
 
-        for (; *parser->word; parser->word++) {
+        for (; *parser->word && !help_ends_parsing(parser->command); parser->word++) {
                 const char *word = *parser->word;
                 int r = 0;
 
@@ -129,16 +115,6 @@ static int parse(FrontendParser *parser, Error *error) {
         return 0;
 }
 
-static void print_help(const Frontend *frontend) {
-        printf("Usage: %s %s\n\nThis is sqfsd's front end. It takes the flags below; see sqfsd-compat(7).\n\n",
-               frontend->name, frontend->usage);
-        for (const FrontendFlag *const *table = frontend->tables; *table; table++)
-                for (const FrontendFlag *flag = *table; flag->spellings; flag++)
-                        printf("  %s%s%s\n", flag->spellings, flag->argument ? " " : "",
-                               flag->argument ?: "");
-        printf("\nCompressors available: %s\n", option_find("compressor")->choices);
-}
-
 static int run(FrontendParser *parser, Error *error) {
         const Frontend *frontend = parser->frontend;
         Command *command = parser->command;
@@ -147,18 +123,25 @@ static int run(FrontendParser *parser, Error *error) {
         if (r < 0)
                 return r;
 
-        if (HAS_FLAG(command, "-help", "--help"))
-                print_help(frontend);
-        else if (HAS_FLAG(command, "-version", "--version"))
-                printf("%s %s (sqfsd " SQFSD_VERSION ")\n", frontend->name, frontend->version);
-        else if (command->operands.n == 0)
-                return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
-        else {
-                command->quiet = HAS_FLAG(command, "-quiet", "--quiet");
-                command->no_progress = command_flag(command, "-no-progress");
-                return frontend->run(command, error);
+        if (help_is_asked_for(command))
+                return help_print(frontend, command, error);
+        if (HAS_FLAG(command, "-version", "--version")) {
+                help_print_version(frontend);
+
+                /* unsquashfs and sqfscat go on, and so fail without an image. */
+                if (!help_version_goes_on(frontend))
+                        return 0;
+                if (command->operands.n == 0)
+                        return EXIT_FAILURE;
         }
-        return 0;
+        if (command->operands.n == 0) {
+                help_print_missing_operand(frontend);
+                return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
+        }
+
+        command->quiet = HAS_FLAG(command, "-quiet", "--quiet");
+        command->no_progress = command_flag(command, "-no-progress");
+        return frontend->run(command, error);
 }
 
 int frontend_main(const Frontend *frontend, char **argv) {
@@ -167,7 +150,9 @@ int frontend_main(const Frontend *frontend, char **argv) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
         command_init(&command);
-        int r = run(&(FrontendParser){ frontend, &command, &names, argv + !!*argv }, &error);
+        int r = frontend->style == STYLE_GNU ? 0 : command_log_append(argv, &error);
+        if (r >= 0)
+                r = run(&(FrontendParser){ frontend, &command, &names, argv + !!*argv }, &error);
 
         /* The originals have no separate exit status for wrong usage. */
         command.wrong_usage = false;

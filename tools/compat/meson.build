@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 
 compat_sources = files(
+        'command-log.c',
         'effort.c',
+        'flags.c',
         'frontend.c',
+        'help/compressors.c',
+        'help/help.c',
+        'help/sections.c',
 )
 
 compat_sources += files(
