@@ -68,7 +68,7 @@ inside the image.
 	and, with *--times*, mtime. How the images are compressed does not count. Version 2.0, whose names are
 	not sorted, is refused.
 
-*mount* [*--foreground*] [*--allow-other*] _IMAGE_ _DIR_
+*mount* [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
 	Mount the image read-only, nosuid and nodev through FUSE, and return once it is mounted. Users other
 	than root need *fusermount3*(1); *fusermount3 -u* _DIR_ ends the mount and its process. Reading a damaged
 	block fails with EIO, and other files stay readable. *--foreground* stays until the mount ends or a
@@ -77,6 +77,23 @@ inside the image.
 
 	Only the user who mounted can enter, and can read everything. *--allow-other* lets all users in, and
 	applies the image's owners and modes to all of them.
+
+	*-o*, or *--options*, takes the words of *squashfuse*(1) with commas between them, and may repeat. A backslash
+	quotes a comma.
+
+	- *offset=*_N_ is *--offset*.
+	- *subdir=*_PATH_ mounts that directory of the image.
+	- *uid=*_N_ and *gid=*_N_ give every entry that owner and group.
+	- *notify_pipe=*_FIFO_ and *notify_fd=*_N_ get an "s" once the image is mounted, or an "f" if that fails. If
+	  nobody reads the FIFO yet, a process stays behind until someone does.
+	- *timeout=*_SECONDS_ unmounts when no file has been open, and the kernel has asked nothing, for that long.
+	  Opening a file is then slower.
+	- The words that tune threads and caches, such as *max_threads=* and *kernel_cache*, have no effect.
+	- Any other goes to libfuse, such as *noexec*, *fsname=*, *auto_unmount* or *allow_other*; see
+	  *mount.fuse3*(8). Unlike *--allow-other*, that last lets all users read everything, unless
+	  *default_permissions* is given too. The mount is always read-only.
+
+	squashfuse's *-f* is *--foreground* here.
 
 *scan* _FILE_
 	List every image in a file, at any offset, with its size, format, codec and wrapper, the size limit and where

@@ -31,7 +31,7 @@ sqfsctl_sources = files(
 )
 
 if config.get('HAVE_FUSE') == 1
-        sqfsctl_sources += files('mount/filesystem.c', 'mount/read-ahead.c', 'mount/read-stream.c')
+        sqfsctl_sources += files('mount/filesystem.c', 'mount/mount-options.c', 'mount/read-ahead.c', 'mount/read-stream.c')
 endif
 
 sqfsctl = executable('sqfsctl', sqfsctl_sources, dependencies: tools_dep, install: true)

@@ -26,16 +26,18 @@ static void reply_failure(fuse_req_t request, int code, const Error *error) {
 }
 
 static fuse_ino_t node_id(const ImageInode *inode) {
-        if (inode->reference == image_root(filesystem.image)->reference)
+        if (inode->reference == filesystem.root.reference)
                 return FUSE_ROOT_ID;
         return inode->reference + FUSE_ROOT_ID + 1;
 }
 
 static int node_inode(fuse_ino_t id, ImageInode *ret, Error *error) {
+        if (filesystem.timeout_sec > 0)
+                filesystem.n_requests++;
         if (id != FUSE_ROOT_ID)
                 return image_inode(filesystem.image, id - FUSE_ROOT_ID - 1, ret, error);
 
-        *ret = *image_root(filesystem.image);
+        *ret = filesystem.root;
         return 0;
 }
 
@@ -44,8 +46,8 @@ static struct stat inode_stat(const ImageInode *inode) {
                 .st_ino = inode->number,
                 .st_mode = image_inode_mode(inode),
                 .st_nlink = inode->n_links,
-                .st_uid = inode->uid,
-                .st_gid = inode->gid,
+                .st_uid = filesystem.uid < 0 ? inode->uid : filesystem.uid,
+                .st_gid = filesystem.gid < 0 ? inode->gid : filesystem.gid,
                 .st_rdev = makedev(inode->device_major, inode->device_minor),
                 .st_size = inode->size,
                 .st_blksize = image_info(filesystem.image)->super.block_size,
@@ -68,6 +70,9 @@ static struct fuse_entry_param inode_entry(const ImageInode *inode) {
 static void on_init(_unused_ void *userdata, struct fuse_conn_info *connection) {
         connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
         connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
+        if (filesystem.timeout_sec > 0)
+                return;
+
         filesystem.opens_files = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
         filesystem.opens_directories = connection->capable & FUSE_CAP_NO_OPENDIR_SUPPORT;
 }
@@ -114,10 +119,21 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id) {
 /* ENOSYS tells a kernel that can open without us to send no more such requests. */
 static void reply_open(fuse_req_t request, struct fuse_file_info *file, bool kernel_can) {
         file->keep_cache = true;
-        if (kernel_can)
+        if (kernel_can) {
                 fuse->fuse_reply_err(request, ENOSYS);
-        else
-                fuse->fuse_reply_open(request, file);
+                return;
+        }
+
+        /* No release follows an open that was interrupted. */
+        filesystem.n_open++;
+        if (fuse->fuse_reply_open(request, file) < 0)
+                filesystem.n_open--;
+}
+
+static void on_release(fuse_req_t request, _unused_ fuse_ino_t id, _unused_ struct fuse_file_info *file) {
+        filesystem.n_requests++;
+        filesystem.n_open--;
+        fuse->fuse_reply_err(request, 0);
 }
 
 static void on_open(fuse_req_t request, _unused_ fuse_ino_t id, struct fuse_file_info *file) {
@@ -285,7 +301,9 @@ const struct fuse_lowlevel_ops filesystem_operations = {
         .readlink = on_readlink,
         .open = on_open,
         .read = on_read,
+        .release = on_release,
         .opendir = on_opendir,
+        .releasedir = on_release,
         .readdirplus = on_readdirplus,
         .getxattr = on_getxattr,
         .listxattr = on_listxattr,

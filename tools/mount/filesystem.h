@@ -3,6 +3,8 @@
 
 /* Answers the kernel's FUSE requests from an image. */
 
+#include <stdatomic.h>
+
 #include "mount/fuse-library.h"
 #include "mount/read-ahead.h"
 
@@ -12,6 +14,12 @@ typedef struct Filesystem {
         Image *image;
         ReadAhead *read_ahead;
         const char *name; /* for messages */
+        ImageInode root;  /* the directory that is mounted */
+        int64_t uid, gid; /* of every entry; negative for the image's own */
+
+        /* With an idle timeout the kernel must report every open, and these count what it does. */
+        uint32_t timeout_sec;
+        atomic_uint n_open, n_requests;
 
         /* The kernel can open files, or directories, without asking. */
         bool opens_files, opens_directories;

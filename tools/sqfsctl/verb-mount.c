@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 
 #if HAVE_FUSE
 #include "mount/filesystem.h"
+#include "mount/mount-options.h"
 
 /* libfuse explains a failure only to its log, and its log function takes no context. */
 static _Thread_local char last_complaint[256];
@@ -21,25 +23,6 @@ static const char *complaint(void) {
         return *last_complaint ? last_complaint : "fusermount3 has refused";
 }
 
-/* Whoever can read the image can read all that is in it, so its permissions count only for other users. */
-static char *mount_options(const char *image_name, bool allow_other) {
-        static const char fixed[] = "-oro,nosuid,nodev,subtype=sqfsd,";
-        static const char others[] = "allow_other,default_permissions,";
-        _cleanup_free_ char *absolute = realpath(image_name, NULL);
-        const char *source = absolute ?: image_name;
-
-        char *options = malloc(sizeof(fixed) + sizeof(others) + sizeof("fsname=") + 2 * strlen(source));
-        if (!options)
-                return NULL;
-
-        char *end = stpcpy(stpcpy(stpcpy(options, fixed), allow_other ? others : ""), "fsname=");
-        for (; *source; *end++ = *source++)
-                if (*source == ',' || *source == '\\')
-                        *end++ = '\\';
-        *end = '\0';
-        return options;
-}
-
 static void end_session(void) {
         const Fuse *fuse = &filesystem.fuse;
 
@@ -47,10 +30,10 @@ static void end_session(void) {
         fuse->fuse_session_destroy(TAKE_PTR(filesystem.session));
 }
 
-static int mount_session(const Command *command, const char *point, Error *error) {
+static int mount_session(const MountOptions *given, const char *point, Error *error) {
         const Fuse *fuse = &filesystem.fuse;
 
-        _cleanup_free_ char *options = mount_options(filesystem.name, command_flag(command, "allow-other"));
+        _cleanup_free_ char *options = mount_options_for_fuse(given, filesystem.name);
         if (!options)
                 return error_oom(error);
 
@@ -79,7 +62,9 @@ static void on_signal(_unused_ int signal) {
         filesystem.fuse.fuse_session_exit(filesystem.session);
 }
 
-static const int ending_signals[] = { SIGHUP, SIGINT, SIGTERM };
+#define IDLE_SIGNAL SIGALRM
+
+static const int ending_signals[] = { SIGHUP, SIGINT, SIGTERM, IDLE_SIGNAL };
 
 static void mask_ending_signals(int how) {
         sigset_t set;
@@ -95,21 +80,45 @@ static void handle_ending_signals(void) {
         struct sigaction old;
 
         for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
-                if (sigaction(ending_signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+                if (sigaction(ending_signals[i], NULL, &old) == 0 && (old.sa_handler != SIG_IGN || ending_signals[i] == IDLE_SIGNAL))
                         (void) sigaction(ending_signals[i], &(struct sigaction){ .sa_handler = on_signal },
                                          NULL);
         (void) signal(SIGPIPE, SIG_IGN);
 }
 
+/* Only a signal wakes libfuse's loop. */
+static void *end_when_idle(void *serving_thread) {
+        unsigned n_seen = 0;
+
+        for (uint32_t idle_sec = 0; idle_sec < filesystem.timeout_sec;) {
+                (void) sleep(1);
+
+                unsigned n_open = filesystem.n_open, n_requests = filesystem.n_requests;
+                idle_sec = n_open > 0 || n_requests != n_seen ? 0 : idle_sec + 1;
+                n_seen = n_requests;
+        }
+
+        (void) pthread_kill(*(pthread_t *) serving_thread, IDLE_SIGNAL);
+        return NULL;
+}
+
 static int serve(Error *error) {
         struct fuse_loop_config config = { .max_idle_threads = 10 };
+        pthread_t self = pthread_self(), watcher;
 
         int r = read_ahead_new(filesystem.image, filesystem_store, &filesystem.read_ahead);
+        if (r >= 0 && filesystem.timeout_sec > 0)
+                r = -pthread_create(&watcher, NULL, end_when_idle, &self);
         if (r >= 0) {
                 handle_ending_signals();
                 mask_ending_signals(SIG_UNBLOCK);
                 r = filesystem.fuse.fuse_session_loop_mt_32(filesystem.session, &config);
                 mask_ending_signals(SIG_BLOCK);
+
+                if (filesystem.timeout_sec > 0) {
+                        (void) pthread_cancel(watcher);
+                        (void) pthread_join(watcher, NULL);
+                }
         }
 
         filesystem.read_ahead = read_ahead_free(filesystem.read_ahead);
@@ -148,27 +157,73 @@ static int serve_in_background(Json *json, Error *error) {
         return 0;
 }
 
-static int run(Command *command, Error *error) {
-        const char *directory = command_operand(command, 1);
-        _cleanup_(image_freep) Image *image = NULL;
+static int read_options(Command *command, MountOptions *options, Error *error) {
+        int r = 0;
+
+        /* Whoever can read the image can read all that is in it, so its permissions count only for others. */
+        if (command_flag(command, "allow-other"))
+                r = mount_options_parse(options, "allow_other,default_permissions", error);
+
+        for (size_t i = 0; i < command->given.n; i++)
+                if (strcmp(command->given.items[i].name, "options") == 0)
+                        r = mount_options_parse(options, command->given.items[i].value, error) ?: r;
+
+        /* Checked before we open anything, which might get the same number. */
+        if (options->notify_fd != OPTION_UNSET && fcntl(options->notify_fd, F_SETFD, FD_CLOEXEC) < 0)
+                r = error_set(error, -EINVAL, "-o notify_fd: descriptor %" PRIi64 " is not open", TAKE_VALUE(options->notify_fd, OPTION_UNSET));
+
+        if (options->offset != OPTION_UNSET)
+                command->options.offset = options->offset;
+        command->wrong_usage = r == -EINVAL;
+        return r;
+}
+
+static int set_up_filesystem(Image *image, const MountOptions *options, Error *error) {
+        filesystem.image = image;
+        filesystem.uid = options->uid;
+        filesystem.gid = options->gid;
+        filesystem.timeout_sec = MAX(options->timeout_sec, 0);
+
+        int r = image_lookup(image, options->subdir ?: "/", true, &filesystem.root, NULL, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", filesystem.name);
+        if (filesystem.root.type != INODE_DIRECTORY)
+                return error_set(error, -ENOTDIR, "%s: %s is not a directory", filesystem.name, options->subdir);
+        return fuse_library_load(&filesystem.fuse, error);
+}
+
+static int find_mount_point(const char *directory, char **ret, Error *error) {
+        _cleanup_free_ char *point = realpath(directory, NULL);
         struct stat status;
 
-        filesystem.name = command_operand(command, 0);
-        int r = inspect_open(command, filesystem.name, &image, error)
-                        ?: fuse_library_load(&filesystem.fuse, error);
-        if (r < 0)
-                return r;
-        filesystem.image = image;
-
-        _cleanup_free_ char *point = realpath(directory, NULL);
         if (!point || stat(point, &status) < 0)
                 return error_set_errno(error, -errno, "cannot mount on %s", directory);
         if (!S_ISDIR(status.st_mode))
                 return error_set_errno(error, -ENOTDIR, "cannot mount on %s", directory);
 
-        /* No signal may leave a mount behind that nobody serves. */
-        mask_ending_signals(SIG_BLOCK);
-        r = mount_session(command, point, error);
+        *ret = TAKE_PTR(point);
+        return 0;
+}
+
+static int run(Command *command, Error *error) {
+        _cleanup_(mount_options_done) MountOptions options = MOUNT_OPTIONS_NONE;
+        _cleanup_(image_freep) Image *image = NULL;
+        _cleanup_free_ char *point = NULL;
+
+        filesystem.name = command_operand(command, 0);
+        int r = read_options(command, &options, error);
+        if (r >= 0)
+                r = inspect_open(command, filesystem.name, &image, error);
+        if (r >= 0)
+                r = set_up_filesystem(image, &options, error);
+        if (r >= 0)
+                r = find_mount_point(command_operand(command, 1), &point, error);
+        if (r >= 0) {
+                /* No signal may leave a mount behind that nobody serves. */
+                mask_ending_signals(SIG_BLOCK);
+                r = mount_session(&options, point, error);
+        }
+        mount_options_notify(&options, r >= 0);
         if (r < 0)
                 return r;
 
@@ -194,6 +249,7 @@ const Verb verb_mount = {
                 (const Flag[]){
                         { "foreground", 0, NULL, "Stay until it is unmounted, and report damage" },
                         { "allow-other", 0, NULL, "Let other users in, as the image's modes allow" },
+                        { "options", 'o', "LIST", "As for squashfuse: offset=, subdir=, uid=, gid= and more" },
                         {},
                 },
         .run = run,
