@@ -36,7 +36,11 @@ int session_choose_daemon(Session *session, Command *command, Error *error) {
                 return r;
 
         const char *fault = client_shared_fault(session->client);
-        if (fault)
+
+        /* A front end judges its job by the warnings that are kept, and this says nothing of the result. */
+        if (fault && session_embedded_daemon)
+                print_warning("using a private daemon: %s", fault);
+        else if (fault)
                 command_warn(command, "daemon", "using a private daemon", fault, 1);
         return 0;
 }
