@@ -2,7 +2,7 @@ sqfsd-compat(7)
 
 # NAME
 
-sqfsd-compat - stand-ins for mksquashfs, sqfstar, unsquashfs, tar2sqfs and sqfs2tar
+sqfsd-compat - stand-ins for the programs of squashfs-tools and squashfs-tools-ng
 
 # SYNOPSIS
 
@@ -10,21 +10,30 @@ PATH=/usr/lib/sqfsd/compat:$PATH make
 
 # DESCRIPTION
 
-Five front ends take the flags of squashfs-tools and squashfs-tools-ng and hand the work to *sqfsd*(8), so a
-build system gains its speed unchanged. They are in lib/sqfsd/compat under the installation prefix, and shadow
-the originals only where that folder comes first in *PATH*.
+The front ends take the flags of other programs and run the work on sqfsd, so a build system gains its speed
+unchanged. *mksquashfs*, *sqfstar*, *unsquashfs* and *sqfscat* follow squashfs-tools 4.7.5. *gensquashfs*,
+*tar2sqfs*, *sqfs2tar*, *rdsquashfs* and *sqfsdiff* follow squashfs-tools-ng 1.2.0. They are in lib/sqfsd/compat
+under the installation prefix, and shadow the originals only where that folder comes first in *PATH*.
 
-They keep the originals' defaults, exit statuses, and the output that programs parse. A flag that is not listed
-here is an error that names it. Where a flag is listed as having no effect, it cannot change the result.
-*-version* reports the release whose behaviour is followed, and then sqfsd's own.
+They keep the originals' flags, defaults, exit statuses, and the output that programs parse. The originals' manuals
+say what the flags mean, and this page lists the differences. An unknown flag is an error that names it. A flag
+has no effect only where it cannot change the result.
 
-These hold for all five, as for *sqfsctl*(1):
+A job goes to the shared daemon where *sqfsd*(8) would choose it, and where that takes the job's options. Otherwise
+the front end runs the job in a child process, with the daemon's code that is built in. So it works in an empty
+root with only the libraries that *ldd*(1) lists. Reading a tar also takes libarchive, which is loaded on first use.
+
+These differences hold for all of them:
 
 - An image appears whole or not at all. It is a new file, so a descriptor or hard link to the old one keeps the
   old content.
 - Unreadable, damaged or changing input is an error, never an empty file.
-- The progress bar, the summary and the messages are sqfsctl's.
 - The bytes differ from the original's, and depend on the input and flags alone.
+- The progress bar, and messages that no program is known to parse, are sqfsctl's. Wrong usage is always reported
+  on standard error.
+- The help names the flags without describing them, and is never paged or wrapped. *-help*, *--help* and a call
+  without arguments print all of it, as squashfs-tools 4.5 does, since scripts search it for flags and compressors.
+- The version's first line is the original's, and its second names sqfsd.
 
 # SIZE
 
