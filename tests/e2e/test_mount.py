@@ -14,7 +14,7 @@ import time
 import pytest
 
 from support.image_builder import Device, Fifo, File, Symlink, write_image
-from support.programs import SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import APPTAINER, SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.snapshots import kernel_snapshot, snapshot
 from support.unpacking import NOBODY, ordinary_user, text, varied_tree, write_damaged_image
 
@@ -249,3 +249,102 @@ def test_the_mount_point_must_be_a_directory(tmp_path):
     image = write_image(tmp_path / "image", {})
     assert "none: No such file" in sqfsctl_error("mount", image, tmp_path / "none")
     assert "image: Not a directory" in sqfsctl_error("mount", image, image)
+
+
+SQUASHFUSE = APPTAINER.with_name("squashfuse_ll")
+SMALL_TREE = {"a,b": {"file": File(b"1", uid=5, gid=6), "deeper": {"link": Symlink("../file")}}, "top": b"2"}
+
+
+def squashfuse_snapshot(program, image, point, options):
+    if not os.path.exists(program):
+        pytest.skip(f"needs {program}")
+    run(program, "-o", options, image, point)
+    try:
+        return snapshot(point)
+    finally:
+        run("umount", "--lazy", point)
+
+
+@pytest.mark.parametrize(
+    "program, options",
+    [
+        ("/usr/bin/squashfuse", "offset=1000,ro,nodev,allow_other,kernel_cache"),
+        ("/usr/bin/squashfuse", "offset=1000,uid=0,gid=77"),
+        (SQUASHFUSE, "offset=1000,uid=1234"),
+        (SQUASHFUSE, "offset=1000,gid=77,noexec,max_threads=2"),
+        (SQUASHFUSE, r"offset=1000,subdir=a\,b,uid=1,gid=2"),
+        (SQUASHFUSE, r"subdir=/a\,b/deeper/,offset=1000"),
+    ],
+    ids=lambda value: str(value).split("/bin/")[-1],
+)
+def test_options_mean_what_they_do_to_squashfuse(tmp_path, point, program, options):
+    image = write_image(tmp_path / "image", SMALL_TREE)
+    image.write_bytes(bytes(1000) + image.read_bytes())
+    expected = squashfuse_snapshot(program, image, point, options)
+
+    with in_background(image, point, "-o", options):
+        assert snapshot(point) == expected
+        assert bool(os.statvfs(point).f_flag & os.ST_NOEXEC) == ("noexec" in options)
+
+
+def test_no_option_makes_it_writable(tmp_path, point):
+    with in_background(write_image(tmp_path / "image", SMALL_TREE), point, "-o", "rw", "-o", "uid=9"):
+        assert os.statvfs(point).f_flag & os.ST_RDONLY and point.stat().st_uid == 9
+
+
+def test_a_pipe_that_is_read_later_learns_of_the_mount(tmp_path, point):
+    os.mkfifo(tmp_path / "pipe")
+    with in_background(write_image(tmp_path / "image", SMALL_TREE), point, f"-onotify_pipe={tmp_path}/pipe"):
+        assert (point / "top").read_bytes() == b"2"
+        assert run("cat", tmp_path / "pipe", timeout=60).stdout == b"s"
+
+
+@pytest.mark.parametrize("kind", ["pipe", "fd"])
+def test_a_waiting_reader_learns_of_a_mount_in_the_foreground(tmp_path, point, kind):
+    os.mkfifo(tmp_path / "pipe")
+    image = write_image(tmp_path / "image", SMALL_TREE)
+    with open(tmp_path / "pipe", "r+b", buffering=0) as pipe:
+        option = f"notify_{kind}={pipe.name if kind == 'pipe' else pipe.fileno()}"
+        command = [SQFSCTL, "mount", "--foreground", "-o", option, image, point]
+        with subprocess.Popen(command, pass_fds=[pipe.fileno()]) as process:
+            try:
+                assert select.select([pipe], [], [], 60)[0] and pipe.read(9) == b"s"
+                assert (point / "top").read_bytes() == b"2"
+            finally:
+                process.terminate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "option, status, saying",
+    [
+        ("subdir=missing", 1, "missing"),
+        ("subdir=top", 1, "top is not a directory"),
+        ("offset=1", 1, "image"),
+        ("bogus", 1, "bogus"),
+        ("uid=-1", 2, "-o uid: '-1' must be"),
+        ("gid", 2, "-o gid"),
+        ("notify_fd=99", 2, "99 is not open"),
+    ],
+)
+def test_a_failure_reaches_the_pipe(tmp_path, point, option, status, saying):
+    os.mkfifo(tmp_path / "pipe")
+    image = write_image(tmp_path / "image", SMALL_TREE)
+
+    options = f"{option},notify_pipe={tmp_path}/pipe"
+    assert saying in sqfsctl_error("mount", "-o", options, image, point, status=status, timeout=60)
+    assert run("cat", tmp_path / "pipe", timeout=60).stdout == b"f"
+    assert not os.path.ismount(point)
+
+
+@pytest.mark.slow
+def test_a_timeout_waits_for_open_files(tmp_path, point):
+    image = write_image(tmp_path / "image", SMALL_TREE)
+    process = os.pidfd_open(sqfsctl_json("mount", "-o", "timeout=1", image, point)["pid"])
+
+    with open(point / "top", "rb") as file:
+        assert not select.select([process], [], [], 2.5)[0]
+        assert file.read() == b"2"
+    assert select.select([process], [], [], 60)[0]
+    assert os.listdir(point) == []
+    os.close(process)

@@ -12,7 +12,7 @@ from support import firmware
 from support.boot_images import make_sif, rsa_key
 from support.checkers import Rejected, sif
 from support.firmware import pad
-from support.programs import data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import APPTAINER, data_folder, run, sqfsctl, sqfsctl_error, sqfsctl_json
 from support.wrapped import save
 
 PARTITION, SIGNATURE, GENERIC, OCI_BLOB = 0x4004, 0x4005, 0x4007, 0x400B
@@ -26,9 +26,9 @@ def in_scratch(tmp_path, monkeypatch):
 
 @pytest.fixture
 def apptainer():
-    if not shutil.which("apptainer"):
-        pytest.skip("apptainer is not in PATH")
-    return lambda *words: run("apptainer", "sif", *words).stdout
+    if not APPTAINER.exists():
+        pytest.skip("needs apptainer: install micromamba")
+    return lambda *words: run(APPTAINER, "sif", *words).stdout
 
 
 def repack(*flags):

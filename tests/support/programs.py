@@ -14,6 +14,7 @@ BUILD = Path(os.environ.get("SQFSD_BUILD", ROOT / "build")).resolve()
 SQFSCTL = BUILD / "tools/sqfsctl"
 SQFSD = BUILD / "daemon/sqfsd"
 CORPUS = Path(os.environ.get("SQFSD_CORPUS", ROOT / "build/corpus")).resolve()
+APPTAINER = CORPUS / "apptainer/bin/apptainer"
 SANITIZED = "SQFSD_SANITIZED" in os.environ
 CODECS = ["zstd", "gzip", "xz", "lzma", "lzo", "lz4", "none"]
 

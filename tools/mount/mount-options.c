@@ -12,8 +12,8 @@
 
 /* These tune libfuse's threads and the kernel's caches, which keep everything anyway. */
 static const char *const without_effect[] = {
-        "attr_timeout", "auto_cache",  "clone_fd",         "entry_timeout", "kernel_cache",
-        "max_idle_threads", "max_threads", "negative_timeout", "use_ino",
+        "attr_timeout", "auto_cache",       "clone_fd",    "entry_timeout",
+        "kernel_cache", "max_idle_threads", "max_threads", "negative_timeout",
 };
 
 void mount_options_done(MountOptions *options) {
@@ -24,7 +24,8 @@ void mount_options_done(MountOptions *options) {
 
 static int append_quoted(Buffer *buffer, const char *text) {
         for (; *text; text++)
-                if ((strchr(",\\", *text) && buffer_append(buffer, "\\", 1) < 0) || buffer_append(buffer, text, 1) < 0)
+                if ((strchr(",\\", *text) && buffer_append(buffer, "\\", 1) < 0) ||
+                    buffer_append(buffer, text, 1) < 0)
                         return -ENOMEM;
         return 0;
 }
@@ -77,7 +78,9 @@ static int take_word(MountOptions *options, const char *word, Error *error) {
                 if (has_name(word, without_effect[i]))
                         return 0;
 
-        return append_quoted(&options->for_fuse, word) < 0 || buffer_append(&options->for_fuse, ",", 1) < 0 ? error_oom(error) : 0;
+        return append_quoted(&options->for_fuse, word) < 0 || buffer_append(&options->for_fuse, ",", 1) < 0
+                       ? error_oom(error)
+                       : 0;
 }
 
 int mount_options_parse(MountOptions *options, const char *text, Error *error) {
@@ -97,7 +100,8 @@ int mount_options_parse(MountOptions *options, const char *text, Error *error) {
 
                 int r = *word ? take_word(options, word, &cause) : 0;
                 if (r < 0 && first_failure == 0)
-                        first_failure = error_set(error, r, "-o %.*s: %s", (int) strcspn(word, "="), word, sqfsd_error_message(&cause));
+                        first_failure = error_set(error, r, "-o %.*s: %s", (int) strcspn(word, "="), word,
+                                                  sqfsd_error_message(&cause));
         }
         return first_failure;
 }
@@ -108,8 +112,9 @@ char *mount_options_for_fuse(const MountOptions *options, const char *image_name
         _cleanup_free_ char *absolute = realpath(image_name, NULL);
         _cleanup_array_ Buffer text = {};
 
-        if (buffer_append(&text, defaults, strlen(defaults)) < 0 || append_quoted(&text, absolute ?: image_name) < 0 ||
-            buffer_append(&text, ",", 1) < 0 || buffer_append(&text, options->for_fuse.items, options->for_fuse.n) < 0 ||
+        if (buffer_append(&text, defaults, strlen(defaults)) < 0 ||
+            append_quoted(&text, absolute ?: image_name) < 0 || buffer_append(&text, ",", 1) < 0 ||
+            buffer_append(&text, options->for_fuse.items, options->for_fuse.n) < 0 ||
             buffer_append(&text, fixed, sizeof(fixed)) < 0)
                 return NULL;
         return (char *) TAKE_PTR(text.items);
@@ -155,14 +160,16 @@ void mount_options_notify(const MountOptions *options, bool mounted) {
         int r;
 
         if (options->notify_pipe && (r = notify_pipe(options->notify_pipe, result)) < 0)
-                print_warning("cannot notify %s: %s", options->notify_pipe, r == -ESPIPE ? "it is not a named pipe" : strerrordesc_np(-r));
+                print_warning("cannot notify %s: %s", options->notify_pipe,
+                              r == -ESPIPE ? "it is not a named pipe" : strerrordesc_np(-r));
 
         if (options->notify_fd == OPTION_UNSET)
                 return;
 
         r = send_result(options->notify_fd, result);
         if (r < 0)
-                print_warning("cannot notify descriptor %" PRIi64 ": %s", options->notify_fd, strerrordesc_np(-r));
+                print_warning("cannot notify descriptor %" PRIi64 ": %s", options->notify_fd,
+                              strerrordesc_np(-r));
         if (options->notify_fd > STDERR_FILENO)
                 (void) close(options->notify_fd);
 }

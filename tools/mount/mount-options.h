@@ -14,7 +14,8 @@ typedef struct MountOptions {
         Buffer for_fuse; /* the other words, each with a comma after it */
 } MountOptions;
 
-#define MOUNT_OPTIONS_NONE ((MountOptions){ OPTION_UNSET, OPTION_UNSET, OPTION_UNSET, OPTION_UNSET, OPTION_UNSET })
+#define MOUNT_OPTIONS_NONE \
+        ((MountOptions){ OPTION_UNSET, OPTION_UNSET, OPTION_UNSET, OPTION_UNSET, OPTION_UNSET })
 
 void mount_options_done(MountOptions *options);
 
