@@ -54,7 +54,8 @@ send_submission(sqfsd_client *client, const sqfsd_request *request, sd_bus_messa
 
 /* A shared daemon that is older than the client may refuse an option or a value. No job has started then,
  * so a client with a daemon of its own, which knows them all, turns to that. */
-static int send_or_fall_back(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret, Error *error) {
+static int
+send_or_fall_back(sqfsd_client *client, const sqfsd_request *request, sd_bus_message **ret, Error *error) {
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
         sqfsd_client *first = client->fallback ?: client;
         bool may_fall_back = request->embedded_daemon && client->automatic && !request->options.detach &&

@@ -16,11 +16,16 @@ static int open_log(const char *directory, Error *error) {
         if (directory_fd < 0)
                 return -errno;
 
-        _cleanup_close_ int fd = openat(directory_fd, "sqfs_cmdline", O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
+        _cleanup_close_ int fd =
+                openat(directory_fd, "sqfs_cmdline",
+                       O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
         if (fd < 0 || fstat(fd, &status) < 0)
                 return -errno;
         if (!S_ISREG(status.st_mode) || status.st_nlink > 1 || (status.st_mode & 0111))
-                return error_set(error, -EPERM, "SQFS_CMDLINE: %s/sqfs_cmdline must be a regular file that has one name and is not executable", directory);
+                return error_set(
+                        error, -EPERM,
+                        "SQFS_CMDLINE: %s/sqfs_cmdline must be a regular file that has one name and is not executable",
+                        directory);
         return TAKE_FD(fd);
 }
 
@@ -48,5 +53,6 @@ int command_log_append(char **argv, Error *error) {
 
         _cleanup_close_ int fd = open_log(directory, error);
         int r = fd < 0 ? fd : write_line(fd, argv);
-        return r < 0 ? error_set_errno(error, r, "SQFS_CMDLINE: cannot add to %s/sqfs_cmdline", directory) : 0;
+        return r < 0 ? error_set_errno(error, r, "SQFS_CMDLINE: cannot add to %s/sqfs_cmdline", directory)
+                     : 0;
 }

@@ -39,7 +39,8 @@ static bool spellings_hold_prefix(const char *spellings, const char *word, size_
         return false;
 }
 
-const FrontendFlag *flags_find_prefix(const FrontendFlag *const *tables, const char *word, size_t length, bool *ret_ambiguous) {
+const FrontendFlag *
+flags_find_prefix(const FrontendFlag *const *tables, const char *word, size_t length, bool *ret_ambiguous) {
         const FrontendFlag *found = NULL;
         size_t n = 0;
 

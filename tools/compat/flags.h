@@ -21,5 +21,7 @@ bool spellings_hold(const char *spellings, const char *word, size_t length);
 /* NULL if no table has it. */
 const FrontendFlag *flags_find(const FrontendFlag *const *tables, const char *word, size_t length);
 
-/* The one flag with a spelling that begins so, as getopt_long() allows. NULL if there are none or several. */
-const FrontendFlag *flags_find_prefix(const FrontendFlag *const *tables, const char *word, size_t length, bool *ret_ambiguous);
+/* The one flag with a spelling that begins so, as getopt_long() allows. NULL if there are none or several.
+ */
+const FrontendFlag *
+flags_find_prefix(const FrontendFlag *const *tables, const char *word, size_t length, bool *ret_ambiguous);

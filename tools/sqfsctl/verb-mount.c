@@ -80,7 +80,8 @@ static void handle_ending_signals(void) {
         struct sigaction old;
 
         for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
-                if (sigaction(ending_signals[i], NULL, &old) == 0 && (old.sa_handler != SIG_IGN || ending_signals[i] == IDLE_SIGNAL))
+                if (sigaction(ending_signals[i], NULL, &old) == 0 &&
+                    (old.sa_handler != SIG_IGN || ending_signals[i] == IDLE_SIGNAL))
                         (void) sigaction(ending_signals[i], &(struct sigaction){ .sa_handler = on_signal },
                                          NULL);
         (void) signal(SIGPIPE, SIG_IGN);
@@ -160,7 +161,8 @@ static int serve_in_background(Json *json, Error *error) {
 static int read_options(Command *command, MountOptions *options, Error *error) {
         int r = 0;
 
-        /* Whoever can read the image can read all that is in it, so its permissions count only for others. */
+        /* Whoever can read the image can read all that is in it, so its permissions count only for others.
+         */
         if (command_flag(command, "allow-other"))
                 r = mount_options_parse(options, "allow_other,default_permissions", error);
 
@@ -170,7 +172,8 @@ static int read_options(Command *command, MountOptions *options, Error *error) {
 
         /* Checked before we open anything, which might get the same number. */
         if (options->notify_fd != OPTION_UNSET && fcntl(options->notify_fd, F_SETFD, FD_CLOEXEC) < 0)
-                r = error_set(error, -EINVAL, "-o notify_fd: descriptor %" PRIi64 " is not open", TAKE_VALUE(options->notify_fd, OPTION_UNSET));
+                r = error_set(error, -EINVAL, "-o notify_fd: descriptor %" PRIi64 " is not open",
+                              TAKE_VALUE(options->notify_fd, OPTION_UNSET));
 
         if (options->offset != OPTION_UNSET)
                 command->options.offset = options->offset;
@@ -188,7 +191,8 @@ static int set_up_filesystem(Image *image, const MountOptions *options, Error *e
         if (r < 0)
                 return error_prefix(error, r, "%s", filesystem.name);
         if (filesystem.root.type != INODE_DIRECTORY)
-                return error_set(error, -ENOTDIR, "%s: %s is not a directory", filesystem.name, options->subdir);
+                return error_set(error, -ENOTDIR, "%s: %s is not a directory", filesystem.name,
+                                 options->subdir);
         return fuse_library_load(&filesystem.fuse, error);
 }
 
@@ -249,7 +253,8 @@ const Verb verb_mount = {
                 (const Flag[]){
                         { "foreground", 0, NULL, "Stay until it is unmounted, and report damage" },
                         { "allow-other", 0, NULL, "Let other users in, as the image's modes allow" },
-                        { "options", 'o', "LIST", "As for squashfuse: offset=, subdir=, uid=, gid= and more" },
+                        { "options", 'o', "LIST",
+                          "As for squashfuse: offset=, subdir=, uid=, gid= and more" },
                         {},
                 },
         .run = run,

@@ -36,11 +36,13 @@ void compressors_print_names(FILE *stream, const char *indent, const char *usual
 }
 
 static void print_filters(void) {
-        static const char *const filters[] = { "x86", "arm", "armthumb", "arm64", "powerpc", "sparc", "ia64", "riscv" };
+        static const char *const filters[] = { "x86",     "arm",   "armthumb", "arm64",
+                                               "powerpc", "sparc", "ia64",     "riscv" };
         const char *before = "\t\tAvailable filters: ";
 
         for (size_t i = 0; i < ELEMENTSOF(filters); i++)
-                if (codec_complete_settings(&CODEC_SETTINGS(CODEC_XZ, KIB(128)), "xz", filters[i], NULL) >= 0)
+                if (codec_complete_settings(&CODEC_SETTINGS(CODEC_XZ, KIB(128)), "xz", filters[i], NULL) >=
+                    0)
                         printf("%s%s", TAKE_VALUE(before, ", "), filters[i]);
         putchar('\n');
 }
@@ -53,11 +55,13 @@ void compressor_print_flags(const Frontend *frontend, const char *name) {
                         continue;
 
                 for (Spelling spelling; spellings_next(&spellings, &spelling);) {
-                        const FrontendFlag *flag = flags_find(frontend->tables, spelling.full, strlen(spelling.full));
+                        const FrontendFlag *flag =
+                                flags_find(frontend->tables, spelling.full, strlen(spelling.full));
                         if (!flag)
                                 continue;
 
-                        printf("\t  %s%s%s\n", spelling.text, flag->argument ? " " : "", flag->argument ?: "");
+                        printf("\t  %s%s%s\n", spelling.text, flag->argument ? " " : "",
+                               flag->argument ?: "");
                         if (strcmp(spelling.full, "-Xbcj") == 0)
                                 print_filters();
                 }

@@ -51,9 +51,11 @@ static HelpProgram program_of(const Frontend *frontend) {
 
 const FrontendFlag *help_find_flag(const Frontend *frontend, const char *word, size_t length) {
         HelpProgram program = program_of(frontend);
-        const FrontendFlag *const tables[] = { common_flags, program & HELP_PACKERS ? packer_flags : reader_flags, NULL };
+        const FrontendFlag *const tables[] = { common_flags,
+                                               program & HELP_PACKERS ? packer_flags : reader_flags, NULL };
 
-        return (program ? flags_find(tables, word, length) : NULL) ?: flags_find(frontend->tables, word, length);
+        return (program ? flags_find(tables, word, length) : NULL)
+                       ?: flags_find(frontend->tables, word, length);
 }
 
 bool help_ends_parsing(const Command *command) {
@@ -73,7 +75,8 @@ static bool print_flag(const Frontend *frontend, const Spelling *spelling, const
         if (!flag || (pattern && regexec(pattern, spelling->full, 0, NULL, 0) != 0))
                 return false;
 
-        printf("%s%s%s%s\n", program_of(frontend) & HELP_PACKERS ? "" : "\t", spelling->text, flag->argument ? " " : "", flag->argument ?: "");
+        printf("%s%s%s%s\n", program_of(frontend) & HELP_PACKERS ? "" : "\t", spelling->text,
+               flag->argument ? " " : "", flag->argument ?: "");
         if (strcmp(spelling->full, "-comp") == 0) {
                 puts("\t\t\tCompressors available:");
                 compressors_print_names(stdout, "\t\t\t\t", TOOLS_COMPRESSOR);
@@ -97,13 +100,15 @@ static size_t print_other_flags(const Frontend *frontend, const regex_t *pattern
                         const char *spellings = flag->spellings;
 
                         for (Spelling spelling; spellings_next(&spellings, &spelling);)
-                                if (spelling.full[1] != 'X' && !has_section(program_of(frontend), spelling.full))
+                                if (spelling.full[1] != 'X' &&
+                                    !has_section(program_of(frontend), spelling.full))
                                         n += print_flag(frontend, &spelling, pattern);
                 }
         return n;
 }
 
-static size_t print_section_flags(const Frontend *frontend, const HelpSection *section, const regex_t *pattern) {
+static size_t
+print_section_flags(const Frontend *frontend, const HelpSection *section, const regex_t *pattern) {
         const char *spellings = section->flags;
         size_t n = 0;
 
@@ -133,7 +138,7 @@ static void print_section(const Frontend *frontend, const HelpSection *section) 
 
 static void print_section_names(const Frontend *frontend) {
         puts("SECTION NAME\t\tSECTION");
-        FOR_EACH_SECTION(section, frontend)
+        FOR_EACH_SECTION (section, frontend)
                 printf("%s\t\t%s%s\n", section->name, strlen(section->name) < 8 ? "\t" : "", section->title);
 }
 
@@ -146,7 +151,7 @@ static void buffer_whole_help(void) {
 
 static void print_all(const Frontend *frontend) {
         printf("SYNTAX: %s %s\n", frontend->name, frontend->usage);
-        FOR_EACH_SECTION(section, frontend) {
+        FOR_EACH_SECTION (section, frontend) {
                 putchar('\n');
                 print_section(frontend, section);
         }
@@ -155,7 +160,8 @@ static void print_all(const Frontend *frontend) {
 }
 
 static void print_ng(const Frontend *frontend) {
-        printf("Usage: %s %s\n\nThis is a front end to sqfsd; see the original's manual, and sqfsd-compat(7).\n\n", frontend->name, frontend->usage);
+        printf("Usage: %s %s\n\nThis is a front end to sqfsd; see the original's manual, and sqfsd-compat(7).\n\n",
+               frontend->name, frontend->usage);
         for (const FrontendFlag *const *table = frontend->tables; *table; table++)
                 for (const FrontendFlag *flag = *table; flag->spellings; flag++) {
                         const char *spellings = flag->spellings, *before = "  ";
@@ -192,7 +198,7 @@ static int print_matching_flags(const Frontend *frontend, const char *text, Erro
         if (r < 0)
                 return r;
 
-        FOR_EACH_SECTION(section, frontend)
+        FOR_EACH_SECTION (section, frontend)
                 n += print_section_flags(frontend, section, &pattern);
         regfree(&pattern);
         return n > 0 ? 0 : error_set(error, -ENOENT, "%s does not match any option", text);
@@ -204,7 +210,7 @@ static int print_matching_sections(const Frontend *frontend, const char *text, E
         regex_t pattern;
         size_t n = 0;
 
-        FOR_EACH_SECTION(section, frontend)
+        FOR_EACH_SECTION (section, frontend)
                 if (strcmp(section->name, text) == 0) {
                         print_section(frontend, section);
                         return 0;
@@ -214,7 +220,7 @@ static int print_matching_sections(const Frontend *frontend, const char *text, E
         if (r < 0)
                 return r;
 
-        FOR_EACH_SECTION(section, frontend)
+        FOR_EACH_SECTION (section, frontend)
                 if (regexec(&pattern, section->name, 0, NULL, 0) == 0) {
                         fputs(n++ > 0 ? "\n" : "", stdout);
                         print_section(frontend, section);
@@ -263,7 +269,8 @@ int help_print(const Frontend *frontend, const Command *command, Error *error) {
         if ((text = command_flag(command, "-help-comp")))
                 return print_compressor_help(frontend, text, error);
         if (command_flag(command, "-Xhelp"))
-                return print_compressor_help(frontend, command_flag(command, "-comp") ?: TOOLS_COMPRESSOR, error);
+                return print_compressor_help(frontend, command_flag(command, "-comp") ?: TOOLS_COMPRESSOR,
+                                             error);
 
         if (program_of(frontend))
                 print_all(frontend);
@@ -273,7 +280,8 @@ int help_print(const Frontend *frontend, const Command *command, Error *error) {
 }
 
 void help_print_version(const Frontend *frontend) {
-        printf("%s %s\nThis is a front end to sqfsd " SQFSD_VERSION ", which follows that release.\n", frontend->name, program_of(frontend) ? TOOLS_VERSION : NG_VERSION);
+        printf("%s %s\nThis is a front end to sqfsd " SQFSD_VERSION ", which follows that release.\n",
+               frontend->name, program_of(frontend) ? TOOLS_VERSION : NG_VERSION);
 }
 
 bool help_version_goes_on(const Frontend *frontend) {

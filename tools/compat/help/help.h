@@ -4,8 +4,8 @@
 /* The help and the version of every front end, made from its tables of flags.
  *
  * Scripts search these texts to learn what a program can do. squashfs-tools listed every flag and compressor
- * for -help, for --help and without arguments until 4.7, which lists only its sections there. Scripts of both
- * kinds work if the whole help is printed, so it is. */
+ * for -help, for --help and without arguments until 4.7, which lists only its sections there. Scripts of
+ * both kinds work if the whole help is printed, so it is. */
 
 #include "compat/frontend.h"
 

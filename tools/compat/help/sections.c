@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "compat/help/sections.h"
 
-#define BUILD_FLAGS "-no-exports -exports -no-sparse -no-tailends -tailends -no-fragments -no-duplicates -no-hardlinks "
-#define PERMISSION_FLAGS "-all-root -root-mode -root-uid -root-gid -force-file-mode -force-dir-mode -force-uid -force-gid -uid-gid-offset "
+#define BUILD_FLAGS \
+        "-no-exports -exports -no-sparse -no-tailends -tailends -no-fragments -no-duplicates -no-hardlinks "
+#define PERMISSION_FLAGS \
+        "-all-root -root-mode -root-uid -root-gid -force-file-mode -force-dir-mode -force-uid -force-gid -uid-gid-offset "
 #define TAR_FLAGS "-default-mode -default-uid -default-gid -numeric-owner "
-#define READER_FLAGS "-v[ersion] -p[rocessors] -mem -mem-percent -ig[nore-errors] -st[rict-errors] -no-exit[-code] "
+#define READER_FLAGS \
+        "-v[ersion] -p[rocessors] -mem -mem-percent -ig[nore-errors] -st[rict-errors] -no-exit[-code] "
 #define HELP_FLAGS "-help-option -help-section -help-comp -help-all -Xhelp -ho -hs -ha -no-pager -cols "
 #define COMMAND_LOG "\tSQFS_CMDLINE       a directory; each command line is added to sqfs_cmdline in it\n"
 
