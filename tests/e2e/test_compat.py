@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.originals import COMPAT, TIME, make_sample_tree
-from support.programs import ROOT, needs_root, run
+from support.programs import needs_root, run
 from support.snapshots import snapshot, unsquashfs_snapshot
 from support.unpacking import ordinary_user
 
