@@ -17,8 +17,9 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import BUILD, CORPUS, run
+from support.programs import BUILD, CORPUS, SQFSD, run
 from support.snapshots import kernel_snapshot, snapshot
+from support.unpacking import NOBODY
 
 COMPAT = BUILD / "tools/compat"
 ORIGINALS = Path(os.environ.get("SQFSD_ORIGINALS", CORPUS / "squashfs-tools/bin"))
@@ -101,13 +102,33 @@ def describe_folder(folder):
     return entries
 
 
-def shell(script, programs, folder, **options):
+def copy_for_user(programs, prefix):
+    """An ordinary user may not get to where the programs are. Returns the folder of their copies."""
+    if not prefix.exists():
+        names = [path.name for path in COMPAT.iterdir() if path.is_file() and not path.suffix]
+        chosen = [programs / name for name in names if (programs / name).exists()]
+        needed = re.findall(r"=> (/\S+)", run("ldd", *chosen).stdout.decode())
+        libraries = {Path(path) for path in needed if Path(path).is_relative_to(programs.resolve().parent)}
+        for folder, files in {"bin": [*chosen, SQFSD], "lib": libraries}.items():
+            (prefix / folder).mkdir(parents=True)
+            for file in files:
+                shutil.copy(file, prefix / folder)
+    return prefix / "bin"
+
+
+def shell(script, programs, folder, user=False, **options):
     environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}", "TZ": "UTC", "LC_ALL": "C.UTF-8"}
+    if user:
+        environment |= {"SQFSD_DAEMON": str(programs / SQFSD.name), "HOME": str(folder), "TMPDIR": "/tmp"}
+        options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     return run("bash", "-eo", "pipefail", "-c", script, cwd=folder, env=environment, **options)
 
 
 class Sides:
-    """Each side gets its own copy of `folder`, at the same path. That starts with the sample as "tree"."""
+    """Each side gets its own copy of `folder`, at the same path. That starts with the sample as "tree".
+
+    With `user=True` the script runs as nobody, who owns that copy of the folder but nothing in it.
+    """
 
     def __init__(self, scratch):
         self.folder, self.work = scratch / "start", scratch / "work"
@@ -118,10 +139,13 @@ class Sides:
         """Adds to what both sides start with. The script finds the originals."""
         shell(script, ORIGINALS, self.folder)
 
-    def run_one(self, script, programs, **options):
+    def run_one(self, script, programs, user=False, **options):
         shutil.rmtree(self.work, ignore_errors=True)
         run("cp", "-a", self.folder, self.work)
-        done = shell(script, programs, self.work, status=None, **options)
+        if user:
+            os.chown(self.work, NOBODY, NOBODY)
+            programs = copy_for_user(programs, self.work.with_name(f"programs-{programs.name}"))
+        done = shell(script, programs, self.work, user, status=None, **options)
         streams = (text.decode(errors="backslashreplace") for text in (done.stdout, done.stderr))
         return Outcome(done.returncode, *streams, describe_folder(self.work))
 
