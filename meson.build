@@ -56,12 +56,6 @@ if not cc.links('_Atomic long long n; int main(void) { return ++n; }', name: '64
         libraries += cc.find_library('atomic')
 endif
 
-# Where libxxhash can pick AVX2 at run time, blocks hash twice as fast.
-config.set10(
-        'HAVE_XXHASH_DISPATCH',
-        cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_64bits_withSeed_dispatch', dependencies: libraries),
-)
-
 # See libsqfsd/encode/variant.h.
 vector_flags = {
         'x86_64': ['-mavx2', '-mbmi', '-mbmi2', '-mlzcnt'],

@@ -2,16 +2,13 @@
 /* Open addressing with linear probing, at most three quarters full. A value of 0 marks a free slot. */
 
 #include <sys/random.h>
-
-#if HAVE_XXHASH_DISPATCH
-#include <xxh_x86dispatch.h>
-#else
 #include <xxhash.h>
-#endif
 
 #include "base/cleanup.h"
 #include "base/hashmap.h"
 
+/* Not through xxh_x86dispatch.h, which picks AVX-512. An older Xeon lowers its clock for a while after such
+ * instructions, and the codec that runs next loses 12% to 21%, far more than the hash gains. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
         return XXH3_64bits_withSeed(bytes, size, seed);
 }
