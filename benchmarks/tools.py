@@ -89,7 +89,8 @@ def squashfs_tools_ng_flags(settings: Settings) -> list[Word]:
 
 
 def codec_libraries(program: Path, environment: dict[str, str]) -> dict[str, str]:
-    listing = output_of(Command(["ldd", program], environment))
+    """ldd would look for a program's own libraries beside a link to it, where a real run does not."""
+    listing = output_of(Command(["ldd", program.resolve()], environment))
     return {name: os.path.realpath(path) for name, path in CODEC_LIBRARY.findall(listing)}
 
 
