@@ -106,9 +106,10 @@ static void *end_when_idle(void *serving_thread) {
 static int serve(Error *error) {
         struct fuse_loop_config config = { .max_idle_threads = 10 };
         pthread_t self = pthread_self(), watcher;
+        bool has_timeout = filesystem.timeout_sec > 0;
 
         int r = read_ahead_new(filesystem.image, filesystem_store, &filesystem.read_ahead);
-        if (r >= 0 && filesystem.timeout_sec > 0)
+        if (r >= 0 && has_timeout)
                 r = -pthread_create(&watcher, NULL, end_when_idle, &self);
         if (r >= 0) {
                 handle_ending_signals();
@@ -116,7 +117,7 @@ static int serve(Error *error) {
                 r = filesystem.fuse.fuse_session_loop_mt_32(filesystem.session, &config);
                 mask_ending_signals(SIG_BLOCK);
 
-                if (filesystem.timeout_sec > 0) {
+                if (has_timeout) {
                         (void) pthread_cancel(watcher);
                         (void) pthread_join(watcher, NULL);
                 }
