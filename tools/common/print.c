@@ -9,24 +9,40 @@
 static void print_message(const char *level, const char *message) {
         /* Where both streams go to one place, results come before what is said about them. */
         (void) fflush(stdout);
-        fprintf(stderr, "%s: %s: %s\n", program_invocation_short_name, level, message);
+        if (level)
+                fprintf(stderr, "%s: %s: %s\n", program_invocation_short_name, level, message);
+        else
+                fprintf(stderr, "%s\n", message);
 }
 
 void print_error(const Error *error) {
         print_message("error", sqfsd_error_message(error));
 }
 
-void print_warning(const char *format, ...) {
+_printf_(2, 0) static void print_formatted(const char *level, const char *format, va_list arguments) {
         _cleanup_free_ char *text = NULL;
+
+        if (vasprintf(&text, format, arguments) < 0)
+                text = NULL;
+
+        _cleanup_free_ char *escaped = text ? escape_message(text) : NULL;
+        print_message(level, escaped ?: "out of memory");
+}
+
+void print_warning(const char *format, ...) {
         va_list arguments;
 
         va_start(arguments, format);
-        if (vasprintf(&text, format, arguments) < 0)
-                text = NULL;
+        print_formatted("warning", format, arguments);
         va_end(arguments);
+}
 
-        _cleanup_free_ char *escaped = text ? escape_message(text) : NULL;
-        print_message("warning", escaped ?: "out of memory");
+void print_plain(const char *format, ...) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        print_formatted(NULL, format, arguments);
+        va_end(arguments);
 }
 
 void print_name(FILE *stream, const char *name) {

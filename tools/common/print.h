@@ -11,6 +11,9 @@
 void print_error(const Error *error);
 void print_warning(const char *format, ...) _printf_(1, 2);
 
+/* The same without those two words, for a message that is another program's. */
+void print_plain(const char *format, ...) _printf_(1, 2);
+
 /* A file name, escaped so that it is safe on a terminal and looks like no other. */
 void print_name(FILE *stream, const char *name);
 

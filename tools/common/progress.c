@@ -85,3 +85,13 @@ void progress_erase(Progress *progress) {
         if (TAKE_VALUE(progress->drawn, false))
                 fputs("\r" ERASE_TO_END, stderr);
 }
+
+void progress_print_percentage(const JobStatus *status, void *userdata) {
+        Progress *progress = userdata;
+        int percent = status->bytes_total > 0 ? MIN(100.0 * status->bytes_done / status->bytes_total, 99) : 0;
+
+        if (percent > progress->percent) {
+                printf("%d\n", progress->percent = percent);
+                (void) fflush(stdout);
+        }
+}

@@ -9,6 +9,7 @@ typedef struct Progress {
         bool drawn;
         uint64_t last_usec, last_bytes;
         double rate; /* bytes a second, smoothed */
+        int percent; /* the last that was printed */
 } Progress;
 
 /* Whether standard error is a terminal that can redraw a line. */
@@ -17,3 +18,7 @@ bool progress_is_possible(void);
 /* Fits FollowSettings, with a Progress as the userdata. */
 void progress_draw(const JobStatus *status, void *userdata);
 void progress_erase(Progress *progress);
+
+/* Fits it too, and prints a line on standard output for each new percentage, as dialog(1) takes for a gauge.
+ * It leaves 100 to the caller, who knows when all is done. */
+void progress_print_percentage(const JobStatus *status, void *userdata);

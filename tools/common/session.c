@@ -90,6 +90,9 @@ int session_wait(Session *session, Command *command, Error *error) {
                 .cancel = &caught_signal,
         };
 
+        if (session->percentage && !command->no_progress)
+                follow.progress = progress_print_percentage;
+
         int r = client_job_follow(session->job, &follow, error);
         progress_erase(&progress);
         if (r < 0)
@@ -104,7 +107,7 @@ int session_wait(Session *session, Command *command, Error *error) {
         if (command->json) {
                 json_string(command->json, "daemon", client_job_daemon_name(session->job));
                 summary_write_json(command->json, status);
-        } else if (!command->quiet)
+        } else if (!command->quiet && !session->no_summary)
                 summary_print(command->out, status);
 
         return sqfsd_job_get_result(session->job, error);

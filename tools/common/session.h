@@ -11,6 +11,10 @@ typedef struct Session {
         sqfsd_request *request;
         sqfsd_client *client;
         sqfsd_job *job;
+
+        /* For a front end that prints what its original does. */
+        bool no_summary;
+        bool percentage; /* see progress_print_percentage(); even with `quiet` */
 } Session;
 
 /* Each program defines this; as NULL, if it starts the sqfsd program for a private daemon. A program that
