@@ -220,6 +220,9 @@ The front ends of *sqfsd-compat*(7) use these:
 *exclude-shell* (aay)
 	Like *exclude*, by the rules of *mksquashfs -wildcards*.
 
+*xattrs-exclude-regex*, *xattrs-include-regex* (ay)
+	Leave out the extended attributes whose names match, or do not match, an extended regular expression.
+
 *manifest-yields* (b)
 	The source and the other options win over manifests.
 

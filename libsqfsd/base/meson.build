@@ -12,10 +12,12 @@ core_sources += files(
         'listing.c',
         'lru.c',
         'parse.c',
+        'regex.c',
         'replacement.c',
         'report.c',
         'resolve.c',
         'temporary.c',
         'text-file.c',
         'unit-file.c',
+        'xattr-filter.c',
 )

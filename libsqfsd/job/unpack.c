@@ -74,6 +74,7 @@ static bool replaces_device(const JobRequest *request) {
 
 int job_unpack(const JobRun *run, Error *error) {
         _cleanup_(output_freep) Output *output = NULL;
+        _cleanup_(xattr_filter_done) XattrFilter xattrs = {};
         _cleanup_(image_freep) Image *image = NULL;
         _cleanup_(plan_done) UnpackPlan plan = {};
         const JobRequest *request = run->request;
@@ -85,6 +86,8 @@ int job_unpack(const JobRun *run, Error *error) {
         else if (!options->tar && !options->force)
                 r = unpack_require_empty(request->output_fd, request->output_name, error);
         if (r >= 0)
+                r = options_xattr_filter(options, &xattrs, error);
+        if (r >= 0)
                 r = image_open_within(request->input_fd, request->input_name, options->offset, run->report,
                                       &image, error);
         if (r < 0)
@@ -95,9 +98,7 @@ int job_unpack(const JobRun *run, Error *error) {
                 .image_name = request->input_name,
                 .paths = options->paths.items,
                 .n_paths = options->paths.n,
-                .no_xattrs = options->no_xattrs,
-                .xattrs_exclude = options->xattrs_exclude.items,
-                .n_xattrs_exclude = options->xattrs_exclude.n,
+                .xattrs = xattrs,
         };
         r = plan_build(&plan, &settings, run->report, error);
         if (r < 0)

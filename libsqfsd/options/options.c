@@ -159,6 +159,12 @@ static int check_patterns(const Options *options, Error *error) {
         return r;
 }
 
+int options_xattr_filter(const Options *options, XattrFilter *ret, Error *error) {
+        *ret = (XattrFilter){ options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n };
+        return regex_new(options->xattrs_exclude_regex, &ret->exclude, error)
+                       ?: regex_new(options->xattrs_include_regex, &ret->include, error);
+}
+
 int options_check_values(const Options *options, JobKind kind, Error *error) {
         /* Whoever gives a pattern with nothing to add takes it for a way to remove files. */
         if (kind == JOB_REPACK && options->exclude.n + options->exclude_from.n > 0 &&

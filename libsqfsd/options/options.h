@@ -6,7 +6,7 @@
 #include <limits.h>
 
 #include "base/array.h"
-#include "base/error.h"
+#include "base/xattr-filter.h"
 
 typedef enum JobKind {
         JOB_PACK,
@@ -56,6 +56,7 @@ typedef struct Options {
         int64_t mtime, source_date_epoch;
         bool no_xattrs;
         OptionStrings xattrs_exclude;
+        char *xattrs_exclude_regex, *xattrs_include_regex;
         OptionFiles selinux, selinux_companions, manifest;
         bool manifest_yields;
 
@@ -97,6 +98,9 @@ int options_check(const Options *options, JobKind kind, Error *error);
 
 /* Refuses, with -EINVAL, paths and combinations that suit no input. The codecs judge their own settings. */
 int options_check_values(const Options *options, JobKind kind, Error *error);
+
+/* Fills in a zeroed filter, which borrows from the options. The caller releases it, even on failure. */
+int options_xattr_filter(const Options *options, XattrFilter *ret, Error *error);
 
 /* How many descriptors the options hold. A bus carries only so many in one message. */
 size_t options_count_files(const Options *options);

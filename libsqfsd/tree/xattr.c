@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/limits.h"
@@ -7,13 +6,6 @@
 #include "tree/xattr.h"
 
 typedef ARRAY(Xattr) XattrArray;
-
-bool xattr_filter_drops(const XattrFilter *filter, const char *name) {
-        for (size_t i = 0; i < filter->n_patterns; i++)
-                if (fnmatch(filter->patterns[i], name, 0) == 0)
-                        return true;
-        return filter->drop_all;
-}
 
 static bool extends(const char *name, const char *prefix) {
         size_t length = strlen(prefix);
@@ -173,7 +165,7 @@ int tree_set_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error) {
 int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Error *error) {
         _cleanup_array_ XattrArray kept = {};
 
-        if (!inode->xattrs || (!filter->drop_all && filter->n_patterns == 0))
+        if (!inode->xattrs || xattr_filter_keeps_all(filter))
                 return 0;
         if (append_kept(&kept, inode->xattrs, filter) < 0)
                 return error_oom(error);

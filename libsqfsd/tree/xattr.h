@@ -3,17 +3,9 @@
 
 /* Making the tree's shared sets of extended attributes. */
 
+#include "base/xattr-filter.h"
 #include "tree/intern.h"
 #include "tree/tree.h"
-
-/* The attributes that the user does not want. They are left out without a warning. */
-typedef struct XattrFilter {
-        bool drop_all;
-        char *const *patterns; /* as for fnmatch() */
-        size_t n_patterns;
-} XattrFilter;
-
-bool xattr_filter_drops(const XattrFilter *filter, const char *name);
 
 /* Whether the format has a prefix for this name. */
 bool xattr_is_storable(const char *name);

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/glob.h"
@@ -174,7 +173,7 @@ int plan_warn(Report *report, const PlanEntry *entry, const char *kind, const ch
 }
 
 int plan_xattrs_begin(const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *ret, Error *error) {
-        if (plan->settings.no_xattrs) {
+        if (plan->settings.xattrs.drop_all) {
                 *ret = (XattrCursor){};
                 return 0;
         }
@@ -183,19 +182,12 @@ int plan_xattrs_begin(const UnpackPlan *plan, const PlanEntry *entry, XattrCurso
         return r < 0 ? plan_prefix_error(plan, entry, r, error) : 0;
 }
 
-static bool is_excluded(const PlanSettings *settings, const char *name) {
-        for (size_t i = 0; i < settings->n_xattrs_exclude; i++)
-                if (fnmatch(settings->xattrs_exclude[i], name, 0) == 0)
-                        return true;
-        return false;
-}
-
 int plan_xattrs_next(
         const UnpackPlan *plan, const PlanEntry *entry, XattrCursor *cursor, ImageXattr *ret, Error *error) {
         int r;
 
         do
                 r = image_xattrs_next(plan->settings.image, cursor, ret, error);
-        while (r > 0 && is_excluded(&plan->settings, ret->name));
+        while (r > 0 && xattr_filter_drops(&plan->settings.xattrs, ret->name));
         return r < 0 ? plan_prefix_error(plan, entry, r, error) : r;
 }

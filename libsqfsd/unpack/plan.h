@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/report.h"
+#include "base/xattr-filter.h"
 #include "image/image.h"
 
 typedef struct PlanEntry {
@@ -35,9 +36,7 @@ typedef struct PlanSettings {
         const char *image_name; /* for messages */
         char *const *paths;     /* names or patterns; none for the whole image */
         size_t n_paths;
-        bool no_xattrs;
-        char *const *xattrs_exclude;
-        size_t n_xattrs_exclude;
+        XattrFilter xattrs;
 } PlanSettings;
 
 typedef struct UnpackPlan {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <sched.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -205,18 +206,43 @@ int frontend_add_word(Command *command, const char *option, const char *word, Er
         return frontend_set(command, error, option, "%s%s%s", words ?: "", words ? "," : "", word);
 }
 
-int frontend_open_text(const char *text) {
+static int open_bytes(const uint8_t *bytes, size_t size) {
         _cleanup_close_ int fd = memfd_create("text", MFD_CLOEXEC);
 
-        return fd < 0 || dprintf(fd, "%s", text) < 0 ? -errno : TAKE_FD(fd);
+        for (ssize_t n; fd >= 0 && size > 0; bytes += n, size -= n)
+                if ((n = write(fd, bytes, size)) < 0)
+                        return -errno;
+        return fd < 0 ? -errno : TAKE_FD(fd);
+}
+
+int frontend_open_text(const char *text) {
+        return open_bytes((const uint8_t *) text, strlen(text));
+}
+
+int frontend_add_bytes(
+        Command *command, const char *option, const char *name, const void *bytes, size_t size, Error *error) {
+        int fd = open_bytes(bytes, size);
+
+        return fd < 0 ? error_set_errno(error, fd, "cannot pass on %s", name)
+                      : option_store_file(option_find(option), &command->options, fd, name, NULL, error);
 }
 
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error) {
-        int fd = frontend_open_text(text);
+        return frontend_add_bytes(command, option, name, text, strlen(text), error);
+}
 
-        return fd < 0 ? error_set_errno(error, fd, "cannot pass on %s", name)
-                      : option_store_file(option_find(option), &command->options, fd, name, NULL, error);
+int frontend_count_processors(void) {
+        cpu_set_t allowed;
+
+        return sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ? CPU_SETSIZE : CPU_COUNT(&allowed);
+}
+
+void frontend_print_name(FILE *stream, const char *name) {
+        if (isatty(fileno(stream)))
+                print_name(stream, name);
+        else
+                fputs(name, stream);
 }
 
 int frontend_set_dictionary(Command *command, const char *text, Error *error) {

@@ -61,6 +61,14 @@ int frontend_open_text(const char *text);
 /* Gives an option that takes a file one with this text in it. `name` is for messages. */
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error);
+int frontend_add_bytes(
+        Command *command, const char *option, const char *name, const void *bytes, size_t size, Error *error);
+
+/* As many as the originals would use. */
+int frontend_count_processors(void);
+
+/* As it is, for programs to read; but escaped on a terminal. */
+void frontend_print_name(FILE *stream, const char *name);
 
 /* Takes a size, or a percentage of the block size, which must be set by now. */
 int frontend_set_dictionary(Command *command, const char *text, Error *error);

@@ -2,6 +2,7 @@
 
 compat_sources = files(
         'command-log.c',
+        'date.c',
         'effort.c',
         'flags.c',
         'frontend.c',
