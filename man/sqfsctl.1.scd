@@ -230,6 +230,12 @@ With *repack*, these apply to what *--put* and *--overlay* add, and not to the i
 	in the image and a priority from -32768 to 32767. What is not listed has its directory's, or 0. Only for
 	packing a directory.
 
+	A line may end with flags, which go before the other options and are inherited with the priority, as in
+	*boot/vmlinuz 10 [dont\_compress,align=4K]*. They are *compress* and *dont\_compress*, *fragment* and
+	*dont\_fragment*, *pack\_tail* and *dont\_pack\_tail*, *dont\_deduplicate*, *nosparse* (store blocks of zeros),
+	*align=*_SIZE_ (a power of two up to 64M) and *group=*_NAME_ (share fragment blocks only within one of up
+	to 64 groups). A file that is aligned, or compressed otherwise than the fragments, is in no fragment.
+
 *--one-file-system*
 	Keep mount points as empty directories.
 

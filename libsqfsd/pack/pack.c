@@ -41,6 +41,10 @@ static int write_head(const IoFile *image, ImageHeader *header, const PackSettin
         /* Readers that see this flag do not look for the table, which a manifest may have filled. */
         if (superblock->xattr_table != NO_TABLE)
                 superblock->flags &= ~SUPER_NO_XATTRS;
+
+        /* Likewise, a file may have asked for a fragment. */
+        if (superblock->n_fragments > 0)
+                superblock->flags &= ~SUPER_NO_FRAGMENTS;
         if (settings->size_as_mtime)
                 superblock->mtime = superblock->bytes_used;
 

@@ -2,7 +2,10 @@
 #pragma once
 
 /* A sort file, as mksquashfs reads them: a path and a priority on each line. Files are stored from the
- * highest priority down. An entry that is not listed has its directory's, and the root's is 0. */
+ * highest priority down. An entry that is not listed has its directory's, and the root's is 0.
+ *
+ * Beyond mksquashfs, a line may end with storage flags in brackets, which are inherited with the priority.
+ */
 
 #include "tree/tree.h"
 
@@ -12,6 +15,7 @@ int sort_list_read(int fd, const char *name, Report *report, SortList **ret, Err
 SortList *sort_list_free(SortList *list);
 DEFINE_CLEANUP(SortList *, sort_list_free);
 
-/* Reorders files of a finished tree. Those of equal priority keep their order. */
+/* Reorders files of a finished tree, and gives them their flags. Those of equal priority keep their order.
+ */
 int sort_list_apply(
         const SortList *list, Tree *tree, const Node **files, size_t n_files, Report *report, Error *error);

@@ -178,6 +178,14 @@ int source_finish(Source *source, Error *error) {
         return r < 0 ? r : order_files(source, error);
 }
 
+unsigned source_n_fragment_groups(const Source *source) {
+        unsigned n = 0;
+
+        for (size_t i = 0; i < source->files.n; i++)
+                n = MAX(n, (unsigned) source->files.items[i]->inode->file.content.storage.fragment_group);
+        return n;
+}
+
 static int next_from_stream(Source *source, Inode **ret, Error *error) {
         Node *node;
 

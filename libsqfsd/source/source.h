@@ -67,5 +67,8 @@ DEFINE_CLEANUP(Source *, source_free);
  * file content. */
 int source_next(Source *source, Inode **ret, Error *error);
 
+/* The highest fragment group of any file. A stream has none. */
+unsigned source_n_fragment_groups(const Source *source);
+
 /* Wakes a call that waits for a pipe, which then fails with -ECANCELED. From any thread. */
 void source_interrupt(Source *source);

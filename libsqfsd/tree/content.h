@@ -75,6 +75,21 @@ int content_handle_measure_hole(ContentHandle *handle,
 
 void content_handle_done(ContentHandle *handle);
 
+typedef enum StorageChoice {
+        CHOICE_DEFAULT, /* as the image's settings say */
+        CHOICE_YES,
+        CHOICE_NO,
+} StorageChoice;
+
+/* Where one file is to be stored otherwise than the rest. Zeroed, it asks for nothing. pack/data/area.h says
+ * what follows from each. */
+typedef struct Storage {
+        StorageChoice compress : 2, fragments : 2, tail_packing : 2;
+        bool no_dedup : 1, no_holes : 1;
+        unsigned alignment_log : 8;  /* of the position of its first block */
+        unsigned fragment_group : 8; /* from 1 to LIMIT_FRAGMENT_GROUPS, or 0 for none */
+} Storage;
+
 typedef struct Content {
         ContentProvider *provider; /* NULL if the location is already set; may be so for an empty file */
         union {                    /* the provider's own */
@@ -82,6 +97,7 @@ typedef struct Content {
                 void *cookie;
         };
         bool has_holes; /* worth asking find_data() about; never changes the image */
+        Storage storage;
 } Content;
 
 /* Where a file's content lies in an image. */

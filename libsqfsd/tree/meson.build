@@ -11,6 +11,7 @@ core_sources += files(
         'name-sort.c',
         'path.c',
         'selinux.c',
+        'storage.c',
         'tree.c',
         'xattr.c',
 )

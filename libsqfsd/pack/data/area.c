@@ -27,7 +27,23 @@ void data_area_share_tail(DataArea *area, Inode *inode, const Location *earlier,
         area->figures.duplicate_bytes += size;
 }
 
-ContentKind tail_kind(const PackSettings *settings, const uint8_t *bytes, uint32_t size) {
+int data_area_align(DataArea *area, const IoFile *image, unsigned alignment_log, Error *error) {
+        static const uint8_t zeros[KIB(16)];
+        uint64_t end = ROUND_UP(area->end, UINT64_C(1) << alignment_log);
+        int r = 0;
+
+        for (size_t size; r >= 0 && area->end < end; area->end += size) {
+                size = MIN(end - area->end, sizeof(zeros));
+                r = io_write(image, area->end, zeros, size, error);
+        }
+        return r;
+}
+
+unsigned tail_slot(const Inode *inode, const PackSettings *settings, const uint8_t *bytes, uint32_t size) {
+        unsigned group = inode->file.content.storage.fragment_group;
+
+        if (group > 0)
+                return _CONTENT_KIND_MAX + group - 1;
         return settings->compat_layout ? CONTENT_OTHER : content_kind(bytes, size);
 }
 
@@ -38,10 +54,21 @@ void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *byte
         fragment->size += size;
 }
 
+static bool is_chosen(StorageChoice choice, bool by_default) {
+        return choice == CHOICE_DEFAULT ? by_default : choice == CHOICE_YES;
+}
+
 uint32_t file_tail_size(const Inode *inode, const PackSettings *settings) {
-        if (settings->flags & SUPER_NO_FRAGMENTS)
+        const Storage *storage = &inode->file.content.storage;
+
+        if (!is_chosen(storage->fragments, !(settings->flags & SUPER_NO_FRAGMENTS)) ||
+            storage->alignment_log > 0)
                 return 0;
-        if (inode->file.size >= settings->codec.block_size && !(settings->flags & SUPER_TAIL_PACKING))
+        if (storage->compress != CHOICE_DEFAULT &&
+            file_is_compressed(inode, settings) != blocks_are_compressed(settings, true))
+                return 0;
+        if (inode->file.size >= settings->codec.block_size &&
+            !is_chosen(storage->tail_packing, settings->flags & SUPER_TAIL_PACKING))
                 return 0;
         return inode->file.size & (settings->codec.block_size - 1);
 }
@@ -66,8 +93,26 @@ bool blocks_are_compressed(const PackSettings *settings, bool fragments) {
                !(settings->flags & (fragments ? SUPER_UNCOMPRESSED_FRAGMENTS : SUPER_UNCOMPRESSED_DATA));
 }
 
-bool block_is_hole(const PackSettings *settings, const uint8_t *bytes, size_t size) {
-        return dialect_has_holes(&settings->dialect) && bytes[0] == 0 &&
+bool file_is_compressed(const Inode *inode, const PackSettings *settings) {
+        return settings->codec.id != CODEC_NONE &&
+               is_chosen(inode->file.content.storage.compress, blocks_are_compressed(settings, false));
+}
+
+bool file_is_deduplicated(const Inode *inode, const PackSettings *settings) {
+        return (settings->flags & SUPER_DEDUPLICATED) && !inode->file.content.storage.no_dedup;
+}
+
+bool file_may_have_holes(const Inode *inode, const PackSettings *settings) {
+        return dialect_has_holes(&settings->dialect) && !inode->file.content.storage.no_holes;
+}
+
+uint32_t file_run_format(const Inode *inode, const PackSettings *settings) {
+        return inode->file.content.storage.alignment_log << 2 | file_may_have_holes(inode, settings) << 1 |
+               file_is_compressed(inode, settings);
+}
+
+bool block_is_hole(const Inode *inode, const PackSettings *settings, const uint8_t *bytes, size_t size) {
+        return file_may_have_holes(inode, settings) && bytes[0] == 0 &&
                memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 

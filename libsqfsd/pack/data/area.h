@@ -25,8 +25,17 @@
  *     open.
  *   - At the end the open fragment blocks are appended, in the order of their kinds.
  *
+ * A file's own Storage (tree/content.h) goes before the image's settings:
+ *
+ *   - It has no tail if it is aligned, or is to be compressed otherwise than the fragment blocks are.
+ *   - Its run is equal only to one with the same compression, alignment and use of holes. Zeros are appended
+ *     before a new run until it is aligned.
+ *   - In a fragment group, its tail joins that group's open block. Groups come after the kinds.
+ *   - Without deduplication, it neither shares what is stored, nor is shared later.
+ *
  * "Equal" always means that the bytes were compared. Hashes only find the candidates. */
 
+#include "base/limits.h"
 #include "encode/content-kind.h"
 #include "pack/settings.h"
 #include "tree/block-list.h"
@@ -71,8 +80,10 @@ typedef struct OpenFragment {
         uint32_t index;
 } OpenFragment;
 
+#define OPEN_FRAGMENTS_MAX (_CONTENT_KIND_MAX + LIMIT_FRAGMENT_GROUPS)
+
 /* Which of the open fragment blocks a tail joins. */
-ContentKind tail_kind(const PackSettings *settings, const uint8_t *bytes, uint32_t size);
+unsigned tail_slot(const Inode *inode, const PackSettings *settings, const uint8_t *bytes, uint32_t size);
 
 void fragment_add_tail(OpenFragment *fragment, Inode *inode, const uint8_t *bytes, uint32_t size);
 
@@ -91,6 +102,18 @@ void file_begin(Inode *inode);
 /* Whether data blocks, or fragment blocks, are to go through the codec. */
 bool blocks_are_compressed(const PackSettings *settings, bool fragments);
 
+bool file_is_compressed(const Inode *inode, const PackSettings *settings);
+bool file_is_deduplicated(const Inode *inode, const PackSettings *settings);
+
+/* In a dialect without holes, zeros are stored like other bytes. */
+bool file_may_have_holes(const Inode *inode, const PackSettings *settings);
+
+/* Two files can share a run only if this is the same for both. */
+uint32_t file_run_format(const Inode *inode, const PackSettings *settings);
+
+/* Appends zeros until the area's end is a multiple of 2^alignment_log. */
+int data_area_align(DataArea *area, const IoFile *image, unsigned alignment_log, Error *error);
+
 /* The size word for what encoder_compress() made of `size` bytes. */
 static inline uint32_t block_word(uint32_t size, int compressed_size) {
         return compressed_size > 0 ? (uint32_t) compressed_size : size | WORD_UNCOMPRESSED;
@@ -101,8 +124,7 @@ static inline uint32_t word_stored_size(uint32_t word) {
         return word_is_hole(word) ? 0 : WORD_SIZE(word);
 }
 
-/* In a dialect without holes, zeros are stored like other bytes. */
-bool block_is_hole(const PackSettings *settings, const uint8_t *bytes, size_t size);
+bool block_is_hole(const Inode *inode, const PackSettings *settings, const uint8_t *bytes, size_t size);
 
 /* Expands a block that was read back into room for a whole block. The decoder is made on first use. */
 int block_expand(const PackSettings *settings,

@@ -94,13 +94,16 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
                 const AppendItem *item = &batch->items.items[i];
                 int r;
 
-                if (item->type == APPEND_COPY) {
+                if (item->type == APPEND_COPY || item->type == APPEND_PADDING) {
                         write_gathered(batch, start);
                         for (uint64_t earlier = pipeline->n_retired; earlier <= number; earlier++)
                                 pipeline_await_pending(pipeline,
                                                        &pipeline_batch(pipeline, earlier)->pending);
 
-                        r = copy_blocks(pipeline, item, error);
+                        r = item->type == APPEND_COPY
+                                    ? copy_blocks(pipeline, item, error)
+                                    : data_area_align(pipeline->area, pipeline->context->image,
+                                                      item->alignment_log, error);
                         start = pipeline->area->end;
                 } else
                         r = gather(batch, item, error);

@@ -5,7 +5,7 @@
 #define TASK_SIZE_MIN KIB(64)
 
 static bool needs_compressing(const AppendItem *item) {
-        return item->type != APPEND_COPY && item->word == 0;
+        return item->size > 0 && item->word == 0;
 }
 
 static int compress_item(Pipeline *pipeline, AppendItem *item, unsigned slot, Error *error) {
@@ -98,8 +98,7 @@ void compress_prepare(PackBatch *batch) {
 
                 item->compressed = output;
                 output += item->size;
-                if (needs_compressing(item) &&
-                    !blocks_are_compressed(pipeline->settings, item->type == APPEND_FRAGMENT))
+                if (item->type == APPEND_FRAGMENT && !blocks_are_compressed(pipeline->settings, true))
                         item->word = block_word(item->size, 0);
         }
 

@@ -33,7 +33,6 @@
  *     waiting for a batch always ends. */
 
 #include "cache/cache.h"
-#include "encode/content-kind.h"
 #include "pack/data/area.h"
 
 /* Of a batch's input. Each batch costs a dozen context switches: at half this size, a pack with lz4 took 5%
@@ -56,13 +55,14 @@ typedef struct FilePiece {
         uint8_t *bytes; /* in the batch's input; NULL for a hole that was not read */
         uint64_t hash;  /* of the bytes, if duplicates are looked for */
         FilePieceType type;
-        ContentKind kind; /* of a tail */
+        unsigned slot; /* of a tail: from tail_slot() */
 } FilePiece;
 
 typedef enum AppendType {
         APPEND_BLOCK,
         APPEND_FRAGMENT,
-        APPEND_COPY, /* of the blocks that a new run has in common with an earlier one */
+        APPEND_COPY,    /* of the blocks that a new run has in common with an earlier one */
+        APPEND_PADDING, /* before a run that is to be aligned */
 } AppendType;
 
 /* Something that the sequencer has decided to append to the data area. */
@@ -70,6 +70,7 @@ typedef struct AppendItem {
         AppendType type;
         uint64_t index; /* of the block's word, the fragment block, or the copy's first word */
         uint64_t copy_from, copy_count; /* in the area's words */
+        unsigned alignment_log;
 
         const uint8_t *plain;
         uint8_t *compressed;
@@ -104,6 +105,7 @@ struct Pipeline {
         const PackSettings *settings;
         const PackContext *context;
         uint32_t block_size;
+        size_t n_slots; /* fragment blocks that may be open at once */
         uint64_t hash_seed;
 
         PackBatch *batches;

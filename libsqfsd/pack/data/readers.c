@@ -51,7 +51,7 @@ static int next_piece(ReaderThreads *readers, FilePiece *ret, Error *error) {
         uint64_t run_size = file_run_size(readers->inode, pipeline->settings);
 
         if (offset < run_size && readers->inode->file.content.has_holes &&
-            dialect_has_holes(&pipeline->settings->dialect)) {
+            file_may_have_holes(readers->inode, pipeline->settings)) {
                 int r = content_handle_measure_hole(&readers->handle, offset, run_size, pipeline->block_size,
                                                     &hole, error);
                 if (r < 0)
@@ -185,10 +185,10 @@ static void inspect_batch(Task *task, _unused_ unsigned slot) {
                 FilePiece *piece = &batch->pieces.items[i];
 
                 if (piece->type == PIECE_BLOCK &&
-                    block_is_hole(pipeline->settings, piece->bytes, piece->size))
+                    block_is_hole(piece->inode, pipeline->settings, piece->bytes, piece->size))
                         piece->type = PIECE_HOLE;
                 if (piece->type == PIECE_TAIL)
-                        piece->kind = tail_kind(pipeline->settings, piece->bytes, piece->size);
+                        piece->slot = tail_slot(piece->inode, pipeline->settings, piece->bytes, piece->size);
                 if (piece->type != PIECE_HOLE && (pipeline->settings->flags & SUPER_DEDUPLICATED))
                         piece->hash = hash_bytes(piece->bytes, piece->size, pipeline->hash_seed) & mask;
         }

@@ -27,11 +27,17 @@ static bool ends_run(const RunCursor *cursor, const FilePiece *piece) {
  * depending on how the source has it allocated, so it is complete only at the next block or at the end. */
 static size_t
 take_elements(const RunIndex *runs, RunCursor *cursor, const FilePiece *piece, RunElement ret[2]) {
+        const PackSettings *settings = runs->pipeline->settings;
         bool is_hole = piece->type == PIECE_HOLE;
         size_t n = 0;
 
         if (piece->offset == 0)
-                *cursor = (RunCursor){ .run_size = file_run_size(piece->inode, runs->pipeline->settings) };
+                *cursor = (RunCursor){
+                        .inode = piece->inode,
+                        .run_size = file_run_size(piece->inode, settings),
+                        .format = file_run_format(piece->inode, settings),
+                        .deduplicated = file_is_deduplicated(piece->inode, settings),
+                };
         if (is_hole)
                 cursor->n_hole_blocks += DIV_ROUND_UP(piece->size, runs->pipeline->block_size);
 
@@ -77,13 +83,15 @@ static const StoredRun *next_candidate(const RunIndex *runs,
                                        CandidateSearch *search) {
         const StoredRun *run = cursor->run;
 
+        if (!cursor->deduplicated)
+                return NULL;
         if (!TAKE_VALUE(search->began, true) && run && may_match(runs, run, cursor->n_elements, element))
                 return run;
 
         uint64_t key = branch_key(cursor, element);
         while ((run = VALUE_TO_PTR(hashmap_next(&runs->branches, key, &search->cursor))))
-                if (run->size == cursor->run_size && run->parent == cursor->run &&
-                    run->branch_element == cursor->n_elements &&
+                if (run->size == cursor->run_size && run->format == cursor->format &&
+                    run->parent == cursor->run && run->branch_element == cursor->n_elements &&
                     may_match(runs, run, cursor->n_elements, element))
                         return run;
         return NULL;
@@ -136,10 +144,16 @@ static int start_branch(RunIndex *runs, PackBatch *batch, const RunElement *elem
         StoredRun *run = arena_alloc(&runs->arena, sizeof(*run));
         if (!run)
                 return -ENOMEM;
-        *run = (StoredRun){ cursor->run_size, pipeline->area->words.n, cursor->run, cursor->n_elements };
+        *run = (StoredRun){ cursor->run_size, pipeline->area->words.n, cursor->run, cursor->n_elements,
+                            cursor->format };
 
-        if ((pipeline->settings->flags & SUPER_DEDUPLICATED) &&
+        if (cursor->deduplicated &&
             hashmap_add(&runs->branches, branch_key(cursor, element), PTR_TO_VALUE(run)) < 0)
+                return -ENOMEM;
+
+        AppendItem padding = { .type = APPEND_PADDING,
+                               .alignment_log = cursor->inode->file.content.storage.alignment_log };
+        if (padding.alignment_log > 0 && array_append(&batch->items, padding) < 0)
                 return -ENOMEM;
 
         cursor->run = run;
@@ -171,6 +185,8 @@ static int append_element(RunIndex *runs, PackBatch *batch, const RunElement *el
         AppendItem item = {
                 .type = APPEND_BLOCK, .index = index, .plain = piece->bytes, .size = piece->size
         };
+        if (!file_is_compressed(piece->inode, runs->pipeline->settings))
+                item.word = block_word(item.size, 0);
         if (array_append(&batch->items, item) < 0)
                 return error_oom(error);
         return read_back_add_data_block(runs->read_back, DATA_BLOCK_ID(index), piece->bytes, error);

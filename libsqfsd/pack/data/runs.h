@@ -8,7 +8,7 @@
  * be judged as it passes, although only the last can show that the whole run is a duplicate.
  *
  * The method. A run is a sequence of elements, one for each word of its block list: a data block, or a whole
- * hole. The stored runs of one uncompressed size form prefix trees, one for each first element. Each run
+ * hole. The stored runs of one size and format form prefix trees, one for each first element. Each run
  * branches off its parent at the first element where the two differ:
  *
  *     element   0  1  2  3
@@ -46,11 +46,15 @@ typedef struct StoredRun {
         size_t first_word;              /* among the area's words */
         const struct StoredRun *parent; /* NULL if it differs from all others in its first element */
         uint32_t branch_element;        /* the first in which it differs from the parent */
+        uint32_t format;                /* from file_run_format() */
 } StoredRun;
 
 /* How far one file has come in the tree. */
 typedef struct RunCursor {
+        const Inode *inode;
         uint64_t run_size;
+        uint32_t format;
+        bool deduplicated;
         uint32_t n_elements;    /* that have been dealt with */
         const StoredRun *run;   /* that has those elements */
         uint32_t n_hole_blocks; /* that follow them, in a hole that may go on in the next piece */

@@ -64,7 +64,7 @@ static int allocate_batches(Pipeline *pipeline, size_t n) {
 
         for (; pipeline->n_batches < n; pipeline->n_batches++) {
                 /* The output also takes the tails that earlier batches left in the open fragment blocks. */
-                uint8_t *bytes = io_buffer_new(2 * BATCH_SIZE + _CONTENT_KIND_MAX * pipeline->block_size);
+                uint8_t *bytes = io_buffer_new(2 * BATCH_SIZE + pipeline->n_slots * pipeline->block_size);
                 if (!bytes)
                         return -ENOMEM;
 
@@ -94,7 +94,8 @@ static int sequencer_allocate(Sequencer *sequencer) {
                 pipeline->hash_seed = PTR_TO_VALUE(pipeline);
 
         pipeline->encoders = calloc(width, sizeof(*pipeline->encoders));
-        sequencer->read_back = read_back_new(pipeline, MAX(n_cached, READ_BACK_BLOCKS_MIN));
+        sequencer->read_back = read_back_new(pipeline, MAX(n_cached, READ_BACK_BLOCKS_MIN) +
+                                                               pipeline->n_slots - _CONTENT_KIND_MAX);
         sequencer->runs = (RunIndex){ pipeline, sequencer->read_back };
         sequencer->tails = (TailIndex){ pipeline, sequencer->read_back };
         if (!pipeline->encoders || !sequencer->read_back)
@@ -257,6 +258,7 @@ int store_in_parallel(Source *source,
                         .context = context,
                         .area = area,
                         .block_size = settings->codec.block_size,
+                        .n_slots = _CONTENT_KIND_MAX + source_n_fragment_groups(source),
                         .mutex = PTHREAD_MUTEX_INITIALIZER,
                         .progress = PTHREAD_COND_INITIALIZER,
                         .room = PTHREAD_COND_INITIALIZER,

@@ -23,7 +23,8 @@ typedef struct SerialPacker {
         Encoder *encoder;
         Decoder *decoder;
         uint8_t *plain, *stored, *earlier; /* a block each */
-        OpenFragment open[_CONTENT_KIND_MAX];
+        OpenFragment open[OPEN_FRAGMENTS_MAX];
+        size_t n_slots;
 
         Hashmap runs;  /* by hash, to 1 + the index of a placement */
         Hashmap tails; /* by hash, to the inode */
@@ -41,12 +42,12 @@ static void serial_done(SerialPacker *serial) {
 static int append_block(SerialPacker *serial,
                         const uint8_t *bytes,
                         uint32_t size,
-                        bool fragment,
+                        bool compress,
                         uint32_t *ret,
                         Error *error) {
         int r = 0;
 
-        if (blocks_are_compressed(serial->settings, fragment))
+        if (compress)
                 r = encoder_compress(serial->encoder, BLOCK_DATA, bytes, size, serial->stored);
         if (r < 0)
                 return error_set_errno(error, r, "cannot compress a block");
@@ -65,17 +66,20 @@ static int store_block(SerialPacker *serial,
                        uint64_t *hash,
                        uint32_t *ret_word,
                        Error *error) {
+        const Inode *inode = serial->handle.inode;
+
         int r = content_handle_read(&serial->handle, offset, serial->plain, size, error);
         if (r < 0)
                 return r;
 
-        if (block_is_hole(serial->settings, serial->plain, size)) {
+        if (block_is_hole(inode, serial->settings, serial->plain, size)) {
                 *ret_word = WORD_HOLE | 1;
                 return 0;
         }
 
         *hash = hash_bytes(serial->plain, size, *hash + offset);
-        return append_block(serial, serial->plain, size, false, ret_word, error);
+        return append_block(serial, serial->plain, size, file_is_compressed(inode, serial->settings),
+                            ret_word, error);
 }
 
 /* Appends the open file's run and its words. Adds up a hash of it, and the bytes outside its holes. */
@@ -87,7 +91,7 @@ append_run(SerialPacker *serial, uint64_t run_size, uint64_t *hash, uint64_t *da
                 size = 0;
 
                 int r = report_check_canceled(serial->context->report, error);
-                if (r >= 0 && dialect_has_holes(&serial->settings->dialect))
+                if (r >= 0 && file_may_have_holes(serial->handle.inode, serial->settings))
                         r = content_handle_measure_hole(&serial->handle, offset, run_size,
                                                         serial->block_size, &size, error);
                 if (r < 0)
@@ -115,6 +119,7 @@ runs_are_equal(SerialPacker *serial, const RunPlacement *old, const RunPlacement
         uint64_t old_start = old->inode->file.location.start, new_start = new->inode->file.location.start;
 
         if (old->n_words != new->n_words ||
+            file_run_format(old->inode, serial->settings) != file_run_format(new->inode, serial->settings) ||
             file_run_size(old->inode, serial->settings) != file_run_size(new->inode, serial->settings))
                 return false;
 
@@ -143,9 +148,16 @@ runs_are_equal(SerialPacker *serial, const RunPlacement *old, const RunPlacement
 static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Error *error) {
         DataArea *area = serial->area;
         RunPlacement new = { inode, area->words.n };
-        uint64_t start = area->end, hash = run_size, data_size = 0, found;
+        uint64_t old_end = area->end, hash = run_size, data_size = 0, found = 0;
+        bool deduplicated = file_is_deduplicated(inode, serial->settings);
 
-        int r = append_run(serial, run_size, &hash, &data_size, error);
+        int r = data_area_align(area, serial->context->image, inode->file.content.storage.alignment_log,
+                                error);
+        if (r < 0)
+                return r;
+
+        uint64_t start = area->end;
+        r = append_run(serial, run_size, &hash, &data_size, error);
         if (r < 0)
                 return r;
 
@@ -154,7 +166,7 @@ static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Erro
         if (data_size > 0)
                 inode->file.location.start = start;
 
-        for (size_t cursor = 0; (found = hashmap_next(&serial->runs, hash, &cursor)) != 0;) {
+        for (size_t cursor = 0; deduplicated && (found = hashmap_next(&serial->runs, hash, &cursor)) != 0;) {
                 RunPlacement old = area->placements.items[found - 1];
 
                 r = runs_are_equal(serial, &old, &new, error);
@@ -163,7 +175,7 @@ static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Erro
                 if (r == 0)
                         continue;
 
-                area->end = start;
+                area->end = old_end;
                 area->words.n = TAKE_VALUE(new.first_word, old.first_word);
                 area->figures.duplicate_bytes += data_size;
                 inode->file.location.start = old.inode->file.location.start;
@@ -172,8 +184,7 @@ static int store_run(SerialPacker *serial, Inode *inode, uint64_t run_size, Erro
 
         if (array_append(&area->placements, new) < 0)
                 return error_oom(error);
-        if (!found && (serial->settings->flags & SUPER_DEDUPLICATED) &&
-            hashmap_add(&serial->runs, hash, area->placements.n) < 0)
+        if (!found && deduplicated && hashmap_add(&serial->runs, hash, area->placements.n) < 0)
                 return error_oom(error);
         return found != 0;
 }
@@ -184,8 +195,8 @@ static int close_fragment(SerialPacker *serial, OpenFragment *fragment, Error *e
 
         FragmentEntry *entry = &serial->area->fragments.items[fragment->index];
         entry->start = serial->area->end;
-        return append_block(serial, fragment->bytes, TAKE_VALUE(fragment->size, 0), true, &entry->word,
-                            error);
+        return append_block(serial, fragment->bytes, TAKE_VALUE(fragment->size, 0),
+                            blocks_are_compressed(serial->settings, true), &entry->word, error);
 }
 
 /* Compares the tail in `plain` with an earlier file's. */
@@ -196,7 +207,7 @@ static int tails_are_equal(SerialPacker *serial, const Inode *old, uint32_t size
         if (file_tail_size(old, serial->settings) != size)
                 return false;
 
-        for (const OpenFragment *open = serial->open; open < serial->open + _CONTENT_KIND_MAX; open++)
+        for (const OpenFragment *open = serial->open; open < serial->open + serial->n_slots; open++)
                 if (open->size > 0 && open->index == location->fragment)
                         return memcmp(open->bytes + location->fragment_offset, serial->plain, size) == 0;
 
@@ -210,6 +221,7 @@ static int tails_are_equal(SerialPacker *serial, const Inode *old, uint32_t size
 
 /* Returns whether the tail was a duplicate. */
 static int store_tail(SerialPacker *serial, Inode *inode, uint32_t size, Error *error) {
+        bool deduplicated = file_is_deduplicated(inode, serial->settings);
         const Inode *old;
 
         int r = content_handle_read(&serial->handle, inode->file.size - size, serial->plain, size, error);
@@ -218,7 +230,8 @@ static int store_tail(SerialPacker *serial, Inode *inode, uint32_t size, Error *
         serial->context->report->bytes_done += size;
 
         uint64_t hash = hash_bytes(serial->plain, size, 0);
-        for (size_t cursor = 0; (old = VALUE_TO_PTR(hashmap_next(&serial->tails, hash, &cursor)));) {
+        for (size_t cursor = 0;
+             deduplicated && (old = VALUE_TO_PTR(hashmap_next(&serial->tails, hash, &cursor)));) {
                 r = tails_are_equal(serial, old, size, error);
                 if (r > 0)
                         data_area_share_tail(serial->area, inode, &old->file.location, size);
@@ -226,7 +239,7 @@ static int store_tail(SerialPacker *serial, Inode *inode, uint32_t size, Error *
                         return r;
         }
 
-        OpenFragment *fragment = &serial->open[tail_kind(serial->settings, serial->plain, size)];
+        OpenFragment *fragment = &serial->open[tail_slot(inode, serial->settings, serial->plain, size)];
         if (fragment->size + size > serial->block_size)
                 r = close_fragment(serial, fragment, error);
         if (r >= 0 && fragment->size == 0)
@@ -236,8 +249,7 @@ static int store_tail(SerialPacker *serial, Inode *inode, uint32_t size, Error *
 
         fragment_add_tail(fragment, inode, serial->plain, size);
 
-        if ((serial->settings->flags & SUPER_DEDUPLICATED) &&
-            hashmap_add(&serial->tails, hash, PTR_TO_VALUE(inode)) < 0)
+        if (deduplicated && hashmap_add(&serial->tails, hash, PTR_TO_VALUE(inode)) < 0)
                 return error_oom(error);
         return false;
 }
@@ -277,23 +289,24 @@ int store_serially(Source *source,
                 .context = context,
                 .area = area,
                 .block_size = settings->codec.block_size,
+                .n_slots = _CONTENT_KIND_MAX + source_n_fragment_groups(source),
                 .handle = CONTENT_HANDLE_NULL,
         };
         Inode *inode;
 
-        serial.plain = calloc(3 + _CONTENT_KIND_MAX, serial.block_size);
+        serial.plain = calloc(3 + serial.n_slots, serial.block_size);
         if (!serial.plain)
                 return error_oom(error);
         serial.stored = serial.plain + serial.block_size;
         serial.earlier = serial.stored + serial.block_size;
-        for (size_t kind = 0; kind < _CONTENT_KIND_MAX; kind++)
-                serial.open[kind].bytes = serial.earlier + (1 + kind) * serial.block_size;
+        for (size_t slot = 0; slot < serial.n_slots; slot++)
+                serial.open[slot].bytes = serial.earlier + (1 + slot) * serial.block_size;
 
         int r = encoder_new(&settings->codec, &serial.encoder, error);
         while (r >= 0 && (r = source_next(source, &inode, error)) > 0)
                 r = store_file(&serial, inode, error);
 
-        for (size_t kind = 0; r >= 0 && kind < _CONTENT_KIND_MAX; kind++)
-                r = close_fragment(&serial, &serial.open[kind], error);
+        for (size_t slot = 0; r >= 0 && slot < serial.n_slots; slot++)
+                r = close_fragment(&serial, &serial.open[slot], error);
         return r;
 }

@@ -9,6 +9,9 @@ void tails_done(TailIndex *tails) {
 static const Location *next_candidate(const TailIndex *tails, const FilePiece *piece, size_t *cursor) {
         const Inode *owner;
 
+        if (!file_is_deduplicated(piece->inode, tails->pipeline->settings))
+                return NULL;
+
         while ((owner = VALUE_TO_PTR(hashmap_next(&tails->owners, piece->hash, cursor))))
                 if (file_tail_size(owner, tails->pipeline->settings) == piece->size)
                         return &owner->file.location;
@@ -34,7 +37,7 @@ static int close_fragment(OpenFragment *fragment, PackBatch *batch, Error *error
 }
 
 static int add_tail(TailIndex *tails, PackBatch *batch, const FilePiece *piece, Error *error) {
-        OpenFragment *fragment = &tails->open[piece->kind];
+        OpenFragment *fragment = &tails->open[piece->slot];
         int r = 0;
 
         if (fragment->size + piece->size > tails->pipeline->block_size)
@@ -50,7 +53,7 @@ static int add_tail(TailIndex *tails, PackBatch *batch, const FilePiece *piece, 
 
         fragment_add_tail(fragment, piece->inode, piece->bytes, piece->size);
 
-        if ((tails->pipeline->settings->flags & SUPER_DEDUPLICATED) &&
+        if (file_is_deduplicated(piece->inode, tails->pipeline->settings) &&
             hashmap_add(&tails->owners, piece->hash, PTR_TO_VALUE(piece->inode)) < 0)
                 return error_oom(error);
         return 0;
@@ -73,7 +76,7 @@ int tails_decide(TailIndex *tails, PackBatch *batch, const FilePiece *piece, Err
 int tails_flush(TailIndex *tails, PackBatch *batch, Error *error) {
         int r = 0;
 
-        for (size_t kind = 0; r >= 0 && kind < _CONTENT_KIND_MAX; kind++)
-                r = close_fragment(&tails->open[kind], batch, error);
+        for (size_t slot = 0; r >= 0 && slot < tails->pipeline->n_slots; slot++)
+                r = close_fragment(&tails->open[slot], batch, error);
         return r;
 }

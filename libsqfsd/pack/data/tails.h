@@ -20,7 +20,7 @@ typedef struct TailIndex {
         Pipeline *pipeline;
         ReadBack *read_back;
         Hashmap owners; /* by hash, to the first inode with that tail */
-        OpenFragment open[_CONTENT_KIND_MAX];
+        OpenFragment open[OPEN_FRAGMENTS_MAX];
 } TailIndex;
 
 void tails_done(TailIndex *tails);
