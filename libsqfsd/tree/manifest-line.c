@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <ctype.h>
-#include <grp.h>
-#include <pwd.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/host-id.h"
 #include "tree/manifest-line.h"
 #include "tree/xattr.h"
 
@@ -86,21 +85,6 @@ static int take_mode(char **text, uint32_t *ret, Error *error) {
         return 0;
 }
 
-static bool look_up_id(const char *name, bool is_group, uint64_t *ret) {
-        struct passwd user, *found_user = NULL;
-        struct group group, *found_group = NULL;
-
-        /* The buffer is large because a group's record lists all of its members. */
-        _cleanup_free_ char *space = malloc(MIB(1));
-        if (space && is_group)
-                (void) getgrnam_r(name, &group, space, MIB(1), &found_group);
-        else if (space)
-                (void) getpwnam_r(name, &user, space, MIB(1), &found_user);
-
-        *ret = found_group ? group.gr_gid : found_user ? user.pw_uid : 0;
-        return found_group || found_user;
-}
-
 static int take_id(char **text, bool is_group, uint32_t *ret, Error *error) {
         const char *what = is_group ? "group" : "user";
         uint64_t id = 0;
@@ -109,13 +93,12 @@ static int take_id(char **text, bool is_group, uint32_t *ret, Error *error) {
         int r = take_word(text, what, &word, error);
         if (r < 0)
                 return r;
-        if (strcmp(word, "root") != 0 && !parse_digits(word, 10, UINT32_MAX, &id) &&
-            !look_up_id(word, is_group, &id))
+        if (strcmp(word, "root") == 0 || parse_digits(word, 10, UINT32_MAX, &id))
+                *ret = id;
+        else if (!host_id_by_name(word, is_group, ret))
                 return error_set(error, -EINVAL,
                                  "the %s '%s' is neither a 32-bit number nor a name on this host", what,
                                  word);
-
-        *ret = id;
         return 0;
 }
 
@@ -197,7 +180,7 @@ static ssize_t decode_value(char *value) {
         }
 }
 
-static int parse_xattr(char *text, Xattr *ret, Error *error) {
+int manifest_parse_xattr(char *text, Xattr *ret, Error *error) {
         char *name;
 
         int r = take_until(&text, "=" BLANKS, "xattr's name", &name, error);
@@ -375,7 +358,7 @@ int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
         *ret = (ManifestLine){ .action = MANIFEST_CREATE, .path = path };
         if (*type == 'x') {
                 ret->action = MANIFEST_SET_XATTR;
-                return parse_xattr(text, &ret->xattr, error);
+                return manifest_parse_xattr(text, &ret->xattr, error);
         }
         if (tolower(*type) == 'l') {
                 r = take_word(&text, "target", &target, error);

@@ -47,5 +47,8 @@ int manifest_line_find_command(const char *text,
                                const char **ret_command,
                                Error *error);
 
+/* The NAME=VALUE of a line of type x. `text` is overwritten. */
+int manifest_parse_xattr(char *text, Xattr *ret, Error *error);
+
 /* `text` is not blank, and is overwritten. */
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error);
