@@ -35,6 +35,15 @@ typedef enum CodecPreset {
         PRESET_HIGH, /* aims at the size of the library's highest level */
 } CodecPreset;
 
+/* The fast ones, each 1 above its number in the options block. */
+typedef enum LzoAlgorithm {
+        LZO_BY_LEVEL, /* as the level and the preset say */
+        LZO_1X_1,
+        LZO_1X_1_11,
+        LZO_1X_1_12,
+        LZO_1X_1_15,
+} LzoAlgorithm;
+
 #define CODEC_UNSET INT_MIN
 #define CODEC_OPTIONS_MAX 64
 #define CODEC_TEXT_MAX 256 /* holds any description */
@@ -76,7 +85,15 @@ typedef struct CodecSettings {
         bool extreme;
 
         unsigned window_bits; /* gzip; 0 for the usual 15 */
-        bool no_end_marker;   /* lzma */
+        unsigned
+                strategies; /* gzip: zlib's to try on data, each as the bit of its number; 0 for the usual */
+        LzoAlgorithm lzo_algorithm;
+        bool no_end_marker; /* lzma */
+
+        /* The options block is as mksquashfs 4.7 writes it, though older tools refuse that for zstd's
+         * negative levels and xz's latest filters. It also names these filters, which liblzma lacks. */
+        bool record_all;
+        uint32_t missing_bcj;
 
         bool no_vectors; /* for tests: our encoders' scalar variant, whatever the processor has */
 

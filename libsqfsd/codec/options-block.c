@@ -32,7 +32,9 @@ static size_t write_words(uint8_t *body, uint32_t first, uint32_t second) {
 
 /* Other tools refuse levels that their own writers lack, so those go unrecorded. */
 static int level_to_record(const CodecSettings *settings, int implied, int max) {
-        return settings->level >= 1 && settings->level <= max ? settings->level : implied;
+        int min = settings->record_all ? ZSTD_LEVEL_MIN : 1;
+
+        return settings->level >= min && settings->level <= max ? settings->level : implied;
 }
 
 static uint32_t declared_dictionary_size(const CodecSettings *settings) {
@@ -47,21 +49,26 @@ size_t codec_write_options(const CodecSettings *settings, uint8_t ret[CODEC_OPTI
                 unsigned window_bits = settings->window_bits ?: GZIP_WINDOW_BITS_MAX;
 
                 level = level_to_record(settings, GZIP_LEVEL_IMPLIED, ZLIB_LEVEL_MAX);
-                if (level == GZIP_LEVEL_IMPLIED && window_bits == GZIP_WINDOW_BITS_MAX)
+                if (level == GZIP_LEVEL_IMPLIED && window_bits == GZIP_WINDOW_BITS_MAX &&
+                    settings->strategies == 0)
                         return 0;
-                return write_words(ret, level, window_bits);
+                return write_words(ret, level, window_bits | settings->strategies << 16);
         }
         case CODEC_LZO:
+                if (settings->lzo_algorithm != LZO_BY_LEVEL)
+                        return write_words(ret, settings->lzo_algorithm - LZO_1X_1, 0);
                 if (!has_level(settings) && settings->preset == PRESET_FAST)
                         return write_words(ret, LZO_ALGORITHM_1, 0);
                 level = level_to_record(settings, LZO_LEVEL_IMPLIED, LZO_LEVEL_MAX);
                 return level == LZO_LEVEL_IMPLIED ? 0 : write_words(ret, LZO_ALGORITHM_999, level);
         case CODEC_XZ: {
                 uint32_t dictionary_size = declared_dictionary_size(settings);
+                uint32_t bcj = settings->record_all ? settings->bcj | settings->missing_bcj
+                                                    : settings->bcj & BCJ_ANNOUNCED;
 
-                if (dictionary_size == largest_input(settings) && !(settings->bcj & BCJ_ANNOUNCED))
+                if (dictionary_size == largest_input(settings) && bcj == 0)
                         return 0;
-                return write_words(ret, dictionary_size, settings->bcj & BCJ_ANNOUNCED);
+                return write_words(ret, dictionary_size, bcj);
         }
         case CODEC_LZ4:
                 return write_words(ret, LZ4_FORMAT_VERSION,

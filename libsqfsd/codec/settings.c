@@ -112,8 +112,13 @@ int codec_check_settings(const CodecSettings *settings, Error *error) {
                 return error_set(error, -EINVAL, "a window size applies to gzip, not to %s",
                                  codec_name(settings->id));
         if (window != 0 && (window < GZIP_WINDOW_BITS_MIN || window > GZIP_WINDOW_BITS_MAX))
-                return error_set(error, -EINVAL, "gzip has no window of %u bits; choose 9 to 15", window);
-        if (settings->bcj != 0 && settings->id != CODEC_XZ)
+                return error_set(error, -EINVAL, "gzip has no window of %u bits; choose 8 to 15", window);
+        if (settings->strategies != 0 && settings->id != CODEC_GZIP)
+                return error_set(error, -EINVAL, "only gzip has a choice of strategies");
+        if (settings->lzo_algorithm != LZO_BY_LEVEL && (settings->id != CODEC_LZO || has_level(settings)))
+                return error_set(error, -EINVAL,
+                                 "lzo's fast algorithms go with no level and no other codec");
+        if ((settings->bcj | settings->missing_bcj) != 0 && settings->id != CODEC_XZ)
                 return error_set(error, -EINVAL, "BCJ filters apply to xz, not to %s; add --compressor xz",
                                  codec_name(settings->id));
 
@@ -130,9 +135,21 @@ int codec_check_settings(const CodecSettings *settings, Error *error) {
         return check_level(settings, error);
 }
 
+/* A filter is only ever tried, so an image is as good without one, if a little larger. */
+static void set_missing_filters_aside(_unused_ CodecSettings *settings) {
+#if HAVE_XZ
+        for (Bcj filter = 0; filter < _BCJ_MAX; filter++)
+                if (xz_check_filters(settings->bcj & BCJ_BIT(filter), NULL) < 0)
+                        settings->missing_bcj |= BCJ_BIT(filter);
+        settings->bcj &= ~settings->missing_bcj;
+#endif
+}
+
 int codec_complete_settings(CodecSettings *settings, const char *name, const char *filters, Error *error) {
         int r = codec_from_name(name, &settings->id, error);
         if (r >= 0 && filters)
                 r = codec_parse_bcj(filters, &settings->bcj, error);
+        if (settings->record_all)
+                set_missing_filters_aside(settings);
         return r < 0 ? r : codec_check_settings(settings, error);
 }

@@ -6,7 +6,7 @@
 #include "codec/codec.h"
 #include "format/format.h"
 
-#define GZIP_WINDOW_BITS_MIN 9
+#define GZIP_WINDOW_BITS_MIN 8 /* which zlib takes as 9 */
 #define GZIP_WINDOW_BITS_MAX 15
 #define ZLIB_LEVEL_MAX 9
 #define LIBDEFLATE_LEVEL_MAX 12
@@ -25,7 +25,8 @@ static inline bool has_level(const CodecSettings *settings) {
 }
 
 static inline bool demands_library(const CodecSettings *settings) {
-        return (has_level(settings) || settings->extreme) && !settings->inexact_level;
+        return settings->lzo_algorithm != LZO_BY_LEVEL ||
+               ((has_level(settings) || settings->extreme) && !settings->inexact_level);
 }
 
 static inline bool aims_at_highest_level(const CodecSettings *settings) {
@@ -46,10 +47,11 @@ static inline bool uses_compat_levels(const CodecSettings *settings) {
         return settings->preset == PRESET_COMPAT && !has_level(settings);
 }
 
-/* libdeflate knows one window size, so zlib takes the others. */
+/* libdeflate knows one window size and one strategy, so zlib takes the others. */
 static inline bool uses_zlib(const CodecSettings *settings) {
         return settings->id == CODEC_GZIP &&
-               (!HAVE_LIBDEFLATE || (settings->window_bits ?: GZIP_WINDOW_BITS_MAX) != GZIP_WINDOW_BITS_MAX);
+               (!HAVE_LIBDEFLATE || settings->strategies != 0 ||
+                (settings->window_bits ?: GZIP_WINDOW_BITS_MAX) != GZIP_WINDOW_BITS_MAX);
 }
 
 static inline int lz4_level(const CodecSettings *settings) {

@@ -122,6 +122,12 @@ static int plain_fingerprint(const CodecSettings *settings, char ret[ENCODER_FIN
                      settings->extreme, settings->window_bits, settings->no_end_marker ? " no-marker" : "",
                      settings->inexact_level ? " inexact" : "");
         assert(r < ENCODER_FINGERPRINT_MAX);
+
+        /* Only where set, so that other settings keep the blocks that they have in a cache. */
+        if (settings->strategies != 0 || settings->lzo_algorithm != LZO_BY_LEVEL)
+                r += snprintf(ret + r, ENCODER_FINGERPRINT_MAX - r, " method=%u",
+                              settings->strategies ?: settings->lzo_algorithm);
+        assert(r < ENCODER_FINGERPRINT_MAX);
         return 0;
 }
 

@@ -9,13 +9,18 @@
 
 #define LEVEL_LZO1X_1 0
 
+static_assert(LZO1X_1_15_MEM_COMPRESS <= LZO1X_999_MEM_COMPRESS, "the algorithms share their tables");
+
 typedef struct LzoEncoder {
+        LzoAlgorithm algorithm;
         int level;
         lzo_align_t tables[DIV_ROUND_UP(LZO1X_999_MEM_COMPRESS, sizeof(lzo_align_t))];
         uint8_t result[]; /* the library takes no limit for its output */
 } LzoEncoder;
 
 static int level_of(const CodecSettings *settings) {
+        if (settings->lzo_algorithm != LZO_BY_LEVEL)
+                return LEVEL_LZO1X_1;
         return choose_level(settings, LEVEL_LZO1X_1, LZO_LEVEL_IMPLIED, 9);
 }
 
@@ -32,19 +37,27 @@ static uint64_t memory(const CodecSettings *settings) {
 static void *create_encoder(const CodecSettings *settings) {
         LzoEncoder *encoder = calloc(1, memory(settings));
 
-        if (encoder)
+        if (encoder) {
+                encoder->algorithm = settings->lzo_algorithm ?: LZO_1X_1;
                 encoder->level = level_of(settings);
+        }
         return encoder;
 }
 
 static int
 compress_block(void *state, _unused_ BlockKind kind, const uint8_t *input, size_t size, uint8_t *output) {
+        static const lzo_compress_t fast[] = {
+                [LZO_1X_1] = lzo1x_1_compress,
+                [LZO_1X_1_11] = lzo1x_1_11_compress,
+                [LZO_1X_1_12] = lzo1x_1_12_compress,
+                [LZO_1X_1_15] = lzo1x_1_15_compress,
+        };
         LzoEncoder *encoder = state;
         lzo_uint length;
         int r;
 
         if (encoder->level == LEVEL_LZO1X_1)
-                r = lzo1x_1_compress(input, size, encoder->result, &length, encoder->tables);
+                r = fast[encoder->algorithm](input, size, encoder->result, &length, encoder->tables);
         else
                 r = lzo1x_999_compress_level(input, size, encoder->result, &length, encoder->tables, NULL, 0,
                                              NULL, encoder->level);
