@@ -166,10 +166,10 @@ A file is a descriptor open for reading, and a name for messages.
 b
 	*strict*, *force*, *idle*, *no-fragments*, *no-tail-packing*, *no-dedup*, *exportable*, *no-pad*, *cache*,
 	*one-file-system*, *read-holes*, *ignore-zeros*, *refuse-empty*, *all-root*, *no-xattrs*, *keep-unchanged*,
-	*tar*, *image-only*, *dry-run*
+	*tar*, *image-only*, *dry-run*, *no-hard-links*
 
 x
-	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*
+	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*, *id-offset*
 
 s
 	*io*, *compressor*, *preset*, *bcj*
@@ -178,13 +178,13 @@ s
 	*owner*
 
 ay
-	*prefix*
+	*prefix*, *file-mode*, *directory-mode*
 
 aay
-	*exclude*, *xattrs-exclude*, *remove*
+	*exclude*, *xattrs-exclude*, *xattrs-add*, *remove*
 
 (hay)
-	*cache-dir*, *selinux*, *sort*, *replace-image*
+	*cache-dir*, *selinux*, *sort*, *files-from*, *replace-image*
 
 a(hay)
 	*exclude-from*, *manifest*, *overlay*
@@ -217,8 +217,37 @@ The front ends of *sqfsd-compat*(7) use these:
 *members* (aay)
 	Pack only these paths below the input, each into the root under its last name.
 
-*exclude-shell* (aay)
-	Like *exclude*, by the rules of *mksquashfs -wildcards*.
+*file-list* ((hay))
+	Pack only what this file lists. A record is three fields, each ended by a NUL: letters, a path below the input,
+	and its path in the image, which is empty for the root. With the letter r a directory brings all that is below it.
+	With p the directories above it are those above it in the input. With u the path in the image is one name, which
+	gets a suffix such as \_1 if it is taken.
+
+*exclude-shell*, *exclude-regex* (aay)
+	Like *exclude*, by the rules of *mksquashfs -wildcards* and *-regex*. One that matches nothing gives no warning.
+
+*exclude-inode* (aay)
+	Leave out the file with this _DEVICE_:_INODE_, in decimal, under all its names.
+
+*max-depth* (x), *omit-mounts* (s)
+	Leave out entries with more names in their path; and mount points that are files or directories.
+
+*compat-tar*, *owner-names* (b)
+	Read a tar as sqfstar does: pass over a member for the root, a name that came before, and a hard link whose target
+	is missing, and drop a leading "../". And prefer the ids that the daemon's host has for its user and group names.
+
+*default-mode*, *root-mode* (ay), *default-uid*, *default-gid*, *default-time*, *root-uid*, *root-gid*, *root-time* (x)
+	For *Pack*: describe the directories that the source only implies, and then the root. Every other option wins over these.
+
+*newest-time* (s)
+	For *Pack*: the entries that get the time of the newest one, with commas between them: implicit (directories),
+	untimed (lines of a manifest), root, all.
+
+*no-sparse* (b)
+	For *Pack*: store blocks of zeros like any others.
+
+*statistics* (b)
+	For *Pack*: add the figures from which a front end prints the summary of mksquashfs.
 
 *xattrs-exclude-regex*, *xattrs-include-regex* (ay)
 	Leave out the extended attributes whose names match, or do not match, an extended regular expression.
@@ -228,6 +257,13 @@ The front ends of *sqfsd-compat*(7) use these:
 
 *dictionary-size*, *lc*, *lp*, *pb* (x), *extreme* (b), *window-bits* (x)
 	For *Pack*: liblzma's settings of these names, and zlib's window.
+
+*strategies*, *lzo-algorithm* (s)
+	For *Pack*: the values of *mksquashfs -Xstrategy* and *-Xalgorithm*, but for lzo1x\_999, which *level* chooses.
+
+*record-options* (b)
+	For *Pack*: write the options block as squashfs-tools 4.7 does, though older tools refuse it for zstd's negative levels and
+	xz's latest filters. A filter that liblzma lacks is then a warning.
 
 *inexact-level* (b)
 	For *Pack*: the parser of *preset* works in spite of *level* and *extreme*. These still go into the options block, and

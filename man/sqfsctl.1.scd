@@ -236,6 +236,14 @@ With *repack*, these apply to what *--put* and *--overlay* add, and not to the i
 	*align=*_SIZE_ (a power of two up to 64M) and *group=*_NAME_ (share fragment blocks only within one of up
 	to 64 groups). A file that is aligned, or compressed otherwise than the fragments, is in no fragment.
 
+*--files-from* _FILE_
+	Pack only the entries of the source directory that _FILE_ lists, one path to a line, and the directories
+	above them. A directory comes with all that is below it only if its line ends in a slash. A path must not
+	lead through a symbolic link. Not for *repack*.
+
+*--no-hard-links*
+	Give each name of a file an inode of its own. The content is still stored once. Not for *repack*.
+
 *--one-file-system*
 	Keep mount points as empty directories.
 
@@ -272,6 +280,17 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 *--manifest* _FILE_
 	Add and change entries, such as devices and owners, without privilege. See *sqfsd.manifest*(5).
+
+*--id-offset* _N_
+	Add _N_ to every user and group id, as for a user namespace.
+
+*--file-mode* _MODE_, *--directory-mode* _MODE_
+	Change the permissions of all that is no directory, or of every directory. _MODE_ is as for *chmod*(1),
+	such as 644 or go-w,a+rX. Setuid, setgid and the sticky bit change only if a clause says for whom.
+
+*--xattrs-add* _NAME_=_VALUE_
+	Give every entry this extended attribute, written as in *sqfsd.manifest*(5). One in user. goes only to files
+	and directories. It is an error if an entry has it already.
 
 ## Reading
 

@@ -23,7 +23,8 @@ and file capabilities. Its syntax is that of the pseudo files of mksquashfs 4.6.
 /usr/bin/ping   x     security.capability=0sAQAAAgAgAAAAAAAAAAAAAAAAAAA=
 ```
 
-A manifest applies after every other option, so it wins over *--all-root* and *--mtime*, and its paths include the
+A manifest applies after every option but *--id-offset*, *--file-mode*, *--directory-mode* and
+*--xattrs-add*, so it wins over *--all-root* and *--mtime*, and its paths include the
 *--prefix*. Several manifests apply one after another. Within one, the lines that make entries apply first, in
 order, and then the *m*, *M* and *x* lines.
 

@@ -96,9 +96,9 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 |  Encoding
 :  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *CacheDir=*, *CacheSize=*
 |  The source
-:  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*
+:  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*, *FilesFrom=*, *NoHardLinks=*
 |  The tree
-:  *Prefix=*, *AllRoot=*, *Owner=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *SELinux=*, *Manifest=* (list)
+:  *Prefix=*, *AllRoot=*, *Owner=*, *IdOffset=*, *FileMode=*, *DirectoryMode=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *XattrsAdd=* (list), *SELinux=*, *Manifest=* (list)
 
 *SourceDateEpoch=* takes the place of *$SOURCE_DATE_EPOCH*. An image holds times, so a file that was only
 touched changes it. Set *Mtime=* if that should not count as a change.

@@ -18,13 +18,16 @@
 #include "base/array.h"
 #include "base/glob.h"
 #include "base/hashmap.h"
+#include "base/regex.h"
 
 #define LITERAL (-1) /* as fnmatch() flags: no character of the pattern is a wildcard */
+#define REGEX (-2)   /* likewise: its names are regular expressions */
 
 typedef struct GlobPattern {
         const char *typed;  /* for messages */
         const char *path;   /* normalised */
         const char **names; /* `path` cut at its slashes, then NULL; only if it has wildcards */
+        regex_t **regexes;  /* for REGEX: one for each of `names`, or NULL for "**" */
         int flags;          /* for fnmatch() */
         atomic_bool matched;
 } GlobPattern;
@@ -59,6 +62,17 @@ bool path_normalize(char *path) {
         return true;
 }
 
+const char *path_skip_leading_dots(const char *path) {
+        for (;;) {
+                path += strspn(path, "/");
+
+                size_t n = strspn(path, ".");
+                if (n == 0 || n > 2 || (path[n] && path[n] != '/'))
+                        return path;
+                path += n;
+        }
+}
+
 static int split_names(GlobSet *set, GlobPattern *pattern) {
         size_t n = 1;
 
@@ -73,6 +87,26 @@ static int split_names(GlobSet *set, GlobPattern *pattern) {
         for (size_t i = 0; i < n; i++)
                 pattern->names[i] = strsep(&rest, "/");
         return array_append(&set->with_wildcards, pattern);
+}
+
+static bool is_any_depth(const char *name) {
+        return name && strcmp(name, "**") == 0;
+}
+
+static int compile_names(GlobSet *set, GlobPattern *pattern, Error *error) {
+        size_t n = 0;
+        int r = 0;
+
+        while (pattern->names[n])
+                n++;
+        pattern->regexes = arena_alloc(&set->arena, n * sizeof(regex_t *));
+        if (!pattern->regexes)
+                return error_oom(error);
+
+        for (size_t i = 0; r >= 0 && i < n; i++)
+                if (!is_any_depth(pattern->names[i]))
+                        r = regex_new(pattern->names[i], &pattern->regexes[i], error);
+        return r;
 }
 
 static int index_pattern(GlobSet *set, GlobPattern *pattern) {
@@ -122,11 +156,13 @@ static int add(GlobSet **set_pointer, const char *typed, int flags, Error *error
                 if (!pattern->typed || index_pattern(set, pattern) < 0)
                         return error_oom(error);
         }
-        if (flags == LITERAL || pattern->names || !strpbrk(path, "*?[(\\"))
+        if (flags == LITERAL || pattern->names || (flags != REGEX && !strpbrk(path, "*?[(\\")))
                 return 0;
 
         pattern->flags = flags;
-        return split_names(set, pattern) < 0 ? error_oom(error) : 0;
+        if (split_names(set, pattern) < 0)
+                return error_oom(error);
+        return flags == REGEX ? compile_names(set, pattern, error) : 0;
 }
 
 int glob_set_add(GlobSet **set, const char *pattern, Error *error) {
@@ -135,6 +171,10 @@ int glob_set_add(GlobSet **set, const char *pattern, Error *error) {
 
 int glob_set_add_shell(GlobSet **set, const char *pattern, Error *error) {
         return add(set, pattern, FNM_PERIOD | FNM_EXTMATCH, error);
+}
+
+int glob_set_add_regex(GlobSet **set, const char *pattern, Error *error) {
+        return add(set, pattern, REGEX, error);
 }
 
 int glob_set_add_literal(GlobSet **set, const char *path, Error *error) {
@@ -153,6 +193,12 @@ GlobSet *glob_set_free(GlobSet *set) {
         if (!set)
                 return NULL;
 
+        for (size_t i = 0; i < set->with_wildcards.n; i++) {
+                const GlobPattern *pattern = set->with_wildcards.items[i];
+
+                for (size_t j = 0; pattern->regexes && pattern->names[j]; j++)
+                        regex_free(pattern->regexes[j]);
+        }
         arena_done(&set->arena);
         array_done(&set->all);
         array_done(&set->with_wildcards);
@@ -162,24 +208,21 @@ GlobSet *glob_set_free(GlobSet *set) {
         return NULL;
 }
 
-static bool is_any_depth(const char *name) {
-        return name && strcmp(name, "**") == 0;
-}
-
 /* Given the start of a name in a path, returns the start of the next. After the last name that is one past
  * the path's end, so loops stop on `path >= end`. */
 static const char *next_name(const char *name) {
         return strchrnul(name, '/') + 1;
 }
 
-static bool name_matches(const char *pattern, const char *name, int flags) {
+static bool name_matches(const GlobPattern *pattern, const char **wanted, const char *name) {
         size_t length = strcspn(name, "/");
         char copy[PATH_MAX];
 
         if (length >= sizeof(copy))
                 return false;
         *(char *) mempcpy(copy, name, length) = 0;
-        return fnmatch(pattern, copy, flags) == 0;
+        return pattern->regexes ? regex_matches(pattern->regexes[wanted - pattern->names], copy)
+                                : fnmatch(*wanted, copy, pattern->flags) == 0;
 }
 
 /* Matches the pattern's names against those of the path up to `end`. A "**" first stands for no name, and
@@ -194,7 +237,7 @@ static bool names_match(const GlobPattern *pattern, const char *path, const char
                                 return true;
                         retry_names = ++names;
                         retry_path = path;
-                } else if (*names && name_matches(*names, path, pattern->flags)) {
+                } else if (*names && name_matches(pattern, names, path)) {
                         names++;
                         path = next_name(path);
                 } else if (retry_names) {
@@ -217,7 +260,7 @@ static bool mark_matched(GlobPattern *pattern) {
  * matches too. */
 static bool prefix_matches(GlobSet *set, const char *path, size_t length) {
         GlobPattern *same_text = find_by_text(set, path, length);
-        bool found = same_text && mark_matched(same_text);
+        bool found = same_text && same_text->flags == 0 && mark_matched(same_text);
 
         for (size_t i = 0; i < set->with_wildcards.n; i++) {
                 GlobPattern *pattern = set->with_wildcards.items[i];
@@ -253,7 +296,7 @@ static bool names_may_match_below(const GlobPattern *pattern, const char *path, 
         const char **names = pattern->names;
 
         for (; path < end && *names && !is_any_depth(*names); names++, path = next_name(path))
-                if (!name_matches(*names, path, pattern->flags))
+                if (!name_matches(pattern, names, path))
                         return false;
         return *names;
 }

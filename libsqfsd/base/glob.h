@@ -21,6 +21,10 @@ int glob_set_add_literal(GlobSet **set, const char *path, Error *error);
 /* The same for mksquashfs's -wildcards: no wildcard matches a leading dot, and "!(a|b)" and its kin work. */
 int glob_set_add_shell(GlobSet **set, const char *pattern, Error *error);
 
+/* The same for its -regex: each name of the pattern is a regular expression, which may match anywhere in a
+ * name. Neither of these two matches a path merely for being spelled like it. */
+int glob_set_add_regex(GlobSet **set, const char *pattern, Error *error);
+
 /* glob_set_add() for what is to be left out of a tree, which cannot be the root. */
 int glob_set_add_exclude(GlobSet **set, const char *pattern, Error *error);
 
@@ -49,3 +53,6 @@ bool glob_is_plain(const char *pattern);
 
 /* Drops empty names and ".", in place, leaving a path like "usr/bin" or "". Returns false if it has "..". */
 bool path_normalize(char *path);
+
+/* What follows any mix of "/", "./" and "../" at the start of a path. It is empty for "." and "..". */
+const char *path_skip_leading_dots(const char *path);

@@ -93,3 +93,17 @@ void hashmap_done(Hashmap *map) {
         free(map->slots);
         *map = (Hashmap){};
 }
+
+int inode_set_add(Hashmap *set, uint64_t device, uint64_t number) {
+        /* A value cannot be 0, and no device has all bits set. */
+        return inode_set_has(set, device, number) || ~device == 0 ? 0 : hashmap_add(set, number, ~device);
+}
+
+bool inode_set_has(const Hashmap *set, uint64_t device, uint64_t number) {
+        uint64_t value;
+
+        for (size_t cursor = 0; (value = hashmap_next(set, number, &cursor));)
+                if (value == ~device)
+                        return true;
+        return false;
+}

@@ -29,6 +29,10 @@ static inline uint64_t hashmap_get(const Hashmap *map, uint64_t key) {
         return hashmap_next(map, key, &(size_t){ 0 });
 }
 
+/* A table can serve as a set of the host's inodes. */
+_must_check_ int inode_set_add(Hashmap *set, uint64_t device, uint64_t number);
+bool inode_set_has(const Hashmap *set, uint64_t device, uint64_t number);
+
 #define PTR_TO_VALUE(pointer) ((uint64_t) (uintptr_t) (pointer))
 #define VALUE_TO_PTR(value) ((void *) (uintptr_t) (value))
 

@@ -4,7 +4,25 @@
 #include <string.h>
 
 #include "job/run.h"
+#include "options/option-table.h"
 #include "pack/pack.h"
+
+/* The chosen words as bits, in the order of the option's choices. The table has those in the format's order.
+ */
+static unsigned choice_bits(const char *option, const char *words) {
+        const char *choice = option_find(option)->choices;
+        unsigned bits = 0;
+
+        for (unsigned bit = 1; words && *choice; bit <<= 1) {
+                size_t length = strcspn(choice, " ");
+
+                for (const char *word = words; *word; word += strcspn(word, ","), word += *word == ',')
+                        if (strcspn(word, ",") == length && memcmp(word, choice, length) == 0)
+                                bits |= bit;
+                choice += length + (choice[length] == ' ');
+        }
+        return bits;
+}
 
 static void tune_codec(const Options *options, CodecSettings *codec) {
         if (options->lc != OPTION_UNSET)
@@ -15,6 +33,11 @@ static void tune_codec(const Options *options, CodecSettings *codec) {
                 codec->pb = options->pb;
         codec->dictionary_size = MAX(options->dictionary_size, 0);
         codec->window_bits = MAX(options->window_bits, 0);
+        codec->lzo_algorithm = ffs(choice_bits("lzo-algorithm", options->lzo_algorithm));
+        codec->strategies = choice_bits("strategies", options->strategies);
+        if (codec->strategies == 1) /* the default alone */
+                codec->strategies = 0;
+        codec->record_all = options->record_options;
         codec->extreme = options->extreme;
         codec->inexact_level = options->inexact_level;
 }
@@ -72,6 +95,8 @@ static uint16_t choose_flags(const Options *options, CodecId codec) {
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
         PackSettings settings = { .dialect = DIALECT_STANDARD,
                                   .pad = !options->no_pad,
+                                  .no_sparse = options->no_sparse,
+                                  .statistics = options->statistics,
                                   .compat_layout = options->compat_layout,
                                   .mtime = -1 };
 

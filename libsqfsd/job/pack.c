@@ -57,6 +57,9 @@ int job_pack(const JobRun *run, Error *error) {
         if (r < 0)
                 return r;
 
+        if (settings.codec.missing_bcj != 0)
+                report_note(run->report, "missing-filter",
+                            "this liblzma lacks a BCJ filter, so no block has it", run->options->bcj);
         report_add_figure(run->report, "ring", run->ring != NULL);
         report_add_figure(run->report, "unchanged", r == 0);
         return 0;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "job/source.h"
+#include <string.h>
+
 #include "base/text-file.h"
+#include "job/source.h"
 
 static int read_manifests(const OptionFiles *files, Report *report, TreeEdits *edits, Error *error) {
         if (array_reserve(&edits->manifests, files->n) < 0)
@@ -30,6 +32,26 @@ static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
         return labeler_new(files, 1 + companions->n, run->report, ret, error);
 }
 
+static DirectoryAttributes directory_attributes(const struct DirectoryOptions *options) {
+        return (DirectoryAttributes){ options->mode, options->uid, options->gid, options->time };
+}
+
+static AttributeEdits attribute_edits(const Options *options) {
+        const char *newest = options->newest_time ?: "";
+
+        return (AttributeEdits){
+                .implicit = directory_attributes(&options->defaults),
+                .root = directory_attributes(&options->root),
+                .file_mode = options->file_mode,
+                .directory_mode = options->directory_mode,
+                .id_offset = MAX(options->id_offset, 0),
+                .added_xattrs = options->xattrs_add.items,
+                .n_added_xattrs = options->xattrs_add.n,
+                .newest = { strstr(newest, "implicit"), strstr(newest, "untimed"), strstr(newest, "root"),
+                            strstr(newest, "all") },
+        };
+}
+
 static int read_edits(const JobRun *run, TreeEdits *ret, Error *error) {
         const Options *options = run->options;
         int64_t default_owner = options->all_root ? 0 : -1;
@@ -40,11 +62,13 @@ static int read_edits(const JobRun *run, TreeEdits *ret, Error *error) {
                 .gid = options->gid >= 0 ? options->gid : MAX(options->owner_gid, default_owner),
                 .mtime = options->mtime,
                 .latest_mtime = options->source_date_epoch,
-                .xattrs = { options->no_xattrs, options->xattrs_exclude.items, options->xattrs_exclude.n },
+                .attributes = attribute_edits(options),
                 .manifests_yield = options->manifest_yields,
         };
 
-        int r = options->selinux.n > 0 ? load_labeler(run, &edits.labeler, error) : 0;
+        int r = options_xattr_filter(options, &edits.xattrs, error);
+        if (r >= 0 && options->selinux.n > 0)
+                r = load_labeler(run, &edits.labeler, error);
         if (r >= 0)
                 r = read_manifests(&options->manifest, run->report, &edits, error);
         if (r < 0)
@@ -76,9 +100,34 @@ static int read_excludes(const JobRun *run, GlobSet **exclude, Error *error) {
                 r = glob_set_add_exclude(exclude, options->exclude.items[i], error);
         for (size_t i = 0; r >= 0 && i < options->exclude_shell.n; i++)
                 r = glob_set_add_shell(exclude, options->exclude_shell.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_regex.n; i++)
+                r = glob_set_add_regex(exclude, options->exclude_regex.items[i], error);
         for (size_t i = 0; r >= 0 && i < options->exclude_from.n; i++)
                 r = read_exclude_file(&options->exclude_from.items[i], run->report, exclude, error);
         return r;
+}
+
+static int read_excluded_inodes(const OptionStrings *texts, Hashmap *inodes, Error *error) {
+        for (size_t i = 0; i < texts->n; i++) {
+                char *end;
+                uint64_t device = strtoull(texts->items[i], &end, 10);
+                uint64_t number = *end == ':' ? strtoull(end + 1, &end, 10) : 0;
+
+                if (*end || !strchr(texts->items[i], ':'))
+                        return error_set(error, -EINVAL, "'%s' is not DEVICE:INODE", texts->items[i]);
+                if (inode_set_add(inodes, device, number) < 0)
+                        return error_oom(error);
+        }
+        return 0;
+}
+
+static ListFile list_file(const OptionFiles *files) {
+        return files->n > 0 ? (ListFile){ files->items->fd, files->items->name } : (ListFile){};
+}
+
+static bool needs_directory(const Options *options) {
+        return options->sort.n + options->members.n + options->files_from.n + options->file_list.n > 0 ||
+               options->max_depth != OPTION_UNSET;
 }
 
 static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
@@ -116,6 +165,15 @@ int job_source_new(const JobRun *run,
                 .by_similarity = sorts_by_similarity(options, codec),
                 .reverse_ties = options->compat_layout,
                 .one_file_system = options->one_file_system,
+                .omit_mounted_files = strstr(options->omit_mounts ?: "", "files"),
+                .omit_mounted_directories = strstr(options->omit_mounts ?: "", "directories"),
+                .depth_limit = options->max_depth == OPTION_UNSET ? 0 : options->max_depth + 1,
+                .no_hard_links = options->no_hard_links,
+                .compat_tar = options->compat_tar,
+                .owner_names = options->owner_names,
+                .quiet_excludes = options->exclude.n + options->exclude_from.n == 0,
+                .files_from = list_file(&options->files_from),
+                .file_list = list_file(&options->file_list),
                 .read_holes = options->read_holes,
                 .ignore_zeros = options->ignore_zeros,
                 .refuse_empty = options->refuse_empty,
@@ -131,6 +189,8 @@ int job_source_new(const JobRun *run,
                 add_cache(&settings, run);
 
         int r = read_excludes(run, &settings.exclude, error);
+        if (r >= 0)
+                r = read_excluded_inodes(&options->exclude_inode, &settings.excluded_inodes, error);
         if (r >= 0 && options->sort.n > 0)
                 r = sort_list_read(options->sort.items->fd, options->sort.items->name, run->report,
                                    &settings.sort, error);
@@ -152,7 +212,7 @@ int job_source_open(const JobRun *run,
         if (fstat(request->input_fd, &status) < 0)
                 return error_set_errno(error, -errno, "cannot read %s", request->input_name);
 
-        if (!S_ISDIR(status.st_mode) && (run->options->sort.n > 0 || run->options->members.n > 0))
+        if (!S_ISDIR(status.st_mode) && needs_directory(run->options))
                 return error_set(error, -EINVAL,
                                  "%s is not a directory, and a tar is stored whole and in its own order",
                                  request->input_name);

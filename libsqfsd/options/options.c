@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/glob.h"
+#include "base/mode.h"
 #include "options/option-table.h"
 
 bool option_is_set(const OptionInfo *option, const Options *options) {
@@ -165,6 +166,17 @@ int options_xattr_filter(const Options *options, XattrFilter *ret, Error *error)
                        ?: regex_new(options->xattrs_include_regex, &ret->include, error);
 }
 
+static int check_attributes(const Options *options, Error *error) {
+        const char *modes[] = { options->file_mode, options->directory_mode, options->root.mode,
+                                options->defaults.mode };
+        _cleanup_(xattr_filter_done) XattrFilter filter = {};
+
+        int r = options_xattr_filter(options, &filter, error);
+        for (size_t i = 0; r >= 0 && i < ELEMENTSOF(modes); i++)
+                r = modes[i] ? mode_change_check(modes[i], error) : 0;
+        return r;
+}
+
 int options_check_values(const Options *options, JobKind kind, Error *error) {
         /* Whoever gives a pattern with nothing to add takes it for a way to remove files. */
         if (kind == JOB_REPACK && options->exclude.n + options->exclude_from.n > 0 &&
@@ -176,7 +188,7 @@ int options_check_values(const Options *options, JobKind kind, Error *error) {
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
         for (size_t i = 0; r >= 0 && i < options->remove.n; i++)
                 r = check_removal(options->remove.items[i], error);
-        return r < 0 ? r : check_patterns(options, error);
+        return r < 0 ? r : check_patterns(options, error) ?: check_attributes(options, error);
 }
 
 size_t options_count_files(const Options *options) {

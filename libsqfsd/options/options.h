@@ -40,14 +40,17 @@ typedef struct Options {
 
         char *compressor, *preset, *bcj;
         int64_t level, block_size;
-        bool no_fragments, no_tail_packing, no_dedup, exportable, no_pad;
+        bool no_fragments, no_tail_packing, no_dedup, no_sparse, exportable, no_pad;
         bool cache;
         OptionFiles cache_dir;
         int64_t cache_size;
         Error cache_dir_error; /* why it did not open; no reason to give up the job */
 
-        OptionStrings members, exclude, exclude_shell;
-        OptionFiles exclude_from, sort;
+        OptionStrings members, exclude, exclude_shell, exclude_regex, exclude_inode;
+        OptionFiles files_from, file_list, exclude_from, sort;
+        int64_t max_depth;
+        char *omit_mounts;
+        bool no_hard_links, compat_tar, owner_names;
         bool one_file_system, read_holes, ignore_zeros;
 
         char *prefix;
@@ -55,8 +58,14 @@ typedef struct Options {
         int64_t owner_uid, owner_gid;
         int64_t mtime, source_date_epoch;
         bool no_xattrs;
-        OptionStrings xattrs_exclude;
+        OptionStrings xattrs_exclude, xattrs_add;
         char *xattrs_exclude_regex, *xattrs_include_regex;
+        char *file_mode, *directory_mode, *newest_time;
+        int64_t id_offset;
+        struct DirectoryOptions {
+                char *mode;
+                int64_t uid, gid, time;
+        } root, defaults;
         OptionFiles selinux, selinux_companions, manifest;
         bool manifest_yields;
 
@@ -75,7 +84,8 @@ typedef struct Options {
 
         /* What the front ends ask for. */
         int64_t dictionary_size, lc, lp, pb, window_bits;
-        bool extreme, inexact_level, compat_layout;
+        bool extreme, inexact_level, compat_layout, record_options, statistics;
+        char *strategies, *lzo_algorithm;
         char *uncompressed;
         int64_t uid, gid, image_time;
         char *tar_root;

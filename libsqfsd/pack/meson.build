@@ -19,6 +19,7 @@ engine_sources += files(
         'tables/ids.c',
         'tables/inodes.c',
         'tables/metadata.c',
+        'tables/statistics.c',
         'tables/tables.c',
         'tables/xattrs.c',
 )

@@ -77,6 +77,8 @@ int pack_image(Source *source,
                 placement->inode->file.location.words = area->words.items + placement->first_word;
         }
 
+        source_share_locations(source);
+
         _cleanup_(empty_check_freep) EmptyCheck *empty_check = empty_check_start(source);
         if (!empty_check)
                 return error_oom(error);

@@ -19,6 +19,8 @@ typedef struct PackSettings {
          * SUPER_DEDUPLICATED, SUPER_EXPORTABLE and the SUPER_UNCOMPRESSED_* family. */
         uint16_t flags;
         bool pad;
+        bool no_sparse;     /* blocks of zeros are stored too */
+        bool statistics;    /* the report gets more figures; the image is the same */
         bool compat_layout; /* all tails share one open fragment block, as in mksquashfs */
         int64_t mtime;      /* of the superblock; negative for the newest entry's */
         bool size_as_mtime; /* AVM's superblocks hold the image's size in place of a time */

@@ -26,7 +26,13 @@ struct Source {
                 const Inode *inode;
         })
         streamed;
+        ARRAY(struct FileCopy {
+                Inode *inode;
+                const Inode *original;
+        })
+        copies; /* of files that were handed out, and cannot be read again */
         uint64_t bytes_queued;
+        Hashmap owner_ids; /* a tar's names that were looked up; see tar/entry.c */
 
         ARRAY(const Node *) files; /* with content, in the order in which they are to be stored */
         size_t next_file;

@@ -2,9 +2,9 @@
 engine_sources += files(
         'directory/content.c',
         'directory/entry.c',
+        'directory/file-list.c',
         'directory/host-path.c',
         'directory/list.c',
-        'directory/members.c',
         'directory/scan.c',
         'directory/xattrs.c',
         'empty-check.c',

@@ -13,6 +13,7 @@ void source_settings_done(SourceSettings *settings) {
         settings->exclude = glob_set_free(settings->exclude);
         settings->sort = sort_list_free(settings->sort);
         tree_edits_done(&settings->edits);
+        hashmap_done(&settings->excluded_inodes);
 }
 
 int source_new(Tree *tree, SourceSettings *settings, Report *report, Source **ret, Error *error) {
@@ -42,6 +43,8 @@ Source *source_free(Source *source) {
                 source->inputs.items[i]->free(source->inputs.items[i]);
         array_done(&source->inputs);
         array_done(&source->streamed);
+        array_done(&source->copies);
+        hashmap_done(&source->owner_ids);
         array_done(&source->files);
         array_done(&source->empty_files);
         source_settings_done(&source->settings);
@@ -168,7 +171,7 @@ int source_finish(Source *source, Error *error) {
                 return error_set(error, -ENODATA, "%s is empty; is a mount missing?",
                                  source->name ?: "the source");
 
-        int r = warn_of_unmatched_excludes(source, error);
+        int r = source->settings.quiet_excludes ? 0 : warn_of_unmatched_excludes(source, error);
         if (r >= 0)
                 r = tree_edits_apply(&source->settings.edits, source->tree, error);
         if (r >= 0)
@@ -202,6 +205,12 @@ static int next_from_stream(Source *source, Inode **ret, Error *error) {
 
         *ret = node->inode;
         return queue_file(source, node, error) ?: 1;
+}
+
+void source_share_locations(Source *source) {
+        for (size_t i = 0; i < source->copies.n; i++)
+                source->copies.items[i].inode->file.location =
+                        source->copies.items[i].original->file.location;
 }
 
 int source_next(Source *source, Inode **ret, Error *error) {

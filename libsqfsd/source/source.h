@@ -10,10 +10,17 @@
  *     content must be read before the next call. The tree is finished only when the tar ends. */
 
 #include "base/glob.h"
+#include "base/hashmap.h"
 #include "source/sort-list.h"
 #include "tree/edits.h"
 
 typedef struct Source Source;
+
+/* Borrowed. There is none if `name` is NULL. */
+typedef struct ListFile {
+        int fd;
+        const char *name;
+} ListFile;
 
 typedef struct SourceSettings {
         GlobSet *exclude;   /* owned */
@@ -21,15 +28,23 @@ typedef struct SourceSettings {
         SortList *sort;     /* owned; not for a stream */
         bool reverse_ties;  /* files of equal priority go last to first, as in mksquashfs */
         bool by_similarity; /* not for a stream */
-        bool one_file_system, read_holes, ignore_zeros, refuse_empty;
+        bool one_file_system, read_holes, ignore_zeros, refuse_empty, no_hard_links;
+        bool quiet_excludes; /* no warning for one that matches nothing */
+        bool compat_tar;     /* see tar/entry.c */
+        bool owner_names;    /* a tar's names win over its ids, where this host knows them */
         unsigned n_threads;  /* for a scan */
         uint32_t block_size; /* of the image, which limits the size of a file */
 
-        /* If any: the entries that a scan puts into the root, in place of all that the directory holds. */
+        /* If any: the entries that a scan takes, in place of all that the directory holds.
+         * See directory/file-list.h. */
+        ListFile files_from, file_list;
         char *const *members;
         size_t n_members;
 
         /* What a scan leaves out. */
+        Hashmap excluded_inodes; /* owned */
+        uint32_t depth_limit;    /* entries with this many names in their path, or 0 */
+        bool omit_mounted_files, omit_mounted_directories;
         const struct Output *output;
         struct FileIdentity {
                 dev_t device;
@@ -69,6 +84,9 @@ int source_next(Source *source, Inode **ret, Error *error);
 
 /* The highest fragment group of any file. A stream has none. */
 unsigned source_n_fragment_groups(const Source *source);
+
+/* Once all files have their locations: passes those on to what stands for a stream's hard links. */
+void source_share_locations(Source *source);
 
 /* Wakes a call that waits for a pipe, which then fails with -ECANCELED. From any thread. */
 void source_interrupt(Source *source);

@@ -24,9 +24,15 @@ static int edit_inode(Node *node, void *userdata, Error *error) {
         return tree_filter_xattrs(walk->tree, inode, &edits->xattrs, error);
 }
 
+static int64_t time_for_untimed(const TreeEdits *edits) {
+        if (edits->mtime >= 0)
+                return edits->mtime;
+        return edits->attributes.newest.untimed ? MTIME_NEWEST : MAX(edits->latest_mtime, 0);
+}
+
 static int apply_manifests(const TreeEdits *edits, Tree *tree, Error *error) {
         const ManifestRules rules = {
-                .mtime = edits->mtime >= 0 ? edits->mtime : MAX(edits->latest_mtime, 0),
+                .mtime = time_for_untimed(edits),
                 .yields = edits->manifests_yield,
         };
         int r = 0;
@@ -50,10 +56,14 @@ int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error) {
         if (r < 0)
                 return error_prefix(error, r, "--prefix %s", edits->prefix);
 
-        r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ edits, tree }, error);
+        r = attributes_apply_defaults(&edits->attributes, tree, error);
+        if (r >= 0)
+                r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ edits, tree }, error);
         if (r >= 0 && edits->labeler)
                 r = labeler_apply(edits->labeler, tree, true, error);
-        return r >= 0 && edits->manifests.n > 0 ? apply_manifests(edits, tree, error) : r;
+        if (r >= 0 && edits->manifests.n > 0)
+                r = apply_manifests(edits, tree, error);
+        return r < 0 ? r : attributes_apply_overrides(&edits->attributes, tree, error);
 }
 
 void tree_edits_done(TreeEdits *edits) {
@@ -61,5 +71,6 @@ void tree_edits_done(TreeEdits *edits) {
                 manifest_free(edits->manifests.items[i]);
         array_done(&edits->manifests);
         labeler_free(edits->labeler);
+        xattr_filter_done(&edits->xattrs);
         *edits = TREE_EDITS_NONE;
 }

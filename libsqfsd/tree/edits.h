@@ -3,6 +3,7 @@
 
 /* The options that change a tree once its source has filled it. They apply in the order of the fields. */
 
+#include "tree/attributes.h"
 #include "tree/manifest.h"
 #include "tree/selinux.h"
 #include "tree/xattr.h"
@@ -10,9 +11,10 @@
 /* Numbers that are negative are not applied. */
 typedef struct TreeEdits {
         const char *prefix;
+        AttributeEdits attributes; /* its defaults; its overrides come last of all */
         int64_t uid, gid;
         int64_t mtime, latest_mtime;
-        XattrFilter xattrs;
+        XattrFilter xattrs;          /* owned */
         Labeler *labeler;            /* owned */
         ARRAY(Manifest *) manifests; /* owned */
 
@@ -20,7 +22,12 @@ typedef struct TreeEdits {
         bool manifests_yield;
 } TreeEdits;
 
-#define TREE_EDITS_NONE ((TreeEdits){ .uid = -1, .gid = -1, .mtime = -1, .latest_mtime = -1 })
+#define TREE_EDITS_NONE                                   \
+        ((TreeEdits){ .attributes = ATTRIBUTE_EDITS_NONE, \
+                      .uid = -1,                          \
+                      .gid = -1,                          \
+                      .mtime = -1,                        \
+                      .latest_mtime = -1 })
 
 /* Does not finish the tree. A manifest may provide content, so keep the edits until that has been read. */
 int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error);

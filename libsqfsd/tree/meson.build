@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 core_sources += files(
+        'attributes.c',
         'content.c',
         'edits.c',
         'finish.c',

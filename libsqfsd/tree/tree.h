@@ -41,8 +41,9 @@ struct Inode {
         int64_t mtime;    /* after tree_finish(): within 0 to UINT32_MAX */
         const XattrSet *xattrs;
 
-        bool implicit; /* a directory that was made only because a path led through it */
-        bool queued;   /* the source has listed this file, so a hard link to it is passed over */
+        bool implicit;   /* a directory that was made only because a path led through it */
+        bool queued;     /* the source has listed this file, so a hard link to it is passed over */
+        bool overridden; /* likewise for the edits of tree/attributes.h, which must apply once */
 
         /* Set by the table writer, and 0 until then: the inode's number, and its position in the inode
          * table. */

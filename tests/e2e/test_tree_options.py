@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from support.programs import run
+from support.programs import run, sqfsctl
 from support.snapshots import kernel_snapshot, snapshot
-from support.sources import make_tar, make_tree, member
+from support.sources import hard_link, make_tar, make_tree, member
 
 FILES = [
     "proc/1/maps",
@@ -173,6 +173,57 @@ def test_xattrs_can_be_left_out(tree, packer):
         os.setxattr(tree / "b.pyc", name, b"1")
     assert packer.tree(tree, "--xattrs-exclude", "user.drop*")["b.pyc"]["xattrs"] == {"user.keep": b"1"}
     assert packer.tree(tree, "--no-xattrs")["b.pyc"]["xattrs"] == {}
+
+
+def test_modes_ids_and_xattrs_change_once_and_last(tmp_path, packer):
+    tar = make_tar(member("d/"), member("d/a", mode=0o640, uid=5), hard_link("b", "d/a"))
+    flags = ["--id-offset=1000", "--file-mode=o=g,g=u", "--directory-mode=go-rx", "--xattrs-add=user.a=0x41"]
+    manifest = write(tmp_path / "manifest", "link s 777 1 2 d\n")
+
+    tree = packer.tree(tar, "--manifest", manifest, *flags)
+    assert {name: (e["mode"] & 0o777, e["uid"], e["gid"], e["xattrs"]) for name, e in tree.items()} == {
+        **dict.fromkeys([".", "d"], (0o700, 1000, 1000, {"user.a": b"A"})),
+        **dict.fromkeys(["b", "d/a"], (0o664, 1005, 1000, {"user.a": b"A"})),
+        "link": (0o777, 1001, 1002, {}),
+    }
+
+    for flag in flags:
+        expected = packer.tree(tar, flag)
+        packer.pack(tar)
+        sqfsctl("repack", "-f", packer.image, tmp_path / "again", flag)
+        assert kernel_snapshot(tmp_path / "again") == expected
+
+    packer.refuses(tar, "--id-offset=4294967295", saying="past the limit of 32 bits")
+    packer.refuses(
+        tar, "--xattrs-add=user.a=1", "--xattrs-add=user.a=2", saying="has the xattr user.a already"
+    )
+    packer.refuses(tar, "--file-mode=u+q", saying="is not a mode", status=2)
+
+
+def test_hard_links_can_become_files(tree, packer):
+    os.link(tree / "b.pyc", tree / "usr/again")
+    for source in (tree, run("tar", "-C", tree, "-cf", "-", ".").stdout):
+        found = packer.tree(source, "--no-hard-links")
+        assert found["usr/again"] == found["b.pyc"] | {"first_name": "usr/again"}
+        assert found["b.pyc"]["first_name"] == "b.pyc"
+
+
+def test_a_list_chooses_the_entries(tmp_path, tree, packer):
+    (tree / "usr/lib").chmod(0o710)
+    (tree / "link").symlink_to("usr")
+    listed = write(tmp_path / "list", "./usr/lib/a.pyc\n\nusr/bin\nproc/\ntwo words\n")
+    left_out = ["usr/proc", "usr/bin/[", "b.pyc", "unit\\x2dname", "link"]
+
+    assert packer.tree(tree, "--files-from", listed) == {
+        name: entry for name, entry in snapshot(tree).items() if name not in left_out
+    }
+    for line, saying in [
+        ("missing", "cannot find"),
+        ("link/proc", "link"),
+        ("usr/../b.pyc", "list:1: a listed path must not have '..'"),
+    ]:
+        packer.refuses(tree, "--files-from", write(listed, line), saying=saying)
+    packer.refuses(make_tar(), "--files-from", listed, saying="not a directory")
 
 
 def test_a_sort_file_orders_the_data(tmp_path, packer):

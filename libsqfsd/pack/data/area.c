@@ -103,7 +103,8 @@ bool file_is_deduplicated(const Inode *inode, const PackSettings *settings) {
 }
 
 bool file_may_have_holes(const Inode *inode, const PackSettings *settings) {
-        return dialect_has_holes(&settings->dialect) && !inode->file.content.storage.no_holes;
+        return dialect_has_holes(&settings->dialect) && !settings->no_sparse &&
+               !inode->file.content.storage.no_holes;
 }
 
 uint32_t file_run_format(const Inode *inode, const PackSettings *settings) {

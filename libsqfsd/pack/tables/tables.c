@@ -294,6 +294,6 @@ int tables_write(Tree *tree,
         superblock->n_inodes = writer.order.n;
         superblock->root_inode = metadata_reference(&writer.inodes, root->inode->reference);
         add_figures(&writer, context->report);
-        return write_tables(&writer, &(TableOutput){ context->image, writer.dialect, position }, header,
-                            error);
+        r = write_tables(&writer, &(TableOutput){ context->image, writer.dialect, position }, header, error);
+        return r >= 0 && settings->statistics ? table_report_statistics(&writer, superblock, error) : r;
 }

@@ -65,3 +65,6 @@ int table_add_xattrs(TableWriter *writer, const XattrSet *set, uint32_t *ret, Er
 
 /* After the last set, so that no set has to wait for the blocks before it. */
 void table_add_xattr_ids(TableWriter *writer);
+
+/* After the tables are written. */
+int table_report_statistics(const TableWriter *writer, const Superblock *superblock, Error *error);

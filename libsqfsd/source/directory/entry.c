@@ -18,8 +18,12 @@ typedef struct LinkedFile {
 
 typedef struct ScanEntry {
         const ScanBatch *batch;
-        int directory_fd;
         Node *node;
+        const ListedEntry *listed; /* or NULL */
+
+        /* On the host. */
+        const HostPath *directory;
+        int directory_fd;
         const char *name;
         struct stat status;
 } ScanEntry;
@@ -29,7 +33,7 @@ static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret)
         Scan *scan = scanner->scan;
         LinkedFile *file;
 
-        if (S_ISDIR(status->st_mode) || status->st_nlink <= 1)
+        if (S_ISDIR(status->st_mode) || status->st_nlink <= 1 || scan->source->settings.no_hard_links)
                 return (*ret = arena_alloc(&scanner->arena, sizeof(Inode))) ? 1 : -ENOMEM;
 
         struct LinkKey key = { status->st_dev, status->st_ino, file_version_of(status).data };
@@ -56,7 +60,7 @@ static HostPath *new_host_path(Scanner *scanner, const ScanEntry *entry) {
         HostPath *host_path = arena_alloc(&scanner->arena, sizeof(*host_path));
 
         if (host_path)
-                *host_path = (HostPath){ entry->batch->host_path, entry->name };
+                *host_path = (HostPath){ entry->directory, entry->name };
         return host_path;
 }
 
@@ -77,21 +81,40 @@ static int fill_file(Scanner *scanner, const ScanEntry *entry, Error *error) {
         return 0;
 }
 
-static int fill_directory(Scanner *scanner, const ScanEntry *entry, Error *error) {
-        dev_t device = entry->batch->host_name ? entry->status.st_dev : entry->batch->device;
+static bool is_listed(const ScanEntry *entry) {
+        return entry->listed && entry->listed->host_directory;
+}
 
+static bool is_on_other_device(const ScanEntry *entry) {
+        return !is_listed(entry) && entry->status.st_dev != entry->batch->device;
+}
+
+/* `host_path` is NULL if the directory gets only what is listed below it. */
+static int add_batch(Scanner *scanner, const ScanEntry *entry, const HostPath *host_path, Error *error) {
+        ScanBatch batch = {
+                .directory = entry->node,
+                .host_path = host_path,
+                .depth = entry->batch->depth + 1,
+                .device = is_listed(entry) ? entry->status.st_dev : entry->batch->device,
+                .listed = entry->listed,
+        };
+
+        return array_append(&scanner->found, batch) < 0 ? error_oom(error) : 0;
+}
+
+static int fill_directory(Scanner *scanner, const ScanEntry *entry, Error *error) {
         /* Only directories are compared: on overlayfs, files report the device of their layer. */
-        if (scanner->scan->source->settings.one_file_system && entry->status.st_dev != device)
-                return 0;
+        if ((scanner->scan->source->settings.one_file_system && is_on_other_device(entry)) ||
+            (!entry->batch->host_path && !entry->listed->recursive))
+                return add_batch(scanner, entry, NULL, error);
 
         HostPath *host_path = new_host_path(scanner, entry);
-        if (!host_path || array_append(&scanner->found, (ScanBatch){ entry->node, host_path,
-                                                                     entry->batch->depth + 1, device }) < 0)
+        if (!host_path)
                 return error_oom(error);
 
         host_path->identity = directory_identity(&entry->status);
-        host_path->depth = entry->batch->host_path->depth + 1;
-        return 0;
+        host_path->depth = entry->directory->depth + 1;
+        return add_batch(scanner, entry, host_path, error);
 }
 
 static int fill_symlink(Scanner *scanner, const ScanEntry *entry, Error *error) {
@@ -99,11 +122,11 @@ static int fill_symlink(Scanner *scanner, const ScanEntry *entry, Error *error) 
 
         ssize_t length = readlinkat(entry->directory_fd, entry->name, target, sizeof(target));
         if (length < 0)
-                return host_path_error(entry->batch->host_path, entry->name,
-                                       errno == EINVAL ? -ESTALE : -errno, error);
+                return host_path_error(entry->directory, entry->name, errno == EINVAL ? -ESTALE : -errno,
+                                       error);
         if (length == 0 || length > LIMIT_SYMLINK)
-                return host_path_error(entry->batch->host_path, entry->name,
-                                       length ? -ENAMETOOLONG : -EBADMSG, error);
+                return host_path_error(entry->directory, entry->name, length ? -ENAMETOOLONG : -EBADMSG,
+                                       error);
 
         entry->node->inode->target = arena_copy(&scanner->arena, target, length);
         return entry->node->inode->target ? 0 : error_oom(error);
@@ -139,7 +162,7 @@ static int fill_inode(Scanner *scanner, const ScanEntry *entry, Error *error) {
         case S_IFSOCK:
                 return 0;
         default:
-                return host_path_error(entry->batch->host_path, entry->name, -EBADMSG, error);
+                return host_path_error(entry->directory, entry->name, -EBADMSG, error);
         }
 }
 
@@ -152,13 +175,35 @@ static bool is_own_file(const SourceSettings *settings, const struct stat *statu
         return false;
 }
 
-static int scan_entry(Scanner *scanner, ScanEntry *entry, Error *error) {
+/* A file on another device may also be one of overlayfs, so the kernel is asked whether it is mounted. */
+static bool is_omitted_mount(const SourceSettings *settings, const ScanEntry *entry) {
+        bool is_directory = S_ISDIR(entry->status.st_mode);
+        struct statx status;
+
+        if (!(is_directory ? settings->omit_mounted_directories : settings->omit_mounted_files) ||
+            !is_on_other_device(entry))
+                return false;
+        return is_directory ||
+               (statx(entry->directory_fd, entry->name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+                (status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+}
+
+static bool is_left_out(const SourceSettings *settings, const ScanEntry *entry) {
+        return is_own_file(settings, &entry->status) || is_omitted_mount(settings, entry) ||
+               inode_set_has(&settings->excluded_inodes, entry->status.st_dev, entry->status.st_ino);
+}
+
+/* An entry whose status is known. */
+static int scan_entry(Scanner *scanner, const ScanEntry *entry, Error *error) {
         Node *node = entry->node;
 
-        if (fstatat(entry->directory_fd, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
-                return host_path_error(entry->batch->host_path, entry->name, -errno, error);
-        if (is_own_file(&scanner->scan->source->settings, &entry->status))
+        if (is_left_out(&scanner->scan->source->settings, entry))
                 return 0;
+        if (entry->listed && entry->listed->first_child && !S_ISDIR(entry->status.st_mode))
+                return node_error_prefix(
+                        node,
+                        error_set(error, -ENOTDIR, "it is no directory, but entries are listed below it"),
+                        error);
 
         int r = claim_inode(scanner, &entry->status, &node->inode);
         if (r <= 0)
@@ -168,17 +213,74 @@ static int scan_entry(Scanner *scanner, ScanEntry *entry, Error *error) {
         return r < 0 ? r : xattr_reader_read(&scanner->xattrs, entry->name, node->inode, error);
 }
 
+/* Makes the entry's directory the one in which both its status and its xattrs are read. */
+static int enter_directory(Scanner *scanner, ScanEntry *entry, const HostPath *directory, Error *error) {
+        if (entry->directory == directory)
+                return 0;
+
+        entry->directory = directory;
+        entry->directory_fd = host_cursor_move(&scanner->cursor, directory, error);
+        return entry->directory_fd < 0
+                       ? entry->directory_fd
+                       : xattr_reader_enter(&scanner->xattrs, directory, entry->directory_fd, error);
+}
+
+static int read_status(ScanEntry *entry) {
+        return fstatat(entry->directory_fd, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0 ? -errno
+                                                                                                  : 0;
+}
+
+static int scan_implicit(Scanner *scanner, const ScanEntry *entry, Error *error) {
+        Inode *inode = entry->node->inode = arena_alloc(&scanner->arena, sizeof(*inode));
+        if (!inode)
+                return error_oom(error);
+
+        inode->mode = S_IFDIR | 0755;
+        inode->implicit = true;
+        return add_batch(scanner, entry, NULL, error);
+}
+
+/* No listing has shown this entry, so its absence is the list's fault and not a change. */
+static int scan_listed(Scanner *scanner, ScanEntry *entry, Error *error) {
+        entry->name = entry->listed->host_name ?: entry->name;
+
+        int r = enter_directory(scanner, entry, entry->listed->host_directory, NULL) ?: read_status(entry);
+        if (r >= 0)
+                return scan_entry(scanner, entry, error);
+
+        _cleanup_free_ char *path = host_path_format(entry->directory, entry->name);
+        if (r == -ESTALE)
+                return error_set(error, -ENOENT, "a directory above %s is missing, or is a symbolic link",
+                                 path ?: entry->name);
+        return error_set_errno(error, r, "cannot find %s", path ?: entry->name);
+}
+
+static int scan_node(Scanner *scanner, ScanEntry *entry, Error *error) {
+        if (is_listed(entry))
+                return scan_listed(scanner, entry, error);
+        if (!entry->batch->host_path)
+                return scan_implicit(scanner, entry, error);
+
+        int r = enter_directory(scanner, entry, entry->batch->host_path, error);
+        if (r < 0)
+                return r;
+
+        r = read_status(entry);
+        if (r == -ENOENT && entry->listed)
+                return scan_implicit(scanner, entry, error);
+        return r < 0 ? host_path_error(entry->directory, entry->name, r, error)
+                     : scan_entry(scanner, entry, error);
+}
+
 int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error) {
-        int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
-        if (fd < 0)
-                return fd;
+        ScanEntry entry = { .batch = batch };
+        int r = 0;
 
-        int r = xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
         for (uint32_t i = batch->start; r >= 0 && i < batch->end; i++) {
-                Node *node = batch->directory->inode->directory.children[i];
-                ScanEntry entry = { batch, fd, node, batch->host_name ?: node->name };
-
-                r = scan_entry(scanner, &entry, error);
+                entry.node = batch->directory->inode->directory.children[i];
+                entry.name = entry.node->name;
+                entry.listed = file_list_find(&scanner->scan->list, batch->listed, entry.name);
+                r = scan_node(scanner, &entry, error);
         }
         return r;
 }
@@ -186,6 +288,9 @@ int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error) {
 int scan_top(Scanner *scanner, ScanBatch *batch, Error *error) {
         Inode *inode = batch->directory->inode;
         struct stat status;
+
+        if (!batch->host_path)
+                return 0;
 
         int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
         if (fd < 0)
@@ -197,5 +302,7 @@ int scan_top(Scanner *scanner, ScanBatch *batch, Error *error) {
         inode_from_status(inode, &status);
 
         int r = xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
+        if (batch->listed && !batch->listed->recursive)
+                batch->host_path = NULL;
         return r < 0 ? r : xattr_reader_read(&scanner->xattrs, NULL, inode, error);
 }

@@ -21,7 +21,7 @@ typedef struct HostPath {
                                 uint32_t identity; /* of any other directory: from directory_identity() */
                         };
                         uint16_t depth;
-                        bool traverse_only; /* on the way to a member, so it need not be readable */
+                        bool traverse_only; /* on the way to a listed entry, so it need not be readable */
                 };
         };
 } HostPath;

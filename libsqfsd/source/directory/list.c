@@ -47,7 +47,8 @@ static bool is_left_out(const DirectoryLister *lister, const char *name, size_t 
                 if (glob_set_matches(settings->exclude, lister->path))
                         return true;
         }
-        return settings->output && output_is_entry(settings->output, &lister->status, name);
+        return lister->batch->host_path && settings->output &&
+               output_is_entry(settings->output, &lister->status, name);
 }
 
 static int add_name(DirectoryLister *lister, const char *name, Error *error) {
@@ -60,7 +61,7 @@ static int add_name(DirectoryLister *lister, const char *name, Error *error) {
 
         int r = tree_check_name(length, error) ?: tree_check_depth(lister->batch->depth + 1, error);
         if (r < 0) {
-                _cleanup_free_ char *path = host_path_format(host_path, name);
+                _cleanup_free_ char *path = host_path ? host_path_format(host_path, name) : NULL;
                 return error_prefix(error, r, "%s", path ?: name);
         }
 
@@ -68,8 +69,14 @@ static int add_name(DirectoryLister *lister, const char *name, Error *error) {
         return buffer_append(&scanner->listing, name, length + 1) < 0 ? error_oom(error) : 0;
 }
 
-static int read_names(DirectoryLister *lister, int fd, Error *error) {
+static int read_names(DirectoryLister *lister, Error *error) {
         _Alignas(struct dirent64) char buffer[32 << 10];
+
+        int fd = host_cursor_move(&lister->scanner->cursor, lister->batch->host_path, error);
+        if (fd < 0)
+                return fd;
+        if (fstat(fd, &lister->status) < 0)
+                return host_path_error(lister->batch->host_path, NULL, -errno, error);
 
         for (;;) {
                 ssize_t size = getdents64(fd, buffer, sizeof(buffer));
@@ -80,7 +87,9 @@ static int read_names(DirectoryLister *lister, int fd, Error *error) {
                 for (ssize_t offset = 0; r >= 0 && offset < size;) {
                         const struct dirent64 *entry = (const struct dirent64 *) (buffer + offset);
 
-                        r = add_name(lister, entry->d_name, error);
+                        if (!file_list_find(&lister->scanner->scan->list, lister->batch->listed,
+                                            entry->d_name))
+                                r = add_name(lister, entry->d_name, error);
                         offset += entry->d_reclen;
                 }
                 if (r < 0)
@@ -128,16 +137,16 @@ static int make_batches(Scanner *scanner, const ScanBatch *batch, uint32_t n, Er
 int scan_list(Scanner *scanner, const ScanBatch *batch, Error *error) {
         DirectoryLister lister = { .scanner = scanner, .batch = batch };
 
-        int fd = host_cursor_move(&scanner->cursor, batch->host_path, error);
-        if (fd < 0)
-                return fd;
-        if (fstat(fd, &lister.status) < 0)
-                return host_path_error(batch->host_path, NULL, -errno, error);
+        if (batch->depth + 1 == scanner->scan->source->settings.depth_limit)
+                return 0;
         if (prepare_excludes(&lister) < 0)
                 return error_oom(error);
 
         scanner->listing.n = 0;
-        int r = read_names(&lister, fd, error);
+        int r = batch->host_path ? read_names(&lister, error) : 0;
+        for (const ListedEntry *listed = batch->listed ? batch->listed->first_child : NULL; listed && r >= 0;
+             listed = listed->next_sibling)
+                r = add_name(&lister, listed->name, error);
         free(lister.path);
         if (r < 0 || lister.n_names == 0)
                 return r;

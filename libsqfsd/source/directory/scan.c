@@ -62,7 +62,7 @@ static int run_batch(Scanner *scanner, ScanBatch *batch, Error *error) {
         if (batch->end > 0)
                 return scan_entries(scanner, batch, error);
 
-        r = batch->host_path->parent ? 0 : scan_top(scanner, batch, error);
+        r = batch->depth > 0 ? 0 : scan_top(scanner, batch, error);
         return r < 0 ? r : scan_list(scanner, batch, error);
 }
 
@@ -141,16 +141,22 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
                 .source = source,
                 .top = top,
                 .provider = &directory->provider,
+                .list = { source, &directory->top },
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                 .changed = PTHREAD_COND_INITIALIZER,
         };
-        if (source->settings.n_members > 0)
-                r = scan_plan_members(&scan, &directory->top, error);
-        else if (array_append(&scan.pending, (ScanBatch){ top, &directory->top }) < 0)
+        r = file_list_read(&scan.list, error);
+
+        const ListedEntry *root = scan.list.root;
+        ScanBatch first = { top, root ? root->host_directory : &directory->top, .listed = root };
+        if (r >= 0 && array_append(&scan.pending, first) < 0)
                 r = error_oom(error);
         if (r >= 0)
                 r = run_scanners(&scan, error);
+        if (r >= 0)
+                file_list_prune(&scan.list, top);
         array_done(&scan.pending);
+        file_list_done(&scan.list);
         hashmap_done(&scan.linked_files);
         return r;
 }

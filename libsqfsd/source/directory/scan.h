@@ -11,17 +11,17 @@
  * No two threads write to the same node, and each allocates from an arena of its own. They share only the
  * tables of hard links and of xattrs. So the tree is the same whichever thread does what. */
 
-#include "base/hashmap.h"
+#include "source/directory/file-list.h"
 #include "source/directory/xattrs.h"
 
 /* Some of a directory's entries or, while `end` is 0, the whole of one that is yet to be listed. */
 typedef struct ScanBatch {
         Node *directory;
-        const HostPath *host_path;
+        const HostPath *host_path; /* NULL if the directory holds only what is listed */
         uint32_t depth;
-        dev_t device; /* of the top, or of the member that this is in */
+        dev_t device; /* of the top, or of the listed entry that this is in */
         uint32_t start, end;
-        const char *host_name; /* only for a member, whose name in the tree may be another */
+        const ListedEntry *listed; /* the directory, if the file list has it */
 } ScanBatch;
 
 typedef ARRAY(ScanBatch) ScanBatches;
@@ -30,6 +30,7 @@ typedef struct Scan {
         Source *source;
         Node *top;
         ContentProvider *provider;
+        FileList list;
 
         pthread_mutex_t mutex; /* guards the rest */
         pthread_cond_t changed;
@@ -58,6 +59,3 @@ int scan_entries(Scanner *scanner, const ScanBatch *batch, Error *error);
 
 /* Fills in the inode of the top directory and the batch's device, before it is listed. */
 int scan_top(Scanner *scanner, ScanBatch *batch, Error *error);
-
-/* In place of listing the top: makes a node and a pending batch for each of SourceSettings.members. */
-int scan_plan_members(Scan *scan, const HostPath *top, Error *error);

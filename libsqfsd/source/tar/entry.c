@@ -1,10 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* With SourceSettings.compat_tar, odd members are treated as sqfstar treats them. One for the root is passed
+ * over, a leading "../" is dropped, the first member with a name keeps it, and a hard link to what is not in
+ * the image is left out. */
+
 #include <string.h>
 
+#include "base/host-id.h"
 #include "source/tar/entry.h"
 #include "tree/path.h"
 
-static int copy_path(const char *path, char **ret, Error *error) {
+static int copy_path(const TarEntry *entry, const char *path, char **ret, Error *error) {
+        if (entry->source->settings.compat_tar)
+                path = path_skip_leading_dots(path);
+
         *ret = strdup(path);
         if (!*ret)
                 return error_oom(error);
@@ -12,13 +20,37 @@ static int copy_path(const char *path, char **ret, Error *error) {
         return path_normalize(*ret) ? 0 : error_set(error, -EINVAL, "a path in a tar must not have '..'");
 }
 
+/* An inode like the target's. A stream's content has passed, so the copy gets only its location, later. */
+static int copy_inode(Source *source, const Inode *target, Inode **ret, Error *error) {
+        Inode *inode = *ret = tree_new_inode(source->tree, target->mode);
+        if (!inode)
+                return error_oom(error);
+
+        if (!target->queued) {
+                *inode = *target;
+                return 0;
+        }
+
+        /* Other threads may be writing to the rest of the target. */
+        inode_copy_metadata(inode, target);
+        inode->file.size = target->file.size;
+        inode->queued = true;
+        return array_append(&source->copies, (struct FileCopy){ inode, target }) < 0 ? error_oom(error) : 0;
+}
+
+/* Leaves `ret` alone if the link is to be left out. */
 static int find_link_target(const TarEntry *entry, const char *target, Inode **ret, Error *error) {
         _cleanup_free_ char *path = NULL;
         Node *node;
 
-        int r = copy_path(target, &path, error);
+        int r = copy_path(entry, target, &path, error);
         if (r < 0)
                 return r;
+        if (entry->source->settings.compat_tar &&
+            tree_lookup(entry->source->tree, entry->top, path, 0, &node, NULL) < 0)
+                return report_warn(entry->source->report, "unresolved-link",
+                                   "a hard link is left out, as its target is excluded or missing",
+                                   entry->name, error);
         if (glob_set_covers(entry->source->settings.exclude, path))
                 return error_set(error, -ENOENT,
                                  "it is a hard link to %s, which is excluded; exclude both or neither",
@@ -28,6 +60,9 @@ static int find_link_target(const TarEntry *entry, const char *target, Inode **r
                                  "it is a hard link to %s, which the tar does not have before it", target);
         if (S_ISDIR(node->inode->mode))
                 return error_set(error, -EISDIR, "it is a hard link to %s, which is a directory", target);
+
+        if (entry->source->settings.no_hard_links)
+                return copy_inode(entry->source, node->inode, ret, error);
 
         *ret = node->inode;
         return 0;
@@ -59,6 +94,33 @@ static int fill_by_type(const TarEntry *entry, Inode *inode, Error *error) {
         }
 }
 
+/* Changes the id if this host knows the name. Each name is looked up once: the table holds its id plus 2, or
+ * 1 if it has none. */
+static int map_name(Source *source, const char *name, bool is_group, uint32_t *id) {
+        if (!name || !*name)
+                return 0;
+
+        uint64_t key = hash_bytes(name, strlen(name), is_group),
+                 value = hashmap_get(&source->owner_ids, key);
+        if (value == 0) {
+                uint32_t found;
+
+                value = host_id_by_name(name, is_group, &found) ? found + UINT64_C(2) : 1;
+                if (hashmap_add(&source->owner_ids, key, value) < 0)
+                        return -ENOMEM;
+        }
+        if (value > 1)
+                *id = value - 2;
+        return 0;
+}
+
+static int map_owner(const TarEntry *entry, Inode *inode) {
+        return map_name(entry->source, entry->library->archive_entry_uname(entry->header), false,
+                        &inode->uid)
+                       ?: map_name(entry->source, entry->library->archive_entry_gname(entry->header), true,
+                                   &inode->gid);
+}
+
 static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
         const Libarchive *library = entry->library;
         uint64_t uid = library->archive_entry_uid(entry->header),
@@ -77,6 +139,8 @@ static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
         inode->uid = uid;
         inode->gid = gid;
         inode->mtime = library->archive_entry_mtime(entry->header);
+        if (entry->source->settings.owner_names && map_owner(entry, inode) < 0)
+                return error_oom(error);
 
         int r = fill_by_type(entry, inode, error);
         return r < 0 ? r : tar_entry_read_xattrs(entry, inode, error);
@@ -105,19 +169,26 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
         const char *link_target = entry->library->archive_entry_hardlink(entry->header);
         Tree *tree = entry->source->tree;
         _cleanup_free_ char *path = NULL;
-        Inode *inode;
+        bool compat = entry->source->settings.compat_tar;
+        Inode *inode = NULL;
         TreeLocation place;
 
-        int r = copy_path(entry->name, &path, error);
+        int r = copy_path(entry, entry->name, &path, error);
         if (r < 0)
                 return r;
-        if (*path && glob_set_covers(entry->source->settings.exclude, path))
+        if (*path ? glob_set_covers(entry->source->settings.exclude, path) : compat)
                 return 0;
 
         r = link_target ? find_link_target(entry, link_target, &inode, error)
                         : make_inode(entry, &inode, error);
-        if (r >= 0)
-                r = tree_locate(tree, entry->top, path, PATH_MAKE_PARENTS, &place, error);
+        if (r < 0 || !inode)
+                return r;
+
+        r = tree_locate(tree, entry->top, path, PATH_MAKE_PARENTS, &place, error);
+        if (r >= 0 && compat && place.node && !(place.node->inode->implicit && S_ISDIR(inode->mode)))
+                return report_warn(entry->source->report, "repeated-member",
+                                   "a member is left out, as the tar had its name before", entry->name,
+                                   error);
         if (r >= 0)
                 r = warn_of_oddities(entry, &place, inode, error);
         if (r >= 0)

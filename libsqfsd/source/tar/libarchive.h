@@ -12,6 +12,7 @@
 #define LIBARCHIVE_FUNCTIONS(X)                 \
         X(archive_entry_acl_count)              \
         X(archive_entry_gid)                    \
+        X(archive_entry_gname)                  \
         X(archive_entry_hardlink)               \
         X(archive_entry_mode)                   \
         X(archive_entry_mtime)                  \
@@ -22,6 +23,7 @@
         X(archive_entry_sparse_count)           \
         X(archive_entry_symlink)                \
         X(archive_entry_uid)                    \
+        X(archive_entry_uname)                  \
         X(archive_entry_xattr_next)             \
         X(archive_entry_xattr_reset)            \
         X(archive_errno)                        \
