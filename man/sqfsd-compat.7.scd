@@ -92,43 +92,19 @@ With *SQFSD_EXACT_LEVELS=1* in the environment, every block goes to the library 
 *mksquashfs* _SOURCE_... _IMAGE_ [_FLAG_...]++
 *sqfstar* [_FLAG_...] _IMAGE_ [_EXCLUDE_...]
 
-The default is gzip. A directory gets an export table and no tail packing, and a tar the reverse.
+They also take OpenWrt's flags for xz, which are *-Xpreset*, *-Xe*, *-Xextreme*, *-Xlc*, *-Xlp* and *-Xpb*, and *-comp lzma*.
+The flags for memory, queues, readers and throttling have no effect.
 
-[[ *For*
-:[ *Flags*
-|  The codec
-:  *-comp*, *-b*, *-Xcompression-level*, *-Xwindow-size*, *-Xhc*, *-Xbcj*, *-Xdict-size*, *-Xalgorithm* (lzo1x_1 and lzo1x_999)
-|  xz, as in OpenWrt
-:  *-Xpreset*, *-Xe*, *-Xextreme*, *-Xlc*, *-Xlp*, *-Xpb*
-|  Raw parts
-:  *-no-compression*, *-noI*, *-noId*, *-noD*, *-noF*, *-noX*, *-noInodeCompression*, *-noIdTableCompression*, *-noDataCompression*, *-noFragmentCompression*, *-noXattrCompression*
-|  Layout
-:  *-no-fragments*, *-tailends*, *-always-use-fragments*, *-no-tailends*, *-no-duplicates*, *-exports*, *-no-exports*, *-nopad*, *-offset*, *-o*
-|  Owners
-:  *-all-root*, *-root-owned*, *-force-uid*, *-force-gid*, *-root-uid*, *-root-gid*, *-root-mode* (octal)
-|  Times, in seconds
-:  *-all-time*, *-inode-time*, *-root-time*, *-mkfs-time*, *-fstime*, and *$SOURCE_DATE_EPOCH*
-|  Entries
-:  *-p*, *-pf*, *-ef*, *-xattrs*, *-no-xattrs*, *-ignore-zeros*
-|  Running
-:  *-processors*, *-quiet*, *-no-progress*, *-help*, *-h*, *-version*
-|  mksquashfs alone
-:  *-noappend*, *-tar*, *-keep-as-directory*, *-one-file-system*, *-sort*, *-wildcards*, *-e*
-|  sqfstar alone
-:  *-force*
-|  No effect
-:  *-reproducible*, *-not-reproducible*, *-exit-on-error*, *-no-recovery*, *-recovery-path*, *-numeric-owner*, *-info*, *-progress*, *-mem*, *-mem-percent*, *-mem-default*, *-single-reader*, *-small-readers*, *-block-readers*, *-throttle*, *-limit*
-
-Differences:
-
-- Appending is refused. An image that exists needs *-noappend*; to add to it, use *sqfsctl repack*.
-- The clock is never stored. The superblock, and a root made for several sources, get the newest entry's time.
-  A pseudo file without a time gets 0 or *$SOURCE_DATE_EPOCH*.
-- Pseudo files are those of *sqfsd.manifest*(5), and the types f and F. The front end itself runs their commands
-  before the job starts, and keeps the output in *$TMPDIR*. A command that fails is an error.
-- A tar's "./" entry describes the root, unless a *-root-* flag is given.
-- An exclude names a path, and other hard links to the same file stay. In a tar only the first name has the
-  content, so it is an error to exclude that one and keep another.
+- The clock is never stored. Where the original would store it, as in the superblock, a root made for several sources, or a
+  pseudo file without a time, the image has the time of its newest entry.
+- A few command lines that the original refuses work: one that asks for too little or too much memory, or names a file
+  twice with *-no-strip* or *-cpiostyle*, and sqfstar with *-tailends* or *-no-exports*.
+- If *-no-strip* or *-cpiostyle* leaves no entry, the root is still the directory where the paths start, and not one with mode 0777.
+- *-one-file-system* leaves out a file only if it is a mount point. On overlayfs, where files report other devices, they stay.
+- A tar that is empty, lacks its end marker or goes on after it is an error, unless *-ignore-zeros* allows the last two.
+- An id that *-uid-gid-offset* takes past 32 bits is an error.
+- A BCJ filter that the host's liblzma lacks is recorded but never tried, with a warning.
+- *-info*, *-info-file* and *-log* list the finished image, so its file or device must be readable. They name each entry once.
 - *-offset* needs a regular file.
 
 # UNSQUASHFS

@@ -88,7 +88,8 @@ void progress_erase(Progress *progress) {
 
 void progress_print_percentage(const JobStatus *status, void *userdata) {
         Progress *progress = userdata;
-        int percent = status->bytes_total > 0 ? MIN(100.0 * status->bytes_done / status->bytes_total, 99) : 0;
+        int percent =
+                status->bytes_total > 0 ? MIN(100.0 * status->bytes_done / status->bytes_total, 99) : 0;
 
         if (percent > progress->percent) {
                 printf("%d\n", progress->percent = percent);

@@ -176,19 +176,24 @@ int session_run_request(Session *session, Command *command, Error *error) {
         return r;
 }
 
+int command_claim_output(Command *command, const char *output, Error *error) {
+        if (strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
+                return command_misuse(command, error,
+                                      "standard output is a terminal; redirect it or name a file");
+        if (is_standard_output(output))
+                command_yield_stdout(command);
+        return 0;
+}
+
 int session_run_job(Session *session,
                     Command *command,
                     JobKind kind,
                     const char *input,
                     const char *output,
                     Error *error) {
-        if (output && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
-                return command_misuse(command, error,
-                                      "standard output is a terminal; redirect it or name a file");
-        if (output && is_standard_output(output))
-                command_yield_stdout(command);
-
-        int r = session_begin_request(session, command, kind, input, error);
+        int r = output ? command_claim_output(command, output, error) : 0;
+        if (r >= 0)
+                r = session_begin_request(session, command, kind, input, error);
         if (r >= 0 && output)
                 r = sqfsd_request_set_output(session->request, output, error);
         return r < 0 ? r : session_run_request(session, command, error);

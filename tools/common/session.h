@@ -35,6 +35,10 @@ int session_connect(Session *session, Command *command, Error *error);
 /* The same, and finds the job whose id is the first operand. */
 int session_find_job(Session *session, Command *command, Error *error);
 
+/* If a job's output is standard output, refuses a terminal and sends results to standard error. Running the
+ * job does so too; this is for a caller that prints before. */
+int command_claim_output(Command *command, const char *output, Error *error);
+
 /* Submits a job with the command's options, follows it and reports it. `output` may be NULL. */
 int session_run_job(Session *session,
                     Command *command,

@@ -135,7 +135,7 @@ static int run(FrontendParser *parser, Error *error) {
                 if (command->operands.n == 0)
                         return EXIT_FAILURE;
         }
-        if (command->operands.n == 0) {
+        if (command->operands.n == 0 && !command_flag(command, "-mem-default")) {
                 help_print_missing_operand(frontend);
                 return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
         }
@@ -219,8 +219,12 @@ int frontend_open_text(const char *text) {
         return open_bytes((const uint8_t *) text, strlen(text));
 }
 
-int frontend_add_bytes(
-        Command *command, const char *option, const char *name, const void *bytes, size_t size, Error *error) {
+int frontend_add_bytes(Command *command,
+                       const char *option,
+                       const char *name,
+                       const void *bytes,
+                       size_t size,
+                       Error *error) {
         int fd = open_bytes(bytes, size);
 
         return fd < 0 ? error_set_errno(error, fd, "cannot pass on %s", name)
@@ -262,11 +266,9 @@ int frontend_set_lzo_algorithm(Command *command, const char *name, Error *error)
                 return error_set(error, -EINVAL, "only lzo has a choice of algorithms");
         if (strcmp(name, "lzo1x_999") == 0)
                 return 0;
-        if (strcmp(name, "lzo1x_1") != 0)
-                return frontend_unsupported(error, "the algorithm %s", name);
 
         command->options.level = OPTION_UNSET;
-        return options_set(&command->options, "preset", "fast", error);
+        return options_set(&command->options, "lzo-algorithm", name, error);
 }
 
 char *frontend_literal_pattern(const char *path) {

@@ -61,8 +61,12 @@ int frontend_open_text(const char *text);
 /* Gives an option that takes a file one with this text in it. `name` is for messages. */
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error);
-int frontend_add_bytes(
-        Command *command, const char *option, const char *name, const void *bytes, size_t size, Error *error);
+int frontend_add_bytes(Command *command,
+                       const char *option,
+                       const char *name,
+                       const void *bytes,
+                       size_t size,
+                       Error *error);
 
 /* As many as the originals would use. */
 int frontend_count_processors(void);

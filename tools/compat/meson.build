@@ -12,9 +12,16 @@ compat_sources = files(
 )
 
 compat_sources += files(
+        'pack/attributes.c',
+        'pack/encoding.c',
+        'pack/excludes.c',
+        'pack/info.c',
         'pack/packing.c',
+        'pack/priorities.c',
         'pack/pseudo.c',
         'pack/sources.c',
+        'pack/summary.c',
+        'pack/times.c',
 )
 
 compat_sources += files(

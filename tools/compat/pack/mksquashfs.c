@@ -2,14 +2,22 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "compat/pack/excludes.h"
 #include "compat/pack/packing.h"
+#include "compat/pack/priorities.h"
 
 static const FrontendFlag flags[] = {
         { "-noappend" },
         { "-tar" },
         { "-keep-as-directory" },
+        { "-no-strip -tarstyle" },
+        { "-cpiostyle" },
+        { "-cpiostyle0" },
+        { "-max-depth", "N", "max-depth" },
         { "-one-file-system", NULL, "one-file-system" },
+        { "-one-file-system-x", NULL, "omit-mounts", "files,directories" },
         { "-sort", "FILE" },
+        { "-log", "FILE" },
         { "-wildcards" },
         { "-e", "PATH...", .takes_rest = true },
         {},
@@ -27,29 +35,59 @@ static int refuse_append(const Command *command, const char *output, Error *erro
                 output);
 }
 
-static int run(Command *command, Error *error) {
-        _cleanup_(sources_done) HostSources sources;
-        const char *input = "-", *output = command_operand(command, command->operands.n - 1), *text;
-        bool tar = command_flag(command, "-tar"), wildcards = tar || command_flag(command, "-wildcards");
+static int check_standard_input(const Command *command, Error *error) {
+        int n_readers = HAS_FLAG(command, "-tar") + HAS_FLAG(command, "-cpiostyle", "-cpiostyle0");
+        const char *path;
 
-        sources_init(&sources);
+        if (n_readers > 0 && (command->operands.n > 2 || strcmp(command_operand(command, 0), "-") != 0))
+                return error_set(error, -EINVAL,
+                                 "-tar and -cpiostyle read standard input, so the source must be -");
+        if (n_readers == 0 && strcmp(command_operand(command, 0), "-") == 0 &&
+            !HAS_FLAG(command, "-p", "-pf", "-pd"))
+                return error_set(error, -EINVAL, "the source - needs -tar, -cpiostyle or pseudo files");
+
+        for (size_t cursor = 0; (path = frontend_next_value(command, "-pf", &cursor));)
+                n_readers += strcmp(path, "-") == 0;
+        if (n_readers > 1)
+                return error_set(error, -EINVAL,
+                                 "only one of -tar, -cpiostyle and -pf can read standard input");
+        return 0;
+}
+
+static int check_tar_flags(const Command *command, Error *error) {
+        if (HAS_FLAG(command, "-sort", "-max-depth"))
+                return error_set(error, -EINVAL, "-sort and -max-depth do not apply to a tar");
+        if (HAS_FLAG(command, "-e", "-ef") && !HAS_FLAG(command, "-wildcards", "-regex"))
+                return error_set(error, -EINVAL, "excludes from a tar need -wildcards or -regex");
+        return 0;
+}
+
+static int run(Command *command, Error *error) {
+        _cleanup_(sources_done) HostSources sources = { .from_tar = command_flag(command, "-tar") };
+        const char *input = "-", *output = command_operand(command, command->operands.n - 1);
+        Options *options = &command->options;
+
+        if (command_flag(command, "-mem-default"))
+                return packing_print_default_memory();
         if (command->operands.n < 2)
                 return error_set(error, -EINVAL, "give at least one source, and then the image");
-        if (tar && (command->operands.n > 2 || strcmp(command_operand(command, 0), "-") != 0))
-                return error_set(error, -EINVAL, "-tar reads standard input, so the source must be -");
-        if (tar && command_flag(command, "-sort"))
-                return error_set(error, -EINVAL, "-sort cannot reorder a tar");
 
-        command->options.force = true;
-        int r = refuse_append(command, output, error);
-        if (r >= 0 && !tar)
-                r = sources_choose(&sources, command, &input, error);
+        /* The original's help says that -tar turns the export table off, but it does not. */
+        options->exportable = frontend_switch(command, "-exports", "-no-exports", true);
+        options->force = true;
+
+        int r = check_standard_input(command, error);
         if (r >= 0)
-                r = sources_read_priorities(&sources, command, error);
+                r = refuse_append(command, output, error);
+        if (r >= 0 && options->one_file_system)
+                r = frontend_add_word(command, "omit-mounts", "files", error);
         if (r >= 0)
-                r = sources_read_excludes(&sources, command, wildcards, error);
-        for (size_t cursor = 0; r >= 0 && (text = frontend_next_value(command, "-e", &cursor));)
-                r = sources_exclude(&sources, command, text, wildcards, error);
+                r = excludes_add(&sources, command, command->operands.n, error);
+        if (r >= 0)
+                r = sources.from_tar ? check_tar_flags(command, error)
+                                     : sources_choose(&sources, command, &input, error);
+        if (r >= 0)
+                r = priorities_add(&sources, command, error);
         return r < 0 ? r : packing_run(command, &sources, input, output, error);
 }
 

@@ -1,34 +1,45 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The source operands of mksquashfs. Its excludes and sort files name files by their paths on the host, and
- * a job's by their paths in the image, so they are translated here. */
+/* The sources of mksquashfs. One directory is the job's input. In every other case the input is "/", and a
+ * list (source/directory/file-list.h) says which of the host's entries goes where. */
 
 #include <sys/stat.h>
 
+#include "base/hashmap.h"
 #include "compat/frontend.h"
 
+/* What is below `path` on the host is below `name` in the image. */
 typedef struct HostSource {
         const char *path; /* absolute, with no symbolic link before the last name */
         const char *name; /* in the image's root; "" if it is the root */
 } HostSource;
 
-/* Empty if the source is a tar. */
+/* Zeroed at first. */
 typedef struct HostSources {
         ARRAY(HostSource) list;
         Arena strings;
-        struct stat root; /* what the image's root is like, unless a tar says */
+        Hashmap excluded; /* inodes */
+        bool from_tar;
+        bool has_root; /* a directory of the host describes the image's root */
 } HostSources;
 
-void sources_init(HostSources *sources);
 void sources_done(HostSources *sources);
 
-/* Takes all operands but the last. Returns the job's input, and sets "members" if the root is made up. */
+/* How many of the first operands are sources on the host. */
+size_t sources_count_operands(const HostSources *sources, const Command *command);
+
+/* Call it after the excludes are known. Returns the job's input. */
 int sources_choose(HostSources *sources, Command *command, const char **ret_input, Error *error);
 
-int sources_exclude(
-        const HostSources *sources, Command *command, const char *text, bool wildcards, Error *error);
+/* Leaves a file of the host out under all its names. Returns 1, or 0 with errno set if there is none. */
+int sources_exclude_file(HostSources *sources, Command *command, const char *path, Error *error);
 
-/* These translate every -ef and every -sort. */
-int sources_read_excludes(const HostSources *sources, Command *command, bool wildcards, Error *error);
-int sources_read_priorities(const HostSources *sources, Command *command, Error *error);
+/* In a list of excludes or priorities, such a path is the host's. Any other is tried below each source. */
+bool is_host_path(const char *text);
+
+/* Like realpath(), but a symbolic link at the end stands for itself. */
+int resolve_host_path(const char *path, char ret[PATH_MAX], struct stat *ret_status);
+
+/* For what the original passes over with a warning, unless it is given -exit-on-error. */
+int warn_of_missing_file(const Command *command, const char *path, Error *error);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "compat/pack/excludes.h"
 #include "compat/pack/packing.h"
 
 static const FrontendFlag flags[] = {
@@ -7,16 +8,17 @@ static const FrontendFlag flags[] = {
 };
 
 static int run(Command *command, Error *error) {
+        _cleanup_(sources_done) HostSources sources = { .from_tar = true };
         const char *output = command_operand(command, 0);
-        HostSources sources;
 
-        sources_init(&sources);
+        if (command_flag(command, "-mem-default"))
+                return packing_print_default_memory();
         if (!command->options.force && access(output, F_OK) == 0)
                 return error_set(error, -EEXIST, "%s exists; give -force to replace it", output);
 
-        int r = sources_read_excludes(&sources, command, true, error);
-        for (size_t i = 1; i < command->operands.n && r >= 0; i++)
-                r = sources_exclude(&sources, command, command_operand(command, i), true, error);
+        command->options.exportable = frontend_switch(command, "-exports", "-no-exports", false);
+
+        int r = excludes_add(&sources, command, 1, error);
         return r < 0 ? r : packing_run(command, &sources, "-", output, error);
 }
 
