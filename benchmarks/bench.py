@@ -4,9 +4,9 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from . import trees
@@ -17,6 +17,8 @@ from .trees import Description, Tree
 
 USUAL_ITERATIONS = 3
 RUNS_MAX = 50
+
+Side = tuple[str, str]  # a tool, and what it works on
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def measure_afresh(command: Command, output: Path) -> Usage:
+    remove(output)
+    return measure(command, memory=True)
+
+
 def fastest(results: Sequence[Result]) -> Result:
     return min(results, key=lambda result: result.seconds)
 
@@ -59,7 +66,7 @@ class Bench:
         self.tools = tools
         self.results = results
         self.scratch = scratch
-        self.packed: dict[tuple[Path, str, str, Settings], Result] = {}
+        self.packed: dict[tuple[Path, Settings], dict[Side, Result]] = {}
         self.kept: dict[tuple[str, Settings], Path] = {}
         self.checked: set[tuple[Path, str]] = set()
 
@@ -84,17 +91,42 @@ class Bench:
         """A study that knows none of the chosen kinds takes its first."""
         return [source for source in known if source in (self.choices.sources or known)] or [known[0]]
 
+    def needs_more(self, runs: Sequence[Usage], iterations: int, fill: bool = True) -> bool:
+        """Short commands are noisy, so they go on until they have filled a least time."""
+        least = self.choices.min_seconds if fill else 0
+        return len(runs) < (self.choices.iterations or iterations) or (
+            len(runs) < RUNS_MAX and sum(run.seconds for run in runs) < least
+        )
+
     def repeat(
         self, once: Callable[[], Usage], iterations: int = USUAL_ITERATIONS, fill: bool = True
     ) -> list[Usage]:
-        """Short commands are noisy, so they go on until they have filled a least time."""
         runs: list[Usage] = []
-        least = self.choices.min_seconds if fill else 0
-        while len(runs) < (self.choices.iterations or iterations) or (
-            len(runs) < RUNS_MAX and sum(run.seconds for run in runs) < least
-        ):
+        while self.needs_more(runs, iterations, fill):
             runs.append(once())
         return runs
+
+    def take_turns(
+        self, actions: Mapping[Side, Callable[[], Usage]], iterations: int = USUAL_ITERATIONS
+    ) -> dict[Side, list[Usage]]:
+        """So that a slow spell of the machine hits all sides alike. A peer that fails is left out."""
+        runs: dict[Side, list[Usage]] = {side: [] for side in actions}
+        while due := [side for side in runs if self.needs_more(runs[side], iterations)]:
+            for side in due:
+                earlier = runs.pop(side)
+                with self.excusing(side[0]):
+                    runs[side] = [*earlier, actions[side]()]
+        return {side: runs[side] for side in actions if side in runs}
+
+    @contextlib.contextmanager
+    def excusing(self, tool: str) -> Iterator[None]:
+        """A peer that cannot do a thing is noted and left out."""
+        try:
+            yield
+        except (Failure, Unavailable) as reason:
+            if tool == OURS:
+                raise
+            self.results.note(f"{tool} is left out: {reason}")
 
     def record(self, tool: str, case: str, runs: Sequence[Usage], output: Path | None = None) -> Result:
         if tool == OURS:
@@ -132,13 +164,10 @@ class Bench:
         return self.record(tool, case, runs, output)
 
     def for_peers(self, names: Sequence[str], action: Callable[[str], Result]) -> list[Result]:
-        """A peer that cannot do a thing is noted and left out."""
         results = []
         for name in self.tools.present(names):
-            try:
+            with self.excusing(name):
                 results.append(action(name))
-            except (Failure, Unavailable) as reason:
-                self.results.note(f"{name} is left out: {reason}")
         if not results:
             self.results.note(f"No verdict, for lack of a peer: {', '.join(names)}.")
         return results
@@ -178,36 +207,49 @@ class Bench:
 
         return check
 
+    def pack_in_turns(
+        self, settings: Settings, sides: Sequence[Side], iterations: int = USUAL_ITERATIONS
+    ) -> dict[Side, Result]:
+        """Packs the corpus with each tool from its source, unless an earlier study has done just that."""
+        known = self.packed.setdefault((self.corpus.directory, settings), {})
+        images = {
+            side: self.scratch / f"{'-'.join(side)}.sqfs"
+            for side in sides
+            if side not in known or len(known[side].runs) < (self.choices.iterations or iterations)
+        }
+
+        def once(tool: str, source: str) -> Usage:
+            image = images[tool, source]
+            return measure_afresh(self.tools.pack(tool, self.corpus, source, settings, image), image)
+
+        turns = self.take_turns({side: partial(once, *side) for side in images}, iterations)
+        for (tool, source), runs in turns.items():
+            image = images[tool, source]
+            with self.excusing(tool):
+                self.image_check(self.corpus, tool)(image)
+                known[tool, source] = self.record(tool, f"pack {settings}, {source}", runs, image)
+                if settings == Settings(settings.codec):
+                    self.kept[tool, settings] = image.rename(self.scratch / f"{tool}-{settings.codec}.sqfs")
+        for image in images.values():
+            remove(image)
+
+        results = {side: known[side] for side in sides if side in known}
+        for result in results.values():
+            self.results.show(result)
+        return results
+
     def pack(
-        self,
-        settings: Settings,
-        source: str = "directory",
-        tool: str = OURS,
-        iterations: int = USUAL_ITERATIONS,
+        self, settings: Settings, source: str = "directory", iterations: int = USUAL_ITERATIONS
     ) -> Result:
-        """Packs the corpus, unless an earlier study has done just that."""
-        key = (self.corpus.directory, tool, source, settings)
-        known = self.packed.get(key)
-        if known and len(known.runs) >= (self.choices.iterations or iterations):
-            self.results.show(known)
-            return known
+        return self.pack_in_turns(settings, [(OURS, source)], iterations)[OURS, source]
 
-        image = self.scratch / "image.sqfs"
-        command = self.tools.pack(tool, self.corpus, source, settings, image)
-        self.packed[key] = self.time(
-            tool,
-            f"pack {settings}, {source}",
-            command,
-            image,
-            self.image_check(self.corpus, tool),
-            iterations=iterations,
-        )
-        if settings == Settings(settings.codec):
-            self.kept[tool, settings] = image.rename(self.scratch / f"{tool}-{settings.codec}.sqfs")
-        return self.packed[key]
-
-    def peer_packs(self, settings: Settings) -> list[Result]:
-        return self.for_peers(list(PACKERS), lambda name: self.pack(settings, PACKERS[name], name))
+    def peer_packs(self, settings: Settings, our_sources: Sequence[str] = ()) -> list[Result]:
+        """Our packs from the given sources take their turns too, and pack() then has their results."""
+        peers = [(name, PACKERS[name]) for name in self.tools.present(list(PACKERS))]
+        results = self.pack_in_turns(settings, [*peers, *((OURS, source) for source in our_sources)])
+        if not results.keys() & peers:
+            self.results.note(f"No verdict, for lack of a peer: {', '.join(PACKERS)}.")
+        return [results[side] for side in peers if side in results]
 
     def image(self, codec: str) -> Path:
         """Ours, of the corpus, with the default settings."""
@@ -233,8 +275,8 @@ class Bench:
         with mounted(self.tools.mount(tool, image, point), point):
             yield point
 
-    def read_mounted(self, tool: str, case: str, image: Path, tree: Tree, fill: bool = True) -> Result:
-        """Each run reads every file from a new mount, so that none finds them cached."""
+    def mounted_reader(self, tool: str, image: Path, tree: Tree) -> Callable[[], Usage]:
+        """Checks the mount. The result reads all files from a new one, so none is cached."""
 
         def once() -> Usage:
             with self.mount(tool, image) as point:
@@ -242,4 +284,7 @@ class Bench:
 
         with self.mount(tool, image) as point:
             trees.require_same(tree.description, trees.describe(point), with_metadata=False)
-        return self.record(tool, case, self.repeat(once, fill=fill))
+        return once
+
+    def read_mounted(self, tool: str, case: str, image: Path, tree: Tree, fill: bool = True) -> Result:
+        return self.record(tool, case, self.repeat(self.mounted_reader(tool, image, tree), fill=fill))

@@ -12,7 +12,7 @@ from ..results import MB, Result
 from ..tools import CPUS, MOUNTERS, OURS, UNPACKERS, Settings
 
 # The speed-up over the fastest peer. No image may be larger than the smallest peer's.
-PACK_TARGETS = {
+PACK_TARGETS: dict[str, dict[str, float]] = {
     "gzip": {"server": 11, "desktop": 10},
     "zstd": {"server": 4, "desktop": 3},
     "xz": {"server": 2.7, "desktop": 2.3},
@@ -32,6 +32,7 @@ UNPACK_TARGETS = {
 }
 
 KERNEL_CODECS = ["gzip", "zstd", "xz", "lzo", "lz4"]
+KERNEL_RUNS = 9  # the margin is smaller than the noise of three
 
 PACK_MEMORY = 64 * MB
 UNPACK_MEMORY = 48 * MB
@@ -64,7 +65,7 @@ def pack(bench: Bench) -> None:
     """Time, size and memory of packing, against the fastest and the smallest peer"""
     times = {}
     for codec in bench.codecs(list(PACK_TARGETS)):
-        peers = bench.peer_packs(Settings(codec))
+        peers = bench.peer_packs(Settings(codec), bench.sources())
         times[codec] = {peer.tool: peer.seconds for peer in peers}
         for source in bench.sources():
             ours = bench.pack(Settings(codec), source)
@@ -138,9 +139,12 @@ def kernel_read(bench: Bench) -> None:
         images |= {
             peer.tool: bench.kept[peer.tool, Settings(codec)] for peer in bench.peer_packs(Settings(codec))
         }
+        readers = {
+            (tool, codec): bench.mounted_reader("kernel", images[tool], bench.corpus) for tool in images
+        }
         ours, *peers = (
-            bench.read_mounted("kernel", f"read the {codec} image of {tool}", image, bench.corpus)
-            for tool, image in images.items()
+            bench.record("kernel", f"read the {codec} image of {tool}", runs)
+            for (tool, _), runs in bench.take_turns(readers, KERNEL_RUNS).items()
         )
         if peers:
             bench.results.at_most(
