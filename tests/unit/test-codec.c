@@ -9,6 +9,7 @@
 #include "encode/content-kind.h"
 #include "encode/encoder.h"
 #include "encode/gzip/huffman.h"
+#include "encode/gzip/parse.h"
 #include "encode/lzma/bcj-choice.h"
 #include "encode/lzma/xz-header.h"
 #include "format/format.h"
@@ -259,6 +260,36 @@ TEST(gzip_parser_against_the_librarys_decoder) {
         }
         assert_int_equal(encoder_parser_counts(encoder).n_blocks, n_blocks);
         assert_int_equal(encoder_parser_counts(encoder).n_fallbacks, 0);
+}
+
+/* The longest batch: literals up to a stretch's last byte, where a match starts that the block's end cuts
+ * down to two more. */
+TEST(a_gzip_batch_fits_its_room) {
+#if HAVE_LIBDEFLATE
+        static uint8_t padded[PROBE_LENGTH + STRETCH_SIZE + 1 + NEAREST_PADDING];
+        static DeflateToken tokens[2 * STRETCH_SIZE];
+        static DeflateParser parser;
+        static DeflatePrices prices;
+        uint8_t *block = padded + PROBE_LENGTH;
+        uint64_t seed = 1;
+
+        for (size_t i = 0; i < STRETCH_SIZE + 1; i++)
+                block[i] = 'a' + test_random(&seed) % 26;
+        memset(mempcpy(block + STRETCH_SIZE - 100, block + STRETCH_SIZE - 1, 2), 0, 12);
+
+        for (size_t i = 0; i < ELEMENTSOF(prices.by_symbol); i++)
+                prices.by_symbol[i] = PRICE_OF_BIT;
+        for (size_t i = 0; i < ELEMENTSOF(prices.by_length); i++)
+                prices.by_length[i] = 20 * PRICE_OF_BIT;
+
+        nearest_finder_init(&parser.finder);
+        deflate_parser_load(&parser, block, STRETCH_SIZE + 1, false);
+        deflate_parser_set_prices(&parser, &prices);
+
+        assert_int_equal(deflate_parse(&parser, 0, tokens).n_tokens, BATCH_TOKENS_MAX);
+#else
+        skip();
+#endif
 }
 
 /* Counts that double give the deepest tree. */
@@ -614,6 +645,7 @@ TEST_MAIN(cmocka_unit_test(presets_and_levels_order_the_sizes),
           cmocka_unit_test(our_parsers_against_the_libraries_decoders),
           cmocka_unit_test(xz_copies_noise_and_keeps_its_model),
           cmocka_unit_test(gzip_parser_against_the_librarys_decoder),
+          cmocka_unit_test(a_gzip_batch_fits_its_room),
           cmocka_unit_test(huffman_codes_are_complete_within_their_limit),
           cmocka_unit_test(our_parsers_never_fall_back_on_ordinary_data),
           cmocka_unit_test(damage_is_refused_or_stays_in_bounds),

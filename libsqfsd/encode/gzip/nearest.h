@@ -18,7 +18,6 @@
 
 #include "encode/gzip/writer.h"
 
-#define STRETCH_SIZE BATCH_TOKENS_MAX
 #define PROBE_LENGTH 32     /* bytes that are compared at once, in either direction */
 #define NEAREST_PADDING 320 /* zeros after the block. A probe's length before it must be readable too. */
 

@@ -6,7 +6,7 @@
 #include "encode/gzip/writer.h"
 
 #define PRICE_OF_BIT 16
-#define N_LOGARITHMS (2 * BATCH_TOKENS_MAX) /* so any count in a batch is among them */
+#define N_LOGARITHMS (2 * STRETCH_SIZE) /* a power of two, and above any count in a batch */
 
 /* Both include the extra bits. */
 typedef struct DeflatePrices {

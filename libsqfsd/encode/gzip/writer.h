@@ -15,8 +15,10 @@ typedef struct DeflateWriter {
 } DeflateWriter;
 
 /* A parser makes a *batch* of tokens at a time, which has the form of a section and may become part of one.
- */
-#define BATCH_TOKENS_MAX 8192 /* tuned; half as many give 0.4% in size, and take 2% more time */
+ * The longest has a token for each byte of a stretch (nearest.h), and one more: the block's end may cut its
+ * last match down to two literals. */
+#define STRETCH_SIZE 8192 /* tuned; half of it gives 0.4% in size, and takes 2% more time */
+#define BATCH_TOKENS_MAX (STRETCH_SIZE + 1)
 
 typedef struct DeflateSection {
         const uint8_t *bytes; /* what the tokens stand for */
