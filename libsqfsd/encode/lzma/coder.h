@@ -9,6 +9,13 @@
 /* The last distances, the latest first. */
 typedef uint32_t LzmaRepeats __attribute__((vector_size(LZMA_REPEATS * sizeof(uint32_t)), aligned(4)));
 
+/* Picks four of the eight lanes of `a` and `b`. GCC has clang's built-in only from version 12 on. */
+#ifdef __clang__
+#define SHUFFLE_REPEATS(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE_REPEATS(a, b, ...) __builtin_shuffle(a, b, (LzmaRepeats){ __VA_ARGS__ })
+#endif
+
 /* What the symbols so far leave behind, beside the model. The parser keeps one for each path. */
 typedef struct LzmaHistory {
         LzmaRepeats repeats;
@@ -80,11 +87,11 @@ static inline LzmaHistory lzma_history_after_match(const LzmaHistory *history, M
 
         /* The distance moves to the front. Those that stood before it move back by one. */
         LzmaRepeats found = (LzmaRepeats) (repeats == distance);
-        found |= __builtin_shufflevector(none, found, 3, 4, 5, 6);
-        found |= __builtin_shufflevector(none, found, 2, 3, 4, 5);
+        found |= SHUFFLE_REPEATS(none, found, 3, 4, 5, 6);
+        found |= SHUFFLE_REPEATS(none, found, 2, 3, 4, 5);
 
-        LzmaRepeats stays = __builtin_shufflevector(none, found, 3, 4, 5, 6);
-        LzmaRepeats moved = __builtin_shufflevector(distance, repeats, 3, 4, 5, 6);
+        LzmaRepeats stays = SHUFFLE_REPEATS(none, found, 3, 4, 5, 6);
+        LzmaRepeats moved = SHUFFLE_REPEATS(distance, repeats, 3, 4, 5, 6);
         return (LzmaHistory){
                 .repeats = (repeats & stays) | (moved & ~stays),
                 .state = states[lzma_follows_match(history->state)][(found[3] & 1) + (match.length == 1)],
