@@ -14,6 +14,9 @@
 #define _unused_ __attribute__((unused))
 #define _must_check_ __attribute__((warn_unused_result))
 
+/* For the parts of a hot loop, which must stay in its registers. */
+#define _always_inline_ static inline __attribute__((always_inline))
+
 #define KIB(n) ((uint64_t) (n) << 10)
 #define MIB(n) ((uint64_t) (n) << 20)
 #define GIB(n) ((uint64_t) (n) << 30)

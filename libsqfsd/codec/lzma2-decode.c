@@ -31,7 +31,7 @@ typedef struct Lzma2Decoder {
         LzmaModel model;
 } Lzma2Decoder;
 
-static _inline_ uint32_t decode_tree(RangeDecoder *range, Probability *tree, unsigned n_bits) {
+_always_inline_ uint32_t decode_tree(RangeDecoder *range, Probability *tree, unsigned n_bits) {
         TreeWalk walk = { .node = 1, .value = tree[1] };
 
 #pragma GCC unroll 8
@@ -45,7 +45,7 @@ static _inline_ uint32_t decode_tree(RangeDecoder *range, Probability *tree, uns
 }
 
 /* A tree that gives its number's lowest bit first. It has five bits at most. */
-static _inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree, unsigned n_bits) {
+_always_inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree, unsigned n_bits) {
         static const uint8_t reversed[32] = { 0, 16, 8, 24, 4, 20, 12, 28, 2, 18, 10, 26, 6, 22, 14, 30,
                                               1, 17, 9, 25, 5, 21, 13, 29, 3, 19, 11, 27, 7, 23, 15, 31 };
 
@@ -54,7 +54,7 @@ static _inline_ uint32_t decode_reversed(RangeDecoder *range, Probability *tree,
 
 /* A bit uses the second and third trees as long as the node is a prefix of the expected byte. They are laid
  * out as one here, indexed by that prefix and the expected bit, so their values wait for no decoded bit. */
-static _inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
+_always_inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
                                                    Probability *trees,
                                                    uint8_t expected) {
         size_t leaf = 0x100 | expected;
@@ -72,7 +72,7 @@ static _inline_ uint8_t decode_literal_after_match(RangeDecoder *range,
         return walk.node;
 }
 
-static _inline_ uint32_t decode_length(RangeDecoder *range,
+_always_inline_ uint32_t decode_length(RangeDecoder *range,
                                        LzmaLengthModel *model,
                                        unsigned position_state) {
         if (!range_decode_flag(range, &model->beyond_low))
@@ -84,7 +84,7 @@ static _inline_ uint32_t decode_length(RangeDecoder *range,
 }
 
 /* Damage gives UINT32_MAX, which is beyond any output. */
-static _inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, uint32_t length) {
+_always_inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, uint32_t length) {
         uint32_t slot = decode_tree(range, model->slot[lzma_slot_context(length)], LZMA_SLOT_BITS);
         if (slot < 4)
                 return slot;
@@ -101,7 +101,7 @@ static _inline_ uint32_t decode_distance(RangeDecoder *range, LzmaModel *model, 
 }
 
 /* Puts the distance first among the repeats, and returns the length. */
-static _inline_ uint32_t decode_match(RangeDecoder *range,
+_always_inline_ uint32_t decode_match(RangeDecoder *range,
                                       LzmaModel *model,
                                       unsigned *state,
                                       uint32_t repeats[LZMA_REPEATS],
@@ -142,7 +142,7 @@ static _inline_ uint32_t decode_match(RangeDecoder *range,
 }
 
 /* The two may overlap. */
-static _inline_ void copy_wide(uint8_t *to, const uint8_t *from) {
+_always_inline_ void copy_wide(uint8_t *to, const uint8_t *from) {
         uint8_t bytes[COPY_WIDTH];
 
         memcpy(bytes, from, COPY_WIDTH);
@@ -150,7 +150,7 @@ static _inline_ void copy_wide(uint8_t *to, const uint8_t *from) {
 }
 
 /* Where there is `room`, it writes up to COPY_WIDTH - 1 bytes too many, which later symbols replace. */
-static _inline_ void copy_match(uint8_t *to, size_t distance, size_t length, size_t room) {
+_always_inline_ void copy_match(uint8_t *to, size_t distance, size_t length, size_t room) {
         const uint8_t *end = to + length;
 
         if (length + COPY_WIDTH > room) {

@@ -21,15 +21,13 @@
 #endif
 #endif
 
-#define _inline_ inline __attribute__((always_inline))
-
 typedef struct RangeDecoder {
         uint32_t size, code;
         const uint8_t *input;
 } RangeDecoder;
 
 /* Takes in a byte if one is due, and may read it even if not. */
-static _inline_ void range_normalize(RangeDecoder *range) {
+_always_inline_ void range_normalize(RangeDecoder *range) {
 #if RANGE_DECODER_ASSEMBLY
         uint32_t next_code = range->code << 8;
 
@@ -52,7 +50,7 @@ static _inline_ void range_normalize(RangeDecoder *range) {
 }
 
 /* Normalizes, and returns the size of a 0's part. */
-static _inline_ uint32_t range_bound(RangeDecoder *range, uint32_t value) {
+_always_inline_ uint32_t range_bound(RangeDecoder *range, uint32_t value) {
 #if RANGE_DECODER_ASSEMBLY
         /* To choose between two shifts of the old size is a cycle faster than to wait for the new one. */
         uint32_t bound = range->size >> PROBABILITY_BITS;
@@ -76,7 +74,7 @@ static _inline_ uint32_t range_bound(RangeDecoder *range, uint32_t value) {
 #define ADAPTED_TO_1(p) ((p) - ((p) >> ADAPTATION_SHIFT))
 
 /* For a bit that the caller branches on anyway. */
-static _inline_ bool range_decode_flag(RangeDecoder *range, Probability *probability) {
+_always_inline_ bool range_decode_flag(RangeDecoder *range, Probability *probability) {
         uint32_t value = *probability, bound = range_bound(range, value);
 
         if (range->code < bound) {
@@ -109,7 +107,7 @@ typedef struct TreeWalk {
 #define ADAPTED_1024(p) ADAPTED_256(p), ADAPTED_256(p + 256), ADAPTED_256(p + 512), ADAPTED_256(p + 768)
 
 /* Ends a walk. A table makes the decoder 3% faster than the arithmetic does. */
-static _inline_ void tree_walk_adapt(const TreeWalk *walk) {
+_always_inline_ void tree_walk_adapt(const TreeWalk *walk) {
         static const Probability adapted[PROBABILITY_ONE][2] = { ADAPTED_1024(0), ADAPTED_1024(1024) };
 
         *walk->last = adapted[walk->last_value][walk->node & 1];
@@ -117,7 +115,7 @@ static _inline_ void tree_walk_adapt(const TreeWalk *walk) {
 
 /* Appends a bit to the node, and goes on with the value of one of the two `children`. `probability` is where
  * the present value came from. */
-static _inline_ void range_decode_bit(RangeDecoder *range,
+_always_inline_ void range_decode_bit(RangeDecoder *range,
                                       TreeWalk *walk,
                                       Probability *probability,
                                       const Probability children[2],
@@ -154,7 +152,7 @@ static _inline_ void range_decode_bit(RangeDecoder *range,
 }
 
 /* If the walk is at `node`, its next bit uses `other`. Returns that, or else `usual`. */
-static _inline_ Probability *
+_always_inline_ Probability *
 tree_walk_divert(TreeWalk *walk, size_t node, Probability *usual, Probability *other) {
 #if RANGE_DECODER_ASSEMBLY
         __asm__("cmp %[node], %[at]\n\t"
@@ -178,7 +176,7 @@ tree_walk_divert(TreeWalk *walk, size_t node, Probability *usual, Probability *o
  *
  * With four more bytes behind the code, none need be taken in between. Halving rounds down only until the
  * first byte would be, so the bits that it drops until then are kept apart, in `low`. */
-static _inline_ bool range_decode_direct(RangeDecoder *range, unsigned n_bits, uint32_t *number) {
+_always_inline_ bool range_decode_direct(RangeDecoder *range, unsigned n_bits, uint32_t *number) {
         range_normalize(range);
 
         uint64_t low = range->size & 0xffU >> __builtin_clz(range->size);

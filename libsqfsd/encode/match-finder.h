@@ -36,9 +36,6 @@
 #include "base/bytes.h"
 #include "encode/variant.h"
 
-/* For the parts of a hot loop, which must stay in its registers. */
-#define _always_inline_ static inline __attribute__((always_inline))
-
 #define MATCH_LENGTH_MIN 3 /* zstd's shortest; for 2 bytes see match_finder_pair() */
 #define MATCHES_MAX 16     /* from one search; tuned */
 

@@ -31,9 +31,10 @@
  * sqfsd-benchmarks(7) has what they achieve together; no figure is on record for a single one unless its
  * comment gives it. Changing one changes images, and so the digests of tests/e2e/test_pinned.py. */
 
+#include "encode/logarithm.h"
 #include "encode/match-finder.h"
 
-/* Prices and costs are in 1/256 of a bit. */
+/* Prices and costs are in 1/256 of a bit, as log2_cost() gives them. */
 #define BIT 256
 
 /* How hard a parser tries. */
@@ -93,17 +94,4 @@ edges_relax(PathEdge *edges, const PathEdge *lengths, PathEdge base, uint32_t sh
                 PathEdge edge = base + lengths[length];
                 edges[length] = MIN(edges[length], edge);
         }
-}
-
-static inline unsigned high_bit(uint32_t value) {
-        return 31 - __builtin_clz(value);
-}
-
-/* log2() in the unit of prices, good to a hundredth of a bit. Between two powers of two it is a straight
- * line, plus a parabola of weight 89/256 for the bulge of the curve. */
-static inline uint32_t log2_cost(uint32_t value) {
-        unsigned whole = high_bit(value);
-        uint32_t fraction = value << (31 - whole) >> 23 & 0xff;
-
-        return whole * BIT + fraction + (fraction * (256 - fraction) * 89 >> 16);
 }

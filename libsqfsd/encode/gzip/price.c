@@ -10,21 +10,14 @@ static const struct {
         unsigned first, end;
 } alphabets[] = { { 0, SYMBOL_FIRST_DISTANCE }, { SYMBOL_FIRST_DISTANCE, N_DEFLATE_SYMBOLS } };
 
-/* In 256ths. Between powers of two, a parabola stands in for the curve. */
-static int compute_log2(uint32_t value) {
-        uint32_t whole = top_bit(value | 1), part = value << (31 - whole) >> 23 & 255;
-
-        return 256 * whole + part + (part * (256 - part) * 89 >> 16);
-}
-
 void deflate_prices_init(DeflatePrices *prices) {
         for (uint32_t value = 0; value < ELEMENTSOF(prices->logarithms); value++)
-                prices->logarithms[value] = compute_log2(value);
+                prices->logarithms[value] = log2_cost(value ?: 1);
 }
 
 /* A block asks for thousands, so they are looked up. */
 static inline int log2_of(const DeflatePrices *prices, uint32_t value) {
-        unsigned shift = top_bit(value | (N_LOGARITHMS - 1)) - top_bit(N_LOGARITHMS - 1);
+        unsigned shift = high_bit(value | (N_LOGARITHMS - 1)) - high_bit(N_LOGARITHMS - 1);
 
         return 256 * shift + prices->logarithms[value >> shift];
 }

@@ -43,12 +43,14 @@ static inline const uint16_t *last_word_link(const WindowFinder *finder, uint32_
 /* Whether a match's greater length makes up for the extra bits of its distance. */
 static inline bool is_worth_distance(Match longer, Match shorter) {
         return (int) (longer.length - shorter.length) * PRICE_OF_BYTE >
-               ((int) top_bit(longer.distance) - (int) top_bit(shorter.distance)) * PRICE_OF_BIT;
+               ((int) high_bit(longer.distance) - (int) high_bit(shorter.distance)) * PRICE_OF_BIT;
 }
 
 /* A match longer than `known`, which is 3 or more. Else `best`, which may be empty. */
-static inline __attribute__((always_inline)) Match
-window_finder_improve(const WindowFinder *finder, uint32_t position, uint32_t known, Match best) {
+_always_inline_ Match window_finder_improve(const WindowFinder *finder,
+                                            uint32_t position,
+                                            uint32_t known,
+                                            Match best) {
         uint32_t limit = MIN(finder->size - position, DEFLATE_LENGTH_MAX);
         uint32_t window = MIN(position, DEFLATE_WINDOW);
         const uint8_t *here = finder->data + position;
@@ -84,8 +86,7 @@ window_finder_improve(const WindowFinder *finder, uint32_t position, uint32_t kn
 
 /* The best match found at a position, or one of length 0. The nearest word of each width is compared without
  * a branch, as whether it matches cannot be predicted. */
-static inline __attribute__((always_inline)) Match window_finder_find(const WindowFinder *finder,
-                                                                      uint32_t position) {
+_always_inline_ Match window_finder_find(const WindowFinder *finder, uint32_t position) {
         uint32_t limit = MIN(finder->size - position, DEFLATE_LENGTH_MAX);
         uint32_t window = MIN(position, DEFLATE_WINDOW);
         const uint8_t *here = finder->data + position;

@@ -5,7 +5,7 @@
  * matches, and the other holds distances. Here the second follows the first, so one array serves both. A
  * symbol for a length or a distance stands for a range, and *extra bits* pick the value from it. */
 
-#include "base/macro.h"
+#include "encode/logarithm.h"
 
 #define DEFLATE_LENGTH_MIN 3U
 #define DEFLATE_LENGTH_MAX 258U
@@ -28,12 +28,8 @@ typedef struct DeflateCounts {
         uint32_t of[N_DEFLATE_SYMBOLS];
 } DeflateCounts;
 
-static inline unsigned top_bit(uint32_t value) {
-        return 31 - __builtin_clz(value);
-}
-
 static inline unsigned length_extra_bits(unsigned length) {
-        return length == DEFLATE_LENGTH_MAX ? 0 : top_bit((length - DEFLATE_LENGTH_MIN) | 4) - 2;
+        return length == DEFLATE_LENGTH_MAX ? 0 : high_bit((length - DEFLATE_LENGTH_MIN) | 4) - 2;
 }
 
 static inline unsigned length_symbol(unsigned length) {
@@ -44,7 +40,7 @@ static inline unsigned length_symbol(unsigned length) {
 }
 
 static inline unsigned distance_extra_bits(unsigned distance) {
-        return top_bit((distance - 1) | 2) - 1;
+        return high_bit((distance - 1) | 2) - 1;
 }
 
 static inline unsigned distance_symbol(unsigned distance) {
