@@ -12,6 +12,7 @@
  * model until the next lzma_prices_update(). A stale price can only cost bytes. */
 
 #include "encode/lzma/coder.h"
+#include "encode/lzma/edges.h"
 
 typedef struct LzmaPrices {
         /* Lengths are ready to be added to an edge. */
