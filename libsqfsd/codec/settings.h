@@ -17,7 +17,7 @@
 #define ZSTD_LEVEL_MIN (-(1 << 17))
 #define ZSTD_LEVEL_MAX 22
 
-/* For longer blocks, libzstd's levels stand for faster searches. */
+/* libzstd chooses a level's parameters by the size of the input. Above this size it searches less. */
 #define ZSTD_SHORT_BLOCK_MAX KIB(256)
 
 static inline bool has_level(const CodecSettings *settings) {

@@ -9,7 +9,7 @@
 
 #define CRC_SIZE 4
 
-/* libdeflate multiplies without carries, which liblzma does only from 5.6 on. */
+/* libdeflate's CRC32 uses the processor's carry-less multiplication; liblzma's does only from 5.6 on. */
 static uint32_t block_crc32(const uint8_t *bytes, size_t size) {
 #if HAVE_LIBDEFLATE
         return libdeflate_crc32(0, bytes, size);

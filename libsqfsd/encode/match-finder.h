@@ -48,7 +48,7 @@ typedef struct Match {
 } Match;
 
 typedef struct MatchFinder {
-        uint8_t *data;                     /* the copy of the block */
+        uint8_t *data;                     /* the copy of the block; the byte before it is readable */
         int32_t *links2;                   /* only if `pairs` were asked for */
         int32_t *links3, *links4, *links8; /* by position */
         uint32_t *heads;                   /* while links are made, the last position with each hash */
@@ -64,6 +64,7 @@ void match_finder_done(MatchFinder *finder) VARIANT_SYMBOL(match_finder_done);
 void match_finder_load(MatchFinder *finder, const uint8_t *block, size_t size)
         VARIANT_SYMBOL(match_finder_load);
 
+/* How many bytes agree before one differs, up to the limit. It may read 7 bytes past that. */
 static inline uint32_t common_length(const uint8_t *a, const uint8_t *b, uint32_t limit) {
         for (uint32_t length = 0; length < limit; length += 8) {
                 uint64_t difference = peek_le64(a + length) ^ peek_le64(b + length);
@@ -96,8 +97,7 @@ static inline uint32_t common_length_32(const uint8_t *a, const uint8_t *b) {
 #endif
 }
 
-/* Like common_length(), but it may read 32 bytes past the limit, as the finder's copy of the block allows.
- */
+/* Like common_length(), but may read 32 bytes past the limit, as the finder's copy of the block allows. */
 static inline uint32_t common_length_padded(const uint8_t *a, const uint8_t *b, uint32_t limit) {
         uint32_t length = common_length_32(a, b);
 

@@ -69,7 +69,8 @@ static inline ReachRun run_spend_byte(ReachRun run) {
         return run + RUN_SLACK(255);
 }
 
-/* What a parser records, by cost. It clears each edge reach_lookahead() steps before its own. */
+/* What a parser records, by cost. The table is not cleared between blocks: each step clears the edge that
+ * lies reach_lookahead() ahead, which no match has reached yet. */
 typedef struct ReachStep {
         ReachEdge edge; /* the furthest path that ends in a match */
         ReachRun run;   /* the path that matches start from; set only where a search was made */

@@ -39,11 +39,12 @@ typedef struct NearestFinder {
         uint32_t wide_heads[1 << WIDE_HASH_BITS], narrow_heads[1 << NARROW_HASH_BITS];
         uint32_t long_heads[1 << WIDE_HASH_BITS];
 
-        uint32_t
-                distances[1 + STRETCH_SIZE]; /* of each place's candidate, after a 0. May be out of range. */
-        uint16_t places[STRETCH_SIZE + 8];   /* those that were compared, in order */
-        NearestMatch matches[STRETCH_SIZE];  /* and what was found there */
-        uint16_t set_bits[256][8];           /* of each byte */
+        /* A 0, and then the distance of each place's candidate. One outside the window means none. */
+        uint32_t distances[1 + STRETCH_SIZE];
+
+        uint16_t places[STRETCH_SIZE + 8];  /* the places that were compared, in order */
+        NearestMatch matches[STRETCH_SIZE]; /* and what was found there */
+        uint16_t set_bits[256][8];          /* of each byte */
 } NearestFinder;
 
 void nearest_finder_init(NearestFinder *finder) VARIANT_SYMBOL(nearest_finder_init);

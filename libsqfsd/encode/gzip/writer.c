@@ -137,8 +137,9 @@ typedef struct DeflateCode {
 
 typedef struct TokenCodes {
         DeflateCode by_symbol[N_DEFLATE_SYMBOLS];
-        DeflateCode
-                by_length[DEFLATE_LENGTH_MAX + 1]; /* the extra bits are in `bits`; empty for a literal */
+
+        /* These have the extra bits in `bits`. That of a literal is empty. */
+        DeflateCode by_length[DEFLATE_LENGTH_MAX + 1];
 } TokenCodes;
 
 static void make_token_codes(const uint8_t *lengths, TokenCodes *ret) {

@@ -71,8 +71,9 @@ void lzma_coder_start(LzmaCoder *coder,
                       uint8_t *output,
                       size_t limit) VARIANT_SYMBOL(lzma_coder_start);
 void lzma_coder_put_literals(LzmaCoder *coder, uint32_t n) VARIANT_SYMBOL(lzma_coder_put_literals);
-void lzma_coder_put_match(LzmaCoder *coder, Match match)
-        VARIANT_SYMBOL(lzma_coder_put_match); /* or a repeat, if it can be one */
+
+/* Writes it as a repeat if it can be one. */
+void lzma_coder_put_match(LzmaCoder *coder, Match match) VARIANT_SYMBOL(lzma_coder_put_match);
 
 /* For LZMA2 only. Copies up to LZMA2_STORED_SIZE_MAX bytes, and keeps the model and the history. */
 void lzma_coder_put_raw(LzmaCoder *coder, uint32_t size) VARIANT_SYMBOL(lzma_coder_put_raw);

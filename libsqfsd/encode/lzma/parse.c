@@ -354,8 +354,8 @@ static void parse_segment(LzmaParser *parser, uint32_t size) {
         const LzmaEffort *effort = &parser->effort;
         uint32_t base = parser->coder.position;
         int32_t last = MIN(size - base, LZMA_SEGMENT_MAX), at;
-        int32_t reach = 0,
-                furthest = 0; /* where the furthest match ends, and the furthest edge of any kind */
+        int32_t reach = 0;    /* where the furthest match ends */
+        int32_t furthest = 0; /* where the furthest edge of any kind ends */
         PathEdge *edges = parser->edges;
         Match longest = {};
 

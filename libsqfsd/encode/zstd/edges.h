@@ -117,8 +117,8 @@ _always_inline_ OfferedMatch best_repeat(const EdgeOrigin *origin, const uint32_
                                origin->prices->offers[code] | (best & DISTANCE_MASK) };
 }
 
-/* Where the link is -1, the byte before the block is read, which is the finder's own, and the length is 0.
- */
+/* A link of -1 gives a length of 0. To save a branch it is compared all the same, from the byte before the
+ * finder's copy of the block, which is still within the finder's allocation. */
 _always_inline_ OfferedMatch nearest_match(const EdgeOrigin *origin, const int32_t *links) {
         const uint8_t *data = origin->finder->data;
         int32_t link = links[origin->position];

@@ -21,7 +21,7 @@
 #define CODE_PRICE_MAX (10 * BIT)
 
 /* Tuned. Of two paths that are nearly as short, the one with fewer matches is faster to expand. */
-#define SEQUENCE_PENALTY BIT / 2
+#define SEQUENCE_PENALTY (BIT / 2)
 
 /* Prices `n` symbols by their counts, and then lets the counts fade. */
 _always_inline_ void price_alphabet(uint32_t *restrict counts,
