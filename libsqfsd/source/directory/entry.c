@@ -33,7 +33,11 @@ static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret)
         Scan *scan = scanner->scan;
         LinkedFile *file;
 
-        if (S_ISDIR(status->st_mode) || status->st_nlink <= 1 || scan->source->settings.no_hard_links)
+        /* Entries that are gathered from several places may overlap, and so give any file a second name. */
+        bool is_gathered = scan->list.root && !scan->list.root->host_directory;
+
+        if (S_ISDIR(status->st_mode) || (status->st_nlink <= 1 && !is_gathered) ||
+            scan->source->settings.no_hard_links)
                 return (*ret = arena_alloc(&scanner->arena, sizeof(Inode))) ? 1 : -ENOMEM;
 
         struct LinkKey key = { status->st_dev, status->st_ino, file_version_of(status).data };
