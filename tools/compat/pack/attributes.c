@@ -78,23 +78,24 @@ static int choose_root_mode(Command *command, const HostSources *sources, Error 
                 command, frontend_switch(command, "-root-mode", "-default-mode", true) ? "-root-mode"
                                                                                        : "-default-mode");
 
+        /* To the original, the flag for all directories replaces that for the root. */
+        if (command_flag(command, "-force-dir-mode"))
+                change = NULL;
         if (sources->has_root && !change)
                 return 0;
         return frontend_set(command, error, "root-mode", "%s%s", sources->has_root ? "" : "777,",
                             change ?: "");
 }
 
-/* In the name only a backslash is special, where to a job blanks and quotes are too. */
+/* The name is taken as it stands, where to a job blanks, quotes and backslashes are special. */
 static int add_xattr(Command *command, const char *definition, Error *error) {
         _cleanup_free_ char *name = calloc(strlen(definition) + 1, strlen("\\000"));
         const char *c = definition;
 
         if (!name)
                 return error_oom(error);
-        for (char *end = name; *c && *c != '='; c++) {
-                c += c[0] == '\\' && c[1];
-                end += sprintf(end, strchr("\\\" \t=", *c) ? "\\%03o" : "%c", (uint8_t) *c);
-        }
+        for (char *end = name; *c && *c != '='; c++)
+                end += sprintf(end, strchr("\\\" \t", *c) ? "\\%03o" : "%c", (uint8_t) *c);
         if (!c[0] || !c[1])
                 return error_set(error, -EINVAL, "-xattrs-add: '%s' is not NAME=VALUE", definition);
         return frontend_set(command, error, "xattrs-add", "%s%s", name, c);

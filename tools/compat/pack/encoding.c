@@ -69,6 +69,8 @@ static int tune_codec(Command *command, Error *error) {
         int r = check_level(command, error);
         if (r >= 0 && dictionary)
                 r = frontend_set_dictionary(command, dictionary, error);
+        if (r >= 0 && dictionary && options->dictionary_size < (int64_t) KIB(8))
+                return error_set(error, -EINVAL, "-Xdict-size is at least 8K");
         if (r >= 0 && algorithm)
                 r = frontend_set_lzo_algorithm(command, algorithm, error);
         if (r < 0 || !command_flag(command, "-Xhc"))

@@ -55,16 +55,21 @@ int times_choose(Command *command, const HostSources *sources, Error *error) {
         if (r < 0)
                 return r;
 
-        bool clamped = options->source_date_epoch != OPTION_UNSET;
-        if (clamped && (image.seconds != OPTION_UNSET || inodes.seconds != OPTION_UNSET))
+        if (options->source_date_epoch != OPTION_UNSET &&
+            (image.seconds != OPTION_UNSET || inodes.seconds != OPTION_UNSET))
                 return error_set(error, -EINVAL, "SOURCE_DATE_EPOCH and a flag cannot both set the times");
 
         options->image_time = image.seconds;
-        options->mtime = inodes.seconds;
         options->root.time = root.seconds;
 
+        /* Whatever the original's help says, -repro-time only clamps. */
+        if (both && !command_flag(command, "-inode-time"))
+                options->source_date_epoch = inodes.seconds;
+        else
+                options->mtime = inodes.seconds;
+
         /* The original clamps the clock's time too, unless it never reads the clock. */
-        if (clamped && !image.newest && !inodes.newest && !root.newest) {
+        if (options->source_date_epoch != OPTION_UNSET && !image.newest && !inodes.newest && !root.newest) {
                 options->defaults.time = options->source_date_epoch;
                 return 0;
         }
