@@ -164,8 +164,8 @@ class Sides:
 
         assert theirs.status == status, theirs.stderr
         assert ours.status == status, ours.stderr
-        assert differences(ours.entries, theirs.entries) == {}
-        assert not stdout or ours.stdout == theirs.stdout
+        assert not (found := differences(ours.entries, theirs.entries)), found
+        assert not stdout or ours.stdout == theirs.stdout, (ours.stdout, theirs.stdout)
         return ours, theirs
 
 
