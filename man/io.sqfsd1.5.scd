@@ -166,7 +166,7 @@ A file is a descriptor open for reading, and a name for messages.
 b
 	*strict*, *force*, *idle*, *no-fragments*, *no-tail-packing*, *no-dedup*, *exportable*, *no-pad*, *cache*,
 	*one-file-system*, *read-holes*, *ignore-zeros*, *refuse-empty*, *all-root*, *no-xattrs*, *keep-unchanged*,
-	*tar*, *image-only*, *dry-run*, *no-hard-links*
+	*tar*, *no-owners*, *keep-going*, *image-only*, *dry-run*, *no-hard-links*
 
 x
 	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*, *id-offset*
@@ -280,6 +280,22 @@ The front ends of *sqfsd-compat*(7) use these:
 *uid*, *gid*, *image-time* (x)
 	For *Pack*: one half of *owner*, and the superblock's time.
 
+*entry-list* (hay)
+	For *Unpack*: a regular file that names each entry to take beside the root. A record is the entry's depth
+	in decimal, from 1, a slash, its name and a NUL. They come in the image's order, a directory before what is in it.
+
+*keep-existing* (b)
+	For *Unpack* without *force*: the directory need not be empty. An entry whose name it has is left out with all
+	below it, and gives the warning "exists".
+
+*file-umask* (x)
+	For *Unpack* to a directory: mode bits that regular files lose. As with unsquashfs, a file keeps them if it has
+	the sticky bit, or is read-only and has extended attributes.
+
+*content-only* (b)
+	For *Unpack* with *tar* to a descriptor: write only the content of each file, once for all its names, with
+	holes as zeros.
+
 *tar-root* (ay), *tar-strip* (x)
 	For *Unpack* to a tar: what to call the root in place of ".", where "/" leaves its entry out; and how many
 	names to drop from the front of each path.
@@ -302,7 +318,8 @@ Repack
 	*entries_replaced*, *entries_changed* and *entries_removed*.
 
 Unpack
-	*entries*, *content_bytes*, *fragment_blocks_read*, and for a tar *tar_bytes*.
+	*entries*, *content_bytes*, *fragment_blocks_read*, and for a tar *tar_bytes*. For a directory, what was
+	made: *files*, *directories*, *symlinks*, *devices*, *fifos* and *sockets*, and *hard_links* for later names.
 
 Verify
 	*entries*, *inodes*, *image_bytes*; *blocks* and *raw_bytes*, the data blocks checked and the bytes stored

@@ -268,7 +268,7 @@ These apply in this order, so a manifest wins over *--all-root*.
 
 *--mtime* _EPOCH_
 	Set every time, in seconds since 1970. *$SOURCE_DATE_EPOCH* then clamps later times. The superblock's
-	time is *--mtime*, else *$SOURCE_DATE_EPOCH*, else the newest entry's.
+	time is *--mtime*, else *$SOURCE_DATE_EPOCH*, else the newest entry's. Also for *unpack*.
 
 *--no-xattrs*, *--xattrs-exclude* _GLOB_
 	Leave out all extended attributes, or those whose names match. Also for *unpack*.
@@ -324,6 +324,13 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 
 *--tar*
 	*unpack* writes a tar.
+
+*--no-owners*
+	*unpack* leaves what it makes to the caller, without set-user-id and set-group-id bits, and does not warn of that.
+
+*--keep-going*
+	*unpack* to a directory leaves out an entry that cannot be written, with a warning. Damage in the image is
+	still an error.
 
 *--max-size* _SIZE_
 	*repack* refuses a larger result, and says by how much it is over.
@@ -525,6 +532,8 @@ What the host refuses gives these kinds of warning:
 :  The file system does not allow the name, or takes it for another's, as FAT does with A and a. The entry and all below it were left out.
 |  hard-link
 :  The name is a copy, as happens across mounts. Later names link to the copy where they can.
+|  write
+:  With *--keep-going*, the entry could not be written, as when the disk is full, and was left out.
 |  socket
 :  A tar cannot hold it.
 
@@ -625,7 +634,8 @@ their full counts in *entries_added* and so on. The paths are escaped as on a te
 *build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
 
 An unpack gives *entries* and *content_bytes* for what it wrote, *fragment_blocks_read*, and with *--tar*
-*tar_bytes*.
+*tar_bytes*. Without it, *files*, *directories*, *symlinks*, *devices*, *fifos*, *sockets* and *hard_links* count
+what was made.
 
 A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data and fragment blocks) and *raw_bytes*
 (the size of those that are stored uncompressed, in which no damage can show). If blocks are damaged, it adds *damaged_blocks* and *damaged_files*.

@@ -168,6 +168,7 @@ static Image *image_new(const ImageHeader *header, uint64_t offset) {
                 .info.dialect = header->dialect,
                 .info.super = header->super,
                 .info.codec = header->super.codec_id,
+                .info.n_uids = header->n_uids,
                 .info.fd = -EBADF,
                 .info.offset = offset,
                 .header = *header,

@@ -38,6 +38,7 @@ typedef struct ImageInfo {
         CodecId codec;    /* what the blocks hold, which on a vendor's image is not what `super` says */
         bool vendor_lzma; /* LZMA that the superblock does not announce, or in a vendor's framing */
         uint32_t n_xattr_sets;
+        uint16_t n_uids; /* before 4.0: how many of the ids are users' */
 
         int fd;             /* the image's own duplicate */
         uint64_t offset;    /* of the image in its file */

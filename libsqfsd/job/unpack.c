@@ -54,6 +54,9 @@ static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *erro
         if (r < 0)
                 return r;
 
+        if (run->options->content_only)
+                return unpack_content(unpack, stream, error);
+
         r = write_tar(run, unpack, stream, &written, &cause);
         report_tar(run, &written);
         if (r < 0)
@@ -61,6 +64,46 @@ static int write_tar_stream(const JobRun *run, const Unpack *unpack, Error *erro
                                  sqfsd_error_message(&cause), name, written.n_entries,
                                  unpack->plan->entries.n);
         return 0;
+}
+
+/* Later names of an inode count as hard links, in the place that no type has. */
+static void report_types(const Unpack *unpack) {
+        static const char *const names[] = {
+                [0] = "hard_links",
+                [INODE_DIRECTORY] = "directories",
+                [INODE_FILE] = "files",
+                [INODE_SYMLINK] = "symlinks",
+                [INODE_BLOCK_DEVICE] = "devices",
+                [INODE_CHAR_DEVICE] = "devices",
+                [INODE_FIFO] = "fifos",
+                [INODE_SOCKET] = "sockets",
+        };
+        const PlanEntries *entries = &unpack->plan->entries;
+        uint64_t counts[ELEMENTSOF(names)] = {};
+
+        for (size_t i = 0; i < entries->n; i++) {
+                const PlanEntry *entry = entries->items[i];
+                counts[entry->original ? 0 : entry->inode.type] += !entry->skipped;
+        }
+        for (size_t i = 0; i < ELEMENTSOF(names); i++)
+                report_add_figure(unpack->report, names[i], counts[i]);
+}
+
+static int write_directory(const JobRun *run, const Unpack *unpack, Error *error) {
+        const Options *options = run->options;
+        const DestinationSettings settings = {
+                .force = options->force,
+                .keep_existing = options->keep_existing,
+                .keep_going = options->keep_going,
+                .no_owners = options->no_owners,
+                .file_umask = MAX(options->file_umask, 0),
+        };
+
+        int r = unpack_to_directory(unpack, run->request->output_fd, run->request->output_name, &settings,
+                                    error);
+        if (r >= 0)
+                report_types(unpack);
+        return r;
 }
 
 /* A block device that is to be overwritten from its start, as when the client was given its path. */
@@ -72,6 +115,14 @@ static bool replaces_device(const JobRequest *request) {
                (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && lseek(fd, 0, SEEK_CUR) == 0;
 }
 
+static int check_options(const JobRequest *request, const Options *options, Error *error) {
+        if (options->tar && (options->no_owners || options->keep_going))
+                return error_set(error, -EINVAL, "--no-owners and --keep-going cannot go with --tar");
+        if (options->content_only && (!options->tar || request->output_entry || replaces_device(request)))
+                return error_set(error, -EINVAL, "content-only needs tar, and a stream to write to");
+        return 0;
+}
+
 int job_unpack(const JobRun *run, Error *error) {
         _cleanup_(output_freep) Output *output = NULL;
         _cleanup_(xattr_filter_done) XattrFilter xattrs = {};
@@ -80,10 +131,13 @@ int job_unpack(const JobRun *run, Error *error) {
         const JobRequest *request = run->request;
         const Options *options = run->options;
 
-        int r = 0;
+        int r = check_options(request, options, error);
+        if (r < 0)
+                return r;
+
         if (options->tar && (request->output_entry || replaces_device(request)))
                 r = output_open(&run->output, NULL, run->report, &output, error);
-        else if (!options->tar && !options->force)
+        else if (!options->tar && !options->force && !options->keep_existing)
                 r = unpack_require_empty(request->output_fd, request->output_name, error);
         if (r >= 0)
                 r = options_xattr_filter(options, &xattrs, error);
@@ -98,6 +152,8 @@ int job_unpack(const JobRun *run, Error *error) {
                 .image_name = request->input_name,
                 .paths = options->paths.items,
                 .n_paths = options->paths.n,
+                .entry_list_fd = options->entry_list.n > 0 ? options->entry_list.items[0].fd : -EBADF,
+                .mtime = options->mtime,
                 .xattrs = xattrs,
         };
         r = plan_build(&plan, &settings, run->report, error);
@@ -109,5 +165,5 @@ int job_unpack(const JobRun *run, Error *error) {
                 return write_tar_file(run, &unpack, output, error);
         if (options->tar)
                 return write_tar_stream(run, &unpack, error);
-        return unpack_to_directory(&unpack, request->output_fd, request->output_name, options->force, error);
+        return write_directory(run, &unpack, error);
 }

@@ -76,6 +76,9 @@ typedef struct Options {
 
         bool tar;
         OptionStrings paths;
+        OptionFiles entry_list;
+        bool no_owners, keep_existing, keep_going, content_only;
+        int64_t file_umask;
 
         OptionFiles put, overlay, replace_image;
         OptionStrings remove;

@@ -157,13 +157,24 @@ static int set_time(EntryWriter *writer, const CreatedEntry *created) {
         return utimensat(created->fd, name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
 
+/* unsquashfs leaves the umask to open(), so it has no effect on a file whose mode has to be set afterwards:
+ * one with the sticky bit, or a read-only one that gets extended attributes. */
+static mode_t final_mode(const UnpackDestination *destination, const ImageInode *inode) {
+        mode_t mode = inode->permissions & ~(destination->settings.no_owners ? S_ISUID | S_ISGID : 0);
+        bool has_xattrs = inode->xattrs != NO_XATTRS && !destination->plan->settings.xattrs.drop_all;
+
+        if (inode->type != INODE_FILE || (mode & S_ISVTX) || (has_xattrs && !(mode & S_IWUSR)))
+                return mode;
+        return mode & ~destination->settings.file_umask;
+}
+
 /* The order matters: chown clears set-id bits and capabilities, and a mode may forbid setting attributes. */
 int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *error) {
         Report *report = writer->destination->report;
         const PlanEntry *entry = created->entry;
-        mode_t mode = entry->inode.permissions;
+        mode_t mode = final_mode(writer->destination, &entry->inode);
 
-        int r = restore_owner(writer, created, error);
+        int r = writer->destination->settings.no_owners ? 0 : restore_owner(writer, created, error);
         if (r < 0)
                 return r;
 

@@ -11,11 +11,20 @@
 #include "base/temporary.h"
 #include "unpack/plan.h"
 
+typedef struct DestinationSettings {
+        bool force;         /* replace old entries */
+        bool keep_existing; /* without `force`: leave out an entry whose name an old one has */
+        bool keep_going;    /* leave out an entry that cannot be written */
+        bool no_owners;     /* restore neither owners nor set-id bits */
+        mode_t file_umask;  /* bits that regular files lose */
+} DestinationSettings;
+
 typedef struct UnpackDestination {
         const UnpackPlan *plan;
         Report *report;
         int fd;
-        const char *name;         /* for messages */
+        const char *name; /* for messages */
+        DestinationSettings settings;
         uint64_t temporary_token; /* random, so that no image or other job has our temporary names */
         _Atomic uint64_t n_written;
 } UnpackDestination;

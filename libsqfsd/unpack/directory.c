@@ -28,6 +28,7 @@
 typedef struct SharedFile {
         CreatedEntry created;
         uint64_t bytes_left;
+        bool failed; /* a part could not be written, and the job goes on */
 } SharedFile;
 
 typedef struct DirectorySink {
@@ -66,6 +67,28 @@ static int write_content(const EntryWriter *writer, const EntryPart *part, int f
             ftruncate(fd, part->end) < 0)
                 r = -errno;
         return r < 0 ? writer_error(writer, part->entry, r, "write", error) : 0;
+}
+
+/* With `keep_going`, turns a failure to write one entry into a warning. Damage in the image stays an error.
+ */
+static int tolerate(const EntryWriter *writer, int result, Error *error) {
+        const UnpackDestination *destination = writer->destination;
+
+        if (result >= 0 || !destination->settings.keep_going || destination->report->strict ||
+            result == -EBADMSG || result == -ECANCELED || result == -ENOMEM)
+                return result;
+
+        report_note(destination->report, "write", "entries could not be written",
+                    sqfsd_error_message(error));
+        sqfsd_error_done(error);
+        return 0;
+}
+
+/* The same for an entry that is not there after a failure. */
+static int skip_if_failed(const EntryWriter *writer, PlanEntry *entry, int result, Error *error) {
+        if (result < 0)
+                entry->skipped = true;
+        return tolerate(writer, result, error);
 }
 
 /* A file that lacks some of its content must not pass for a whole one. */
@@ -129,17 +152,20 @@ join_shared(DirectorySink *sink, EntryWriter *writer, PlanEntry *entry, CreatedE
         if (array_reserve(&sink->shared, 1) < 0)
                 return error_oom(error);
 
-        int r = create_file(writer, entry, ret, error);
+        *ret = (CreatedEntry){ entry, -EBADF };
+        int r = skip_if_failed(writer, entry, create_file(writer, entry, ret, error), error);
         if (r >= 0)
                 sink->shared.items[sink->shared.n++] = (SharedFile){ *ret, entry->inode.size };
         return r;
 }
 
-/* Returns whether that was the last part, in which case the caller must complete the file. */
-static bool leave_shared(DirectorySink *sink, const EntryPart *part) {
+/* Returns whether that was the last part, in which case the caller must complete the file, or discard it if
+ * `*failed` is set: that goes in for this part, and comes out for any. */
+static bool leave_shared(DirectorySink *sink, const EntryPart *part, bool *failed) {
         LOCK_SCOPE(&sink->mutex);
 
         SharedFile *file = find_shared(sink, part->entry);
+        *failed = file->failed = file->failed || *failed;
         file->bytes_left -= part->end - part->start;
         if (file->bytes_left > 0)
                 return false;
@@ -148,24 +174,37 @@ static bool leave_shared(DirectorySink *sink, const EntryPart *part) {
         return true;
 }
 
-static int write_part(DirectorySink *sink, EntryWriter *writer, const EntryPart *part, Error *error) {
+static int write_shared_part(DirectorySink *sink, EntryWriter *writer, const EntryPart *part, Error *error) {
         CreatedEntry file;
-        int r;
 
-        if (part->entry->inode.type != INODE_FILE) {
-                r = create_special(writer, part->entry, error);
-                sink->destination.n_written += r >= 0 && !part->entry->skipped;
-                return r;
-        }
-        if (part->end - part->start == part->entry->inode.size)
-                return write_whole_file(writer, part, error);
-
-        r = join_shared(sink, writer, part->entry, &file, error);
-        if (r >= 0 && file.fd >= 0)
-                r = write_content(writer, part, file.fd, error);
+        int r = join_shared(sink, writer, part->entry, &file, error);
         if (r < 0)
                 return r;
-        return leave_shared(sink, part) ? complete_file(writer, &file, error) : 0;
+
+        r = file.fd >= 0 ? write_content(writer, part, file.fd, error) : 0;
+        bool failed = r < 0;
+        r = tolerate(writer, r, error);
+        if (r < 0 || !leave_shared(sink, part, &failed))
+                return r;
+        if (!failed)
+                return skip_if_failed(writer, part->entry, complete_file(writer, &file, error), error);
+
+        discard_file(writer, &file);
+        part->entry->skipped = true;
+        return 0;
+}
+
+static int write_part(DirectorySink *sink, EntryWriter *writer, const EntryPart *part, Error *error) {
+        PlanEntry *entry = part->entry;
+
+        if (entry->inode.type != INODE_FILE) {
+                int r = skip_if_failed(writer, entry, create_special(writer, entry, error), error);
+                sink->destination.n_written += !entry->skipped;
+                return r;
+        }
+        if (part->end - part->start == entry->inode.size)
+                return skip_if_failed(writer, entry, write_whole_file(writer, part, error), error);
+        return write_shared_part(sink, writer, part, error);
 }
 
 static int
@@ -187,14 +226,14 @@ static int make_directories(EntryWriter *writer, PlanEntries *ret_others, Error 
         for (size_t i = 1; i < entries->n && r >= 0; i++) {
                 PlanEntry *entry = entries->items[i];
 
-                entry->skipped = entry->parent->skipped;
+                entry->skipped = entry->skipped || entry->parent->skipped;
                 if (entry->skipped || entry->original)
                         continue;
 
                 if (entry->inode.type != INODE_DIRECTORY) {
                         r = array_append(ret_others, entry) < 0 ? error_oom(error) : 0;
                 } else if ((r = report_check_canceled(destination->report, error)) >= 0) {
-                        r = create_directory(writer, entry, error);
+                        r = skip_if_failed(writer, entry, create_directory(writer, entry, error), error);
                         destination->n_written += r >= 0 && !entry->skipped;
                 }
         }
@@ -212,7 +251,8 @@ static int link_later_names(EntryWriter *writer, const PlanEntry *first, PlanEnt
 
                 int r = report_check_canceled(writer->destination->report, error);
                 if (r >= 0)
-                        r = create_hard_link(writer, entry, original, error);
+                        r = skip_if_failed(writer, entry, create_hard_link(writer, entry, original, error),
+                                           error);
                 if (r < 0)
                         return r;
                 if (r > 0) {
@@ -262,6 +302,7 @@ static int complete_directories(EntryWriter *writer, Error *error) {
                         r = writer_open_directory(writer, entry, error);
                 if (r >= 0)
                         r = attributes_restore(writer, &(CreatedEntry){ entry, r, MODE_UNKNOWN }, error);
+                r = tolerate(writer, r, error);
                 if (r < 0)
                         return r;
         }
@@ -309,7 +350,21 @@ int unpack_require_empty(int fd, const char *name, Error *error) {
         return listing_next(listing) ? refuse_merge(name, error) : 0;
 }
 
-int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool force, Error *error) {
+/* No old directory is entered, so only the root's children can meet an old entry. */
+static int skip_taken_names(const Unpack *unpack, PlanEntry *root, Error *error) {
+        int r = 0;
+
+        for (PlanEntry *child = root->first_child; child && r >= 0; child = child->next_sibling) {
+                child->skipped = child->name_taken;
+                if (child->skipped)
+                        r = plan_warn(unpack->report, child, "exists",
+                                      "entries were left out because the destination has their name", error);
+        }
+        return r;
+}
+
+int unpack_to_directory(
+        const Unpack *unpack, int fd, const char *name, const DestinationSettings *settings, Error *error) {
         _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
         PlanEntry *root = unpack->plan->entries.items[0];
 
@@ -319,23 +374,24 @@ int unpack_to_directory(const Unpack *unpack, int fd, const char *name, bool for
 
         _cleanup_(directory_sink_done) DirectorySink sink = {
                 .sink.write = write_parts,
-                .destination = { unpack->plan, unpack->report, root_fd, name },
+                .destination = { unpack->plan, unpack->report, root_fd, name, *settings },
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
         };
         for (size_t i = 0; i < ELEMENTSOF(sink.writers); i++)
                 sink.writers[i].destination = &sink.destination;
 
         /* Without this, temporary names are predictable but still safe: they are created exclusively. */
-        if (force)
+        if (settings->force)
                 (void) !getrandom(&sink.destination.temporary_token, sizeof(uint64_t), GRND_NONBLOCK);
 
         root->merged = true;
         root->merged_ancestor = root;
         int r = create_mark_taken_names(&sink.writers[0], root, error);
+        if (r > 0 && !settings->force)
+                r = settings->keep_existing ? skip_taken_names(unpack, root, error)
+                                            : refuse_merge(name, error);
         if (r < 0)
                 return r;
-        if (r > 0 && !force)
-                return refuse_merge(name, error);
 
         make_root_writable(&sink.destination);
         r = write_tree(unpack, &sink, &cause);

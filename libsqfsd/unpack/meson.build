@@ -2,9 +2,11 @@
 engine_sources += files(
         'attributes.c',
         'batch.c',
+        'content.c',
         'create.c',
         'destination.c',
         'directory.c',
+        'entry-list.c',
         'extract.c',
         'plan.c',
         'tar.c',

@@ -4,6 +4,7 @@
 #include "base/glob.h"
 #include "base/hashmap.h"
 #include "image/walk.h"
+#include "unpack/entry-list.h"
 #include "unpack/plan.h"
 
 typedef struct UnpackPlanner {
@@ -12,6 +13,7 @@ typedef struct UnpackPlanner {
         GlobSet *chosen;
         Hashmap originals;    /* the first name of each inode, by its reference */
         PlanEntry *directory; /* the one that the walk is in */
+        EntryList list;
 } UnpackPlanner;
 
 static void planner_done(UnpackPlanner *planner) {
@@ -36,7 +38,16 @@ static int choose_path(UnpackPlanner *planner, const char *path, Error *error) {
 }
 
 static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
+        const PlanSettings *settings = &planner->plan->settings;
         bool is_directory = found->inode.type == INODE_DIRECTORY;
+
+        int listed = settings->entry_list_fd < 0 || found->depth == 0
+                             ? 1
+                             : entry_list_take(&planner->list, found, error);
+        if (listed <= 0) {
+                image_walk_skip(planner->walk);
+                return listed;
+        }
 
         /* The patterns are tried below a chosen directory too, since each has to match something. */
         bool chosen = !planner->chosen || glob_set_matches(planner->chosen, found->path) ||
@@ -56,6 +67,8 @@ static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
 
         *entry = (PlanEntry){ .parent = planner->directory, .inode = found->inode, .implied = !chosen };
         memcpy(entry->name, found->name, name_size);
+        if (settings->mtime >= 0)
+                entry->inode.mtime = settings->mtime;
         if (is_directory) {
                 planner->directory = entry;
                 return 0;
@@ -93,14 +106,16 @@ static int walk_image(UnpackPlanner *planner, Report *report, Error *error) {
                 if (r >= 0)
                         r = report_check_canceled(report, error);
         }
-        return r;
+        return r < 0 ? r : entry_list_require_end(&planner->list, error);
 }
 
 int plan_build(UnpackPlan *plan, const PlanSettings *settings, Report *report, Error *error) {
         _cleanup_(planner_done) UnpackPlanner planner = { .plan = plan };
-        int r = 0;
 
         plan->settings = *settings;
+
+        int r = settings->entry_list_fd < 0 ? 0
+                                            : entry_list_open(&planner.list, settings->entry_list_fd, error);
         for (size_t i = 0; i < settings->n_paths && r >= 0; i++)
                 r = choose_path(&planner, settings->paths[i], error);
         if (r < 0)

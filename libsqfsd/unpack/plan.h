@@ -36,6 +36,8 @@ typedef struct PlanSettings {
         const char *image_name; /* for messages */
         char *const *paths;     /* names or patterns; none for the whole image */
         size_t n_paths;
+        int entry_list_fd; /* exactly the entries to take (see entry-list.h), or negative */
+        int64_t mtime;     /* for every entry, unless it is negative */
         XattrFilter xattrs;
 } PlanSettings;
 
