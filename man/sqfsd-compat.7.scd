@@ -107,39 +107,29 @@ The flags for memory, queues, readers and throttling have no effect.
 - *-info*, *-info-file* and *-log* list the finished image, so its file or device must be readable. They name each entry once.
 - *-offset* needs a regular file.
 
-# UNSQUASHFS
+# UNSQUASHFS AND SQFSCAT
 
-*unsquashfs* [_FLAG_...] _IMAGE_ [_PATTERN_...]
-
-*-d[est]* stands for *-d* and *-dest*.
-
-[[ *For*
-:[ *Flags*
-|  Choosing
-:  *-o[ffset]*, *-e[f]*, *-extract-file*, *-no-wild[cards]*
-|  Extracting
-:  *-d[est]*, *-f[orce]*, *-x[attrs]*, *-no[-xattrs]*, *-u[ser-xattrs]*, *-st[rict-errors]*, *-no-exit[-code]*, *-i[nfo]*, *-li[nfo]*
-|  Listing
-:  *-l[s]*, *-ll[s]*, *-lln[umeric]*, *-lc*, *-llc*, *-max[-depth]*, *-UTC*
-|  Other output
-:  *-s[tat]*, *-mkfs-time*, *-fstime*, *-cat*
-|  Running
-:  *-p[rocessors]*, *-q[uiet]*, *-n[o-progress]*, *-h[elp]*, *-v[ersion]*
-|  No effect
-:  *-da[ta-queue]*, *-fr[ag-queue]*, *-mem*, *-mem-percent*
-
-The listings and *-stat* are those of version 4.5.1, byte for byte, except that names are escaped on a terminal.
-The exit status is 1 after an error, and 2 if something could not be restored, such as a device without privilege.
-Owners, which only root can restore, give an ordinary user a warning and status 0.
+*unsquashfs* [_FLAG_...] _IMAGE_ [_PATTERN_...]++
+*sqfscat* [_FLAG_...] _IMAGE_ _PATTERN_...
 
 Differences:
 
-- An empty destination needs no *-force*.
+- A name that the destination has already, or a device for an ordinary user, is found before anything is written.
+  Where that is fatal, nothing is written; the original leaves what it had got to.
 - *-force* replaces a file only when the new one is complete, so the disk needs room for both meanwhile. A file that
   is a mount point is an error.
-- *-info* lists the files, and *-strict-errors* fails, after all are written.
-- With patterns, the destination keeps its own owner, mode and time, and a directory on the way is extracted
-  only if something in it matches.
+- Where the image has a directory, *-force* replaces a file, and with a warning a symbolic link. The original writes
+  through the link.
+- A file that cannot be written whole is removed, also with *-ignore-errors*. Damage in the image is an error even
+  then, and leaves the file of *-pf* empty.
+- *-info* and *-linfo* list the entries after all are written. *-percentage* counts bytes.
+- A hard link that cannot be made is a copy, and a file whose owner root cannot restore loses its set-id bits. Both
+  give a warning and status 2.
+- Patterns that together match nothing give a warning. The status is still 0.
+- A device's minor number above 255 is printed as it is. The original's listings and *-pf* put its upper bits into the major.
+- Names are escaped in messages, and in listings on a terminal.
+- *-mem*, *-mem-percent*, *-data-queue* and *-frag-queue* have no effect.
+- Images of version 1 are not read.
 
 # TAR2SQFS AND SQFS2TAR
 

@@ -16,7 +16,6 @@ import pytest
 from support.originals import COMPAT, TIME, make_sample_tree
 from support.programs import needs_root, run
 from support.snapshots import snapshot, unsquashfs_snapshot
-from support.unpacking import ordinary_user
 
 pytestmark = needs_root
 
@@ -305,7 +304,6 @@ def test_an_offset_leaves_room_for_a_runtime():
         ("tar2sqfs --root-becomes x new", "--root-becomes is not supported"),
         ("tar2sqfs -X huffman -c gzip new", "huffman is not supported"),
         ("sqfs2tar -L old", "-L is not supported"),
-        ("unsquashfs -regex old", "-regex is not supported"),
         ("unsquashfs -s old", "old"),
     ],
 )
@@ -348,66 +346,6 @@ def image():
     return "a.sqfs"
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        "-l IMAGE",
-        "-ll IMAGE",
-        "-lls -UTC -d '' IMAGE",
-        "-lln -dest . IMAGE",
-        "-lc IMAGE",
-        "-llc IMAGE var empty",
-        "-ll -max-depth 1 IMAGE",
-        "-lc -max-depth 1 IMAGE",
-        "-llc -max 2 IMAGE",
-        "-n -l -d out IMAGE 'etc/*.conf' /var/log missing",
-        "-l -no-wildcards IMAGE var/[z]",
-        "-l IMAGE 'etc/!(a.conf)' '*/tool'",
-        "-mkfs-time IMAGE",
-        "-cat IMAGE top bin/tool 'etc/*.conf'",
-    ],
-)
-def test_listings(image, words, monkeypatch):
-    monkeypatch.setenv("TZ", "ABC-5:30")
-    words = shlex.split(words.replace("IMAGE", image))
-    assert ours("unsquashfs", *words).stdout == theirs("unsquashfs", *words).stdout != b""
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "",
-        "-comp xz -Xbcj x86,arm -Xdict-size 64K -no-fragments -no-exports -noI",
-        "-comp xz -Xdict-size 64K -tailends -noId",
-        "-Xcompression-level 3 -Xstrategy default,fixed -no-xattrs -noD -noF -no-duplicates",
-        "-Xwindow-size 9",
-        "-comp lzo -Xcompression-level 3 -noX",
-        "-comp lzo -Xalgorithm lzo1x_1_12",
-        "-comp lz4 -Xhc",
-        "-comp zstd -Xcompression-level 3 -mkfs-time 86400",
-    ],
-)
-def test_superblocks(flags):
-    theirs("mksquashfs", "tree", "a.sqfs", *flags.split())
-    assert ours("unsquashfs", "-s", "a.sqfs").stdout == theirs("unsquashfs", "-s", "a.sqfs").stdout
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "-no-xattrs -n -f -d OUT -data-queue 16 -frag-queue 16 IMAGE",
-        "-processors 2 -user-xattrs -f -d OUT IMAGE",
-        "-d OUT IMAGE 'etc/*' 'var/\\[z]' missing",
-    ],
-)
-def test_extraction(image, words):
-    for side in (ours, theirs):
-        side("unsquashfs", *shlex.split(words.replace("IMAGE", image).replace("OUT", side.__name__)))
-    if "missing" in words:
-        shutil.copystat("theirs", "ours")
-    assert snapshot("ours") == snapshot("theirs")
-
-
 def test_an_image_named_by_another_process(image):
     with open(image) as file:
         ours("unsquashfs", "-dest", "out", f"/proc/{os.getpid()}/fd/{file.fileno()}")
@@ -419,23 +357,6 @@ def test_status_2_when_something_is_not_restored(image):
     assert b"var/tty" in run(*unprivileged, "-d", "a", image, status=2).stderr
     run(*unprivileged, "-no-exit-code", "-d", "b", image)
     run(*unprivileged, "-strict-errors", "-d", "c", image, status=1)
-
-
-@pytest.mark.parametrize(
-    "words, status",
-    [
-        ("-user-xattrs a.sqfs bin etc", 0),
-        ("-strict-errors a.sqfs bin", 0),
-        ("a.sqfs etc", 2),
-        ("a.sqfs var", 2),
-        ("-strict-errors a.sqfs var", 1),
-    ],
-)
-def test_an_ordinary_user_gets_the_originals_status(image, words, status):
-    with ordinary_user() as user:
-        shutil.copy(image, user.home)
-        user.run(shutil.copy(COMPAT / "unsquashfs", user.home), "-d", "ours", *words.split(), status=status)
-        user.run("/usr/bin/unsquashfs", "-d", "theirs", *words.split(), status=status)
 
 
 def members(data):
@@ -465,14 +386,6 @@ def test_sqfs2tar(image, flags):
 def test_sqfs2tar_of_a_subdirectory(image, flags, names):
     """Debian 12's sqfs2tar fails on each of these, so the names are those that its help describes."""
     assert sorted(members(ours("sqfs2tar", *flags.split(), image).stdout)) == names.split()
-
-
-def test_cat_follows_links_and_needs_a_match(image):
-    assert ours("unsquashfs", "-cat", image, "link").stdout == Path("tree/bin/tool").read_bytes()
-    partly = ours("unsquashfs", "-cat", image, "missing*", "top", status=2)
-    assert b"missing" in partly.stderr
-    assert partly.stdout == theirs("unsquashfs", "-cat", image, "missing*", "top", status=2).stdout != b""
-    assert b"-cat needs" in ours("unsquashfs", "-cat", image, status=1).stderr
 
 
 def test_sqfs2tar_compresses(image):

@@ -45,10 +45,23 @@ static int record(FrontendParser *parser, const FrontendFlag *flag, const char *
         return r < 0 ? error_prefix(error, r, "%s", name) : 0;
 }
 
+static int take_list(FrontendParser *parser, const FrontendFlag *flag, Error *error) {
+        char **start = parser->word;
+        int r = 0;
+
+        while (r >= 0 && *++parser->word && strcmp(*parser->word, flag->ends_with) != 0)
+                r = record(parser, flag, *parser->word, error);
+        if (r >= 0 && (!*parser->word || parser->word == start + 1))
+                return error_set(error, -EINVAL, "%s needs values, and then '%s'", *start, flag->ends_with);
+        return r;
+}
+
 static int take(FrontendParser *parser, const FrontendFlag *flag, const char *attached, Error *error) {
         const char *word = *parser->word;
         int r;
 
+        if (flag->ends_with)
+                return take_list(parser, flag, error);
         if (!flag->argument && attached)
                 return error_set(error, -EINVAL, "%s takes no value", word);
         if (!flag->argument || attached)

@@ -17,7 +17,8 @@ typedef struct FrontendFlag {
         /* If set, the option that the flag's value goes to; a switch gives `value`. */
         const char *option, *value;
 
-        bool takes_rest; /* every later word is a value */
+        bool takes_rest;       /* every later word is a value */
+        const char *ends_with; /* if set, so is every word up to this one */
 } FrontendFlag;
 
 typedef enum FlagStyle {

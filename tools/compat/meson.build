@@ -25,8 +25,16 @@ compat_sources += files(
 )
 
 compat_sources += files(
+        'unpack/cat.c',
+        'unpack/extraction.c',
+        'unpack/follow.c',
+        'unpack/input.c',
         'unpack/listing.c',
+        'unpack/patterns.c',
+        'unpack/pseudo-output.c',
         'unpack/selection.c',
+        'unpack/state.c',
+        'unpack/survey.c',
 )
 
 libcompat = static_library('compat', compat_sources, dependencies: [tools_dep, daemon_dep.partial_dependency(includes: true)])
@@ -34,6 +42,7 @@ libcompat = static_library('compat', compat_sources, dependencies: [tools_dep, d
 front_ends = {
         'mksquashfs': 'pack',
         'sqfstar': 'pack',
+        'sqfscat': 'unpack',
         'unsquashfs': 'unpack',
         'sqfs2tar': 'ng',
         'tar2sqfs': 'ng',

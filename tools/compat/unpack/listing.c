@@ -31,7 +31,7 @@ static const char *name_of_id(UnsquashfsListing *listing, uint32_t id, bool is_u
         if (user || group)
                 snprintf(cached->text, sizeof(cached->text), "%s", user ? user->pw_name : group->gr_name);
         else
-                snprintf(cached->text, sizeof(cached->text), "%" PRIi32, (int32_t) id);
+                snprintf(cached->text, sizeof(cached->text), "%" PRIu32, id);
         return cached->text;
 }
 
@@ -40,7 +40,7 @@ static void print_details(UnsquashfsListing *listing, const ImageInode *inode) {
                    *group = name_of_id(listing, inode->gid, false);
         int width = OWNER_AND_SIZE_WIDTH - (int) (strlen(user) + strlen(group));
         uint32_t mode = image_inode_mode(inode);
-        struct tm parts = split_time(listing, inode->mtime);
+        struct tm parts = split_time(listing, listing_time(listing, inode));
         char time[32];
 
         print_inode_mode(stdout, inode);
@@ -51,7 +51,7 @@ static void print_details(UnsquashfsListing *listing, const ImageInode *inode) {
         else
                 printf("%*" PRIu64, MAX(width, 0), inode->size);
 
-        strftime(time, sizeof(time), "%Y-%m-%d %H:%M", &parts);
+        strftime(time, sizeof(time), listing->seconds ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%d %H:%M", &parts);
         printf(" %s ", time);
 }
 
@@ -69,6 +69,9 @@ int listing_print_entry(UnsquashfsListing *listing,
                         Error *error) {
         char target[LIMIT_SYMLINK + 1];
         bool with_target = listing->details && inode->type == INODE_SYMLINK;
+
+        if (listing->concise && inode->type == INODE_DIRECTORY && inode->size > DOT_ENTRIES_SIZE)
+                return 0;
 
         int r = with_target ? image_read_link(listing->image, inode, target, error) : 0;
         if (r < 0)
@@ -142,23 +145,30 @@ static const char *compression(uint16_t flags, uint16_t uncompressed) {
         return flags & uncompressed ? "uncompressed" : "compressed";
 }
 
-static void print_flags(uint16_t flags) {
+static void print_flags(uint16_t flags, bool old) {
         printf("Filesystem is %sexportable via NFS\n", flags & SUPER_EXPORTABLE ? "" : "not ");
         printf("Inodes are %s\n", compression(flags, SUPER_UNCOMPRESSED_INODES));
         printf("Data is %s\n", compression(flags, SUPER_UNCOMPRESSED_DATA));
-        printf("Uids/Gids (Id table) are %s\n",
-               compression(flags, SUPER_UNCOMPRESSED_INODES | SUPER_UNCOMPRESSED_IDS));
+        if (!old)
+                printf("Uids/Gids (Id table) are %s\n",
+                       compression(flags, SUPER_UNCOMPRESSED_INODES | SUPER_UNCOMPRESSED_IDS));
 
         if (flags & SUPER_NO_FRAGMENTS)
                 puts("Fragments are not stored");
         else {
                 printf("Fragments are %s\n", compression(flags, SUPER_UNCOMPRESSED_FRAGMENTS));
-                printf("Always-use-fragments option is %sspecified\n",
+                printf(old ? "Always-use-fragments option is %sspecified\n"
+                           : "Tailends are %spacked into fragments\n",
                        flags & SUPER_TAIL_PACKING ? "" : "not ");
         }
 
-        printf("Xattrs are %s\n",
-               flags & SUPER_NO_XATTRS ? "not stored" : compression(flags, SUPER_UNCOMPRESSED_XATTRS));
+        if (old)
+                printf("Check data is %spresent in the filesystem\n",
+                       flags & SUPER_CHECK_DATA ? "" : "not ");
+        else
+                printf("Xattrs are %s\n", flags & SUPER_NO_XATTRS
+                                                  ? "not stored"
+                                                  : compression(flags, SUPER_UNCOMPRESSED_XATTRS));
         printf("Duplicates are %sremoved\n", flags & SUPER_DEDUPLICATED ? "" : "not ");
 }
 
@@ -166,21 +176,31 @@ void listing_print_superblock(const UnsquashfsListing *listing, const char *file
         const ImageInfo *info = image_info(listing->image);
         const Superblock *super = &info->super;
         struct tm parts = split_time(listing, super->mtime);
+        bool old = info->dialect.major < 4;
         char time[32];
 
         strftime(time, sizeof(time), "%a %b %e %H:%M:%S %Y", &parts);
-        printf("Found a valid SQUASHFS %u:%u superblock on ", info->dialect.major, info->dialect.minor);
+        printf("Found a valid %sSQUASHFS %u:%u superblock on ",
+               info->dialect.big_endian ? "big endian "
+               : old                    ? "little endian "
+                                        : "",
+               info->dialect.major, info->dialect.minor);
         print_text(listing, file_name);
         printf(".\nCreation or last append time %s\n", time);
         printf("Filesystem size %" PRIu64 " bytes (%.2f Kbytes / %.2f Mbytes)\n", super->bytes_used,
                super->bytes_used / 1024.0, super->bytes_used / (1024.0 * 1024.0));
-        printf("Compression %s\n", codec_name(info->codec));
+        if (!old)
+                printf("Compression %s\n", codec_name(info->codec));
         print_codec_options(info);
         printf("Block size %" PRIu32 "\n", super->block_size);
-        print_flags(super->flags);
+        print_flags(super->flags, old);
 
-        printf("Number of fragments %" PRIu32 "\nNumber of inodes %" PRIu32 "\nNumber of ids %u\n",
-               super->n_fragments, super->n_inodes, super->n_ids);
-        if (!(super->flags & SUPER_NO_XATTRS))
+        printf("Number of fragments %" PRIu32 "\nNumber of inodes %" PRIu32 "\n", super->n_fragments,
+               super->n_inodes);
+        if (old)
+                printf("Number of uids %u\nNumber of gids %u\n", info->n_uids, super->n_ids - info->n_uids);
+        else
+                printf("Number of ids %u\n", super->n_ids);
+        if (!old && !(super->flags & SUPER_NO_XATTRS))
                 printf("Number of xattr ids %" PRIu32 "\n", info->n_xattr_sets);
 }

@@ -1,31 +1,33 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The entries that unsquashfs's operands and -ef files choose. As with the original, a pattern that matches
- * nothing is no error. */
+/* The entries that unsquashfs's patterns choose. A directory is chosen as soon as it matches the start of a
+ * pattern, whether or not anything in it matches the rest. An exclude wins over all that. */
 
-#include "base/glob.h"
 #include "compat/frontend.h"
+#include "compat/unpack/patterns.h"
 #include "image/walk.h"
 
 typedef struct Selection {
-        GlobSet *patterns; /* NULL for all */
+        Image *image;
+        Patterns patterns;
+        PatternNode extracts, excludes, unanchored_excludes;
+        bool has_extracts, has_excludes;
         int64_t max_depth;
 } Selection;
 
 void selection_done(Selection *selection);
 
-int selection_read(Selection *selection, const Command *command, Error *error);
+/* What the flags say of how patterns are written. */
+int selection_syntax(const Command *command, PatternSyntax *ret, Error *error);
 
-typedef enum SelectionMatch {
-        ENTRY_ABOVE_MATCH, /* a directory that could hold a match */
-        ENTRY_MATCHES,
-        ENTRY_BELOW_MATCH,
-} SelectionMatch;
+/* Fills in a zeroed selection. */
+int selection_read(Selection *selection, const Command *command, Image *image, Error *error);
 
-/* Returns SELECTION_SKIP to leave out what is below the entry. It sees a directory's `leaving` step too. */
+bool selection_is_everything(const Selection *selection);
+
+/* Sees each chosen entry once, the root first. Returns SELECTION_SKIP to leave out what is below it. */
 #define SELECTION_SKIP 1
-typedef int (*SelectionVisitor)(const WalkEntry *entry, SelectionMatch match, void *userdata, Error *error);
+typedef int (*SelectionVisitor)(const WalkEntry *entry, void *userdata, Error *error);
 
-int selection_walk(
-        const Selection *selection, Image *image, SelectionVisitor visit, void *userdata, Error *error);
+int selection_walk(const Selection *selection, SelectionVisitor visit, void *userdata, Error *error);
