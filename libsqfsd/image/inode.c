@@ -31,6 +31,14 @@ static int resolve_owner(const Image *image, ImageInode *inode, Error *error) {
         return 0;
 }
 
+unsigned image_id_index(const Image *image, uint32_t id) {
+        unsigned index = 0;
+
+        while (index < image->info.super.n_ids && image->ids[index] != id)
+                index++;
+        return index;
+}
+
 static int finish_file(const Image *image, ImageInode *inode, Error *error) {
         const Superblock *super = &image->info.super;
         uint64_t n_blocks = inode->size >> image->header.block_log;

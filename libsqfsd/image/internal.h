@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "image/buffer-cache.h"
-#include "image/image.h"
+#include "image/storage-details.h"
 
 #define error_damaged(error, ...) error_set(error, -EBADMSG, __VA_ARGS__)
 
@@ -88,19 +88,6 @@ int directory_find(Image *image,
                    uint64_t *n_scanned,
                    ImageInode *ret,
                    Error *error);
-
-/* A directory's index. */
-typedef struct IndexCursor {
-        ListingIndex entry;
-        char name[LIMIT_NAME + 1];
-        MetadataCursor at;
-        uint32_t left;
-} IndexCursor;
-
-#define INDEX_CURSOR(directory) ((IndexCursor){ .at = (directory)->rest, .left = (directory)->n_index })
-
-/* Returns 1, or 0 after the last. */
-int directory_index_next(Image *image, IndexCursor *cursor, Error *error);
 
 /* Where Linux looks for the header that an index entry names. */
 MetadataCursor
