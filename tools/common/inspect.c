@@ -6,6 +6,8 @@
 #include "common/inspect.h"
 #include "wrapper/open.h"
 
+#define PIECE_SIZE BLOCK_SIZE_MAX
+
 int inspect_open(const Command *command, const char *name, Image **ret, Error *error) {
         if (strcmp(name, "-") == 0)
                 return image_open_within(STDIN_FILENO, "standard input", command->options.offset, NULL, ret,
@@ -16,6 +18,21 @@ int inspect_open(const Command *command, const char *name, Image **ret, Error *e
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", name);
         return image_open_within(fd, name, command->options.offset, NULL, ret, error);
+}
+
+int inspect_write_content(Image *image, const ImageInode *file, FILE *out, Error *error) {
+        _cleanup_free_ void *buffer = malloc(PIECE_SIZE);
+        if (!buffer)
+                return error_oom(error);
+
+        for (uint64_t offset = 0; offset < file->size; offset += PIECE_SIZE) {
+                int64_t n = image_read(image, file, offset, buffer, PIECE_SIZE, error);
+                if (n < 0)
+                        return n;
+                if (fwrite(buffer, 1, n, out) != (size_t) n)
+                        return error_set_errno(error, -errno, "cannot write its content");
+        }
+        return 0;
 }
 
 const char *inode_type_name(InodeType type) {

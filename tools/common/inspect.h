@@ -12,6 +12,8 @@
 /* The name "-" stands for standard input. Errors name the file. */
 int inspect_open(const Command *command, const char *name, Image **ret, Error *error);
 
+int inspect_write_content(Image *image, const ImageInode *file, FILE *out, Error *error);
+
 /* Such as "file" or "char-device". */
 const char *inode_type_name(InodeType type);
 

@@ -2,25 +2,9 @@
 #include "common/inspect.h"
 
 /* A whole number of blocks of any size, so that none is expanded twice. */
-#define PIECE_SIZE BLOCK_SIZE_MAX
 
 /* A JSON string is made in memory. */
 #define JSON_CONTENT_MAX MIB(64)
-
-static int copy_out(Image *image, const ImageInode *file, FILE *out, Error *error) {
-        _cleanup_free_ void *buffer = malloc(PIECE_SIZE);
-        if (!buffer)
-                return error_oom(error);
-
-        for (uint64_t offset = 0; offset < file->size; offset += PIECE_SIZE) {
-                int64_t n = image_read(image, file, offset, buffer, PIECE_SIZE, error);
-                if (n < 0)
-                        return n;
-                if (fwrite(buffer, 1, n, out) != (size_t) n)
-                        return error_set_errno(error, -errno, "cannot write its content");
-        }
-        return 0;
-}
 
 static int write_json(Image *image, const ImageInode *file, const char *path, Json *json, Error *error) {
         if (file->size > JSON_CONTENT_MAX)
@@ -63,7 +47,7 @@ static int run(Command *command, Error *error) {
         else if (command->json)
                 r = write_json(image, &file, resolved, command->json, error);
         else
-                r = copy_out(image, &file, command->out, error);
+                r = inspect_write_content(image, &file, command->out, error);
         return r < 0 ? error_prefix(error, r, "%s: /%s", name, resolved) : 0;
 }
 
