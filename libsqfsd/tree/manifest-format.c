@@ -79,6 +79,11 @@ void manifest_write_entry(FILE *stream, const char *path, const Inode *inode) {
         fputc('\n', stream);
 }
 
+void manifest_write_empty_file(FILE *stream, const char *path) {
+        write_path(stream, path);
+        fputs(" R 0 0 0 0 0 0\n", stream);
+}
+
 void manifest_write_link(FILE *stream, const char *path, const char *first_path) {
         write_path(stream, path);
         fputs(" L ", stream);

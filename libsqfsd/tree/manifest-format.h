@@ -11,6 +11,9 @@
 /* Uses the inode's mode, owner, time, device numbers and target, but not its xattrs. */
 void manifest_write_entry(FILE *stream, const char *path, const Inode *inode);
 
+/* Makes a file, which a line from manifest_write_entry() can then describe. */
+void manifest_write_empty_file(FILE *stream, const char *path);
+
 /* A further name for the entry that was written as `first_path`. */
 void manifest_write_link(FILE *stream, const char *path, const char *first_path);
 

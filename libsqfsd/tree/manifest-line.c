@@ -166,8 +166,7 @@ static ssize_t decode_escapes(char *text, uint8_t *out) {
         return n;
 }
 
-/* In place. Returns the size. */
-static ssize_t decode_value(char *value) {
+ssize_t manifest_decode_value(char *value) {
         switch (value[0] == '0' ? tolower((uint8_t) value[1]) : 0) {
         case 'x':
                 return decode_hex(value + 2, (uint8_t *) value);
@@ -188,7 +187,7 @@ int manifest_parse_xattr(char *text, Xattr *ret, Error *error) {
                 return r;
 
         const char *encoding = *text && tolower((uint8_t) text[1]) == 'x' ? "hexadecimal" : "base64";
-        ssize_t size = decode_value(text);
+        ssize_t size = manifest_decode_value(text);
         if (size < 0)
                 return error_set(error, -EINVAL, "the value is not valid %s", encoding);
 

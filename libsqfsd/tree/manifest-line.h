@@ -50,5 +50,8 @@ int manifest_line_find_command(const char *text,
 /* The NAME=VALUE of a line of type x. `text` is overwritten. */
 int manifest_parse_xattr(char *text, Xattr *ret, Error *error);
 
+/* Decodes an xattr's value in place. Returns its size, or -EINVAL. */
+ssize_t manifest_decode_value(char *value);
+
 /* `text` is not blank, and is overwritten. */
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error);
