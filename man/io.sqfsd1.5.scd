@@ -169,7 +169,8 @@ b
 	*tar*, *no-owners*, *keep-going*, *image-only*, *dry-run*, *no-hard-links*
 
 x
-	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*, *id-offset*
+	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*, *id-offset*,
+	*pad-to*
 
 s
 	*io*, *compressor*, *preset*, *bcj*
@@ -244,7 +245,7 @@ The front ends of *sqfsd-compat*(7) use these:
 	untimed (lines of a manifest), root, all.
 
 *no-sparse* (b)
-	For *Pack*: store blocks of zeros like any others.
+	Store blocks of zeros like any others. For *Unpack*: write holes as zeros, in a tar too.
 
 *statistics* (b)
 	For *Pack*: add the figures from which a front end prints the summary of mksquashfs.
@@ -298,7 +299,19 @@ The front ends of *sqfsd-compat*(7) use these:
 
 *tar-root* (ay), *tar-strip* (x)
 	For *Unpack* to a tar: what to call the root in place of ".", where "/" leaves its entry out; and how many
-	names to drop from the front of each path.
+	names to drop from the front of each path. For *Pack* from a tar, *tar-root* is the directory that becomes the
+	root, written like a/b. Members outside of it are left out.
+
+*retarget-symlinks* (b)
+	For *Pack* with *tar-root*: a symbolic link to a/b/c or /a/b/c leads to /c.
+
+*contents-of* (ay)
+	For *Unpack*: the directory that stands for the root, also to *paths* and *entry-list*. The output keeps its own
+	owner, mode and time.
+
+*no-modes*, *no-times*, *keep-set-id* (b)
+	For *Unpack* to a directory. Directories get mode 755, files 644, FIFOs and sockets 700 and devices 0, less *umask*.
+	Entries keep the time at which they are made. Set-id bits are restored in spite of *no-owners*.
 
 # FIGURES
 

@@ -210,6 +210,9 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 *--no-pad*
 	Do not pad the image to a multiple of 4K. A loop device cannot read the end of such a file.
 
+*--pad-to* _SIZE_
+	Pad the image with zeros to a multiple of _SIZE_, from 1K to 1G, in place of 4K. *--no-pad* wins. Only for *pack*.
+
 *--cache*, *--cache-dir* _DIR_
 	Reuse the blocks that earlier builds compressed, from the default cache or from _DIR_, which is created.
 	The image is the same with and without.
@@ -242,7 +245,8 @@ With *repack*, these apply to what *--put* and *--overlay* add, and not to the i
 	lead through a symbolic link. Not for *repack*.
 
 *--no-hard-links*
-	Give each name of a file an inode of its own. The content is still stored once. Not for *repack*.
+	Give each name of a file an inode of its own. An image still stores the content once. Also for *unpack*, but not
+	for *repack*.
 
 *--one-file-system*
 	Keep mount points as empty directories.

@@ -94,7 +94,9 @@ static uint16_t choose_flags(const Options *options, CodecId codec) {
 
 int job_pack_settings(const Options *options, PackSettings *ret, Error *error) {
         PackSettings settings = { .dialect = DIALECT_STANDARD,
-                                  .pad = !options->no_pad,
+                                  .pad_to = options->no_pad       ? 0
+                                            : options->pad_to > 0 ? options->pad_to
+                                                                  : IMAGE_PADDING,
                                   .no_sparse = options->no_sparse,
                                   .statistics = options->statistics,
                                   .compat_layout = options->compat_layout,

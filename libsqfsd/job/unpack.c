@@ -96,6 +96,8 @@ static int write_directory(const JobRun *run, const Unpack *unpack, Error *error
                 .keep_existing = options->keep_existing,
                 .keep_going = options->keep_going,
                 .no_owners = options->no_owners,
+                .keep_set_id = options->keep_set_id,
+                .no_times = options->no_times,
                 .file_umask = MAX(options->file_umask, 0),
         };
 
@@ -152,6 +154,11 @@ int job_unpack(const JobRun *run, Error *error) {
                 .image_name = request->input_name,
                 .paths = options->paths.items,
                 .n_paths = options->paths.n,
+                .contents_of = options->contents_of,
+                .no_hard_links = options->no_hard_links,
+                .no_sparse = options->no_sparse,
+                .no_modes = options->no_modes,
+                .umask = options->umask == OPTION_UNSET ? 022 : options->umask,
                 .entry_list_fd = options->entry_list.n > 0 ? options->entry_list.items[0].fd : -EBADF,
                 .mtime = options->mtime,
                 .xattrs = xattrs,

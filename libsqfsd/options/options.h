@@ -39,7 +39,7 @@ typedef struct Options {
         char *input_name, *output_name; /* for messages */
 
         char *compressor, *preset, *bcj;
-        int64_t level, block_size;
+        int64_t level, block_size, pad_to;
         bool no_fragments, no_tail_packing, no_dedup, no_sparse, exportable, no_pad;
         bool cache;
         OptionFiles cache_dir;
@@ -78,7 +78,9 @@ typedef struct Options {
         OptionStrings paths;
         OptionFiles entry_list;
         bool no_owners, keep_existing, keep_going, content_only;
+        bool keep_set_id, no_modes, no_times;
         int64_t file_umask;
+        char *contents_of;
 
         OptionFiles put, overlay, replace_image;
         OptionStrings remove;
@@ -92,6 +94,7 @@ typedef struct Options {
         char *uncompressed;
         int64_t uid, gid, image_time;
         char *tar_root;
+        bool retarget_symlinks;
         int64_t tar_strip;
 } Options;
 

@@ -25,8 +25,11 @@ static void report_figures(Report *report, const Tree *tree, const DataArea *are
 
 static int write_padding(const IoFile *image, uint64_t start, uint64_t end, Error *error) {
         static const uint8_t zeros[IMAGE_PADDING];
+        int r = 0;
 
-        return end > start ? io_write(image, start, zeros, end - start, error) : 0;
+        for (; r >= 0 && start < end; start += sizeof(zeros))
+                r = io_write(image, start, zeros, MIN(end - start, sizeof(zeros)), error);
+        return r;
 }
 
 static int write_head(const IoFile *image, ImageHeader *header, const PackSettings *settings, Error *error) {
@@ -97,8 +100,7 @@ int pack_image(Source *source,
         if (r < 0)
                 return r;
 
-        uint64_t size =
-                settings->pad ? ROUND_UP(header.super.bytes_used, IMAGE_PADDING) : header.super.bytes_used;
+        uint64_t size = ROUND_UP(header.super.bytes_used, MAX(settings->pad_to, 1));
         r = write_padding(context->image, header.super.bytes_used, size, error);
         if (r >= 0)
                 r = write_head(context->image, &header, settings, error);

@@ -18,7 +18,7 @@ typedef struct PackSettings {
         /* The superblock's flags, which also steer the packer: SUPER_NO_FRAGMENTS, SUPER_TAIL_PACKING,
          * SUPER_DEDUPLICATED, SUPER_EXPORTABLE and the SUPER_UNCOMPRESSED_* family. */
         uint16_t flags;
-        bool pad;
+        uint32_t pad_to;    /* the image's size becomes a multiple of it, unless it is 0 */
         bool no_sparse;     /* blocks of zeros are stored too */
         bool statistics;    /* the report gets more figures; the image is the same */
         bool compat_layout; /* all tails share one open fragment block, as in mksquashfs */

@@ -35,6 +35,10 @@ typedef struct SourceSettings {
         unsigned n_threads;  /* for a scan */
         uint32_t block_size; /* of the image, which limits the size of a file */
 
+        /* If set, a tar gives only this directory, as the root. It is like "a/b". */
+        const char *tar_root;
+        bool retarget_symlinks; /* one to "a/b/c" or "/a/b/c" then leads to "/c" */
+
         /* If any: the entries that a scan takes, in place of all that the directory holds.
          * See directory/file-list.h. */
         ListFile files_from, file_list;

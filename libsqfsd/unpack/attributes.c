@@ -160,7 +160,8 @@ static int set_time(EntryWriter *writer, const CreatedEntry *created) {
 /* unsquashfs leaves the umask to open(), so it has no effect on a file whose mode has to be set afterwards:
  * one with the sticky bit, or a read-only one that gets extended attributes. */
 static mode_t final_mode(const UnpackDestination *destination, const ImageInode *inode) {
-        mode_t mode = inode->permissions & ~(destination->settings.no_owners ? S_ISUID | S_ISGID : 0);
+        bool drops_set_id = destination->settings.no_owners && !destination->settings.keep_set_id;
+        mode_t mode = inode->permissions & ~(drops_set_id ? S_ISUID | S_ISGID : 0);
         bool has_xattrs = inode->xattrs != NO_XATTRS && !destination->plan->settings.xattrs.drop_all;
 
         if (inode->type != INODE_FILE || (mode & S_ISVTX) || (has_xattrs && !(mode & S_IWUSR)))
@@ -174,7 +175,7 @@ int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *
         const PlanEntry *entry = created->entry;
         mode_t mode = final_mode(writer->destination, &entry->inode);
 
-        int r = writer->destination->settings.no_owners ? 0 : restore_owner(writer, created, error);
+        int r = writer->destination->settings.no_owners ? 1 : restore_owner(writer, created, error);
         if (r < 0)
                 return r;
 
@@ -189,14 +190,15 @@ int attributes_restore(EntryWriter *writer, const CreatedEntry *created, Error *
         if (r < 0)
                 return r;
 
-        r = entry->inode.type == INODE_SYMLINK || mode == created->mode ? 0
-                                                                        : set_mode(writer, created, mode);
+        bool keeps_mode = entry->inode.type == INODE_SYMLINK ||
+                          (entry->merged && writer->destination->plan->settings.no_modes);
+        r = keeps_mode || mode == created->mode ? 0 : set_mode(writer, created, mode);
         if (r < 0 && !is_refusal(r))
                 return writer_error(writer, entry, r, "set the mode of", error);
         if (r < 0 && (r = plan_warn(report, entry, "mode", "modes could not be restored", error)) < 0)
                 return r;
 
-        r = set_time(writer, created);
+        r = writer->destination->settings.no_times ? 0 : set_time(writer, created);
         if (r < 0 && r != -EOVERFLOW && !is_refusal(r))
                 return writer_error(writer, entry, r, "set the time of", error);
         return r < 0 ? plan_warn(report, entry, "time", "times could not be restored", error) : 0;

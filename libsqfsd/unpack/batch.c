@@ -157,7 +157,7 @@ static int add_blocks(ExtractBatch *batch, EntryQueue *pending, EntryPart *part,
                         return n;
 
                 for (int i = 0; i < n; i++)
-                        if (blocks[i].word != 0) {
+                        if (blocks[i].word != 0 || pending->plan->settings.no_sparse) {
                                 add_block(batch, part, &blocks[i]);
                         } else {
                                 part->end += blocks[i].size;

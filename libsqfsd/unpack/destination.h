@@ -16,7 +16,9 @@ typedef struct DestinationSettings {
         bool keep_existing; /* without `force`: leave out an entry whose name an old one has */
         bool keep_going;    /* leave out an entry that cannot be written */
         bool no_owners;     /* restore neither owners nor set-id bits */
-        mode_t file_umask;  /* bits that regular files lose */
+        bool keep_set_id;   /* with `no_owners`: restore those bits after all */
+        bool no_times;
+        mode_t file_umask; /* bits that regular files lose */
 } DestinationSettings;
 
 typedef struct UnpackDestination {

@@ -37,6 +37,18 @@ static int choose_path(UnpackPlanner *planner, const char *path, Error *error) {
         return glob_set_add(&planner->chosen, path, error);
 }
 
+/* As rdsquashfs makes them. */
+static mode_t plain_mode(InodeType type) {
+        static const mode_t modes[] = {
+                [INODE_DIRECTORY] = 0755,
+                [INODE_FILE] = 0644,
+                [INODE_FIFO] = 0700,
+                [INODE_SOCKET] = 0700,
+        };
+
+        return modes[type];
+}
+
 static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
         const PlanSettings *settings = &planner->plan->settings;
         bool is_directory = found->inode.type == INODE_DIRECTORY;
@@ -69,10 +81,12 @@ static int enter(UnpackPlanner *planner, const WalkEntry *found, Error *error) {
         memcpy(entry->name, found->name, name_size);
         if (settings->mtime >= 0)
                 entry->inode.mtime = settings->mtime;
-        if (is_directory) {
+        if (planner->plan->settings.no_modes)
+                entry->inode.permissions = plain_mode(entry->inode.type) & ~planner->plan->settings.umask;
+        if (is_directory)
                 planner->directory = entry;
+        if (is_directory || planner->plan->settings.no_hard_links)
                 return 0;
-        }
 
         /* Hard links are found by reference, not by link count: a basic file inode stores no count. */
         entry->original = VALUE_TO_PTR(hashmap_get(&planner->originals, entry->inode.reference));
@@ -93,11 +107,21 @@ static void leave(UnpackPlanner *planner) {
         planner->directory = directory->parent;
 }
 
+static int find_top(const PlanSettings *settings, ImageInode *ret, Error *error) {
+        int r = image_lookup(settings->image, settings->contents_of ?: "/", true, ret, NULL, error);
+
+        if (r >= 0 && ret->type != INODE_DIRECTORY)
+                return error_set(error, -ENOTDIR, "%s is not a directory", settings->contents_of);
+        return r;
+}
+
 static int walk_image(UnpackPlanner *planner, Report *report, Error *error) {
         Image *image = planner->plan->settings.image;
         const WalkEntry *found;
+        ImageInode top;
 
-        int r = image_walk_new(image, image_root(image), "", &planner->walk, error);
+        int r = find_top(&planner->plan->settings, &top, error)
+                        ?: image_walk_new(image, &top, "", &planner->walk, error);
         while (r >= 0 && (r = image_walk_next(planner->walk, &found, error)) > 0) {
                 if (found->leaving)
                         leave(planner);
@@ -130,6 +154,9 @@ int plan_build(UnpackPlan *plan, const PlanSettings *settings, Report *report, E
                 return error_set(error, -ENOENT,
                                  "%s: nothing matches '%s'; paths count from the image's root",
                                  settings->image_name, unmatched);
+
+        if (settings->contents_of)
+                plan->entries.items[0]->implied = true;
 
         /* Backwards, so that the lists of children and of names come out in the plan's order. */
         for (size_t i = plan->entries.n; i > 1; i--) {

@@ -36,6 +36,11 @@ typedef struct PlanSettings {
         const char *image_name; /* for messages */
         char *const *paths;     /* names or patterns; none for the whole image */
         size_t n_paths;
+        const char
+                *contents_of; /* if set: a directory that stands for the root, and is itself not restored */
+        bool no_hard_links, no_sparse;
+        bool no_modes; /* plain ones in their place, less `umask` */
+        mode_t umask;
         int entry_list_fd; /* exactly the entries to take (see entry-list.h), or negative */
         int64_t mtime;     /* for every entry, unless it is negative */
         XattrFilter xattrs;

@@ -225,7 +225,7 @@ static int begin_member(TarSink *tar, const EntryPart *part, Error *error) {
                 member.target = target;
         }
 
-        if (r >= 0 && member.size > 0 && entry->inode.n_blocks > 0) {
+        if (r >= 0 && member.size > 0 && entry->inode.n_blocks > 0 && !tar->plan->settings.no_sparse) {
                 r = map_file(tar, entry, &map, error) ?: map_number(tar, &map, map.n_runs, error);
                 if (map.data_size < member.size) {
                         member.sparse_size = member.size;

@@ -20,6 +20,34 @@ static int copy_path(const TarEntry *entry, const char *path, char **ret, Error 
         return path_normalize(*ret) ? 0 : error_set(error, -EINVAL, "a path in a tar must not have '..'");
 }
 
+/* Takes SourceSettings.tar_root off a normalised path. Returns false if the path is outside of it. */
+static bool strip_root(const TarEntry *entry, char *path) {
+        const char *root = entry->source->settings.tar_root ?: "";
+        size_t length = strlen(root);
+
+        if (length == 0)
+                return true;
+        if (strncmp(path, root, length) != 0 || (path[length] != 0 && path[length] != '/'))
+                return false;
+
+        length += path[length] == '/';
+        memmove(path, path + length, strlen(path + length) + 1);
+        return true;
+}
+
+static int set_symlink_target(const TarEntry *entry, Inode *inode, Error *error) {
+        const char *target = entry->library->archive_entry_symlink(entry->header) ?: "";
+        _cleanup_free_ char *moved = NULL;
+
+        if (entry->source->settings.retarget_symlinks) {
+                if (asprintf(&moved, "/%s", target) < 0)
+                        return moved = NULL, error_oom(error);
+                if (path_normalize(moved + 1) && strip_root(entry, moved + 1) && moved[1])
+                        target = moved;
+        }
+        return tree_set_target(entry->source->tree, inode, target, error);
+}
+
 /* An inode like the target's. A stream's content has passed, so the copy gets only its location, later. */
 static int copy_inode(Source *source, const Inode *target, Inode **ret, Error *error) {
         Inode *inode = *ret = tree_new_inode(source->tree, target->mode);
@@ -46,6 +74,9 @@ static int find_link_target(const TarEntry *entry, const char *target, Inode **r
         int r = copy_path(entry, target, &path, error);
         if (r < 0)
                 return r;
+        if (!strip_root(entry, path))
+                return error_set(error, -ENOENT, "it is a hard link to %s, which is outside the new root",
+                                 target);
         if (entry->source->settings.compat_tar &&
             tree_lookup(entry->source->tree, entry->top, path, 0, &node, NULL) < 0)
                 return report_warn(entry->source->report, "unresolved-link",
@@ -79,8 +110,7 @@ static int fill_by_type(const TarEntry *entry, Inode *inode, Error *error) {
         case S_IFLNK:
                 /* Linux gives every symlink mode 777, whatever the system that wrote the tar did. */
                 inode->mode = S_IFLNK | ACCESSPERMS;
-                return tree_set_target(entry->source->tree, inode,
-                                       library->archive_entry_symlink(entry->header) ?: "", error);
+                return set_symlink_target(entry, inode, error);
         case S_IFBLK:
         case S_IFCHR:
                 return inode_set_device(inode, library->archive_entry_rdevmajor(entry->header),
@@ -174,7 +204,7 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
         TreeLocation place;
 
         int r = copy_path(entry, entry->name, &path, error);
-        if (r < 0)
+        if (r < 0 || !strip_root(entry, path))
                 return r;
         if (*path ? glob_set_covers(entry->source->settings.exclude, path) : compat)
                 return 0;
