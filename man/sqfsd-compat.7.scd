@@ -131,26 +131,30 @@ Differences:
 - *-mem*, *-mem-percent*, *-data-queue* and *-frag-queue* have no effect.
 - Images of version 1 are not read.
 
-# TAR2SQFS AND SQFS2TAR
+# SQUASHFS-TOOLS-NG
 
-*tar2sqfs* [_FLAG_...] _IMAGE_++
-*sqfs2tar* [_FLAG_...] _IMAGE_
+These are *gensquashfs*, *tar2sqfs*, *sqfs2tar*, *rdsquashfs* and *sqfsdiff*. Where version 1.2.0 fails at what its
+manual describes, the manual is followed:
 
-The default is xz, with tail packing and no export table.
+- A *glob* line reads files from its location, and not from their path in the image. It merges directories, and
+  any other name that is taken is an error.
+- *--xattr-file* also goes with *--pack-file*, and a sort file may quote a name.
+- *rdsquashfs --unpack-path* and *sqfs2tar --subdir* take any directory. *rdsquashfs --list --no-empty-dir* hides
+  only the empty ones.
+- *gensquashfs --keep-xattr* keeps empty values. *--comp-extra* takes a percentage, and all of lzo's algorithms.
 
-[[ *For*
-:[ *Flags*
-|  tar2sqfs
-:  *--compressor* *-c*, *--comp-extra* *-X*, *--block-size* *-b*, *--dev-block-size* *-B* (4096 alone), *--exportable* *-e*, *--no-tail-packing* *-T*, *--no-xattr* *-x*, *--no-keep-time* *-k*, *--force* *-f*, *--num-jobs* *-j*, *--quiet* *-q*
-|  sqfs2tar
-:  *--compressor* *-c*, *--subdir* *-d*, *--keep-as-dir* *-k*, *--root-becomes* *-r*, *--no-xattr* *-X*
-|  Both
-:  *--no-skip* *-s*, *--help* *-h*, *--version* *-V*
-|  No effect
-:  *--queue-backlog* *-Q*
+Differences:
 
-*--comp-extra* takes level, window, dictsize, lc, lp, pb, extreme, hc, algorithm and the names of xz's filters.
-*sqfs2tar --compressor* runs the program of that name: gzip, xz, zstd or bzip2.
+- A symbolic link always has mode 777, even under a *glob* line that gives a mode.
+- A number that is followed by other text, and a name in place of an id, are errors. So is a *file* line whose
+  location is neither a regular file nor /dev/null.
+- A sort file may have 65,536 different priorities, and cannot match a name with a line break. Files of equal
+  priority are stored in another order. A file with *align* or *dont\_compress* is in no fragment, and *align*
+  needs a *--dev-block-size* that is a power of two.
+- To *tar2sqfs*, empty input is an error, and of two members with one name the later counts.
+- The image "-" is standard input or output. *--queue-backlog* has no effect.
+- *sqfs2tar --compressor* runs the program of that name: gzip, xz, zstd or bzip2. The tar is in pax format.
+- *rdsquashfs --describe* refuses a name with a line break, which would be read back as another entry.
 
 # SEE ALSO
 

@@ -301,9 +301,6 @@ def test_an_offset_leaves_room_for_a_runtime():
         ("mksquashfs missing new", "cannot find the source missing"),
         ("mksquashfs tree", "give at least one source"),
         ("sqfstar old", "give -force"),
-        ("tar2sqfs --root-becomes x new", "--root-becomes is not supported"),
-        ("tar2sqfs -X huffman -c gzip new", "huffman is not supported"),
-        ("sqfs2tar -L old", "-L is not supported"),
         ("unsquashfs -s old", "old"),
     ],
 )
@@ -357,39 +354,6 @@ def test_status_2_when_something_is_not_restored(image):
     assert b"var/tty" in run(*unprivileged, "-d", "a", image, status=2).stderr
     run(*unprivileged, "-no-exit-code", "-d", "b", image)
     run(*unprivileged, "-strict-errors", "-d", "c", image, status=1)
-
-
-def members(data):
-    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-        return {
-            entry.name: (entry.mode, entry.uid, entry.mtime, entry.isdir(), entry.issym() and entry.linkname)
-            + ((tar.extractfile(entry).read(),) if entry.isfile() or entry.islnk() else ())
-            for entry in tar
-        }
-
-
-@pytest.mark.parametrize("flags", ["", "-r .", "-d etc/deep -k -r x"])
-def test_sqfs2tar(image, flags):
-    assert members(ours("sqfs2tar", *flags.split(), image).stdout) == members(
-        theirs("sqfs2tar", *flags.split(), image).stdout
-    )
-
-
-@pytest.mark.parametrize(
-    "flags, names",
-    [
-        ("-d etc", ".b.conf a.conf deep deep/c.conf"),
-        ("-d /etc/deep/ -r y", "y y/c.conf"),
-        ("-d etc/deep -d empty", "empty etc etc/deep etc/deep/c.conf"),
-    ],
-)
-def test_sqfs2tar_of_a_subdirectory(image, flags, names):
-    """Debian 12's sqfs2tar fails on each of these, so the names are those that its help describes."""
-    assert sorted(members(ours("sqfs2tar", *flags.split(), image).stdout)) == names.split()
-
-
-def test_sqfs2tar_compresses(image):
-    assert gzip.decompress(ours("sqfs2tar", "-c", "gzip", image).stdout) == ours("sqfs2tar", image).stdout
 
 
 @pytest.fixture

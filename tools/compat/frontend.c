@@ -148,7 +148,7 @@ static int run(FrontendParser *parser, Error *error) {
                 if (command->operands.n == 0)
                         return EXIT_FAILURE;
         }
-        if (command->operands.n == 0 && !command_flag(command, "-mem-default")) {
+        if (command->operands.n == 0 && !frontend->counts_operands && !command_flag(command, "-mem-default")) {
                 help_print_missing_operand(frontend);
                 return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
         }
@@ -170,6 +170,7 @@ int frontend_main(const Frontend *frontend, char **argv) {
 
         /* The originals have no separate exit status for wrong usage. */
         command.wrong_usage = false;
+        command.verb = &(const Verb){ .failure_status = frontend->failure_status };
         return command_finish(&command, r, &error);
 }
 

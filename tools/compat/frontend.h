@@ -34,6 +34,9 @@ typedef struct Frontend {
         const FrontendFlag *const
                 *tables; /* ends with NULL; each table ends with a flag that has no spellings */
 
+        bool counts_operands; /* `run` is called even if there are none */
+        int failure_status;   /* if it is not 1 */
+
         /* Returns a negative errno value, or the exit status. */
         int (*run)(Command *command, Error *error);
 } Frontend;

@@ -37,6 +37,22 @@ compat_sources += files(
         'unpack/survey.c',
 )
 
+compat_sources += files(
+        'ng/destination.c',
+        'ng/draft.c',
+        'ng/generated.c',
+        'ng/pack-file.c',
+        'ng/pack-glob.c',
+        'ng/show.c',
+        'ng/sort-file.c',
+        'ng/subtree.c',
+        'ng/super-diff.c',
+        'ng/text.c',
+        'ng/unpacking.c',
+        'ng/writer.c',
+        'ng/xattr-file.c',
+)
+
 libcompat = static_library('compat', compat_sources, dependencies: [tools_dep, daemon_dep.partial_dependency(includes: true)])
 
 front_ends = {
@@ -44,7 +60,10 @@ front_ends = {
         'sqfstar': 'pack',
         'sqfscat': 'unpack',
         'unsquashfs': 'unpack',
+        'gensquashfs': 'ng',
+        'rdsquashfs': 'ng',
         'sqfs2tar': 'ng',
+        'sqfsdiff': 'ng',
         'tar2sqfs': 'ng',
 }
 

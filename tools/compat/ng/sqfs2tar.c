@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/glob.h"
+#include "common/inspect.h"
 #include "compat/frontend.h"
+#include "compat/ng/subtree.h"
+#include "compat/ng/text.h"
 
 static const FrontendFlag flags[] = {
         { "--compressor -c", "gzip|xz|zstd|bzip2" },
@@ -13,36 +15,52 @@ static const FrontendFlag flags[] = {
         { "--keep-as-dir -k" },
         { "--root-becomes -r", "DIR" },
         { "--no-xattr -X", NULL, "no-xattrs" },
+        { "--no-hard-links -L", NULL, "no-hard-links" },
         { "--no-skip -s", NULL, "strict" },
         { "--help -h" },
         { "--version -V" },
         {},
 };
 
+static int choose_subdirectory(Options *options, Image *image, const char *path, Error *error) {
+        _cleanup_(subtree_done) Subtree subtree = { image };
+
+        /* The job would follow symbolic links, where the original fails. */
+        int r = subtree_open(&subtree, path, error);
+        if (r < 0)
+                return r;
+
+        options->tar_strip = !!*subtree.path;
+        for (const char *c = subtree.path; *c; c++)
+                options->tar_strip += *c == '/';
+
+        _cleanup_free_ char *pattern = frontend_literal_pattern(*subtree.path ? subtree.path : "/");
+        return pattern ? options_set(options, "paths", pattern, error) : error_oom(error);
+}
+
 static int choose_entries(Command *command, Error *error) {
+        _cleanup_(image_freep) Image *image = NULL;
         Options *options = &command->options;
-        const char *typed;
-        int64_t depth = 0;
+        const char *path;
 
-        for (size_t cursor = 0; (typed = frontend_next_value(command, "--subdir", &cursor));) {
-                _cleanup_free_ char *pattern = frontend_literal_pattern(typed);
-                if (!pattern)
-                        return error_oom(error);
-                if (!path_normalize(pattern))
-                        return error_set(error, -EINVAL, "--subdir %s: the path has '..'", typed);
+        if (!command_flag(command, "--subdir"))
+                return 0;
 
-                depth = !!*pattern;
-                for (const char *c = pattern; *c; c++)
-                        depth += *c == '/';
+        int r = inspect_open(command, command_operand(command, 0), &image, error);
+        for (size_t cursor = 0; r >= 0 && (path = frontend_next_value(command, "--subdir", &cursor));)
+                r = choose_subdirectory(options, image, path, error);
 
-                int r = options_set(options, "paths", *pattern ? pattern : "/", error);
-                if (r < 0)
-                        return r;
-        }
+        if (options->paths.n > 1 || command_flag(command, "--keep-as-dir"))
+                options->tar_strip = 0;
+        return r;
+}
 
-        if (options->paths.n == 1 && !command_flag(command, "--keep-as-dir"))
-                options->tar_strip = depth;
-        return options_set(options, "tar-root", command_flag(command, "--root-becomes") ?: "/", error);
+static int name_root(Command *command, Error *error) {
+        const char *root = command_flag(command, "--root-becomes");
+
+        if (!root || strcmp(root, ".") == 0 || strcmp(root, "./") == 0)
+                return options_set(&command->options, "tar-root", root ? "." : "/", error);
+        return ng_parse_root(root, &command->options.tar_root, error);
 }
 
 /* Returns the descriptor that feeds the program, whose output is ours. */
@@ -101,7 +119,9 @@ static int run(Command *command, Error *error) {
                                  "give the image alone; the tar is written to standard output");
 
         command->quiet = command->options.tar = true;
-        int r = choose_entries(command, error);
+        command->options.no_sparse = true; /* not every tar program reads sparse members */
+
+        int r = name_root(command, error) ?: choose_entries(command, error);
         if (r < 0)
                 return r;
         if (compressor)
@@ -113,7 +133,6 @@ int main(_unused_ int argc, char **argv) {
         const Frontend frontend = {
                 .name = "sqfs2tar",
                 .usage = "[FLAG...] IMAGE",
-                .version = "(squashfs-tools-ng) 1.2.0",
                 .style = STYLE_GNU,
                 .tables = (const FrontendFlag *const[]){ flags, NULL },
                 .run = run,
