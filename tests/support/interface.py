@@ -18,6 +18,7 @@ from support.programs import BUILD, CODECS, ROOT, SQFSD, run, sqfsctl
 from support.sources import make_tar, member
 
 FRONT_ENDS = ["mksquashfs", "sqfstar", "unsquashfs", "tar2sqfs", "sqfs2tar"]
+FRONT_ENDS += ["gensquashfs", "rdsquashfs", "sqfsdiff"]
 METHODS = ["Pack", "Unpack", "Repack", "Verify"]
 NUMBERS = [-1, 0, 1, 4, 8, 15, 0o777, 1024, 4096, 1 << 20, 2**32 - 2, 2**32 - 1, 2**63 - 1]
 
