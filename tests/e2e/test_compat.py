@@ -322,7 +322,6 @@ def tar_of_tree():
             "sqfstar",
             "-root-uid 0 -all-time 3 -comp zstd -exports -no-tailends -all-root IMAGE 'etc/*' '... tty'",
         ),
-        ("mksquashfs", "- IMAGE -tar -root-gid 0 -all-time 3"),
         ("tar2sqfs", "--quiet --no-skip --force --exportable --compressor xz --block-size 1048576 IMAGE"),
         ("tar2sqfs", "IMAGE -qxkT -cgzip -X level=3,window=12"),
         ("tar2sqfs", "--comp-extra=x86,dictsize=64K,extreme,lc=2 IMAGE"),

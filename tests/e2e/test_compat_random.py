@@ -120,7 +120,9 @@ def some_command(chance, paths):
     style = chance.choice(["directory", "several", "paths", "list", "tar"])
 
     if style == "tar":
-        # The original crashes on some hard links that it is to exclude or copy.
+        # The original crashes on some hard links that it is to exclude or copy, and with -no-sparse it
+        # can lose all that follows an excluded file.
+        flags = [flag for flag in flags if flag != "-no-sparse" or not syntax]
         words = ["-force", *flags, *["-regex"] * (syntax == "-regex"), "a.sqfs"]
         words += some_patterns(chance, syntax) if syntax else []
         links = "--hard-dereference" if syntax or "-no-hardlinks" in flags else ""
