@@ -323,6 +323,11 @@ Pack
 	*duplicate_bytes*, *hole_bytes*, *fragment_blocks*, *fragment_read_backs*, *data_read_backs*, *cache_hits*
 	and *cache_misses*, as under JSON in *sqfsctl*(1).
 
+	With *statistics*, also the superblock's *flags*, *compressor*, *block_size*, *fragments*, *ids* and *used_bytes*;
+	the counts *symlinks*, *devices*, *fifos*, *sockets*, *hard_links*, *empty_files*, *uids* and *gids*; *file_bytes* and
+	*file_blocks*, of all files before compression; and *inode_table_bytes*, *directory_table_bytes* and *xattr_table_bytes*,
+	with *inode_table_raw_bytes*, *directory_table_raw_bytes* and *xattr_table_raw_bytes*. Each id is a detail, uid or gid.
+
 Repack
 	*input_bytes* and *output_bytes*, with any wrapper; *image_bytes*; *copied_bytes*, stored data that was
 	taken over as it was; and *rewritten_fragments*. Unless it only copied, also those of a pack, which then

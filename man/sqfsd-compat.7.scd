@@ -102,6 +102,8 @@ The flags for memory, queues, readers and throttling have no effect.
 - If *-no-strip* or *-cpiostyle* leaves no entry, the root is still the directory where the paths start, and not one with mode 0777.
 - *-one-file-system* leaves out a file only if it is a mount point. On overlayfs, where files report other devices, they stay.
 - A tar that is empty, lacks its end marker or goes on after it is an error, unless *-ignore-zeros* allows the last two.
+- sqfstar takes *-ef*, which the original documents but refuses. Nor does it crash or lose members where the original
+  does, with some excludes, *-no-hardlinks* and *-no-sparse*.
 - An id that *-uid-gid-offset* takes past 32 bits is an error.
 - A BCJ filter that the host's liblzma lacks is recorded but never tried, with a warning.
 - *-info*, *-info-file* and *-log* list the finished image, so its file or device must be readable. They name each entry once.

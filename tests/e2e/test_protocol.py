@@ -169,6 +169,19 @@ def test_a_closed_pipe_fails_one_job(client, fds):
     assert client.wait(client.submit("Pack", fds["tree"], fds["folder"], b"x"))["State"] == "done"
 
 
+def test_members_go_side_by_side_into_the_root(client, fds, tree, tmp_path):
+    for folder in ("x", "y"):
+        (tree / folder).mkdir()
+        (tree / folder / "name").write_text(folder)
+
+    job = client.submit(
+        "Pack", fds["tree"], fds["folder"], b"out", {"members": ("aay", [b"x/name", b"y/name"])}
+    )
+    assert client.wait(job)["State"] == "done"
+    assert sqfsctl("ls", tmp_path / "out").stdout.split() == [b"name", b"name_1"]
+    assert sqfsctl("cat", tmp_path / "out", "name_1").stdout == b"y"
+
+
 def members(xml):
     return {
         (interface.get("name"), member.tag, member.get("name"), member.get("type")): [

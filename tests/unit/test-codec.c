@@ -414,7 +414,7 @@ TEST(bad_settings_are_named) {
         assert_refused(SETTINGS_WITH(CODEC_ZSTD, level, 23), "to 22");
         assert_refused(SETTINGS_WITH(CODEC_ZSTD, bcj, 1), "--compressor xz");
         assert_refused(SETTINGS_WITH(CODEC_LZO, lc, 0), "xz and lzma");
-        assert_refused(SETTINGS_WITH(CODEC_GZIP, window_bits, 16), "9 to 15");
+        assert_refused(SETTINGS_WITH(CODEC_GZIP, window_bits, 16), "8 to 15");
         assert_refused(SETTINGS_WITH(CODEC_XZ, dictionary_size, KIB(128)), "block size");
         assert_refused(SETTINGS_WITH(CODEC_XZ, dictionary_size, KIB(20)), "2^n");
         assert_refused(SETTINGS_WITH(CODEC_XZ, pb, 5), "0 to 4");
