@@ -4,6 +4,7 @@
  * extended attribute comes first, then a marker, then the content of all files, which a job writes. */
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -127,6 +128,18 @@ static int write_all(PseudoWriter *writer, const char *name, Error *error) {
         return input_write_content(&writer->state->input, &writer->list, writer->stream, name, error);
 }
 
+/* With the original's mode, which for root ignores the umask. */
+static FILE *create_output(const char *path) {
+        if (geteuid() == 0)
+                (void) umask(0);
+
+        int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0644);
+        FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
+        if (!stream)
+                safe_close(fd);
+        return stream;
+}
+
 int unsquashfs_write_pseudo_file(Unsquashfs *state, const char *path, Error *error) {
         _cleanup_(pseudo_writer_done) PseudoWriter writer = { state, stdout };
 
@@ -135,7 +148,7 @@ int unsquashfs_write_pseudo_file(Unsquashfs *state, const char *path, Error *err
                 return write_all(&writer, "standard output", error);
         }
 
-        writer.stream = fopen(path, "we");
+        writer.stream = create_output(path);
         if (!writer.stream)
                 return error_set_errno(error, -errno, "cannot create %s", path);
 
