@@ -96,3 +96,12 @@ void progress_print_percentage(const JobStatus *status, void *userdata) {
                 (void) fflush(stdout);
         }
 }
+
+void progress_print_full_bar(uint64_t n_steps) {
+        int width = 69 - 2 * snprintf(NULL, 0, "%" PRIu64, n_steps);
+
+        fputs(n_steps > 0 ? "\r[" : "\r[|", stdout);
+        for (int i = 0; i < width; i++)
+                putchar(n_steps > 0 ? '=' : ' ');
+        printf("%s] %" PRIu64 "/%" PRIu64 " 100%%\n", n_steps > 0 ? "|" : "", n_steps, n_steps);
+}

@@ -22,3 +22,6 @@ void progress_erase(Progress *progress);
 /* Fits it too, and prints a line on standard output for each new percentage, as dialog(1) takes for a gauge.
  * It leaves 100 to the caller, who knows when all is done. */
 void progress_print_percentage(const JobStatus *status, void *userdata);
+
+/* squashfs-tools draws its bar into a file or a pipe too, where only this last state matters. */
+void progress_print_full_bar(uint64_t n_steps);

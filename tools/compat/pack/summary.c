@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "codec/codec.h"
+#include "common/progress.h"
 #include "common/summary.h"
 #include "compat/pack/summary.h"
 #include "format/format.h"
@@ -45,16 +46,6 @@ void pack_summary_print_start(const Command *command, const char *output) {
         frontend_print_name(stdout, output);
         printf(", block size %" PRIi64 ".\n", block_size == OPTION_UNSET ? BLOCK_SIZE_DEFAULT : block_size);
         (void) fflush(stdout);
-}
-
-/* The original draws its bar into a file or a pipe too, where only the last state matters. */
-static void print_full_bar(uint64_t n_blocks) {
-        int width = 69 - 2 * snprintf(NULL, 0, "%" PRIu64, n_blocks);
-
-        fputs(n_blocks > 0 ? "\r[" : "\r[|", stdout);
-        for (int i = 0; i < width; i++)
-                putchar(n_blocks > 0 ? '=' : ' ');
-        printf("%s] %" PRIu64 "/%" PRIu64 " 100%%\n", n_blocks > 0 ? "|" : "", n_blocks, n_blocks);
 }
 
 static const char *storage(uint64_t flags, uint16_t absent, uint16_t raw) {
@@ -146,7 +137,7 @@ void pack_summary_print(const Command *command, const Session *session) {
         if (!command->no_progress && session->percentage)
                 puts("100\n");
         else if (!command->no_progress && !isatty(STDOUT_FILENO))
-                print_full_bar(FIGURE("file_blocks"));
+                progress_print_full_bar(FIGURE("file_blocks"));
         if (command->quiet)
                 return;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
-#include <sys/ioctl.h>
 
+#include "common/progress.h"
 #include "compat/date.h"
 #include "compat/unpack/state.h"
 
@@ -52,23 +52,13 @@ int unsquashfs_list(Unsquashfs *state, Error *error) {
 
 void unsquashfs_end_progress(const Unsquashfs *state, uint64_t n_steps) {
         const Command *command = state->input.command;
-        struct winsize size;
-        char counts[64];
 
         if (command->no_progress)
                 return;
-
-        int columns = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-        columns -= snprintf(counts, sizeof(counts), "|] %" PRIu64 "/%" PRIu64 " 100%%", n_steps, n_steps);
         if (command_flag(command, "-percentage"))
-                puts("100");
-        else if (n_steps > 0) {
-                fputs("\r[", stdout);
-                for (int i = strlen("[ "); i < columns; i++)
-                        putchar('=');
-                fputs(counts, stdout);
-        }
-        putchar('\n');
+                puts("100\n");
+        else if (!isatty(STDOUT_FILENO))
+                progress_print_full_bar(n_steps);
 }
 
 int unsquashfs_open(Unsquashfs *state, Command *command, Error *error) {
