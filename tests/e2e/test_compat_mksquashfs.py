@@ -29,7 +29,7 @@ def script_for(words):
         "$PWD/tree/{bin,etc,top,link} IMAGE -no-hardlinks -keep-as-directory -all-root -b 1048576 -comp xz"
         " -Xdict-size 100% -processors 2 -root-mode 0755",
         "$PWD/tree/{bin,etc/deep,top} IMAGE -no-strip -no-hardlinks -all-root -repro-time 0",
-        "tree IMAGE -all-root -noappend -comp zstd -Xcompression-level 18 -no-progress -xattrs-exclude '^trusted\\.'",
+        "tree IMAGE -all-root -noappend -comp zstd -Xcompression-level 18 -xattrs-exclude '^trusted\\.'",
         "tree IMAGE -noappend -all-root -percentage -mem 64M -processors 2",
         # Sources.
         "tree/top IMAGE",
@@ -37,7 +37,7 @@ def script_for(words):
         "tree IMAGE -keep-as-directory",
         "tree/top tree/bin/../top tree/etc/. tree/etc/deep/.. IMAGE",
         "cd tree/etc; mksquashfs . .. ../../IMAGE",
-        "ln -s tree/etc to; mksquashfs to/ to/deep IMAGE; mksquashfs to/ b.sqfs; mksquashfs to c.sqfs; rm to",
+        "ln -s tree/etc to; mksquashfs to/ to/deep IMAGE; mksquashfs to/ b.sqfs; mksquashfs to c.sqfs",
         "tree/etc/deep/c.conf tree/var/log tree/var tree/top IMAGE -no-strip",
         "cd tree; mksquashfs ./top etc/deep/ link ../IMAGE -tarstyle",
         "cd tree/etc; mksquashfs ../bin/tool ../top ../../IMAGE -no-strip",
@@ -105,7 +105,7 @@ def script_for(words):
         "tree IMAGE -no-xattrs -xattrs-exclude trusted -xattrs-exclude '^user.'",
         "tree IMAGE -xattrs-include note -xattrs-exclude '^t' -xattrs-add trusted.note=new",
         "tree IMAGE -xattrs-add 'user.a=hello world' -xattrs-add user.b=0saGVsbG8gd29ybGQ= -xattrs-add"
-        " security.c=0x68656c6c6f -xattrs-add 'user.d=0thello\\040world\\012' -xattrs-add 'user.\"e f\\==g=h'",
+        " security.c=0x6800ff -xattrs-add 'user.d=0thello\\040world\\012' -xattrs-add 'user.\"e f\\==g=h'",
         # What only tunes the original.
         "tree IMAGE -single-reader -throttle 0 -limit 100 -overcommit 50 -mem-percent 10 -not-reproducible",
         "tree IMAGE -small-readers 2 -block-readers 2 -mem 100M -exit-on-error -b 4Kbytes",
@@ -209,11 +209,32 @@ def test_what_the_original_refuses(sides, words):
 )
 def test_the_codecs_options_are_recorded_and_used(sides, flags):
     ours, theirs = sides.compare(
-        f"mksquashfs tree a.sqfs -quiet -no-progress -nopad {flags}; stat -c %s a.sqfs >&2; truncate -s %4K a.sqfs;"
-        f"{ORIGINALS}/unsquashfs -s a.sqfs | tail -n +4",
+        f"mksquashfs tree a.sqfs -quiet -no-progress -nopad {flags}; stat -c %s a.sqfs >&2;"
+        f"truncate -s %4K a.sqfs; {ORIGINALS}/unsquashfs -s a.sqfs | tail -n +4",
         stdout=True,
     )
     assert 0.9 < int(ours.stderr.split()[-1]) / int(theirs.stderr.split()[-1]) < 1.03
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "tree/bin tree/var IMAGE",
+        "tree/bin IMAGE -noappend -all-root -percentage -mem 64M",
+        "tar -c tree/bin/tool | sqfstar IMAGE",
+    ],
+)
+def test_an_ordinary_user_owns_what_is_made_up(sides, words):
+    sides.compare(script_for(words), user=True)
+
+
+def test_an_offset(sides):
+    ours, _ = sides.compare(
+        "mksquashfs tree/etc whole -o 3KB -info -quiet | grep ^file; tail -c +3073 whole > a.sqfs; rm whole;"
+        "truncate -s %4K a.sqfs",
+        stdout=True,
+    )
+    assert "a.sqfs:a.conf" in ours.entries
 
 
 def test_sqfstar_takes_excludes_from_a_file(sides):
@@ -277,8 +298,8 @@ def without_measurements(text):
     "words",
     [
         "tree IMAGE -no-progress",
-        "tree IMAGE -no-progress -processors 1 -b 4K -comp xz -no-exports -noI -noD -no-fragments -no-xattrs",
-        "tree IMAGE -no-progress -no-duplicates -no-hardlinks -noId -noF -noX -all-root",
+        "tree IMAGE -no-progress -processors 1 -b 4K -no-exports -noI -noD -no-fragments -no-xattrs",
+        "tree IMAGE -no-progress -comp xz -no-duplicates -no-hardlinks -noId -noF -noX -all-root",
         "tree/empty IMAGE",
         "tree/etc/a.conf IMAGE",
         "tree/etc/a.conf IMAGE -quiet",
@@ -305,8 +326,9 @@ def test_the_summarys_sizes_are_the_images(sides):
 
 
 def test_the_log_tells_where_the_data_is(sides):
-    ours, _ = sides.compare(
-        "mksquashfs tree a.sqfs -b 4K -noD -noF -quiet -no-progress -log log; cut -d, -f1 log | sort; mv log ..",
+    sides.compare(
+        "mksquashfs tree a.sqfs -b 4K -noD -noF -quiet -no-progress -log log;"
+        "cut -d, -f1 log | sort; mv log ..",
         stdout=True,
     )
     image = (sides.work / "a.sqfs").read_bytes()
