@@ -94,7 +94,7 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 |  The job
 :  *Strict=*, *Jobs=*, *IO=*, *Idle=*
 |  Encoding
-:  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *CacheDir=*, *CacheSize=*
+:  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *PadTo=*, *CacheDir=*, *CacheSize=*
 |  The source
 :  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*, *FilesFrom=*, *NoHardLinks=*
 |  The tree

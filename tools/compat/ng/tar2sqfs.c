@@ -3,12 +3,9 @@
 #include "compat/ng/writer.h"
 
 static const FrontendFlag flags[] = {
-        { "--root-becomes -r", "DIR" },
-        { "--no-symlink-retarget -S" },
-        { "--no-xattr -x", NULL, "no-xattrs" },
-        { "--no-keep-time -k" },
-        { "--no-skip -s", NULL, "strict" },
-        {},
+        { "--root-becomes -r", "DIR" },         { "--no-symlink-retarget -S" },
+        { "--no-xattr -x", NULL, "no-xattrs" }, { "--no-keep-time -k" },
+        { "--no-skip -s", NULL, "strict" },     {},
 };
 
 static int run(Command *command, Error *error) {
