@@ -109,7 +109,7 @@ static int add_batch(Scanner *scanner, const ScanEntry *entry, const HostPath *h
 static int fill_directory(Scanner *scanner, const ScanEntry *entry, Error *error) {
         /* Only directories are compared: on overlayfs, files report the device of their layer. */
         if ((scanner->scan->source->settings.one_file_system && is_on_other_device(entry)) ||
-            (!entry->batch->host_path && !entry->listed->recursive))
+            (!entry->batch->host_path && !(entry->listed && entry->listed->recursive)))
                 return add_batch(scanner, entry, NULL, error);
 
         HostPath *host_path = new_host_path(scanner, entry);
