@@ -48,6 +48,7 @@ typedef struct ImageHeader {
         Superblock super; /* before 4.0 the codec is gzip, and tables that did not exist are NO_TABLE */
         uint32_t size;    /* of the superblock on disk */
         uint16_t block_log;
+        bool streamed; /* it was found at the end of the file; see STREAMED_MAGIC */
 
         /* Before 4.0 the id table is a plain array: this many user ids, then the group ids. */
         uint16_t n_uids;

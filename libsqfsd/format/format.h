@@ -9,6 +9,9 @@
 #define SUPERBLOCK_SIZE 96
 #define IMAGE_PADDING 4096
 
+/* A streamed image has this and zeros in place of its superblock, which is the last thing in its file. */
+#define STREAMED_MAGIC "HSQS"
+
 #define BLOCK_SIZE_MIN 4096
 #define BLOCK_SIZE_MAX (1 << 20)
 #define BLOCK_SIZE_DEFAULT (128 << 10)

@@ -169,6 +169,7 @@ static Image *image_new(const ImageHeader *header, uint64_t offset) {
                 .info.super = header->super,
                 .info.codec = header->super.codec_id,
                 .info.n_uids = header->n_uids,
+                .info.streamed = header->streamed,
                 .info.fd = -EBADF,
                 .info.offset = offset,
                 .header = *header,

@@ -37,6 +37,7 @@ typedef struct ImageInfo {
         ImageLayout layout;
         CodecId codec;    /* what the blocks hold, which on a vendor's image is not what `super` says */
         bool vendor_lzma; /* LZMA that the superblock does not announce, or in a vendor's framing */
+        bool streamed;    /* its superblock is at the end of the file */
         uint32_t n_xattr_sets;
         uint16_t n_uids; /* before 4.0: how many of the ids are users' */
 

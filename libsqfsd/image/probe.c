@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/bytes.h"
 #include "image/internal.h"
 #include "image/probe.h"
 
@@ -201,6 +202,24 @@ static int no_image(const uint8_t *bytes, size_t size, uint64_t offset, Error *e
         return error_set(error, -EMEDIUMTYPE, "not a SquashFS image%s%s", lead, other ?: "");
 }
 
+/* `size` is what the file has from `offset` on. */
+static int probe_streamed(int fd, uint64_t offset, uint64_t size, ImageHeader *ret, Error *error) {
+        uint8_t bytes[SUPERBLOCK_SIZE];
+        ImageHeader header;
+
+        int r = image_pread(fd, offset + size - sizeof(bytes), bytes, sizeof(bytes), error);
+        if (r < 0)
+                return r;
+        if (image_probe_bytes(bytes, sizeof(bytes), &header, NULL) < 0 ||
+            !dialect_is_standard(&header.dialect) || header.super.bytes_used > size - sizeof(bytes))
+                return error_set(error, -ENODATA,
+                                 "the streamed image is cut short: its file does not end in its superblock");
+
+        header.streamed = true;
+        *ret = header;
+        return 0;
+}
+
 int image_probe(int fd, uint64_t offset, ImageHeader *ret, Error *error) {
         uint8_t bytes[4096];
         ImageHeader header;
@@ -223,6 +242,9 @@ int image_probe(int fd, uint64_t offset, ImageHeader *ret, Error *error) {
         r = image_pread(fd, offset, bytes, n, error);
         if (r < 0)
                 return r;
+        if (n >= SUPERBLOCK_SIZE && memcmp(bytes, STREAMED_MAGIC, 4) == 0 &&
+            bytes_all_equal(bytes + 4, SUPERBLOCK_SIZE - 4, 0))
+                return probe_streamed(fd, offset, size, ret, error);
         if (n < 4 || !image_has_magic(bytes))
                 return no_image(bytes, n, offset, error);
 

@@ -60,7 +60,11 @@ input_open(RepackInput *input, int fd, const char *name, int64_t offset, Report 
                 return error_set_errno(error, -errno, "cannot read %s", name);
 
         input->file = (JobFile){ { .fd = fd, .name = name }, report };
-        return located_image_open(&input->located, fd, name, offset, report, error);
+
+        int r = located_image_open(&input->located, fd, name, offset, report, error);
+        if (r >= 0 && image_info(input->located.image)->streamed)
+                return error_set(error, -EOPNOTSUPP, STREAMED_REFUSAL, name);
+        return r;
 }
 
 static int input_check_unchanged(const RepackInput *input, Error *error) {

@@ -7,6 +7,8 @@
 #include "job/run.h"
 #include "wrapper/wrapper.h"
 
+#define STREAMED_REFUSAL "%s is a streamed image; run mksquashfs -fix on it first"
+
 typedef enum RepackMethod {
         REPACK_COPY,       /* byte for byte */
         REPACK_REUSE,      /* the stored blocks are copied, and the tables are new */

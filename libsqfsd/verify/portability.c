@@ -21,6 +21,9 @@ static int check_format(const ImageInfo *info, Report *report, Error *error) {
         if (!dialect_is_standard(dialect) || info->vendor_lzma)
                 return report_warn(report, "vendor-format",
                                    "only the vendor's own kernel mounts this variant", example, error);
+        if (info->streamed)
+                return report_warn(report, "streamed", "Linux cannot mount a streamed image",
+                                   "mksquashfs -fix moves its superblock to the start", error);
         if (info->codec == CODEC_LZMA)
                 return report_warn(report, "legacy-lzma", "mainline Linux cannot mount legacy lzma", example,
                                    error);

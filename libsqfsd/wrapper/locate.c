@@ -455,7 +455,9 @@ int image_locate(
                 Span after = { ret->header.super.bytes_used, scan.size };
                 ImageHeader next;
 
-                r = search->is_device ? 0 : next_magic(&scan, &after, MAGIC_IMAGE, &next, error);
+                r = search->is_device || ret->header.streamed
+                            ? 0
+                            : next_magic(&scan, &after, MAGIC_IMAGE, &next, error);
                 if (r <= 0)
                         return r;
         }
