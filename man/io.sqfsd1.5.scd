@@ -256,6 +256,31 @@ The front ends of *sqfsd-compat*(7) use these:
 *manifest-yields* (b)
 	The source and the other options win over manifests.
 
+*pseudo*, *pseudo-data* (a(hay))
+	For *Pack*: manifests that follow the rules of mksquashfs, and for each a regular file with the content of its
+	lines of type R, from the descriptor's position on. Their entries count as part of the source, and never replace
+	one of it. Paths follow no symlink, and their parents must exist or be defined. Type L names the path of
+	another line, spelled as there.
+
+*pseudo-links* (hay)
+	The directory below which their lines of type l name files. A file that is in the source too is a hard link.
+
+*pseudo-default* (ay), *pseudo-overrides* (b)
+	A line of type d or D for the parents that nothing defines; and whether a line's mode and owner win over the
+	other options.
+
+*append-to* (hay), *append-offset* (x)
+	For *Pack*: the output is this image with the entries of the source added to its root, after whatever its file has
+	before the offset. As in a repack its stored blocks are copied and its settings stay. No option changes its
+	entries, and a file whose content it has is not stored again.
+
+*append-root* (ay), *append-renames* (b)
+	The old root becomes a directory of this name; and a new entry whose name is taken gets the suffix \_1, \_2 and so
+	on, where it would be an error. The first 256 tries of another name are details *renamed*, with a slash between the two names.
+
+*streamed* (b)
+	For *Pack*: the superblock follows the image, and "HSQS" and zeros take its place.
+
 *dictionary-size*, *lc*, *lp*, *pb* (x), *extreme* (b), *window-bits* (x)
 	For *Pack*: liblzma's settings of these names, and zlib's window.
 

@@ -58,6 +58,7 @@ _PATH_ *x* _NAME_=_VALUE_
 
 _PATH_ *R* _TIME_ _MODE_ _USER_ _GROUP_ _SIZE_ _OFFSET_ [_SPARSE_]
 	A file whose content follows the last line, as *unsquashfs -pf* writes it. Such a manifest cannot be a pipe.
+	Type *r* has no _TIME_.
 
 The types *D*, *C*, *B*, *I*, *S* and *M* take a _TIME_ before the mode. Without one, an entry that exists keeps its
 time, and a new one gets *--mtime*, else *$SOURCE_DATE_EPOCH*, else 0.
@@ -91,9 +92,13 @@ it can name a file whose name is not UTF-8.
 
 # DIFFERENCES FROM MKSQUASHFS
 
-- Types *f* and *F*, which run a command, are refused; only the front ends of *sqfsd-compat*(7) take them.
+The front ends of *sqfsd-compat*(7) read pseudo files as mksquashfs does. A manifest differs:
+
+- Types *f* and *F*, which run a command, and type *h* are refused.
 - Times that only *date*(1) understands are refused.
-- An entry of the source is replaced, where mksquashfs ignores the line.
+- An entry of the source or of an earlier line is replaced, where mksquashfs ignores the line.
+- Missing parents are made, and symbolic links on the way are followed.
+- A line of type *m* that matches nothing is an error.
 - The _OTHER_ of type *l* is a path in the image, not on the host.
 - A new entry never gets the current time.
 - Octal escapes in paths, quoted targets and comments after a field are additions.

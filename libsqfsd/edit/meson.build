@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'append-share.c',
+        'append.c',
         'overlay.c',
         'put.c',
 )

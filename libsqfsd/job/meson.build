@@ -6,6 +6,7 @@ engine_sources += files(
         'memory.c',
         'pack-settings.c',
         'pack.c',
+        'repack-append.c',
         'repack-build.c',
         'repack-changes.c',
         'repack-dialect.c',

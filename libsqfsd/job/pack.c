@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "pack/pack.h"
+#include "job/repack.h"
 #include "job/source.h"
 
 Cache *job_open_cache(const JobRun *run, const CodecSettings *codec, const Output *output) {
@@ -42,6 +43,17 @@ static int build_image(const JobRun *run,
         return pack_image(source, tree, &area, settings, &context, ret_size, error);
 }
 
+static int move_superblock_to_end(const IoFile *image, uint64_t *size, Error *error) {
+        static const uint8_t placeholder[SUPERBLOCK_SIZE] = STREAMED_MAGIC;
+        uint8_t superblock[SUPERBLOCK_SIZE];
+
+        int r = io_read(image, 0, superblock, sizeof(superblock), error);
+        if (r >= 0)
+                r = io_write(image, *size, superblock, sizeof(superblock), error);
+        *size += sizeof(superblock);
+        return r < 0 ? r : io_write(image, 0, placeholder, sizeof(placeholder), error);
+}
+
 int job_pack(const JobRun *run, Error *error) {
         _cleanup_(output_freep) Output *output = NULL;
         PackSettings settings;
@@ -51,7 +63,10 @@ int job_pack(const JobRun *run, Error *error) {
         if (r >= 0)
                 r = output_open(&run->output, run->ring, run->report, &output, error);
         if (r >= 0)
-                r = build_image(run, &settings, output, &size, error);
+                r = run->options->append_to.n > 0 ? repack_append(run, output, &size, error)
+                                                  : build_image(run, &settings, output, &size, error);
+        if (r >= 0 && run->options->streamed)
+                r = move_superblock_to_end(output_file(output), &size, error);
         if (r >= 0)
                 r = output_publish(output, size, error);
         if (r < 0)

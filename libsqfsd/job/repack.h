@@ -49,6 +49,9 @@ int repack_build(const JobRun *run,
                  uint64_t *ret_size,
                  Error *error);
 
+/* For a pack with "append-to": writes the old image and the source to the output, as one image. */
+int repack_append(const JobRun *run, const Output *output, uint64_t *ret_size, Error *error);
+
 /* For --dry-run: reports the entries in which the image that was written to `target` differs from `old`. */
 int repack_report_changes(const JobRun *run, Image *old, const IoFile *target, Error *error);
 

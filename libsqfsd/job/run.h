@@ -18,6 +18,8 @@ typedef struct JobRun {
         OutputSettings output;
         int cache_fd; /* the cache's top folder if the job asks for one, else negative */
         const char *cache_name;
+        const struct Node
+                *reserved; /* when appending: a directory with the names that the root has already */
 } JobRun;
 
 int job_pack(const JobRun *run, Error *error);

@@ -18,6 +18,26 @@ static int read_manifests(const OptionFiles *files, Report *report, TreeEdits *e
         return 0;
 }
 
+static int read_pseudo_files(const JobRun *run, PseudoSet *set, Error *error) {
+        const Options *options = run->options;
+
+        *set = (PseudoSet){
+                .report = run->report,
+                .reserved = run->reserved,
+                .no_hard_links = options->no_hard_links,
+                .no_xattrs = options->no_xattrs,
+                .overrides = options->pseudo_overrides,
+                .id_offset = MAX(options->id_offset, 0),
+        };
+
+        int r = options->pseudo_default ? pseudo_set_default_directory(set, options->pseudo_default, error)
+                                        : 0;
+        for (size_t i = 0; r >= 0 && i < options->pseudo.n; i++)
+                r = pseudo_set_read(set, options->pseudo.items[i].fd, options->pseudo_data.items[i].fd,
+                                    options->pseudo.items[i].name, error);
+        return r;
+}
+
 static int load_labeler(const JobRun *run, Labeler **ret, Error *error) {
         const OptionFiles *companions = &run->options->selinux_companions;
 
@@ -71,6 +91,8 @@ static int read_edits(const JobRun *run, TreeEdits *ret, Error *error) {
                 r = load_labeler(run, &edits.labeler, error);
         if (r >= 0)
                 r = read_manifests(&options->manifest, run->report, &edits, error);
+        if (r >= 0)
+                r = read_pseudo_files(run, &edits.pseudo, error);
         if (r < 0)
                 return r;
 
@@ -176,6 +198,8 @@ int job_source_new(const JobRun *run,
                 .file_list = list_file(&options->file_list),
                 .tar_root = options->tar_root,
                 .retarget_symlinks = options->retarget_symlinks,
+                .host_links = list_file(&options->pseudo_links),
+                .reserved = options->append_renames ? run->reserved : NULL,
                 .read_holes = options->read_holes,
                 .ignore_zeros = options->ignore_zeros,
                 .refuse_empty = options->refuse_empty,

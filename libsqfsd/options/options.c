@@ -185,6 +185,11 @@ int options_check_values(const Options *options, JobKind kind, Error *error) {
                         error, -EINVAL,
                         "repack excludes only from what --put and --overlay add; --remove takes entries out of the image");
 
+        if (options->pseudo.n != options->pseudo_data.n)
+                return error_set(error, -EINVAL, "each file of pseudo needs one of pseudo-data");
+        if (options->streamed && options->append_to.n > 0)
+                return error_set(error, -EINVAL, "an image that is appended to cannot be streamed");
+
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
         for (size_t i = 0; r >= 0 && i < options->remove.n; i++)
                 r = check_removal(options->remove.items[i], error);

@@ -68,6 +68,14 @@ typedef struct Options {
         } root, defaults;
         OptionFiles selinux, selinux_companions, manifest;
         bool manifest_yields;
+        OptionFiles pseudo, pseudo_data, pseudo_links;
+        char *pseudo_default;
+        bool pseudo_overrides;
+
+        OptionFiles append_to;
+        int64_t append_offset;
+        char *append_root;
+        bool append_renames, streamed;
 
         /* What recipes ask for. */
         bool keep_unchanged, refuse_empty;

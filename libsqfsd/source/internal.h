@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+#include "base/limits.h"
 #include "source/source.h"
+
+#define UNIQUE_NAME_MAX (LIMIT_NAME + sizeof("_4294967295"))
 
 /* A directory or a tar. It lives as long as the source, since files refer to its content provider. */
 typedef struct SourceInput {
@@ -33,6 +36,8 @@ struct Source {
         copies; /* of files that were handed out, and cannot be read again */
         uint64_t bytes_queued;
         Hashmap owner_ids; /* a tar's names that were looked up; see tar/entry.c */
+        uint64_t n_renames;
+        Hashmap host_files; /* all that were scanned, if pseudo files may link to them */
 
         ARRAY(const Node *) files; /* with content, in the order in which they are to be stored */
         size_t next_file;
@@ -41,6 +46,20 @@ struct Source {
 
 /* Takes over the input, even on failure. */
 int source_adopt(Source *source, SourceInput *input, const char *name, Error *error);
+
+/* Finds the first of NAME, NAME_1, NAME_2 and so on that is neither taken nor reserved, and reports each
+ * try. */
+typedef bool (*NameTest)(const void *userdata, const char *name);
+int source_choose_name(Source *source,
+                       const char *wanted,
+                       NameTest is_taken,
+                       const void *userdata,
+                       char name[UNIQUE_NAME_MAX],
+                       Error *error);
+
+/* Steps of source_finish(), in rename.c and directory/host-links.c. */
+int source_avoid_reserved_names(Source *source, Error *error);
+int source_read_host_links(Source *source, Error *error);
 
 /* Whether to leave an xattr out while reading into `top`. A layer keeps those that mark whiteouts. */
 bool source_drops_xattr(const Source *source, const Node *top, const char *name);

@@ -45,6 +45,7 @@ Source *source_free(Source *source) {
         array_done(&source->streamed);
         array_done(&source->copies);
         hashmap_done(&source->owner_ids);
+        hashmap_done(&source->host_files);
         array_done(&source->files);
         array_done(&source->empty_files);
         source_settings_done(&source->settings);
@@ -173,6 +174,10 @@ int source_finish(Source *source, Error *error) {
 
         int r = source->settings.quiet_excludes ? 0 : warn_of_unmatched_excludes(source, error);
         if (r >= 0)
+                r = source_avoid_reserved_names(source, error);
+        if (r >= 0)
+                r = source_read_host_links(source, error);
+        if (r >= 0)
                 r = tree_edits_apply(&source->settings.edits, source->tree, error);
         if (r >= 0)
                 r = tree_finish(source->tree, source->report, error);
@@ -187,6 +192,21 @@ unsigned source_n_fragment_groups(const Source *source) {
         for (size_t i = 0; i < source->files.n; i++)
                 n = MAX(n, (unsigned) source->files.items[i]->inode->file.content.storage.fragment_group);
         return n;
+}
+
+void source_skip_stored(Source *source) {
+        size_t n = 0;
+
+        for (size_t i = 0; i < source->files.n; i++) {
+                const Node *node = source->files.items[i];
+
+                if (node->inode->file.content.provider)
+                        source->files.items[n++] = node;
+                else
+                        source->bytes_queued -= node->inode->file.size;
+        }
+        source->files.n = n;
+        source->report->bytes_total = source->bytes_queued;
 }
 
 static int next_from_stream(Source *source, Inode **ret, Error *error) {

@@ -45,6 +45,10 @@ typedef struct SourceSettings {
         char *const *members;
         size_t n_members;
 
+        ListFile host_links; /* the directory where pseudo files of type l start */
+        const Node
+                *reserved; /* if set, entries of the root that have a name of this directory get another */
+
         /* What a scan leaves out. */
         Hashmap excluded_inodes; /* owned */
         uint32_t depth_limit;    /* entries with this many names in their path, or 0 */
@@ -75,6 +79,9 @@ int source_stream_tar(Source *source, int fd, const char *name, Error *error);
 
 /* Applies the edits, finishes the tree, and orders its files for source_next(). */
 int source_finish(Source *source, Error *error);
+
+/* After that: drops from the order the files that have lost their provider, as their content is stored. */
+void source_skip_stored(Source *source);
 
 /* Content providers stay valid until the source is freed. */
 Source *source_free(Source *source);

@@ -4,13 +4,14 @@
 /* The options that change a tree once its source has filled it. They apply in the order of the fields. */
 
 #include "tree/attributes.h"
-#include "tree/manifest.h"
+#include "tree/pseudo.h"
 #include "tree/selinux.h"
 #include "tree/xattr.h"
 
 /* Numbers that are negative are not applied. */
 typedef struct TreeEdits {
         const char *prefix;
+        PseudoSet pseudo;          /* owned; its xattrs, and what it overrides, come after all else */
         AttributeEdits attributes; /* its defaults; its overrides come last of all */
         int64_t uid, gid;
         int64_t mtime, latest_mtime;
@@ -30,6 +31,6 @@ typedef struct TreeEdits {
                       .latest_mtime = -1 })
 
 /* Does not finish the tree. A manifest may provide content, so keep the edits until that has been read. */
-int tree_edits_apply(const TreeEdits *edits, Tree *tree, Error *error);
+int tree_edits_apply(TreeEdits *edits, Tree *tree, Error *error);
 
 void tree_edits_done(TreeEdits *edits);

@@ -271,7 +271,7 @@ static int take_definition(char **text, char type, ManifestLine *line, Error *er
         }
 }
 
-static bool ends_in_lone_backslash(const char *text) {
+bool manifest_line_goes_on(const char *text) {
         size_t length = strlen(text), n = 0;
 
         while (n < length && text[length - 1 - n] == '\\')
@@ -281,7 +281,7 @@ static bool ends_in_lone_backslash(const char *text) {
 
 int manifest_line_join(TextFile *file, char *line, Buffer *joined, Error *error) {
         for (joined->n = 0;;) {
-                bool goes_on = ends_in_lone_backslash(line);
+                bool goes_on = manifest_line_goes_on(line);
 
                 if (buffer_append(joined, line, strlen(line) + (goes_on ? -1 : 1)) < 0)
                         return error_oom(error);
@@ -302,7 +302,7 @@ static char *strip_line(char *line) {
                 end--;
 
         char blank = TAKE_VALUE(*end, 0);
-        if (blank && ends_in_lone_backslash(line))
+        if (blank && manifest_line_goes_on(line))
                 memcpy(end, (char[]){ blank, 0 }, 2);
         return line + strspn(line, " \t");
 }
@@ -344,7 +344,7 @@ int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
                 r = take_word(&text, "type", &type, error);
         if (r < 0)
                 return r;
-        if (type[1] != 0 || !strchr("bBcCdDfFiIlLmMRsSx", *type))
+        if (type[1] != 0 || !strchr("bBcCdDfFiIlLmMrRsSx", *type))
                 return error_set(
                         error, -EINVAL,
                         "'%s' is not a type (b, c, d, i, l, m, s, x); a path with spaces needs quotes",
@@ -363,6 +363,7 @@ int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
                 r = take_word(&text, "target", &target, error);
                 ret->action = MANIFEST_LINK;
                 ret->target = target;
+                ret->to_host = *type == 'l';
         } else
                 r = take_definition(&text, *type, ret, error);
         if (r < 0)

@@ -24,6 +24,7 @@ typedef struct ManifestLine {
 
         uint32_t mode, uid, gid; /* the mode has a type only when creating */
         bool has_mtime;
+        bool to_host; /* a link of type l, which differs from L only among pseudo files */
         int64_t mtime;
 
         union {
@@ -40,6 +41,15 @@ typedef struct ManifestLine {
 
 /* A backslash at the end of a line joins the next to it. Leaves the whole in `joined`, with a NUL. */
 int manifest_line_join(TextFile *file, char *line, Buffer *joined, Error *error);
+
+/* Whether it ends in a backslash that no other protects. */
+bool manifest_line_goes_on(const char *text);
+
+/* The NAME=VALUE of a line of type x. `text` is overwritten. */
+int manifest_parse_xattr(char *text, Xattr *ret, Error *error);
+
+/* Decodes an xattr's value in place. Returns its size, or -EINVAL. */
+ssize_t manifest_decode_value(char *value);
 
 /* Returns whether a line is of type f or F, which manifest_line_parse() refuses, and points into it. */
 int manifest_line_find_command(const char *text,

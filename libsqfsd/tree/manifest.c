@@ -3,7 +3,6 @@
 
 #include "base/text-file.h"
 #include "tree/host-file.h"
-#include "tree/manifest-line.h"
 #include "tree/manifest.h"
 #include "tree/path.h"
 #include "tree/xattr.h"
@@ -110,6 +109,23 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
         return 0;
 }
 
+int manifest_use_data(Manifest *manifest, int fd, Error *error) {
+        off_t start = lseek(fd, 0, SEEK_CUR);
+        struct stat status;
+
+        if (start < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+                return error_set(error, -EINVAL, "the data of %s must be a regular file", manifest->name);
+
+        manifest->data = host_file_content(fd, manifest->name, &status);
+        manifest->data_start = start;
+        manifest->data_size = MAX(status.st_size - start, 0);
+        return 0;
+}
+
+const ManifestLine *manifest_line_at(const Manifest *manifest, size_t index) {
+        return index < manifest->lines.n ? &manifest->lines.items[index] : NULL;
+}
+
 static void set_metadata(Inode *inode, const ManifestLine *line) {
         if (!S_ISLNK(inode->mode))
                 inode->mode = (inode->mode & S_IFMT) | (line->mode & ALLPERMS);
@@ -132,7 +148,7 @@ static int set_content(Manifest *manifest, const ManifestLine *line, Inode *inod
         return 0;
 }
 
-static int make_inode(
+int manifest_make_inode(
         Manifest *manifest, Tree *tree, const ManifestLine *line, int64_t mtime, Inode **ret, Error *error) {
         Inode *inode = *ret = tree_new_inode(tree, line->mode);
         if (!inode)
@@ -199,8 +215,9 @@ create(Manifest *manifest, Tree *tree, const ManifestLine *line, const ManifestR
                 return 0;
         }
 
-        r = line->action == MANIFEST_LINK ? find_link_target(tree, line->target, &inode, error)
-                                          : make_inode(manifest, tree, line, rules->mtime, &inode, error);
+        r = line->action == MANIFEST_LINK
+                    ? find_link_target(tree, line->target, &inode, error)
+                    : manifest_make_inode(manifest, tree, line, rules->mtime, &inode, error);
         return r < 0 ? r : tree_put(tree, &place, inode, error);
 }
 

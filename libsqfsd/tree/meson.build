@@ -11,6 +11,7 @@ core_sources += files(
         'manifest.c',
         'name-sort.c',
         'path.c',
+        'pseudo.c',
         'selinux.c',
         'storage.c',
         'tree.c',

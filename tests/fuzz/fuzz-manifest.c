@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads the input as each kind of list that names paths, and applies it to a small tree: as a manifest, as a
- * pseudo file whose commands are found but never run, as a sort file, and as an exclude list. */
+ * pseudo file, as a sort file, and as an exclude list. */
 
 #include <grp.h>
 #include <pwd.h>
@@ -10,9 +10,8 @@
 #include "fuzz.h"
 #include "source/sort-list.h"
 #include "tree/manifest-format.h"
-#include "tree/manifest-line.h"
-#include "tree/manifest.h"
 #include "tree/path.h"
+#include "tree/pseudo.h"
 
 static const char *const file_paths[] = { "a", "etc/.hidden", "etc/passwd", "usr/bin/a b", "usr/bin/sudo" };
 
@@ -111,20 +110,20 @@ static void try_manifest(int fd, Report *report) {
         fuzz_require(strcmp(before, after) == 0);
 }
 
-static void try_pseudo_file(int fd) {
-        _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = "input" };
-        _cleanup_array_ Buffer joined = {};
-        char *line;
+/* The file serves as its own data. */
+static void try_pseudo_file(int fd, Report *report) {
+        const Node *files[ELEMENTSOF(file_paths)];
+        _cleanup_(tree_freep) Tree *tree = make_tree(files);
+        _cleanup_(pseudo_set_done) PseudoSet set = { .report = report, .overrides = true, .id_offset = 1 };
+        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
-        while (text_file_next(&file, &line, NULL) > 0 &&
-               manifest_line_join(&file, line, &joined, NULL) >= 0) {
-                _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-                const char *text = (char *) joined.items, *type, *command;
+        fuzz_require(pseudo_set_default_directory(&set, "/ d 755 0 0", NULL) >= 0);
 
-                int r = manifest_line_find_command(text, &type, &command, &error);
-                require_explained(r, &error);
-                fuzz_require(r <= 0 || (text < type && type < command && command < text + strlen(text)));
-        }
+        int r = pseudo_set_read(&set, fd, fd, "input", &error) ?: pseudo_set_apply(&set, tree, 1, &error);
+        pseudo_set_remember(&set);
+        if (r >= 0)
+                r = pseudo_set_finish(&set, tree, &error) ?: tree_finish(tree, report, &error);
+        require_explained(r, &error);
 }
 
 static void try_sort_file(int fd, Report *report) {
@@ -190,7 +189,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         fuzz_require(report_new(false, &report) >= 0);
         try_manifest(fd, report);
-        try_pseudo_file(fd);
+        try_pseudo_file(fd, report);
         try_sort_file(fd, report);
         try_patterns(fd, glob_set_add_exclude);
         try_patterns(fd, glob_set_add_shell);

@@ -31,13 +31,15 @@ typedef struct ScanEntry {
 /* Returns 1 if the inode is new, and so the caller's to fill in, or 0 if another name has led to it. */
 static int claim_inode(Scanner *scanner, const struct stat *status, Inode **ret) {
         Scan *scan = scanner->scan;
+        const SourceSettings *settings = &scan->source->settings;
         LinkedFile *file;
 
-        /* Entries that are gathered from several places may overlap, and so give any file a second name. */
-        bool is_gathered = scan->list.root && !scan->list.root->host_directory;
+        /* Entries that are gathered from several places may overlap, and so give any file a second name. So
+         * may a pseudo file. */
+        bool is_gathered =
+                (scan->list.root && !scan->list.root->host_directory) || settings->host_links.name;
 
-        if (S_ISDIR(status->st_mode) || (status->st_nlink <= 1 && !is_gathered) ||
-            scan->source->settings.no_hard_links)
+        if (S_ISDIR(status->st_mode) || (status->st_nlink <= 1 && !is_gathered) || settings->no_hard_links)
                 return (*ret = arena_alloc(&scanner->arena, sizeof(Inode))) ? 1 : -ENOMEM;
 
         struct LinkKey key = { status->st_dev, status->st_ino, file_version_of(status).data };

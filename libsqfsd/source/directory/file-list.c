@@ -6,8 +6,6 @@
 #include "base/text-file.h"
 #include "source/directory/file-list.h"
 
-#define UNIQUE_NAME_MAX (LIMIT_NAME + sizeof("_4294967295"))
-
 /* Its paths are normalised and cut up in place. */
 typedef struct ListRecord {
         char *host_path, *image_path;
@@ -121,16 +119,10 @@ static int set_root(FileList *list, const HostPath *directory, const char *name,
         return set_origin(list, list->root, directory, "", error);
 }
 
-/* The first of NAME, NAME_1, NAME_2 and so on that the root lacks. One that is excluded stays free. */
-static char *choose_name(const FileList *list, const char *wanted, char name[UNIQUE_NAME_MAX]) {
-        (void) snprintf(name, UNIQUE_NAME_MAX, "%s", wanted);
-        for (unsigned i = 1; find_entry(list, list->root, name); i++)
-                (void) snprintf(name, UNIQUE_NAME_MAX, "%s_%u", wanted, i);
+static bool is_in_root(const void *userdata, const char *name) {
+        const FileList *list = userdata;
 
-        if (strcmp(name, wanted) != 0)
-                report_note(list->source->report, "renamed-source",
-                            "a source has a new name, as another has its own", name);
-        return glob_set_matches(list->source->settings.exclude, name) ? NULL : name;
+        return find_entry(list, list->root, name);
 }
 
 static int add_record(FileList *list, ListRecord record, Error *error) {
@@ -141,8 +133,14 @@ static int add_record(FileList *list, ListRecord record, Error *error) {
         int r = check_path(record.host_path, error) ?: check_path(record.image_path, error);
         if (r < 0)
                 return r;
-        if (record.unique && !(record.image_path = choose_name(list, record.image_path, name)))
-                return 0;
+
+        /* A name that is excluded stays free. */
+        if (record.unique) {
+                r = source_choose_name(list->source, record.image_path, is_in_root, list, name, error);
+                if (r < 0 || glob_set_matches(list->source->settings.exclude, name))
+                        return r;
+                record.image_path = name;
+        }
 
         while (directory && strchr(record.host_path, '/'))
                 directory = enter_host(list, directory, strsep(&record.host_path, "/"));

@@ -144,6 +144,7 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
                 .list = { source, &directory->top },
                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                 .changed = PTHREAD_COND_INITIALIZER,
+                .linked_files = TAKE_VALUE(source->host_files, (Hashmap){}),
         };
         r = file_list_read(&scan.list, error);
 
@@ -157,6 +158,9 @@ int source_add_directory(Source *source, Node *top, int fd, const char *name, Er
                 file_list_prune(&scan.list, top);
         array_done(&scan.pending);
         file_list_done(&scan.list);
-        hashmap_done(&scan.linked_files);
+        if (source->settings.host_links.name)
+                source->host_files = scan.linked_files;
+        else
+                hashmap_done(&scan.linked_files);
         return r;
 }

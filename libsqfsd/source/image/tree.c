@@ -219,7 +219,8 @@ static int load_entry(TreeLoader *loader, const WalkEntry *entry, Error *error) 
         if (from->type == INODE_DIRECTORY)
                 loader->directory = node;
         if (from->type == INODE_FILE && from->size > 0 &&
-            array_append(&loader->inventory->files, (InventoryFile){ node, inode, hash_content(from) }) < 0)
+            array_append(&loader->inventory->files,
+                         (InventoryFile){ node, inode, from->reference, hash_content(from) }) < 0)
                 return error_oom(error);
         return 0;
 }

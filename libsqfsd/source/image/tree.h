@@ -12,6 +12,7 @@
 typedef struct InventoryFile {
         const Node *node;
         const Inode *inode;
+        uint64_t reference;    /* of the inode in the image */
         uint64_t content_hash; /* of where the content is stored, so hard links and duplicates share it */
 } InventoryFile;
 
