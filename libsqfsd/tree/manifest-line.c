@@ -307,34 +307,6 @@ static char *strip_line(char *line) {
         return line + strspn(line, " \t");
 }
 
-int manifest_line_find_command(const char *text,
-                               const char **ret_type,
-                               const char **ret_command,
-                               Error *error) {
-        _cleanup_free_ char *copy = strdup(text);
-        char *rest = copy, *word;
-
-        if (!copy)
-                return error_oom(error);
-        if (take_word(&rest, "path", &word, NULL) < 0)
-                return false;
-
-        const char *type = text + (rest - copy) + strspn(rest, BLANKS);
-        if (tolower(*type) != 'f' || take_word(&rest, "type", &word, NULL) < 0 || !strchr(BLANKS, type[1]))
-                return false;
-
-        /* The fields before the command are those of a directory's line, so they are parsed as one. */
-        int r = take_definition(&rest, *type == 'F' ? 'D' : 'd', &(ManifestLine){}, error);
-        if (r < 0)
-                return r;
-        if (rest[strspn(rest, BLANKS)] == 0)
-                return error_set(error, -EINVAL, "the command is missing");
-
-        *ret_type = type;
-        *ret_command = text + (rest - copy);
-        return true;
-}
-
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
         char *path, *type, *target = NULL;
 

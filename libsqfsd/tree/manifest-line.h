@@ -51,17 +51,5 @@ int manifest_parse_xattr(char *text, Xattr *ret, Error *error);
 /* Decodes an xattr's value in place. Returns its size, or -EINVAL. */
 ssize_t manifest_decode_value(char *value);
 
-/* Returns whether a line is of type f or F, which manifest_line_parse() refuses, and points into it. */
-int manifest_line_find_command(const char *text,
-                               const char **ret_type,
-                               const char **ret_command,
-                               Error *error);
-
-/* The NAME=VALUE of a line of type x. `text` is overwritten. */
-int manifest_parse_xattr(char *text, Xattr *ret, Error *error);
-
-/* Decodes an xattr's value in place. Returns its size, or -EINVAL. */
-ssize_t manifest_decode_value(char *value);
-
 /* `text` is not blank, and is overwritten. */
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error);

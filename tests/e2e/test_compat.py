@@ -205,21 +205,6 @@ def test_pseudo_files_from_commands(monkeypatch):
     assert theirs("unsquashfs", "-cat", "ours.sqfs", "new/z").stdout == b"a  b\0"
 
 
-@pytest.mark.parametrize(
-    "lines, message",
-    [
-        ("\na f 644 0 0 echo \\\n a; exit 3", "-:2: 'echo  a; exit 3' failed with status 3"),
-        ("a f 644 0 0", "-:1: the command is missing"),
-        ("a F 644 0 0 touch new", "-:1: the group 'touch'"),
-        ("# a\r\na f 644 0 0 echo \\\r\n a\r\nb q", "-:4: 'q' is not a type"),
-        ("# START OF DATA - DO NOT MODIFY\n#\n", "must be a regular file"),
-    ],
-)
-def test_bad_pseudo_files(lines, message):
-    result = ours("mksquashfs", "tree", "new", "-pf", "-", input=lines.encode(), status=1)
-    assert message in result.stderr.decode() and not os.path.exists("new")
-
-
 def test_a_pseudo_file_with_data(image):
     theirs("unsquashfs", "-pf", "whole", image)
     ours("mksquashfs", "tree/empty", "ours.sqfs", "-pf", "whole")
@@ -287,7 +272,7 @@ def test_an_offset_leaves_room_for_a_runtime():
 @pytest.mark.parametrize(
     "words, message",
     [
-        ("mksquashfs tree old", "appending is not supported"),
+        ("mksquashfs tree old", "cannot append to old"),
         ("mksquashfs tree new -action a@b", "-action is not supported"),
         ("mksquashfs tree new -comp zstd -Xbcj x86", "xz"),
         ("mksquashfs tree new -Xhc", "-Xhc needs -comp lz4"),

@@ -25,6 +25,14 @@ compat_sources += files(
 )
 
 compat_sources += files(
+        'pack/append.c',
+        'pack/pseudo-file.c',
+        'pack/pseudo-line.c',
+        'pack/recover.c',
+        'pack/stream.c',
+)
+
+compat_sources += files(
         'unpack/cat.c',
         'unpack/extraction.c',
         'unpack/follow.c',

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
-#include <sys/stat.h>
 
+#include "compat/pack/append.h"
 #include "compat/pack/excludes.h"
 #include "compat/pack/packing.h"
 #include "compat/pack/priorities.h"
+#include "compat/pack/pseudo.h"
+#include "compat/pack/recover.h"
+#include "compat/pack/stream.h"
 
 static const FrontendFlag flags[] = {
-        { "-noappend" },
         { "-tar" },
         { "-keep-as-directory" },
         { "-no-strip -tarstyle" },
@@ -22,18 +24,6 @@ static const FrontendFlag flags[] = {
         { "-e", "PATH...", .takes_rest = true },
         {},
 };
-
-static int refuse_append(const Command *command, const char *output, Error *error) {
-        struct stat status;
-
-        if (command_flag(command, "-noappend") || stat(output, &status) < 0 ||
-            (S_ISREG(status.st_mode) && status.st_size == 0))
-                return 0;
-        return error_set(
-                error, -EEXIST,
-                "%s exists, and appending is not supported; give -noappend to replace it, or use sqfsctl repack",
-                output);
-}
 
 static int check_standard_input(const Command *command, Error *error) {
         int n_readers = HAS_FLAG(command, "-tar") + HAS_FLAG(command, "-cpiostyle", "-cpiostyle0");
@@ -69,8 +59,12 @@ static int run(Command *command, Error *error) {
 
         if (command_flag(command, "-mem-default"))
                 return packing_print_default_memory();
+        if (command_flag(command, "-fix"))
+                return stream_fix(output, error);
         if (command->operands.n < 2)
                 return error_set(error, -EINVAL, "give at least one source, and then the image");
+        if (command_flag(command, "-recover"))
+                return recover_image(command, output, error);
 
         /* The original's help says that -tar turns the export table off, but it does not. */
         options->exportable = frontend_switch(command, "-exports", "-no-exports", true);
@@ -78,7 +72,9 @@ static int run(Command *command, Error *error) {
 
         int r = check_standard_input(command, error);
         if (r >= 0)
-                r = refuse_append(command, output, error);
+                r = stream_choose_output(command, &output, error);
+        if (r >= 0)
+                r = append_prepare(command, output, error);
         if (r >= 0 && options->one_file_system)
                 r = frontend_add_word(command, "omit-mounts", "files", error);
         if (r >= 0)
@@ -97,7 +93,8 @@ int main(_unused_ int argc, char **argv) {
                 .usage = "SOURCE... IMAGE [FLAG...] [-e PATH...]",
                 .version = "version 4.5.1",
                 .style = STYLE_WORDS,
-                .tables = (const FrontendFlag *const[]){ flags, packing_flags, NULL },
+                .tables = (const FrontendFlag *const[]){ flags, packing_flags, pseudo_flags, stream_flags,
+                                                         append_flags, NULL },
                 .run = run,
         };
 

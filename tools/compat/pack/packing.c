@@ -4,6 +4,7 @@
 
 #include "base/parse.h"
 #include "base/replacement.h"
+#include "compat/pack/append.h"
 #include "compat/pack/attributes.h"
 #include "compat/pack/encoding.h"
 #include "compat/pack/info.h"
@@ -71,8 +72,6 @@ const FrontendFlag packing_flags[] = {
         { "-xattrs-include", "REGEX", "xattrs-include-regex" },
         { "-xattrs-add", "NAME=VALUE" },
 
-        { "-p", "DEFINITION" },
-        { "-pf", "FILE" },
         { "-ef", "FILE" },
         { "-regex" },
         { "-ignore-zeros", NULL, "ignore-zeros" },
@@ -189,7 +188,6 @@ static int pack_at_offset(Session *session,
 static int choose_options(Command *command, const HostSources *sources, Error *error) {
         Options *options = &command->options;
 
-        options->manifest_yields = true;
         options->no_tail_packing = !frontend_switch(command, "-tailends", "-no-tailends", sources->from_tar);
         options->compat_tar = sources->from_tar;
         options->owner_names = sources->from_tar && !command_flag(command, "-numeric-owner");
@@ -203,7 +201,16 @@ static int choose_options(Command *command, const HostSources *sources, Error *e
                 r = attributes_choose(command, sources, error);
         if (r >= 0)
                 r = times_choose(command, sources, error);
-        return r < 0 ? r : pseudo_add_files(command, error);
+        return r < 0 ? r : pseudo_add_files(command, !sources->only_pseudo, error);
+}
+
+static int print_start(const Command *command, const char *output, Error *error) {
+        if (command->options.append_to.n > 0)
+                return append_print_start(command, output, error);
+
+        pack_summary_print_processors(command);
+        pack_summary_print_start(command, output);
+        return 0;
 }
 
 int packing_run(
@@ -220,14 +227,15 @@ int packing_run(
                 r = pack_summary_prepare(command, &session, error);
         if (r >= 0)
                 r = info_prepare(command, output, error);
+        if (r >= 0)
+                r = print_start(command, output, error);
         if (r < 0)
                 return r;
 
-        pack_summary_print_processors(command);
-        pack_summary_print_start(command, output);
-
-        r = offset > 0 ? pack_at_offset(&session, command, input, output, offset, error)
-                       : session_run_job(&session, command, JOB_PACK, input, output, error);
+        r = offset > 0 && command->options.append_to.n == 0
+                    ? pack_at_offset(&session, command, input, output, offset, error)
+                    : session_run_job(&session, command, JOB_PACK, input, output, error);
+        append_print_renamed(&session);
         if (r >= 0)
                 r = info_print(command, input, output, offset, error);
         if (r >= 0)

@@ -191,6 +191,11 @@ static int write_list(ListWriter *writer, const Command *command, Error *error) 
                 r = keeps_paths ? add_with_path(writer, command_operand(command, i), true, error)
                                 : add_member(writer, command_operand(command, i), error);
 
+        if (!piped && n == 0) {
+                sources->only_pseudo = sources->has_root = true;
+                return 0;
+        }
+
         /* If all paths start in one directory, that describes the root. */
         sources->has_root = keeps_paths && sources->list.n == 1;
         return r >= 0 && sources->has_root ? add_record(writer, "", sources->list.items->path, "", error)

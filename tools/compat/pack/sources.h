@@ -21,7 +21,8 @@ typedef struct HostSources {
         Arena strings;
         Hashmap excluded; /* inodes */
         bool from_tar;
-        bool has_root; /* a directory of the host describes the image's root */
+        bool only_pseudo; /* there is no source but the pseudo files */
+        bool has_root;    /* they describe the image's root, or a directory of the host does */
 } HostSources;
 
 void sources_done(HostSources *sources);

@@ -73,6 +73,6 @@ int times_choose(Command *command, const HostSources *sources, Error *error) {
                 options->defaults.time = options->source_date_epoch;
                 return 0;
         }
-        return choose_newest(command, !sources->has_root, HAS_FLAG(command, "-p", "-pf"), root.newest,
+        return choose_newest(command, !sources->has_root, HAS_FLAG(command, "-p", "-pf", "-pd"), root.newest,
                              inodes.newest, error);
 }
