@@ -172,7 +172,9 @@ static void try_patterns(int fd, int (*add)(GlobSet **set, const char *pattern, 
                 if (r < 0)
                         return;
 
-                fuzz_require(path_normalize(line) && glob_set_matches(set, line));
+                /* As in mksquashfs, a shell pattern need not match its own text. */
+                fuzz_require(path_normalize(line) &&
+                             (add == glob_set_add_shell || glob_set_matches(set, line)));
                 check_path(set, line);
         }
 
@@ -180,7 +182,7 @@ static void try_patterns(int fd, int (*add)(GlobSet **set, const char *pattern, 
                 check_path(set, file_paths[i]);
 
         size_t cursor = 0;
-        fuzz_require(!glob_set_next_unmatched(set, &cursor));
+        fuzz_require(add == glob_set_add_shell || !glob_set_next_unmatched(set, &cursor));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
