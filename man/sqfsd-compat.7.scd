@@ -114,7 +114,7 @@ The flags for memory, queues, readers and throttling have no effect.
 - The front end itself runs the commands of the types f and F, before the source is read. A command that fails is an
   error, where the original stores an empty file.
 - Their output waits in *$TMPDIR*, and so does the data of a *-pf* file that is a pipe.
-- A line has at most 1 MiB. It may end in CRLF, unless the file has data.
+- A line has at most 1 MiB. It may end in CRLF, unless the file has data, but not in CR alone.
 
 An image that these front ends made comes back byte for byte from *unsquashfs -pf* and *mksquashfs - IMAGE -pf* with the
 same flags. One that the original made comes back with the same tree and other bytes, so a delta that is checked by
@@ -126,6 +126,7 @@ a digest needs the same tools at both ends.
   On a block device the new image waits in *$TMPDIR*. Of two that append to one file at the same time, one fails.
 - A new entry never takes the name of another. If the image has *a* and the source *a* and *a_1*, the first becomes *a_2*,
   where the original's choice depends on the order in which the directory lists them.
+- *-info* lists the old entries too, and *-sort* cannot name an entry that is renamed.
 - *-uid-gid-offset* moves only the ids of the new entries. An empty file is replaced, where the original refuses it.
 - No recovery file is written, and *-no-recovery* and *-recovery-path* have no effect. *-recover* reads the original's.
 - *-stream* builds the whole image in *$TMPDIR* before it writes any of it. *sqfsctl* reads such an image, but edits

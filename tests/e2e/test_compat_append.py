@@ -200,7 +200,7 @@ def test_random_appends(sides, seed):
         "tar -C tree -c etc top | sqfstar -stream unused > a.sqfs; sqfstar -fix a.sqfs",
         f"mksquashfs tree - -stream -nopad > s; {ORIGINALS}/unsquashfs -d out s; rm s",
         f"mksquashfs tree - -stream > a.sqfs; {ORIGINALS}/mksquashfs -fix a.sqfs",
-        f"{ORIGINALS}/mksquashfs tree - -stream > s; unsquashfs -d out s; mv s a.sqfs; mksquashfs -fix a.sqfs",
+        f"{ORIGINALS}/mksquashfs tree - -stream > a.sqfs; unsquashfs a.sqfs; mksquashfs -fix a.sqfs",
     ],
 )
 def test_streams(sides, script):

@@ -191,6 +191,7 @@ def test_what_the_original_refuses(sides, words):
         ("# a\r\na f 644 0 0 echo \\\r\n a\r\nb q", "-:4: 'q' is not a type"),
         ("a R 0 644 0 0 9 0 0\n# START OF DATA - DO NOT MODIFY\n#\nshort", "past the end"),
         ("# START OF DATA - DO NOT MODIFY\r\n#\r\n", "the data is damaged"),
+        ("# a\ra d 700 0 0\r", "save the file with line feeds"),
         ("a d 700 0 0\0", "NUL byte"),
         ("", "a pseudo file for /"),
     ],

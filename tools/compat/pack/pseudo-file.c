@@ -37,6 +37,9 @@ static int read_line(PseudoReader *reader, Error *error) {
                 return error_set(error, -EINVAL, "the line is longer than 1 MiB");
         if (c == EOF && text->n == start)
                 return 0;
+        if (c == EOF && reader->n_lines == 0 && memchr(text->items, '\r', text->n - 1))
+                return error_set(error, -EINVAL,
+                                 "the lines end in a carriage return; save the file with line feeds");
 
         reader->n_lines++;
         text->n -= text->n > start && text->items[text->n - 1] == '\r';
