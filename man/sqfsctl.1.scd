@@ -728,6 +728,10 @@ Input past one of these is refused with an error that names it.
 :  1048575
 |  Blocks in a file (8 TiB with blocks of 128K)
 :  67108864
+|  Fragment groups
+:  64
+|  Bytes that a file is aligned to
+:  67108864
 |  Images that a search of one file finds
 :  256
 |  Bytes that a search decodes from gzip and UBI

@@ -16,5 +16,5 @@
 /* Blocks in one file: 8 TiB at the default block size. The inode table has 4 bytes for each, holes too. */
 #define LIMIT_FILE_BLOCKS (1 << 26)
 
-#define LIMIT_FRAGMENT_GROUPS 64   /* each keeps a fragment block open in memory */
-#define LIMIT_ALIGNMENT (64 << 20) /* of a file's blocks; as in mksquashfs */
+#define LIMIT_FRAGMENT_GROUPS 64  /* each keeps a fragment block open in memory */
+#define LIMIT_ALIGNMENT (1 << 26) /* of a file's blocks; as in mksquashfs */
