@@ -23,6 +23,7 @@ foreach folder : [
         'tar',
         'wrapper',
         'tree',
+        'action',
         'pool',
         'io',
         'cache',

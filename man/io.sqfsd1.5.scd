@@ -182,7 +182,7 @@ ay
 	*prefix*, *file-mode*, *directory-mode*
 
 aay
-	*exclude*, *xattrs-exclude*, *xattrs-add*, *remove*
+	*exclude*, *xattrs-exclude*, *action*, *xattrs-add*, *remove*
 
 (hay)
 	*cache-dir*, *selinux*, *sort*, *files-from*, *replace-image*
@@ -252,6 +252,11 @@ The front ends of *sqfsd-compat*(7) use these:
 
 *xattrs-exclude-regex*, *xattrs-include-regex* (ay)
 	Leave out the extended attributes whose names match, or do not match, an extended regular expression.
+
+*action-socket* (hay)
+	A stream socket on which the job asks the client to print a line of the log, or to run a test of
+	*sqfsd.actions*(5) on the host. A value of *action* is logged if it starts with "log:", "log-true:" or "log-false:".
+	The messages are private to the front ends.
 
 *manifest-yields* (b)
 	The source and the other options win over manifests.

@@ -10,6 +10,7 @@ pages = [
         'io.sqfsd1.5',
         'sqfsctl.1',
         'sqfsd.8',
+        'sqfsd.actions.5',
         'sqfsd.conf.5',
         'sqfsd.manifest.5',
         'sqfsd.recipe.5',

@@ -277,6 +277,10 @@ These apply in this order, so a manifest wins over *--all-root*.
 *--no-xattrs*, *--xattrs-exclude* _GLOB_
 	Leave out all extended attributes, or those whose names match. Also for *unpack*.
 
+*--action* _RULE_
+	Exclude, change or move the entries that pass some tests; see *sqfsd.actions*(5). It may be repeated. Only for
+	packing a directory.
+
 *--selinux* _FILE_CONTEXTS_
 	Label the entries from a file_contexts file. This needs neither root nor SELinux on the host. The
 	.homedirs, .local, .subs and .subs_dist files beside it count too. An entry that no rule matches keeps its

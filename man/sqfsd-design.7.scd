@@ -79,6 +79,9 @@ The core, in *libsqfsd*, is in every program. The shared library holds its reade
 |  tree
 :  the file tree in memory, and manifests
 :  
+|  action
+:  the rules of *sqfsd.actions*(5), parsed and applied to a tree
+:  tree
 
 The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd* and the front ends that run jobs.
 
@@ -99,7 +102,7 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  codec
 |  source
 :  a directory, a tar or an image into a tree and content
-:  tree, image, tar, io
+:  tree, action, image, tar, io
 |  edit
 :  put, remove and overlays
 :  tree, source
@@ -114,7 +117,7 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  image, wrapper, pool
 |  job
 :  runs one job from its options
-:  format, codec, image, wrapper, options, tree, pool, io, cache, encode, source, edit, pack, unpack, verify
+:  format, codec, image, wrapper, options, tree, action, pool, io, cache, encode, source, edit, pack, unpack, verify
 
 The programs:
 

@@ -98,7 +98,7 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 |  The source
 :  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*, *FilesFrom=*, *NoHardLinks=*
 |  The tree
-:  *Prefix=*, *AllRoot=*, *Owner=*, *IdOffset=*, *FileMode=*, *DirectoryMode=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *XattrsAdd=* (list), *SELinux=*, *Manifest=* (list)
+:  *Prefix=*, *AllRoot=*, *Owner=*, *IdOffset=*, *FileMode=*, *DirectoryMode=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *XattrsAdd=* (list), *Action=* (list), *SELinux=*, *Manifest=* (list)
 
 *SourceDateEpoch=* takes the place of *$SOURCE_DATE_EPOCH*. An image holds times, so a file that was only
 touched changes it. Set *Mtime=* if that should not count as a change.

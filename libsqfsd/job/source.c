@@ -143,13 +143,27 @@ static int read_excluded_inodes(const OptionStrings *texts, Hashmap *inodes, Err
         return 0;
 }
 
+static int read_actions(const JobRun *run, Tree *tree, SourceSettings *settings, Error *error) {
+        const Options *options = run->options;
+        const ActionSettings actions = {
+                .texts = options->action.items,
+                .n_texts = options->action.n,
+                .socket_fd = options->action_socket.n > 0 ? options->action_socket.items->fd : -EBADF,
+                .block_size = settings->block_size,
+                .no_xattrs = options->no_xattrs,
+        };
+
+        return actions.n_texts > 0 ? action_run_new(&actions, tree, run->report, &settings->actions, error)
+                                   : 0;
+}
+
 static ListFile list_file(const OptionFiles *files) {
         return files->n > 0 ? (ListFile){ files->items->fd, files->items->name } : (ListFile){};
 }
 
 static bool needs_directory(const Options *options) {
         return options->sort.n + options->members.n + options->files_from.n + options->file_list.n > 0 ||
-               options->max_depth != OPTION_UNSET;
+               options->max_depth != OPTION_UNSET || options->action.n > 0;
 }
 
 static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
@@ -222,6 +236,8 @@ int job_source_new(const JobRun *run,
                                    &settings.sort, error);
         if (r >= 0)
                 r = read_edits(run, &settings.edits, error);
+        if (r >= 0)
+                r = read_actions(run, tree, &settings, error);
         return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
 }
 

@@ -190,6 +190,9 @@ int options_check_values(const Options *options, JobKind kind, Error *error) {
         if (options->streamed && options->append_to.n > 0)
                 return error_set(error, -EINVAL, "an image that is appended to cannot be streamed");
 
+        if (options->prefix && options->action.n > 0)
+                return error_set(error, -EINVAL, "--action cannot be combined with --prefix");
+
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
         for (size_t i = 0; r >= 0 && i < options->remove.n; i++)
                 r = check_removal(options->remove.items[i], error);

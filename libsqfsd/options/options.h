@@ -77,6 +77,9 @@ typedef struct Options {
         char *append_root;
         bool append_renames, streamed;
 
+        OptionStrings action;
+        OptionFiles action_socket;
+
         /* What recipes ask for. */
         bool keep_unchanged, refuse_empty;
 

@@ -12,6 +12,7 @@
 void source_settings_done(SourceSettings *settings) {
         settings->exclude = glob_set_free(settings->exclude);
         settings->sort = sort_list_free(settings->sort);
+        settings->actions = action_run_free(settings->actions);
         tree_edits_done(&settings->edits);
         hashmap_done(&settings->excluded_inodes);
 }
@@ -167,6 +168,21 @@ static int warn_of_unmatched_excludes(Source *source, Error *error) {
         return r;
 }
 
+static int edit_tree(Source *source, Error *error) {
+        SourceSettings *settings = &source->settings;
+        PseudoSet *pseudo = &settings->edits.pseudo;
+
+        int r = tree_edits_complete(&settings->edits, source->tree, error);
+        if (r >= 0)
+                r = actions_change_tree(settings->actions, error);
+        for (size_t i = 0; i < pseudo->entries.n; i++)
+                pseudo->entries.items[i].node =
+                        actions_follow_node(settings->actions, pseudo->entries.items[i].node);
+        if (r >= 0)
+                r = tree_edits_override(&settings->edits, source->tree, error);
+        return r < 0 ? r : actions_add_xattrs(settings->actions, error);
+}
+
 int source_finish(Source *source, Error *error) {
         if (source->settings.refuse_empty && node_is_empty(tree_root(source->tree)))
                 return error_set(error, -ENODATA, "%s is empty; is a mount missing?",
@@ -174,11 +190,13 @@ int source_finish(Source *source, Error *error) {
 
         int r = source->settings.quiet_excludes ? 0 : warn_of_unmatched_excludes(source, error);
         if (r >= 0)
+                r = actions_change_scanned(source->settings.actions, error);
+        if (r >= 0)
                 r = source_avoid_reserved_names(source, error);
         if (r >= 0)
                 r = source_read_host_links(source, error);
         if (r >= 0)
-                r = tree_edits_apply(&source->settings.edits, source->tree, error);
+                r = edit_tree(source, error);
         if (r >= 0)
                 r = tree_finish(source->tree, source->report, error);
         if (r >= 0)

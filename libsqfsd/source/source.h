@@ -9,6 +9,7 @@
  *   - As a stream: after source_stream_tar(), each source_next() reads on to the next file of the tar, whose
  *     content must be read before the next call. The tree is finished only when the tar ends. */
 
+#include "action/stages.h"
 #include "base/glob.h"
 #include "base/hashmap.h"
 #include "source/sort-list.h"
@@ -25,6 +26,7 @@ typedef struct ListFile {
 typedef struct SourceSettings {
         GlobSet *exclude;   /* owned */
         TreeEdits edits;    /* owned; its xattr filter also applies while reading */
+        ActionRun *actions; /* owned; for a directory that becomes the root */
         SortList *sort;     /* owned; not for a stream */
         bool reverse_ties;  /* files of equal priority go last to first, as in mksquashfs */
         bool by_similarity; /* not for a stream */

@@ -58,16 +58,6 @@ static int find_newest(Node *node, void *userdata, _unused_ Error *error) {
         return 0;
 }
 
-static int add_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error) {
-        /* Linux has user attributes only on these two. */
-        if (strncmp(xattr->name, "user.", strlen("user.")) == 0 && !S_ISREG(inode->mode) &&
-            !S_ISDIR(inode->mode))
-                return 0;
-        if (xattr_set_find(inode->xattrs, xattr->name))
-                return error_set(error, -EEXIST, "it has the xattr %s already", xattr->name);
-        return tree_set_xattr(tree, inode, xattr, error);
-}
-
 static int override_inode(Node *node, void *userdata, Error *error) {
         const OverrideWalk *walk = userdata;
         const AttributeEdits *edits = walk->edits;
@@ -86,7 +76,7 @@ static int override_inode(Node *node, void *userdata, Error *error) {
                 r = error_set(error, -ERANGE, "with the offset, its owner is past the limit of 32 bits");
 
         for (size_t i = 0; r >= 0 && i < walk->added.n; i++)
-                r = add_xattr(walk->tree, inode, &walk->added.items[i], error);
+                r = tree_add_xattr(walk->tree, inode, &walk->added.items[i], error);
         return r < 0 ? node_error_prefix(node, r, error) : 0;
 }
 

@@ -51,17 +51,19 @@ static int apply_manifests(const TreeEdits *edits, Tree *tree, Error *error) {
         return r >= 0 && edits->labeler ? labeler_apply(edits->labeler, tree, false, error) : r;
 }
 
-int tree_edits_apply(TreeEdits *edits, Tree *tree, Error *error) {
+int tree_edits_complete(TreeEdits *edits, Tree *tree, Error *error) {
         int r = edits->prefix ? tree_push_down(tree, edits->prefix, error) : 0;
         if (r < 0)
                 return error_prefix(error, r, "--prefix %s", edits->prefix);
 
         r = pseudo_set_apply(&edits->pseudo, tree, time_for_untimed(edits), error);
-        if (r >= 0)
-                r = attributes_apply_defaults(&edits->attributes, tree, error);
+        return r < 0 ? r : attributes_apply_defaults(&edits->attributes, tree, error);
+}
+
+int tree_edits_override(TreeEdits *edits, Tree *tree, Error *error) {
         pseudo_set_remember(&edits->pseudo);
-        if (r >= 0)
-                r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ edits, tree }, error);
+
+        int r = tree_walk(tree_root(tree), edit_inode, &(EditWalk){ edits, tree }, error);
         if (r >= 0 && edits->labeler)
                 r = labeler_apply(edits->labeler, tree, true, error);
         if (r >= 0 && edits->manifests.n > 0)

@@ -30,7 +30,10 @@ typedef struct TreeEdits {
                       .mtime = -1,                        \
                       .latest_mtime = -1 })
 
-/* Does not finish the tree. A manifest may provide content, so keep the edits until that has been read. */
-int tree_edits_apply(TreeEdits *edits, Tree *tree, Error *error);
+/* The edits come in two steps, with actions between them. The first supplies what the source lacks: the
+ * prefix, pseudo files and defaults. Neither finishes the tree. A manifest may provide content, so keep the
+ * edits until that has been read. */
+int tree_edits_complete(TreeEdits *edits, Tree *tree, Error *error);
+int tree_edits_override(TreeEdits *edits, Tree *tree, Error *error);
 
 void tree_edits_done(TreeEdits *edits);

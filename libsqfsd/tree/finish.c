@@ -100,13 +100,16 @@ static int count_node(TreeCounter *counter, const Node *node, size_t depth, Erro
         return r;
 }
 
+int tree_sort(Tree *tree, Error *error) {
+        /* Every directory is about to be sorted. The index is freed first, to lower the peak of memory. */
+        hashmap_done(&tree->unsorted);
+        return tree_walk(tree->root, sort_and_prune, NULL, error);
+}
+
 int tree_finish(Tree *tree, Report *report, Error *error) {
         TreeCounter counter = { .tree = tree, .report = report, .last_id = -1 };
 
-        /* Every directory is about to be sorted. The index is freed first, to lower the peak of memory. */
-        hashmap_done(&tree->unsorted);
-
-        int r = tree_walk(tree->root, sort_and_prune, NULL, error);
+        int r = tree_sort(tree, error);
         if (r < 0)
                 return r;
 

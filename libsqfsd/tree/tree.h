@@ -83,6 +83,9 @@ uint32_t tree_n_xattr_sets(const Tree *tree);
  * warning. After further edits, call it again. */
 int tree_finish(Tree *tree, Report *report, Error *error);
 
+/* Only the sorting, for a walk that must be in order. */
+int tree_sort(Tree *tree, Error *error);
+
 /* After tree_finish(). */
 uint64_t tree_n_entries(const Tree *tree);
 uint32_t tree_newest_mtime(const Tree *tree);

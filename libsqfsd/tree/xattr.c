@@ -162,6 +162,16 @@ int tree_set_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error) {
         return tree_intern_xattrs(tree, xattrs.items, xattrs.n, &inode->xattrs, error);
 }
 
+int tree_add_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error) {
+        /* Linux has user attributes only on these two. */
+        if (strncmp(xattr->name, "user.", strlen("user.")) == 0 && !S_ISREG(inode->mode) &&
+            !S_ISDIR(inode->mode))
+                return 0;
+        if (xattr_set_find(inode->xattrs, xattr->name))
+                return error_set(error, -EEXIST, "it has the xattr %s already", xattr->name);
+        return tree_set_xattr(tree, inode, xattr, error);
+}
+
 int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Error *error) {
         _cleanup_array_ XattrArray kept = {};
 

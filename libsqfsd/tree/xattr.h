@@ -31,6 +31,9 @@ const Xattr *xattr_set_find(const XattrSet *set, const char *name);
 /* Adds or replaces one attribute of an inode. */
 int tree_set_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error);
 
+/* Gives -EEXIST if the inode has one of that name. Does nothing if its type cannot have it. */
+int tree_add_xattr(Tree *tree, Inode *inode, const Xattr *xattr, Error *error);
+
 int tree_filter_xattrs(Tree *tree, Inode *inode, const XattrFilter *filter, Error *error);
 
 /* For an attribute with which overlayfs marks a layer, the rest of its name, such as "opaque". Else NULL. */

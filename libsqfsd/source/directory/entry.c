@@ -194,24 +194,38 @@ static bool is_omitted_mount(const SourceSettings *settings, const ScanEntry *en
                 (status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
 }
 
-static bool is_left_out(const SourceSettings *settings, const ScanEntry *entry) {
-        return is_own_file(settings, &entry->status) || is_omitted_mount(settings, entry) ||
-               inode_set_has(&settings->excluded_inodes, entry->status.st_dev, entry->status.st_ino);
+/* Returns whether an action excludes the entry. */
+static int show_to_actions(const SourceSettings *settings, const ScanEntry *entry, Error *error) {
+        if (!settings->actions)
+                return false;
+
+        _cleanup_free_ char *path = host_path_format(entry->directory, entry->name);
+        return path ? actions_on_scanned(settings->actions, entry->node, &entry->status, path, error)
+                    : error_oom(error);
+}
+
+static int is_left_out(const SourceSettings *settings, const ScanEntry *entry, Error *error) {
+        if (is_own_file(settings, &entry->status) || is_omitted_mount(settings, entry))
+                return true;
+        if (inode_set_has(&settings->excluded_inodes, entry->status.st_dev, entry->status.st_ino))
+                return actions_on_excluded(settings->actions, entry->node->parent, error) ?: true;
+        return show_to_actions(settings, entry, error);
 }
 
 /* An entry whose status is known. */
 static int scan_entry(Scanner *scanner, const ScanEntry *entry, Error *error) {
         Node *node = entry->node;
 
-        if (is_left_out(&scanner->scan->source->settings, entry))
-                return 0;
+        int r = is_left_out(&scanner->scan->source->settings, entry, error);
+        if (r != 0)
+                return MIN(r, 0);
         if (entry->listed && entry->listed->first_child && !S_ISDIR(entry->status.st_mode))
                 return node_error_prefix(
                         node,
                         error_set(error, -ENOTDIR, "it is no directory, but entries are listed below it"),
                         error);
 
-        int r = claim_inode(scanner, &entry->status, &node->inode);
+        r = claim_inode(scanner, &entry->status, &node->inode);
         if (r <= 0)
                 return r < 0 ? error_oom(error) : 0;
 
@@ -307,7 +321,9 @@ int scan_top(Scanner *scanner, ScanBatch *batch, Error *error) {
         batch->device = status.st_dev;
         inode_from_status(inode, &status);
 
-        int r = xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
+        const ScanEntry top = { .node = batch->directory, .directory = batch->host_path, .status = status };
+        int r = show_to_actions(&scanner->scan->source->settings, &top, error)
+                        ?: xattr_reader_enter(&scanner->xattrs, batch->host_path, fd, error);
         if (batch->listed && !batch->listed->recursive)
                 batch->host_path = NULL;
         return r < 0 ? r : xattr_reader_read(&scanner->xattrs, NULL, inode, error);

@@ -37,16 +37,23 @@ static int prepare_excludes(DirectoryLister *lister) {
         return 0;
 }
 
-static bool is_left_out(const DirectoryLister *lister, const char *name, size_t length) {
+static bool is_excluded(const DirectoryLister *lister, const char *name, size_t length) {
+        const SourceSettings *settings = &lister->scanner->scan->source->settings;
+
+        if (lister->batch->depth + 1 == settings->depth_limit)
+                return true;
+        if (!lister->path || length > LIMIT_NAME)
+                return false;
+
+        memcpy(lister->path_name, name, length + 1);
+        return glob_set_matches(settings->exclude, lister->path);
+}
+
+static bool is_left_out(const DirectoryLister *lister, const char *name) {
         const SourceSettings *settings = &lister->scanner->scan->source->settings;
 
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
                 return true;
-        if (lister->path && length <= LIMIT_NAME) {
-                memcpy(lister->path_name, name, length + 1);
-                if (glob_set_matches(settings->exclude, lister->path))
-                        return true;
-        }
         return lister->batch->host_path && settings->output &&
                output_is_entry(settings->output, &lister->status, name);
 }
@@ -56,8 +63,11 @@ static int add_name(DirectoryLister *lister, const char *name, Error *error) {
         const HostPath *host_path = lister->batch->host_path;
         size_t length = strlen(name);
 
-        if (is_left_out(lister, name, length))
+        if (is_left_out(lister, name))
                 return 0;
+        if (is_excluded(lister, name, length))
+                return actions_on_excluded(scanner->scan->source->settings.actions, lister->batch->directory,
+                                           error);
 
         int r = tree_check_name(length, error) ?: tree_check_depth(lister->batch->depth + 1, error);
         if (r < 0) {
@@ -136,8 +146,10 @@ static int make_batches(Scanner *scanner, const ScanBatch *batch, uint32_t n, Er
 
 int scan_list(Scanner *scanner, const ScanBatch *batch, Error *error) {
         DirectoryLister lister = { .scanner = scanner, .batch = batch };
+        const SourceSettings *settings = &scanner->scan->source->settings;
 
-        if (batch->depth + 1 == scanner->scan->source->settings.depth_limit)
+        /* Actions must know whether there was anything to leave out. */
+        if (batch->depth + 1 == settings->depth_limit && !settings->actions)
                 return 0;
         if (prepare_excludes(&lister) < 0)
                 return error_oom(error);

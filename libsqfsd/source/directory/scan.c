@@ -96,7 +96,8 @@ static unsigned count_threads(unsigned wanted) {
 }
 
 static int run_scanners(Scan *scan, Error *error) {
-        unsigned wanted = count_threads(scan->source->settings.n_threads), n = 0;
+        const SourceSettings *settings = &scan->source->settings;
+        unsigned wanted = count_threads(settings->actions ? 1 : settings->n_threads), n = 0;
         int r = 0;
 
         _cleanup_free_ Scanner *scanners = calloc(wanted, sizeof(*scanners));
