@@ -132,6 +132,19 @@ a digest needs the same tools at both ends.
 - *-stream* builds the whole image in *$TMPDIR* before it writes any of it. *sqfsctl* reads such an image, but edits
   it only after *-fix*.
 
+## Actions
+
+*sqfsd.actions*(5) describes the language.
+
+- Entries are tested, and logged, in the order of their names, where the original follows the order of the host's listing.
+  So where two moves compete, the first by name wins.
+- Tests see the depth that an entry has after a move, and the size that a pseudo file has after its command. They never
+  see what *-all-root* and the *-force-* flags give, as the original's later stages do with *-pseudo-override*.
+- *$SOURCE_PATHNAME* is absolute unless one directory becomes the root.
+- A file that is compressed otherwise than the fragments is kept out of them. Rules that name the same *fragment* group
+  share it, and there can be 64 groups. A superblock does not claim *-no-fragments* if a rule has asked for one.
+- *perm(-644)* and *perm(/222)* work, as the original's guide says. No action can be used with *-tar*.
+
 # UNSQUASHFS AND SQFSCAT
 
 *unsquashfs* [_FLAG_...] _IMAGE_ [_PATTERN_...]++

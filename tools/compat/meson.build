@@ -25,6 +25,8 @@ compat_sources += files(
 )
 
 compat_sources += files(
+        'pack/action-server.c',
+        'pack/actions.c',
         'pack/append.c',
         'pack/pseudo-file.c',
         'pack/pseudo-line.c',

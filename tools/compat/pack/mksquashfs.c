@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <string.h>
 
+#include "compat/pack/actions.h"
 #include "compat/pack/append.h"
 #include "compat/pack/excludes.h"
 #include "compat/pack/packing.h"
@@ -84,6 +85,8 @@ static int run(Command *command, Error *error) {
                                      : sources_choose(&sources, command, &input, error);
         if (r >= 0)
                 r = priorities_add(&sources, command, error);
+        if (r >= 0)
+                r = actions_add(command, error);
         return r < 0 ? r : packing_run(command, &sources, input, output, error);
 }
 
@@ -94,7 +97,7 @@ int main(_unused_ int argc, char **argv) {
                 .version = "version 4.5.1",
                 .style = STYLE_WORDS,
                 .tables = (const FrontendFlag *const[]){ flags, packing_flags, pseudo_flags, stream_flags,
-                                                         append_flags, NULL },
+                                                         append_flags, action_flags, NULL },
                 .run = run,
         };
 

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "compat/frontend.h"
+
+extern const FrontendFlag action_flags[];
+
+/* Checks every action, and hands them to the job. If there are any, a thread answers the job's questions
+ * from then on. */
+int actions_add(Command *command, Error *error);
