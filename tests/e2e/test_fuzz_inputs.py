@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Replays the seeds of the fuzzers for tars, manifests, recipes and wrappers, and some mutations of them."""
+"""Replays the seeds of the fuzzers for tars, manifests, actions, recipes and wrappers, and mutations of them."""
 
 import os
 import random
@@ -19,7 +19,7 @@ def replay(target, scratch, *inputs, under=()):
     assert not os.listdir(scratch)
 
 
-@pytest.mark.parametrize("target", ["tar", "manifest", "recipe", "wrapper", "container"])
+@pytest.mark.parametrize("target", ["tar", "manifest", "action", "recipe", "wrapper", "container"])
 def test_seeds_and_mutations_of_them(tmp_path, target):
     seeds, rng = tmp_path / "seeds", random.Random(1)
     WRITERS[target](seeds)

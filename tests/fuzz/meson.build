@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 fuzz_targets = [
+        'action',
         'container',
         'encode-gzip',
         'encode-lz4',
@@ -16,6 +17,7 @@ fuzz_targets = [
 
 # What a target needs beside the engine. A wrapped function is one that would reach out to the host.
 fuzz_extras = {
+        'action': declare_dependency(link_args: '-Wl,--wrap=host_id_by_name,--wrap=regex_new,--wrap=fnmatch'),
         'manifest': declare_dependency(link_args: '-Wl,--wrap=getpwnam_r,--wrap=getgrnam_r'),
         'recipe': declare_dependency(
                 sources: files('../../tools/sqfsctl/recipe.c'),

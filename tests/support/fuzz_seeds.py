@@ -8,6 +8,7 @@ from support import codec_seeds, input_seeds, sample_images, ubi_images, wrapper
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
+    "action": lambda folder: input_seeds.write(input_seeds.ACTIONS, folder),
     "container": ubi_images.write_seeds,
     "encode-gzip": codec_seeds.write_encoder_seeds,
     "encode-lz4": codec_seeds.write_encoder_seeds,

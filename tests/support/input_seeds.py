@@ -85,6 +85,17 @@ def tars():
     }
 
 
+ACTIONS = {
+    "remove": b'exclude@depth(>2) && !type(d)\nprune@!exists || readlink("size_range(1,2K)")\n'
+    b"empty(excluded)@true\n",
+    "change": b'guid(root,7)@name("a")\nchmod(u+x,go=u)@perm(/222)\nalign(4K)@(nlink(1))\n'
+    b"fragment(a)@true\n",
+    "move": b"move(/e)@pathname(d/d)\n"
+    b'move(../f)@subpathname(d/?) && eval(../u/b, "dircount(<=5) || absolute")\n',
+    "xattrs": b'xattrs-add("user.a=0x00")@tailsize(-1)\nxattrs-include(^user)@user(root)\n'
+    b"log:noop@exec(a\\ b)\n",
+}
+
 MANIFESTS = {
     "types": b"""# path type mode user group
 /dev/console c 600 0 0 5 1
