@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The front ends, against the programs that they stand in for and under programs that call those."""
 
-import gzip
-import io
 import os
 import random
 import re
 import shlex
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest

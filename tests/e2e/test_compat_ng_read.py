@@ -16,12 +16,14 @@ pytestmark = needs_ng
 
 @pytest.fixture
 def image(sides):
-    """The file "image", with holes, a socket, a directory that has an index, and binary xattrs."""
+    """The file "image", with holes, a socket, and binary xattrs."""
     sides.prepare(
-        """truncate -s 300K tree/holes; echo end >> tree/holes; truncate -s 1M tree/holes; head -c 1024 /dev/zero > tree/1k
+        """truncate -s 300K tree/holes; echo end >> tree/holes; truncate -s 1M tree/holes
+        head -c 1024 /dev/zero > tree/1k
         mkdir -p tree/only/links; ln -s x tree/only/links/y; chmod 2750 tree/only; echo > 'tree/a "b" c'
         setfattr -n user.bytes -v 0x00ff01 tree/etc/a.conf; setfattr -n user.utf -v 'é x' tree/etc/a.conf
-        mksquashfs tree image -quiet -no-progress -all-time 1000 -p 'var/socket i 644 0 0 s' -p 'var/disk b 600 0 6 259 70000'
+        mksquashfs tree image -quiet -no-progress -all-time 1000 -p 'var/socket i 644 0 0 s' \
+            -p 'var/disk b 600 0 6 259 70000'
         rm -r tree"""
     )
     return sides
@@ -29,10 +31,14 @@ def image(sides):
 
 def test_rdsquashfs_prints_what_the_original_does(image):
     script = """
-        for path in / etc /etc/deep/ ./var top link fifo 1k holes bin/tool var/tty var/disk var/socket etc/a.conf empty; do
-            for operation in --list --stat --xattr; do echo "$operation $path"; rdsquashfs $operation $path image; done
+        for path in / etc /etc/deep/ ./var top link fifo 1k holes bin/tool var/tty var/disk \
+            var/socket etc/a.conf empty; do
+            for operation in --list --stat --xattr; do
+                echo "$operation $path"; rdsquashfs $operation $path image
+            done
         done
-        for flags in -D -S -F -L -E "-L -E" "--no-dev --no-sock --no-fifo --no-slink --no-empty-dir" "-p some/where"; do
+        for flags in -D -S -F -L -E "-L -E" \
+            "--no-dev --no-sock --no-fifo --no-slink --no-empty-dir" "-p some/where"; do
             rdsquashfs $flags --describe image
         done
         rdsquashfs -DL -l var image; rdsquashfs -FL -l / image
@@ -55,7 +61,8 @@ def test_rdsquashfs_shows_a_directorys_index(sides):
 
 def test_rdsquashfs_fails_where_the_original_does(image):
     script = """
-        for words in "" "-l missing" "-c etc" "-c link" "-l link/x" "-l etc/../etc" "-u missing -p out" -Y; do
+        for words in "" "-l missing" "-c etc" "-c link" "-l link/x" "-l etc/../etc" \
+            "-u missing -p out" -Y; do
             rdsquashfs $words image && echo 0 || echo $?
         done
         rdsquashfs -l / || echo $?; rdsquashfs -l / /dev/null || echo $?"""
@@ -98,7 +105,8 @@ def test_rdsquashfs_unpacks_a_part(image):
 
 
 def test_a_description_packs_again(image):
-    script = "rdsquashfs -qu / -p out image; rdsquashfs -d -p out image > list; gensquashfs -qc gzip -F list a.sqfs"
+    script = """rdsquashfs -qu / -p out image; rdsquashfs -d -p out image > list
+        gensquashfs -qc gzip -F list a.sqfs"""
     compare(image, script)
 
 
@@ -163,7 +171,8 @@ def pair(sides):
     sides.prepare(
         """pack() { mksquashfs tree "$@" -quiet -no-progress; }
         pack old -mkfs-time 5; pack same -mkfs-time 9 -comp zstd -b 8K -no-exports -noI
-        cd tree; rm -r etc/deep fifo link var/tty; mkdir -p fifo new/below; echo x > new/below/file; ln -s top link
+        cd tree; rm -r etc/deep fifo link var/tty; mkdir -p fifo new/below; echo x > new/below/file
+        ln -s top link
         mknod -m 600 var/tty c 5 2; chmod 700 bin; chown 3 empty; echo more >> etc/a.conf; touch etc/.b.conf
         printf '!' | dd of='var/[z]' conv=notrunc status=none; setfattr -n user.a -v b 'var/log/x y'
         cd ..; pack new; rm -r tree"""
@@ -173,8 +182,10 @@ def pair(sides):
 
 def test_sqfsdiff(pair):
     script = """
-        for flags in "" --no-contents --no-owner --no-permissions --timestamps --inode-num --super -COPTIS; do
-            for images in "-a old -b new" "--old new --new old" "-a old -b same" "-a same -b old" "-a old -b old"; do
+        for flags in \
+            "" --no-contents --no-owner --no-permissions --timestamps --inode-num --super -COPTIS; do
+            for images in "-a old -b new" "--old new --new old" "-a old -b same" "-a same -b old" \
+                "-a old -b old"; do
                 echo "$flags $images"; sqfsdiff $flags $images && echo 0 || echo $?
             done
         done"""

@@ -78,9 +78,13 @@ def test_sqfsctl_pads_and_separates_links(sides):
 
 def test_the_layout_flags(sides):
     script = f"""
-        for size in 1024 3000 1M; do {GEN} -f -D tree -B $size a; echo $(( $(stat -c %s a) % ${{size/1M/1048576}} )); done
+        for size in 1024 3000 1M; do
+            {GEN} -f -D tree -B $size a; echo $(( $(stat -c %s a) % ${{size/1M/1048576}} ))
+        done
         seq 2000 > tree/long
-        for flag in "" -T; do {GEN} -f -D tree -b 4096 $flag a; rdsquashfs -s long a | grep 'Block count'; done
+        for flag in "" -T; do
+            {GEN} -f -D tree -b 4096 $flag a; rdsquashfs -s long a | grep 'Block count'
+        done
         rm a tree/long; touch -d @1 tree"""
     assert compare(sides, script, stdout=True)[0].stdout.split("\n")[:4] == ["0", "0", "0", "Block count: 2"]
 
@@ -293,7 +297,8 @@ def test_a_sort_file_chooses_how_files_are_stored(tmp_path):
     for name, content in [("zeros", bytes(8192)), ("twin1", b"ab" * 4096), ("twin2", b"ab" * 4096)]:
         (tmp_path / "files" / name).write_bytes(content)
     (tmp_path / "order").write_text(
-        "1 [dont_compress] raw\n2 [ dont_fragment , align ] whole\n3 [nosparse] zeros\n4 [dont_deduplicate] twin2\n"
+        "1 [dont_compress] raw\n2 [ dont_fragment , align ] whole\n3 [nosparse] zeros\n"
+        "4 [dont_deduplicate] twin2\n"
         '-5 "my \\"special\\" file  "\n'
     )
 
@@ -325,7 +330,8 @@ def tars(sides):
         """ln -s /etc/deep/c.conf tree/etc/absolute; ln -s ./etc//deep/ tree/etc/relative
         ln -s etcetera/x tree/etc/other; ln -s /etc tree/etc/self; ln -s etc/../top tree/etc/up
         ln tree/etc/a.conf tree/etc/deep/twin; setfattr -n user.top -v 1 tree/etc; chown 8:9 tree/etc
-        tar --xattrs --mtime @1000 -C tree -cf whole .; tar --mtime @1000 -C tree -cf leaves etc/deep/c.conf var/log"""
+        tar --xattrs --mtime @1000 -C tree -cf whole .
+        tar --mtime @1000 -C tree -cf leaves etc/deep/c.conf var/log"""
     )
     return sides
 
@@ -372,8 +378,9 @@ def test_random_trees_and_flags(sides, seed):
         {GEN} -D random {random_flags(chance, [*common, "-k", "-x", "-u 9", "-g 8", "--all-root"])} a.sqfs
         sqfs2tar {random_flags(chance, ["-r .", "-X", "-L"])} a.sqfs > a.tar
         {TAR} {random_flags(chance, [*common, "-k", "-x"])} b.sqfs < a.tar
-        rdsquashfs -q -u / -p out {random_flags(chance, ["-C", "-O", "-T", "-X", "-Z", "-D", "-F", "-L", "-E"])} b.sqfs
+        rdsquashfs -q -u / -p out {random_flags(chance, "-C -O -T -X -Z -D -F -L -E".split())} b.sqfs
         rdsquashfs -d b.sqfs | tee list
         {GEN} -F list -D random {random_flags(chance, common)} c.sqfs
-        sqfsdiff {random_flags(chance, ["-C", "-O", "-P", "-T"])} -a a.sqfs -b c.sqfs | grep -v ' type$' || :"""
+        sqfsdiff {random_flags(chance, ["-C", "-O", "-P", "-T"])} -a a.sqfs -b c.sqfs | \
+            grep -v ' type$' || :"""
     compare(sides, script, stdout=True)

@@ -151,8 +151,9 @@ static int read_line(char *text, void *userdata, Error *error) {
         if (*text == '#')
                 return 0;
 
-        int r = split_line(&line, error)
-                        ?: tree_locate(tree, tree_root(tree), line.path, PATH_MAKE_PARENTS, &place, error);
+        int r = split_line(&line, error);
+        if (r >= 0)
+                r = tree_locate(tree, tree_root(tree), line.path, PATH_MAKE_PARENTS, &place, error);
         if (r < 0)
                 return r;
         return strcmp(line.keyword, "glob") == 0 ? add_glob(file, &line, &place, error)

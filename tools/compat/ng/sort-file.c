@@ -104,20 +104,27 @@ static int parse_rule(SortFile *sort, char **text, SortRule *ret, Error *error) 
         return r;
 }
 
+static bool claim(SortedFile *file, const SortRule *rule) {
+        if (!file || file->rule)
+                return false;
+
+        file->rule = rule;
+        return true;
+}
+
 /* Returns whether the rule counts for any file. */
 static bool apply_rule(SortFile *sort, const SortRule *rule, const char *pattern) {
-        SortedFile *file = sort->files.items, *end = file + sort->files.n;
+        SortedFile *files = sort->files.items;
         bool matched = false;
 
-        if (!rule->is_glob && file) {
-                file = bsearch(&(SortedFile){ pattern }, file, sort->files.n, sizeof(*file), compare_paths);
-                end = file ? file + 1 : NULL;
-        }
-        for (; file != end; file++)
-                if (!file->rule && (!rule->is_glob || fnmatch(pattern, file->path, rule->glob_flags) == 0)) {
-                        file->rule = rule;
-                        matched = true;
-                }
+        if (!rule->is_glob && sort->files.n > 0)
+                return claim(bsearch(&(SortedFile){ pattern }, files, sort->files.n, sizeof(*files),
+                                     compare_paths),
+                             rule);
+
+        for (size_t i = 0; i < sort->files.n; i++)
+                if (fnmatch(pattern, files[i].path, rule->glob_flags) == 0)
+                        matched |= claim(&files[i], rule);
         return matched;
 }
 
