@@ -283,7 +283,8 @@ def test_editing_a_pseudo_file_and_packing_it(sides):
 
 def test_a_destination_with_entries(linked):
     """After a fatal error the original leaves what it got to, so then only the old entry is looked at."""
-    old = "mkdir -p out/a; echo old | tee out/a/f out/hard out/to-b >out/other; touch -d @1 out/*; unsquashfs -n -d out"
+    old = "mkdir -p out/a; echo old | tee out/a/f out/hard out/to-b >out/other; touch -d @1 out/*; "
+    old += "unsquashfs -n -d out"
     compare_all(
         linked,
         [
@@ -334,8 +335,8 @@ def test_pseudo_files(linked):
 @pytest.mark.parametrize("program", ["sqfscat", "unsquashfs -cat"])
 def test_cat(linked, program):
     patterns = """
-        a/f a nothing a/nothing/x 'a/*' to-f to-b/g absolute dangling a/out loop fifo tty ./a/../hard . .. / ''
-        a/f/x 'to-?' '*/g' to-b to-f/ to-b/../f a/back a/b/.. holes 'a/b/!(x).gz' to-f/x
+        a/f a nothing a/nothing/x 'a/*' to-f to-b/g absolute dangling a/out loop fifo tty ./a/../hard
+        . .. / '' a/f/x 'to-?' '*/g' to-b to-f/ to-b/../f a/back a/b/.. holes 'a/b/!(x).gz' to-f/x
     """
     others = ["-r image '^a$/f|back'", "-regex image '('", "-no-wild image 'a/*' hard", "-st image a hard"]
     others += ["-no-exit image a hard", "-p 1 -mem 8M -ig image hard Test/other", "missing hard"]
@@ -367,9 +368,8 @@ def test_callers(sides):
     ]
     enroot = ["unsquashfs -no-progress -processors 2 -user-xattrs -f -d out image", "unsquashfs -s image"]
     rauc = ["exec 7<image; unsquashfs -dest out /proc/$BASHPID/fd/7 etc/a.conf; true"]
-    apptainer = [
-        r"unsquashfs -user-xattrs -r -percentage -f -d out image '^(.{0}[^v]|.{1}[^a]|.{2}[^r]|.{3}[^\x2f]).*$'"
-    ]
+    all_but_var = r"^(.{0}[^v]|.{1}[^a]|.{2}[^r]|.{3}[^\x2f]).*$"
+    apptainer = [f"unsquashfs -user-xattrs -r -percentage -f -d out image '{all_but_var}'"]
     for user in (False, True):
         compare_all(sides, snapd + enroot + rauc + apptainer, user=user)
 
@@ -377,9 +377,8 @@ def test_callers(sides):
 @pytest.mark.skipif(not shutil.which("diffoscope"), reason="needs diffoscope")
 @pytest.mark.parametrize("user", [False, True], ids=["root", "user"])
 def test_diffoscope(sides, user):
-    sides.prepare(
-        f"{PACK}; mv image a; echo 'a new line' >>tree/etc/deep/c.conf; ln -sfn top tree/link; {PACK}; mv image b"
-    )
+    change = "echo 'a new line' >>tree/etc/deep/c.conf; ln -sfn top tree/link"
+    sides.prepare(f"{PACK}; mv image a; {change}; {PACK}; mv image b")
     ours, _ = sides.compare("diffoscope --no-progress a b", status=1, stdout=True, user=user)
     assert (
         "etc/deep/c.conf" in ours.stdout
@@ -436,7 +435,7 @@ def test_random_trees_flags_and_patterns(sides, seed):
 
 
 def test_a_long_list_of_paths(tmp_path):
-    """Trying each path on each entry would take over a billion steps. The limit is on the time of the CPU."""
+    """Trying each path on each entry would take over a billion steps. The limit is on CPU time."""
     empty = File(b"")
     names = [f"[{i}]" for i in range(50_000)]
     image = write_image(tmp_path / "image", {"d": dict.fromkeys(names, empty)})

@@ -190,6 +190,7 @@ static int match_entry(const Selection *selection, MatchesByDepth *levels, const
         if (levels->n == entry->depth && array_append(levels, (DirectoryMatches){}) < 0)
                 return -ENOMEM;
 
+        assert(entry->depth < levels->n);
         DirectoryMatches *own = &levels->items[entry->depth];
         own->extracts.n = own->excludes.n = 0;
         if (selection->has_excludes && array_append(&own->excludes, &selection->unanchored_excludes) < 0)
