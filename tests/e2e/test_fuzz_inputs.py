@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Replays the seeds of the fuzzers for tars, manifests, actions, recipes and wrappers, and mutations of them."""
+"""Replays the seeds of the fuzzers for what users hand to a job, and some mutations of them."""
 
 import os
 import random
