@@ -22,7 +22,8 @@ def pack(sources, words="", image="a.sqfs"):
 def sides(sides):
     sides.prepare(
         """mkdir -p more/etc more/dir; seq 70000 > more/top; echo a > more/etc/x; echo b > more/file
-        ln more/file more/dir/again; chown 3:4 more; chmod 711 more; setfattr -n user.more -v 1 more more/file
+        ln more/file more/dir/again; chown 3:4 more; chmod 711 more
+        setfattr -n user.more -v 1 more more/file
         find more -exec touch -d @1500000000 {} +"""
     )
     return sides
@@ -45,6 +46,7 @@ def sides(sides):
             "-p 'top_1 m 600 1 1' -p 'etc_1/new d 700 1 1' -p 'copy l tree/top' -p 'f f 644 0 0 seq 9'",
         ),
         ("more", "-comp xz -b 4K -noI -noD -no-fragments -no-exports -no-duplicates -tailends -no-xattrs"),
+        ("more", "-action 'exclude@name(file)' -action 'chmod(600)@type(f)'"),
         ("-", "-p '/ D 5 700 1 1' -p 'new d 700 1 1'"),
         ("more", "-noappend -root-becomes unused"),
     ],

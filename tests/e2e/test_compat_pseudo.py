@@ -92,6 +92,7 @@ def sides(sides):
             "link x trusted.kept=1",
         ),
         flags("var x user.a=1") + " -no-xattrs",
+        f"{OWNED} -action 'chmod(640)@type(f)' -action 'prune@name(b)'",
         flags("etc/a.conf x user.note=mine") + " -xattrs-exclude ^user",
     ],
     ids=lambda words: words[-60:],

@@ -131,7 +131,7 @@ capture_output(PseudoConverter *converter, PseudoDefinition definition, char **l
 static int
 find_host_file(PseudoConverter *converter, const PseudoDefinition *link, char ret[PATH_MAX], Error *error) {
         char followed[PATH_MAX];
-        struct stat status;
+        struct stat status = {};
 
         int r = link->type == 'h' && !realpath(link->rest, followed)
                         ? -errno
