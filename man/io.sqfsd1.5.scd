@@ -233,9 +233,9 @@ The front ends of *sqfsd-compat*(7) use these:
 *max-depth* (x), *omit-mounts* (s)
 	Leave out entries with more names in their path; and mount points that are files or directories.
 
-*compat-tar*, *owner-names* (b)
-	Read a tar as sqfstar does: pass over a member for the root, a name that came before, and a hard link whose target
-	is missing, and drop a leading "../". And prefer the ids that the daemon's host has for its user and group names.
+*compat-tar*, *skip-tar-root* (b)
+	Read a tar as sqfstar does: pass over a hard link whose target is missing, drop a leading "../", and give mode 0777 to
+	a root that no member describes. And pass over a member for the root.
 
 *default-mode*, *root-mode* (ay), *default-uid*, *default-gid*, *default-time*, *root-uid*, *root-gid*, *root-time* (x)
 	For *Pack*: describe the directories that the source only implies, and then the root. Every other option wins over these.

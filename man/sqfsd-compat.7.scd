@@ -97,8 +97,11 @@ The flags for memory, queues, readers and throttling have no effect.
 
 - The clock is never stored. Where the original would store it, as in the superblock, a root made for several sources, or a
   pseudo file without a time, the image has the time of its newest entry.
-- A few command lines that the original refuses work: one that asks for too little or too much memory, or names a file
-  twice with *-no-strip* or *-cpiostyle*, and sqfstar with *-tailends* or *-no-exports*.
+- Some command lines that the original refuses work. Values that have no effect are not checked. Any level and dictionary
+  that *sqfsctl* has will do, and the last *-comp* counts. A time flag goes with *$SOURCE_DATE_EPOCH*, and *-tar* with *-e* alone.
+  *-no-strip* and *-cpiostyle* may name a file twice, and sqfstar takes *-tailends* and *-no-exports*.
+- A tar gives what extracting it with *--numeric-owner* would. So the host's users do not matter, of two members with one
+  name the later counts, and "./" describes the root, unless a *-root-* or *-default-* flag is given.
 - If *-no-strip* or *-cpiostyle* leaves no entry, the root is still the directory where the paths start, and not one with mode 0777.
 - *-one-file-system* leaves out a file only if it is a mount point. On overlayfs, where files report other devices, they stay.
 - A tar that is empty, lacks its end marker or goes on after it is an error, unless *-ignore-zeros* allows the last two.

@@ -206,7 +206,7 @@ int job_source_new(const JobRun *run,
                 .depth_limit = options->max_depth == OPTION_UNSET ? 0 : options->max_depth + 1,
                 .no_hard_links = options->no_hard_links,
                 .compat_tar = options->compat_tar,
-                .owner_names = options->owner_names,
+                .skip_root = options->skip_tar_root,
                 .quiet_excludes = options->exclude.n + options->exclude_from.n == 0,
                 .files_from = list_file(&options->files_from),
                 .file_list = list_file(&options->file_list),
@@ -223,6 +223,10 @@ int job_source_new(const JobRun *run,
                 .n_members = options->members.n,
                 .output = output,
         };
+
+        /* As with sqfstar, until a member describes it. */
+        if (options->compat_tar && tree_root(tree)->inode->implicit)
+                tree_root(tree)->inode->mode = S_IFDIR | ACCESSPERMS;
 
         add_own_file(&settings, run->request->output_fd, S_IFREG);
         if (run->cache_fd >= 0)

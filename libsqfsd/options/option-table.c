@@ -95,8 +95,8 @@ const OptionInfo option_table[] = {
           "Read joined tars, or one with no end marker" },
         { "compat-tar", OPTION_SWITCH, AT(compat_tar), FOR_PACK, NULL,
           "Treat a tar's odd members as sqfstar does", BUS_ONLY },
-        { "owner-names", OPTION_SWITCH, AT(owner_names), FOR_PACK, NULL,
-          "Look a tar's user and group names up on this host", BUS_ONLY },
+        { "skip-tar-root", OPTION_SWITCH, AT(skip_tar_root), FOR_PACK, NULL,
+          "Pass over a tar's member for the root", BUS_ONLY },
         { "refuse-empty", OPTION_SWITCH, AT(refuse_empty), FOR_PACK, NULL,
           "Fail if the source holds nothing" },
 

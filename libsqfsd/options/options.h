@@ -50,7 +50,7 @@ typedef struct Options {
         OptionFiles files_from, file_list, exclude_from, sort;
         int64_t max_depth;
         char *omit_mounts;
-        bool no_hard_links, compat_tar, owner_names;
+        bool no_hard_links, compat_tar, skip_tar_root;
         bool one_file_system, read_holes, ignore_zeros;
 
         char *prefix;

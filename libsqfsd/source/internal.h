@@ -35,7 +35,6 @@ struct Source {
         })
         copies; /* of files that were handed out, and cannot be read again */
         uint64_t bytes_queued;
-        Hashmap owner_ids; /* a tar's names that were looked up; see tar/entry.c */
         uint64_t n_renames;
         Hashmap host_files; /* all that were scanned, if pseudo files may link to them */
 

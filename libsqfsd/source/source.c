@@ -45,7 +45,6 @@ Source *source_free(Source *source) {
         array_done(&source->inputs);
         array_done(&source->streamed);
         array_done(&source->copies);
-        hashmap_done(&source->owner_ids);
         hashmap_done(&source->host_files);
         array_done(&source->files);
         array_done(&source->empty_files);

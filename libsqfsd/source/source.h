@@ -33,7 +33,7 @@ typedef struct SourceSettings {
         bool one_file_system, read_holes, ignore_zeros, refuse_empty, no_hard_links;
         bool quiet_excludes; /* no warning for one that matches nothing */
         bool compat_tar;     /* see tar/entry.c */
-        bool owner_names;    /* a tar's names win over its ids, where this host knows them */
+        bool skip_root;      /* a tar's member for the root is passed over */
         unsigned n_threads;  /* for a scan */
         uint32_t block_size; /* of the image, which limits the size of a file */
 

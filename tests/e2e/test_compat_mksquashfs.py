@@ -14,6 +14,9 @@ from support.snapshots import kernel_snapshot, mounted
 pytestmark = [*needs_originals, pytest.mark.slow]
 
 TAR = "tar --xattrs --xattrs-include='*' --sort=name -C tree -c"
+WHOLE_TAR = (
+    f"{TAR} ./{{bin,empty,etc,fifo,link,top,var}}"  # but for the root, which the original passes over
+)
 
 
 def script_for(words):
@@ -110,24 +113,24 @@ def script_for(words):
         "tree IMAGE -single-reader -throttle 0 -limit 100 -overcommit 50 -mem-percent 10 -not-reproducible",
         "tree IMAGE -small-readers 2 -block-readers 2 -mem 100M -exit-on-error -b 4Kbytes",
         # Tars.
-        f"{TAR} . | sqfstar IMAGE",
+        f"{WHOLE_TAR} | sqfstar IMAGE",
         f"{TAR} . | gzip | zcat | sqfstar -comp xz -b 1M -root-uid 2 -root-gid 3 -root-mode 0755 IMAGE",
-        f"{TAR} . | sqfstar -all-time now -force-uid daemon -force-file-mode ugo+r,go-w IMAGE",
-        f"{TAR} . | sqfstar -exports -no-tailends -no-hardlinks -xattrs-include ^user. IMAGE",
-        f"{TAR} . > tar; sqfstar -no-hardlinks -xattrs-add user.a=b IMAGE < tar; rm tar",
-        f"{TAR} . | sqfstar IMAGE etc/a.conf var/log 't*' '... *.c[a-z]nf'",
-        f"{TAR} . | sqfstar IMAGE bin/again",
-        f"{TAR} . | sqfstar -regex IMAGE '^e/p$' '... ^t.[yl]'",
+        f"{WHOLE_TAR} | sqfstar -all-time now -force-uid daemon -force-file-mode ugo+r,go-w IMAGE",
+        f"{WHOLE_TAR} | sqfstar -exports -no-tailends -no-hardlinks -xattrs-include ^user. IMAGE",
+        f"{WHOLE_TAR} > tar; sqfstar -no-hardlinks -xattrs-add user.a=b IMAGE < tar; rm tar",
+        f"{WHOLE_TAR} | sqfstar IMAGE etc/a.conf var/log 't*' '... *.c[a-z]nf'",
+        f"{WHOLE_TAR} | sqfstar IMAGE bin/again",
+        f"{WHOLE_TAR} | sqfstar -regex IMAGE '^e/p$' '... ^t.[yl]'",
         f"{TAR} etc/deep/c.conf | sqfstar -repro -default-mode g+w -default-uid 3 -default-gid adm IMAGE",
         f"{TAR} etc/deep/c.conf | sqfstar -default-mode 711 -root-mode o-w -root-uid 5 -default-uid 3 IMAGE",
         f"{TAR} etc/deep/c.conf | SOURCE_DATE_EPOCH=1700000000 sqfstar IMAGE",
-        f"{TAR} --owner daemon:77 --group nameless:78 top | sqfstar IMAGE",
+        f"{TAR} --owner nameless:77 --group nameless:78 top | sqfstar IMAGE",
         f"{TAR} --owner daemon:77 top | sqfstar -numeric-owner IMAGE",
-        f"({TAR} etc; {TAR} --mode 600 etc/a.conf top) | sqfstar -ignore-zeros IMAGE",
+        f"({TAR} etc; {TAR} --mode 600 top) | sqfstar -ignore-zeros IMAGE",
         "cd tree/etc; tar -cP ../top deep | sqfstar ../../IMAGE",
         f"echo old > IMAGE; {TAR} top | sqfstar -force IMAGE",
-        f"{TAR} . | mksquashfs - IMAGE -tar",
-        f"{TAR} . | mksquashfs - IMAGE -tar -no-exports -no-tailends -wildcards -e 'etc/*'",
+        f"{WHOLE_TAR} | mksquashfs - IMAGE -tar",
+        f"{WHOLE_TAR} | mksquashfs - IMAGE -tar -no-exports -no-tailends -wildcards -e 'etc/*'",
     ],
 )
 def test_the_image_is_the_originals(sides, words):
@@ -147,7 +150,6 @@ def test_the_image_is_the_originals(sides, words):
         "tree IMAGE -cpiostyle",
         "- IMAGE -cpiostyle -tar",
         "- IMAGE -tar -pf -",
-        "- IMAGE -tar -e top",
         "- IMAGE -tar -max-depth 1",
         "tree IMAGE -max-depth -1",
         "tree IMAGE -wildcards -e ./top",
@@ -161,7 +163,6 @@ def test_the_image_is_the_originals(sides, words):
         "tree IMAGE -repro -mkfs-time 4",
         "tree IMAGE -repro-time 4 -inode-time 5",
         "tree IMAGE -root-time 4 -root-time inode",
-        "SOURCE_DATE_EPOCH=5 mksquashfs tree IMAGE -all-time 5",
         "tree IMAGE -root-mode u+q",
         "tree IMAGE -force-file-mode 10000",
         "tree IMAGE -default-uid no-such-user",
@@ -170,18 +171,10 @@ def test_the_image_is_the_originals(sides, words):
         "tree IMAGE -xattrs-add user.a=",
         "tree IMAGE -xattrs-include a -no-xattrs",
         "tree IMAGE -xattrs-exclude '['",
-        "tree IMAGE -Xcompression-level 10",
         "tree IMAGE -Xstrategy best",
-        "tree IMAGE -comp xz -Xcompression-level 3",
-        "tree IMAGE -comp xz -Xdict-size 4K",
         "tree IMAGE -comp xz -Xdict-size 200%",
         "tree IMAGE -comp xz -Xdict-size 10000",
-        "tree IMAGE -comp zstd -Xcompression-level 0",
-        "tree IMAGE -comp lzo -Xalgorithm lzo1x_1 -Xcompression-level 3",
-        "tree IMAGE -comp xz -comp gzip",
         "tree IMAGE -b 5000",
-        "tree IMAGE -mem -quiet",
-        "tree IMAGE -throttle 100",
         "tree IMAGE -percentage -no-progress",
         "tree IMAGE -info-file tree/top",
     ],
@@ -191,6 +184,34 @@ def test_what_the_original_refuses(sides, words):
     script = f"trap 'rm -f a.sqfs' EXIT; exec < /dev/null; {script_for(words)}"
     ours, _ = sides.compare(script, status=1)
     assert ": error: " in ours.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "SOURCE_DATE_EPOCH=5 mksquashfs tree IMAGE -all-time 5",
+        "tree IMAGE -Xcompression-level 10",
+        "tree IMAGE -comp xz -Xcompression-level 3",
+        "tree IMAGE -comp xz -Xdict-size 4K",
+        "tree IMAGE -comp zstd -Xcompression-level 0",
+        "tree IMAGE -comp lzo -Xalgorithm lzo1x_1 -Xcompression-level 3",
+        "tree IMAGE -comp xz -comp gzip",
+        "tree IMAGE -throttle 100",
+        f"{TAR} . | mksquashfs - IMAGE -tar -e fifo",
+    ],
+)
+def test_what_the_first_release_took_still_works(sides, words):
+    assert sides.run_one(f"trap 'rm -f a.sqfs' EXIT; {script_for(words)}", ORIGINALS).status == 1
+    ours = sides.run_one(script_for(words), COMPAT)
+    assert ours.status == 0 and ours.entries["a.sqfs:top"]["sha256"] == ours.entries["tree/top"]["sha256"]
+
+
+def test_a_tar_gives_what_extracting_it_would(sides):
+    """The original passes over the root, prefers this host's id for a name, and keeps the first member."""
+    sides.prepare(f"chmod 750 tree; {TAR} . > input; tar -rf input -C tree --owner daemon:77 ./etc/a.conf")
+    entries = sides.run_one("sqfstar a.sqfs < input", COMPAT).entries
+    assert entries["a.sqfs:."]["mode"] == entries["tree"]["mode"]
+    assert entries["a.sqfs:etc/a.conf"]["uid"] == 77
 
 
 @pytest.mark.parametrize(
@@ -239,7 +260,7 @@ def test_an_offset(sides):
 
 def test_sqfstar_takes_excludes_from_a_file(sides):
     """The original documents -ef, but fails with it."""
-    sides.prepare(f"{TAR} . > input; echo 'etc/*' > list; sqfstar theirs.sqfs 'etc/*' < input")
+    sides.prepare(f"{WHOLE_TAR} > input; echo 'etc/*' > list; sqfstar theirs.sqfs 'etc/*' < input")
     shell("sqfstar -ef list ours.sqfs < input", COMPAT, sides.folder)
     ours, theirs = (kernel_snapshot(sides.folder / f"{side}.sqfs", ["mtime"]) for side in ("ours", "theirs"))
     assert ours == theirs and "etc/a.conf" not in ours
@@ -307,7 +328,7 @@ def without_measurements(text):
         "tree IMAGE -info",
         "tree/etc tree/top IMAGE -info -quiet",
         "tree IMAGE -info-file list -quiet -no-progress; cat list; rm list",
-        f"{TAR} . | sqfstar -no-progress IMAGE",
+        f"{WHOLE_TAR} | sqfstar -no-progress IMAGE",
         "-mem-default",
     ],
 )

@@ -126,7 +126,8 @@ def some_command(chance, paths):
         words = ["-force", *flags, *["-regex"] * (syntax == "-regex"), "a.sqfs"]
         words += some_patterns(chance, syntax) if syntax else []
         links = "--hard-dereference" if syntax or "-no-hardlinks" in flags else ""
-        return f"tar --xattrs --xattrs-include='*' {links} -C tree -c . | sqfstar {shlex.join(words)}"
+        top = shlex.join(f"./{path}" for path in paths if "/" not in path)
+        return f"tar --xattrs --xattrs-include='*' {links} -C tree -c {top} | sqfstar {shlex.join(words)}"
 
     # "other" is never excluded. An image with nothing left in it has a root of the original's making.
     sources = {"directory": ["tree"], "list": ["-"]}.get(style, [*some, "other"])

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* With SourceSettings.compat_tar, odd members are treated as sqfstar treats them. One for the root is passed
- * over, a leading "../" is dropped, the first member with a name keeps it, and a hard link to what is not in
- * the image is left out. */
+/* With SourceSettings.compat_tar, two kinds of member that are otherwise errors are treated as sqfstar
+ * treats them: a leading "../" is dropped, and a hard link to what is not in the image is left out. */
 
 #include <string.h>
 
-#include "base/host-id.h"
 #include "source/tar/entry.h"
 #include "tree/path.h"
 
@@ -124,33 +122,6 @@ static int fill_by_type(const TarEntry *entry, Inode *inode, Error *error) {
         }
 }
 
-/* Changes the id if this host knows the name. Each name is looked up once: the table holds its id plus 2, or
- * 1 if it has none. */
-static int map_name(Source *source, const char *name, bool is_group, uint32_t *id) {
-        if (!name || !*name)
-                return 0;
-
-        uint64_t key = hash_bytes(name, strlen(name), is_group),
-                 value = hashmap_get(&source->owner_ids, key);
-        if (value == 0) {
-                uint32_t found;
-
-                value = host_id_by_name(name, is_group, &found) ? found + UINT64_C(2) : 1;
-                if (hashmap_add(&source->owner_ids, key, value) < 0)
-                        return -ENOMEM;
-        }
-        if (value > 1)
-                *id = value - 2;
-        return 0;
-}
-
-static int map_owner(const TarEntry *entry, Inode *inode) {
-        return map_name(entry->source, entry->library->archive_entry_uname(entry->header), false,
-                        &inode->uid)
-                       ?: map_name(entry->source, entry->library->archive_entry_gname(entry->header), true,
-                                   &inode->gid);
-}
-
 static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
         const Libarchive *library = entry->library;
         uint64_t uid = library->archive_entry_uid(entry->header),
@@ -169,8 +140,6 @@ static int make_inode(const TarEntry *entry, Inode **ret, Error *error) {
         inode->uid = uid;
         inode->gid = gid;
         inode->mtime = library->archive_entry_mtime(entry->header);
-        if (entry->source->settings.owner_names && map_owner(entry, inode) < 0)
-                return error_oom(error);
 
         int r = fill_by_type(entry, inode, error);
         return r < 0 ? r : tar_entry_read_xattrs(entry, inode, error);
@@ -199,14 +168,14 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
         const char *link_target = entry->library->archive_entry_hardlink(entry->header);
         Tree *tree = entry->source->tree;
         _cleanup_free_ char *path = NULL;
-        bool compat = entry->source->settings.compat_tar;
         Inode *inode = NULL;
         TreeLocation place;
 
         int r = copy_path(entry, entry->name, &path, error);
         if (r < 0 || !strip_root(entry, path))
                 return r;
-        if (*path ? glob_set_covers(entry->source->settings.exclude, path) : compat)
+        if (*path ? glob_set_covers(entry->source->settings.exclude, path)
+                  : entry->source->settings.skip_root)
                 return 0;
 
         r = link_target ? find_link_target(entry, link_target, &inode, error)
@@ -215,10 +184,6 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
                 return r;
 
         r = tree_locate(tree, entry->top, path, PATH_MAKE_PARENTS, &place, error);
-        if (r >= 0 && compat && place.node && !(place.node->inode->implicit && S_ISDIR(inode->mode)))
-                return report_warn(entry->source->report, "repeated-member",
-                                   "a member is left out, as the tar had its name before", entry->name,
-                                   error);
         if (r >= 0)
                 r = warn_of_oddities(entry, &place, inode, error);
         if (r >= 0)

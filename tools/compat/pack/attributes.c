@@ -81,7 +81,7 @@ static int choose_root_mode(Command *command, const HostSources *sources, Error 
         /* To the original, the flag for all directories replaces that for the root. */
         if (command_flag(command, "-force-dir-mode"))
                 change = NULL;
-        if (sources->has_root && !change)
+        if (!change && (sources->has_root || (sources->from_tar && !command->options.skip_tar_root)))
                 return 0;
         return frontend_set(command, error, "root-mode", "%s%s", sources->has_root ? "" : "777,",
                             change ?: "");

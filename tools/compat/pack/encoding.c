@@ -31,52 +31,18 @@ static int choose_block_size(Command *command, Error *error) {
         return r < 0 ? error_prefix(error, r, "-b") : 0;
 }
 
-static bool uses_codec(const Command *command, const char *name) {
-        return strcmp(command->options.compressor, name) == 0;
-}
-
-static int choose_compressor(Command *command, Error *error) {
-        const char *name;
-
-        for (size_t cursor = 0; (name = frontend_next_value(command, "-comp", &cursor));)
-                if (!uses_codec(command, name))
-                        return error_set(error, -EINVAL, "-comp is given as both %s and %s", name,
-                                         command->options.compressor);
-        return command->options.compressor ? 0 : options_set(&command->options, "compressor", "gzip", error);
-}
-
-/* A job takes more levels than the original, whose callers may try one to learn whether it works. */
-static int check_level(const Command *command, Error *error) {
-        int64_t level = command->options.level;
-
-        if (!command_flag(command, "-Xcompression-level"))
-                return 0;
-
-        const char *algorithm = command_flag(command, "-Xalgorithm");
-        bool has_nine = uses_codec(command, "gzip") ||
-                        (uses_codec(command, "lzo") && (!algorithm || strcmp(algorithm, "lzo1x_999") == 0));
-        if (has_nine ? level >= 1 && level <= 9 : uses_codec(command, "zstd") && level != 0)
-                return 0;
-        return error_set(error, -EINVAL, "%s has no -Xcompression-level %" PRIi64,
-                         algorithm ?: command->options.compressor, level);
-}
-
 static int tune_codec(Command *command, Error *error) {
         const char *dictionary = command_flag(command, "-Xdict-size"),
                    *algorithm = command_flag(command, "-Xalgorithm");
         Options *options = &command->options;
 
-        int r = check_level(command, error);
-        if (r >= 0 && dictionary)
-                r = frontend_set_dictionary(command, dictionary, error);
-        if (r >= 0 && dictionary && options->dictionary_size < (int64_t) KIB(8))
-                return error_set(error, -EINVAL, "-Xdict-size is at least 8K");
+        int r = dictionary ? frontend_set_dictionary(command, dictionary, error) : 0;
         if (r >= 0 && algorithm)
                 r = frontend_set_lzo_algorithm(command, algorithm, error);
         if (r < 0 || !command_flag(command, "-Xhc"))
                 return r;
 
-        if (!uses_codec(command, "lz4"))
+        if (strcmp(options->compressor, "lz4") != 0)
                 return error_set(error, -EINVAL, "-Xhc needs -comp lz4");
         return options_set(options, "level", LZ4_LEVEL_OF_HC, error);
 }
@@ -97,7 +63,8 @@ static int choose_raw_parts(Command *command, Error *error) {
 int encoding_choose(Command *command, Error *error) {
         command->options.record_options = true;
 
-        int r = choose_compressor(command, error);
+        int r = command->options.compressor ? 0
+                                            : options_set(&command->options, "compressor", "gzip", error);
         if (r >= 0)
                 r = choose_block_size(command, error);
         if (r >= 0)

@@ -48,8 +48,6 @@ static int check_standard_input(const Command *command, Error *error) {
 static int check_tar_flags(const Command *command, Error *error) {
         if (HAS_FLAG(command, "-sort", "-max-depth"))
                 return error_set(error, -EINVAL, "-sort and -max-depth do not apply to a tar");
-        if (HAS_FLAG(command, "-e", "-ef") && !HAS_FLAG(command, "-wildcards", "-regex"))
-                return error_set(error, -EINVAL, "excludes from a tar need -wildcards or -regex");
         return 0;
 }
 

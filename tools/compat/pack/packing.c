@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/parse.h"
 #include "base/replacement.h"
 #include "compat/pack/append.h"
 #include "compat/pack/attributes.h"
@@ -54,7 +53,6 @@ const FrontendFlag packing_flags[] = {
         { "-default-uid", "USER" },
         { "-default-gid", "GROUP" },
         { "-uid-gid-offset", "N", "id-offset" },
-        { "-numeric-owner" },
         { "-root-mode", "MODE" },
         { "-default-mode", "MODE", "default-mode" },
         { "-force-file-mode", "MODE", "file-mode" },
@@ -89,7 +87,7 @@ const FrontendFlag packing_flags[] = {
         { "-version" },
 
         /* These ask for what is so anyway, or tune what the daemon tunes itself. */
-        { "-reproducible -not-reproducible -no-recovery -single-reader" },
+        { "-reproducible -not-reproducible -no-recovery -numeric-owner -single-reader" },
         { "-recovery-path", "DIR" },
         { "-mem", "SIZE" },
         { "-mem-percent", "PERCENT" },
@@ -99,32 +97,6 @@ const FrontendFlag packing_flags[] = {
         { "-small-readers -block-readers -read-queue -write-queue -fragment-queue", "N" },
         {},
 };
-
-/* They have no effect, but a wrong value often means that the flag has swallowed another word. */
-static int check_tuning(const Command *command, Error *error) {
-        static const struct {
-                const char *flag;
-                int64_t min, max;
-        } ranges[] = {
-                { "-mem-percent", 1, 75 },
-                { "-throttle", 0, 99 },
-                { "-limit", 1, 100 },
-                { "-overcommit", 0, 100 },
-                { "-small-readers", 1, INT32_MAX },
-        };
-        int64_t number;
-
-        for (size_t i = 0; i < ELEMENTSOF(ranges); i++) {
-                const char *text = command_flag(command, ranges[i].flag);
-
-                if (text && (parse_integer(text, &number, NULL) < 0 || number < ranges[i].min ||
-                             number > ranges[i].max))
-                        return error_set(error, -EINVAL,
-                                         "%s: '%s' is not a number from %" PRIi64 " to %" PRIi64,
-                                         ranges[i].flag, text, ranges[i].min, ranges[i].max);
-        }
-        return encoding_read_size(command, "-mem", &number, error);
-}
 
 int packing_print_default_memory(void) {
         printf("%" PRIu64 "\n", (uint64_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 / MIB(1));
@@ -190,11 +162,11 @@ static int choose_options(Command *command, const HostSources *sources, Error *e
 
         options->no_tail_packing = !frontend_switch(command, "-tailends", "-no-tailends", sources->from_tar);
         options->compat_tar = sources->from_tar;
-        options->owner_names = sources->from_tar && !command_flag(command, "-numeric-owner");
+        options->skip_tar_root =
+                sources->from_tar && HAS_FLAG(command, "-root-mode", "-root-uid", "-root-gid", "-root-time",
+                                              "-default-mode", "-default-uid", "-default-gid");
 
         int r = options_inherit(options, JOB_PACK, error);
-        if (r >= 0)
-                r = check_tuning(command, error);
         if (r >= 0)
                 r = encoding_choose(command, error);
         if (r >= 0)

@@ -55,10 +55,6 @@ int times_choose(Command *command, const HostSources *sources, Error *error) {
         if (r < 0)
                 return r;
 
-        if (options->source_date_epoch != OPTION_UNSET &&
-            (image.seconds != OPTION_UNSET || inodes.seconds != OPTION_UNSET))
-                return error_set(error, -EINVAL, "SOURCE_DATE_EPOCH and a flag cannot both set the times");
-
         options->image_time = image.seconds;
         options->root.time = root.seconds;
 
