@@ -41,8 +41,8 @@ An image that fitted its partition should still fit. So blocks are filled as the
 with *--preset compat*. A Debian root and its parts then come out smaller; *sqfsd-benchmarks*(7) has the figures.
 Another encoder cannot win on every input, and these have come out larger:
 
-- With xz, prose, medical images and some generated tables, by up to 2%.
-- With zstd, prose, logs and lists of words, by up to 2%.
+- With xz, prose, medical images and some generated tables, by up to 2%, and a few blocks of 1M by under 0.1%.
+- With zstd, prose, logs and lists of words, by up to 2%, and a small tree of scripts by up to 1%. Level 19 has not lost on those trees.
 - With gzip, some generated data, such as text of only 0 and 1, by up to 2%, and a small tree of scripts by a few bytes.
 - Where the library compresses, the data blocks are the original's if both use one version of it. The tables are in
   another order, and so differ by a few bytes either way, as they do with no compression. A newer libzstd on the
