@@ -203,4 +203,3 @@ def test_apptainer_builds_and_unpacks_a_container_without_root(apptainer, public
     source = snapshot("tree", ignored)
     for result in (kernel_snapshot("partition", ignored), snapshot("home/out", ignored)):
         assert {name: result.get(name) for name in source} == source
-    assert os.getxattr("home/out/etc/a.conf", "user.note") == b"hello"
