@@ -10,66 +10,146 @@ sqfsd-benchmarks - how fast sqfsd is, and how that is measured
 
 # FIGURES
 
-Measured on 2 cores of an AMD EPYC virtual machine with Linux 7.3 and Debian 12's
-codec libraries. The tree is a Debian 12 root of 16,503 entries, 400 MB as a tar.
-Commands that take seconds ran once (*--iterations 1*). This machine's times vary
-by up to 15% between runs, so take smaller differences as ties.
+Measured on 2 cores of a 2 GHz Xeon (Skylake) virtual machine, with Linux 7.3 and Debian 12's codec libraries,
+unless a section names another. Its speed drifts by up to 30% within minutes, so times compare only within a row, and
+a ratio can be 20% off. Sizes are exact. Times are in seconds, and sizes in MB.
+
+The trees are samples of two Debian 12 roots. The *server* root is 383 MB as a tar. The *desktop* root, of 1.2 GB,
+has more machine code and more data that is compressed already.
 
 ## Packing
 
-*./dev bench pack*, against tar2sqfs 1.2.0, which reads the tar. Times are in
-seconds and sizes in MB. Times compare only within a row.
+*./dev bench pack kernel-read --sample 10 --sources tar*: 57 MB of the server root, against tar2sqfs 1.2.0. The last
+column is the time that the kernel takes to read every file of our image, over that for the peer's.
 
 [[ *Codec*
 :] *tar2sqfs*
-:] *From tar*
-:] *From directory*
+:] *sqfsctl*
+:] *Their size*
+:] *Our size*
+:] *Kernel*
+|  gzip
+:  7.02
+:  0.90 (7.8x)
+:  20.11
+:  19.78
+:  1.05
+|  zstd
+:  10.7
+:  2.72 (3.9x)
+:  18.43
+:  18.28
+:  1.06
+|  xz
+:  17.7
+:  6.22 (2.8x)
+:  17.12
+:  17.08
+:  1.01
+|  lzo
+:  10.0
+:  1.87 (5.4x)
+:  21.93
+:  21.68
+:  1.04
+|  lz4
+:  0.33
+:  0.26 (1.3x)
+:  28.50
+:  28.46
+:  0.97
+
+With *--corpus desktop --sample 15 --iterations 1*, which is 66 MB:
+
+[[ *Codec*
+:] *tar2sqfs*
+:] *sqfsctl*
 :] *Their size*
 :] *Our size*
 |  gzip
-:  24.9
-:  2.87 (8.7x)
-:  2.90 (8.6x)
-:  133.0
-:  131.6
+:  6.11
+:  1.03 (5.9x)
+:  24.32
+:  24.03
 |  zstd
-:  34.8
-:  11.8 (3.0x)
-:  12.9 (2.7x)
-:  121.7
-:  119.5
+:  11.2
+:  3.42 (3.3x)
+:  22.20
+:  22.05
 |  xz
-:  58.5
-:  31.4 (1.9x)
-:  29.5 (2.0x)
-:  112.8
-:  112.2
-|  lzma
-:  58.0
-:  33.6 (1.7x)
-:  30.2 (1.9x)
-:  113.0
-:  112.1
+:  18.0
+:  8.61 (2.1x)
+:  20.53
+:  20.49
 |  lzo
-:  38.1
-:  9.57 (4.0x)
-:  8.80 (4.3x)
-:  145.3
-:  143.4
+:  11.3
+:  2.66 (4.2x)
+:  26.24
+:  25.99
 |  lz4
-:  0.90
-:  0.65 (1.4x)
-:  0.78 (1.2x)
-:  185.9
-:  185.7
+:  0.32
+:  0.32 (1.0x)
+:  33.68
+:  33.67
 
-Peak memory is 43 to 56 MB. With lz4, the library takes 50 to 60% of the CPU time
-and the kernel most of the rest.
+Peak memory is at most 53 MB. With lz4 both sides spend 60% of their CPU time in the same library, and other runs gave
+0.8x to 1.0x.
 
-## Unpacking
+## The mksquashfs front end
 
-*./dev bench unpack*, in seconds, against unsquashfs 4.7.5, backhand 0.25.5 and
-sqfs2tar 1.2.0. Peak memory is 25 MB. backhand has its own codec libraries.
+*./dev bench callers --sample 20 --iterations 1*: 21 command lines of build systems on 32 MB of the server root, against
+mksquashfs 4.7.5.
+
+[[ *Flags*
+:] *Speed*
+:] *Size*
+|  gzip, also at level 9
+:  6.3x to 7.3x
+:  -1.4%
+|  zstd
+:  3.4x
+:  -0.6%
+|  zstd at level 19 or 22
+:  6.2x to 7.4x
+:  -0.5%
+|  The same with *-b 1M*
+:  3.6x to 3.8x
+:  -0.4%
+|  xz, with blocks of 16K to 1M
+:  2.0x to 3.1x
+:  0.0% to -0.4%
+|  xz with two branch filters
+:  7.0x
+:  +0.02%
+|  OpenWrt's *-Xpreset 9 -Xe*, against liblzma
+:  2.0x
+:  -0.3%
+|  lzo with *-noD*
+:  3.2x
+:  -0.1%
+|  lzo at level 9
+:  6.6x
+:  -0.9%
+|  lz4
+:  1.5x
+:  -0.1%
+|  lz4 with *-Xhc*
+:  4.4x
+:  -0.02%
+|  No compression
+:  1.9x
+:  0.0%
+
+## Kinds of data
+
+*./dev bench kinds --sample 8 --iterations 1*: 14 kinds with five codecs. The largest losses in size against mksquashfs
+are 1.7%, with gzip on text of only 0 and 1, and 1.0%, with zstd on a web server's log. Two cases are slower than
+mksquashfs, at 0.8x to 0.9x: lzo on a sparse bitmap, and xz on 16-bit samples.
+
+## Unpacking and decompression
+
+*./dev bench unpack decompression --sample 5*: 96 MB of the server root, against unsquashfs 4.7.5, backhand 0.25.5 and
+sqfs2tar 1.2.0. backhand has its own codec libraries. Peak memory is 21 MB.
 
 [[ *Codec*
 :] *sqfsctl*
@@ -78,123 +158,175 @@ sqfs2tar 1.2.0. Peak memory is 25 MB. backhand has its own codec libraries.
 :] *To a tar*
 :] *sqfs2tar*
 |  gzip
-:  0.77
-:  1.77
-:  1.49
-:  0.62
-:  2.54
+:  0.28
+:  0.68
+:  0.51
+:  0.27
+:  0.92
 |  zstd
-:  0.62
-:  1.05
-:  1.11
-:  0.54
-:  1.36
-|  xz
-:  3.34
-:  4.43
-:  3.20
-:  2.99
-:  9.95
-|  lzo
-:  0.84
-:  1.11
-:  1.47
-:  0.67
-:  1.39
-|  lz4
-:  0.52
-:  0.80
-:  1.14
+:  0.36
 :  0.42
-:  0.77
+:  0.48
+:  0.25
+:  0.58
+|  xz
+:  1.50
+:  2.47
+:  1.28
+:  1.25
+:  4.90
+|  lzo
+:  0.35
+:  0.42
+:  0.53
+:  0.26
+:  0.67
+|  lz4
+:  0.20
+:  0.30
+:  0.36
+:  0.16
+:  0.28
+
+What each codec costs a reader, as the speed from an image to a tar:
+
+[[ *Codec*
+:] *MB/s*
+:] *Of uncompressed*
+|  none
+:  627
+:  100%
+|  lz4
+:  524
+:  83%
+|  gzip
+:  346
+:  55%
+|  zstd
+:  314
+:  50%
+|  lzo
+:  264
+:  42%
+|  xz
+:  81
+:  13%
 
 ## Mounting
 
-*./dev bench mount*, as medians of 7 runs. Reading every file of the zstd image
-takes 0.98 s through *sqfsctl mount*, 1.35 s through the kernel, 3.02 s through
-squashfuse 0.6.1 and 2.20 s through its squashfuse\_ll.
+*./dev bench mount --sample 5*. Reading every file of the zstd image takes 0.71 s through *sqfsctl mount*, 0.87 s through
+the kernel, 2.28 s through squashfuse 0.6.1 and 1.30 s through its squashfuse\_ll.
 
-## The mksquashfs front end
+## Scaling with workers
 
-*./dev bench callers --sample 20 --iterations 1*: 21 command lines of build systems
-on a twentieth of the tree, against mksquashfs 4.7.5.
+*./dev bench scaling --sample 20*, as the speed-up over *-j 0*, which does everything on one thread. One worker can
+beat that, since the job's other threads then have the second core. With 2 cores, 16 workers show only what too many cost.
+
+[[ *Codec*
+:] *1 worker*
+:] *2 workers*
+:] *16 workers*
+|  zstd
+:  1.0x
+:  2.2x
+:  2.5x
+|  gzip
+:  1.1x
+:  2.2x
+:  1.8x
+|  lz4
+:  1.2x
+:  1.7x
+:  1.6x
+
+Figures above 2x are the machine's drift. For more cores, *./dev bench serial --sample 4* gives the share of the CPU time
+that the busiest thread outside the pool takes, and the CPUs that the job could therefore keep busy. That number is a
+projection, not a measurement.
+
+[[ *Codec*
+:] *Directory*
+:] *Tar file*
+:] *Pipe*
+:] *Compressed tar*
+|  zstd
+:  0.6%, 163
+:  0.7%, 152
+:  1.3%, 76
+:  6.1%, 16
+|  gzip
+:  1.8%, 56
+:  2.3%, 43
+:  4.1%, 24
+:  17%, 6
+|  lz4
+:  6.7%, 15
+:  7.7%, 13
+:  15%, 7
+:  49%, 2
+|  none
+:  25%, 4
+:  32%, 3
+:  28%, 4
+:  75%, 1
+
+From a directory or a tar file, the bound is the kernel thread that copies the
+ring's writes into the page cache, or the job's own thread. From a pipe it is
+reading the stream, and from a compressed tar its decompression. A tree of a
+million tiny files is bound by the job's thread, which builds the tables.
+
+## What fragments cost
+
+*./dev bench fragments --sample 20*. Fragments save 1% to 2% of the size. What they and the search for duplicates cost
+in time is within the noise here, and no block had to be read back.
 
 [[ *Flags*
-:] *Speed*
-:] *Size*
-|  gzip, also at level 9
-:  6.0x to 6.4x
-:  -1.2%
-|  zstd
-:  1.5x to 1.8x
-:  -1.6%
-|  zstd at level 19 or 22
-:  2.6x to 2.9x
-:  -1.0%
-|  The same with *-b 1M*
-:  1.5x
-:  -0.8%
-|  xz, with blocks of 16K to 1M
-:  1.15x to 1.7x
-:  -0.3% to -0.5%
-|  xz with two branch filters
-:  4.3x
-:  -0.2%
-|  OpenWrt's *-Xpreset 9 -Xe*, against liblzma
-:  1.1x
-:  -0.3%
-|  lzo with *-noD*
-:  2.3x
-:  -0.1%
-|  lzo at level 9
-:  4.1x
-:  -1.2%
-|  lz4
-:  1.5x
-:  -0.1%
-|  No compression
-:  1.9x
-:  0.0%
-|  lz4 with *-Xhc*
-:  0.9x
-:  0.0%
+:] *zstd, size*
+:] *zstd, time*
+:] *lz4, size*
+:] *lz4, time*
+|  None
+:  10.38
+:  1.34
+:  16.16
+:  0.18
+|  *--no-fragments*
+:  10.58
+:  1.62
+:  16.36
+:  0.15
+|  *--no-tail-packing*
+:  10.39
+:  1.63
+:  16.17
+:  0.17
+|  *--no-dedup*
+:  10.38
+:  1.45
+:  16.16
+:  0.16
 
-In the last row the flags leave all the work to the same library.
+## Rebuilding
 
-## Firmware
-
-*./dev bench firmware*. Replacing one file in six routers' firmware files of 2.4 to 4.1 MB
-takes 0.06 to 0.16 s. The slowest has blocks of 1 MiB, one of which is compressed again.
+*./dev bench rebuild*, with xz, after 20 files change. A rebuild hashes every byte with SHA-256, so it depends on the
+processor's instructions for that, which the Xeon lacks. There *--sample 5* takes 0.91 s, where tar2sqfs takes 24.5 s.
+On 2 cores of an AMD EPYC, the whole server root takes 0.69 s, and tar2sqfs 67 s.
 
 ## Other studies
+
+These ran on the EPYC, with the whole server root.
 
 [[ *What*
 :[ *sqfsd*
 :[ *Beside it*
-|  Rebuild after 20 files change, xz
-:  1.22 s
-:  tar2sqfs 58.5 s
-|  The same with zstd
-:  0.75 s
-:  tar2sqfs 34.8 s
-|  Rebuild after files come and go, xz
-:  1.07 s
-:  the same
-|  Rebuild with another libssl3, xz
-:  1.57 s
-:  the same
-|  Filling an empty cache
-:  gzip +11%, xz +0%
-:  a pack without the cache
-|  Pack with *--preset small*, a thirtieth of the tree
-:  0.3% (lz4) to 4.9% (gzip) smaller
-:  the peers' highest levels
+|  Replace one file in six routers' firmware of 2.4 to 4.1 MB
+:  0.06 to 0.16 s
+:  -
 |  Replace one file, xz
 :  0.25 s, no growth
 :  backhand 46.1 s, 7.6% larger
-|  The kernel reads every file, zstd
-:  2.33 s
-:  tar2sqfs's image 2.37 s
+|  Pack with *--preset small*, a thirtieth of the tree
+:  0.3% (lz4) to 4.9% (gzip) smaller
+:  the peers' highest levels
 |  Pack one file, daemon start included
 :  11.5 ms
 :  -
@@ -211,57 +343,16 @@ takes 0.06 to 0.16 s. The slowest has blocks of 1 MiB, one of which is compresse
 :  2.15 s, 20 MB
 :  100 MB: 0.28 s, 19 MB
 
-## More cores
-
-*./dev bench serial*, on half of the tree. The table gives the share of the CPU
-time that the busiest thread outside the pool takes, and the CPUs that the job
-could therefore keep busy. That number is a projection, not a measurement.
-
-[[ *Codec*
-:] *Directory*
-:] *Tar file*
-:] *Pipe*
-:] *Compressed tar*
-|  xz
-:  0.2%, 496
-:  0.2%, 506
-:  -
-:  -
-|  zstd
-:  0.4%, 237
-:  0.5%, 207
-:  -
-:  -
-|  gzip
-:  1.6%, 64
-:  1.8%, 56
-:  6.4%, 16
-:  21%, 5
-|  lz4
-:  9.3%, 11
-:  11%, 9
-:  24%, 4
-:  62%, 2
-|  none
-:  23%, 4
-:  34%, 3
-:  40%, 3
-:  80%, 1
-
-From a directory or a tar file, the bound is the kernel thread that copies the
-ring's writes into the page cache, or the job's own thread. From a pipe it is
-reading the stream, and from a compressed tar its decompression. A tree of a
-million tiny files is bound by the job's thread, which builds the tables.
-
 # METHOD
 
-The tree is a Debian 12 root made by mmdebstrap, unless *--tree* names another.
+The tree is the root that *--corpus* names, made by mmdebstrap, unless *--tree* names another.
+*--sample* _N_ keeps one of its files in _N_.
 It is copied to a tmpfs, as a directory and as a tar, and outputs go there too.
 Every tool uses all CPUs, 128K blocks and its default level.
 
 A time is the wall time of the whole command. For sqfsctl that includes starting
 a private daemon, with the cache off. Each command runs three times, and a short
-one until it has taken two seconds. A verdict compares medians from one run of
+one until it has taken two seconds. Packers take turns. A verdict compares medians from one run of
 the suite: speed against the fastest peer, whichever source it read, and size
 against the smallest peer's image. Times from different runs or machines do not
 compare.
@@ -279,6 +370,8 @@ A peer that comes with other codec libraries gets those of sqfsd preloaded,
 unless *--own-libraries* is given. backhand is linked statically and keeps its
 own. The report lists each tool's version and libraries.
 
+sqfsd is built with *-O2*. *-O3* was no faster, and made zstd up to 1.4 times slower; link-time optimisation gained nothing.
+
 *./dev bench* installs Debian's squashfs-tools, squashfs-tools-ng and squashfuse.
 For newer ones, and for backhand, put the programs into a folder and name it
 with *--peer-dir*.
@@ -295,7 +388,7 @@ them together. Some have a method of their own:
 	has 16 MiB, divided by *--sample*. The default preset and the front end may be 2% larger than mksquashfs, and no slower.
 
 *mount*, *kernel-read*
-	Each run reads from a new mount. The kernel's mounts need root.
+	Each run reads from a new mount. The kernel's mounts need root. In *kernel-read* the images take nine turns.
 
 *firmware*
 	Replaces /etc/banner in each file of 2 to 5 MiB in the folder that *--firmware* names, or else in a generated one.
