@@ -33,7 +33,7 @@ These differences hold for all of them:
   on standard error.
 - The help names the flags without describing them, and is never paged or wrapped. *-help*, *--help* and a call
   without arguments print all of it, as squashfs-tools 4.5 does, since scripts search it for flags and compressors.
-- The version's first line is the original's, and its second names sqfsd.
+- The version's first line is the original's, and its second names sqfsd. Asking for it is never a failure.
 
 # SIZE
 
@@ -117,6 +117,9 @@ The flags for memory, queues, readers and throttling have no effect.
 - The front end itself runs the commands of the types f and F, before the source is read. A command that fails is an
   error, where the original stores an empty file.
 - Their output waits in *$TMPDIR*, and so does the data of a *-pf* file that is a pipe.
+- Where the original refuses a link, since *L* names no earlier pseudo file or *l* no file of the host, it goes to that
+  path in the image, as in *sqfsd.manifest*(5).
+- Without *-pd*, missing parents are made with mode 755 and root as their owner, unless a line has type m, M or x.
 - A line has at most 1 MiB. It may end in CRLF, unless the file has data, but not in CR alone.
 
 An image that these front ends made comes back byte for byte from *unsquashfs -pf* and *mksquashfs - IMAGE -pf* with the
@@ -166,10 +169,13 @@ Differences:
 - *-info* and *-linfo* list the entries after all are written. *-percentage* counts bytes.
 - A hard link that cannot be made is a copy, and a file whose owner root cannot restore loses its set-id bits. Both
   give a warning and status 2.
-- Patterns that together match nothing give a warning. The status is still 0.
+- Patterns that together match nothing give a warning, and so does each with "." or ".." for a name, such as *./file*,
+  which as in the original matches nothing. The status is still 0.
+- The pattern "/" extracts everything, and a file of patterns may have CRLF line ends.
 - A device's minor number above 255 is printed as it is. The original's listings and *-pf* put its upper bits into the major.
 - Names are escaped in messages, and in listings on a terminal.
-- *-mem*, *-mem-percent*, *-data-queue* and *-frag-queue* have no effect.
+- *-mem*, *-mem-percent*, *-data-queue* and *-frag-queue* have no effect, and are not checked. *-processors* may be 0,
+  and *-strict-errors* overrides *-no-exit-code*.
 - Images of version 1 are not read.
 
 # SQUASHFS-TOOLS-NG
@@ -193,8 +199,11 @@ Differences:
   priority are stored in another order. A file with *align* or *dont\_compress* is in no fragment, and *align*
   needs a *--dev-block-size* that is a power of two.
 - To *tar2sqfs*, empty input is an error, and of two members with one name the later counts.
-- The image "-" is standard input or output. *--queue-backlog* has no effect.
-- *sqfs2tar --compressor* runs the program of that name: gzip, xz, zstd or bzip2. The tar is in pax format.
+- The image "-" is standard input or output. *--queue-backlog* has no effect. Every *--comp-extra* counts, and
+  not only the last.
+- *sqfs2tar --compressor* runs the program of that name: gzip, xz, zstd or bzip2. The tar is in pax format,
+  and a file with holes is a sparse member, where the original writes the zeros. GNU tar, libarchive and *tar2sqfs*
+  read those, but not every tar program does. *--root-becomes /* is the default.
 - *rdsquashfs --describe* refuses a name with a line break, which would be read back as another entry.
 
 # SEE ALSO

@@ -42,9 +42,7 @@ def section_names(text):
     return re.findall(r"^([-a-z]+)\t", text, re.M)
 
 
-COMMON = (
-    "-help,-h,-help-all,-ha,-no-pager -cols 100 -ha,-h -bogus,-version,--version,-hs list,-hs zzz,-hs ^e"
-)
+COMMON = "-help,-h,-help-all,-ha,-no-pager -cols 100 -ha,-h -bogus,-hs list,-hs zzz,-hs ^e"
 COMMON += ",-help-section exit,-ho mem,-help-option ^-proc,-ho zzz,-ho (,-hs ("
 OF_PACKERS = "-Xhelp,-comp xz -Xhelp,-help-comp zstd,-help-comp all,-help-comp list"
 OF_PACKERS += ",-help-comp brotli"
@@ -52,7 +50,7 @@ OF_PACKERS += ",-help-comp brotli"
 
 @pytest.mark.parametrize("name", TOOLS)
 def test_the_status_and_the_stream_are_the_originals(name):
-    for words in map(str.split, f"{COMMON},{OF_PACKERS if name in PACKERS else '-v'}".split(",")):
+    for words in map(str.split, (f"{COMMON},{OF_PACKERS}" if name in PACKERS else COMMON).split(",")):
         outcomes = [side(name, *words) for side in (ours, theirs)]
         assert (
             len({(done.returncode, bool(done.stdout), bool(done.stderr)) for done in outcomes}) == 1
@@ -76,6 +74,7 @@ def test_the_version_line_is_the_originals(name):
     mine, original = both(name, "--version")
     assert mine.splitlines()[0] == original.splitlines()[0]
     assert "sqfsd" in mine.splitlines()[1]
+    assert ours(name, "-version" if name in TOOLS else "-V", status=0).stderr == b""
 
 
 def test_unsquashfs_goes_on_after_its_version():

@@ -197,6 +197,7 @@ def test_what_the_original_refuses(sides, words):
         "tree IMAGE -comp lzo -Xalgorithm lzo1x_1 -Xcompression-level 3",
         "tree IMAGE -comp xz -comp gzip",
         "tree IMAGE -throttle 100",
+        "tree IMAGE -progress -no-progress",
         f"{TAR} . | mksquashfs - IMAGE -tar -e fifo",
     ],
 )

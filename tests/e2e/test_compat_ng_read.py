@@ -138,7 +138,15 @@ def test_a_description_refuses_a_line_break(sides):
     ],
 )
 def test_sqfs2tar(image, flags):
-    compare(image, f"sqfs2tar {flags} image > a.tar; ! grep -a GNU.sparse a.tar")
+    compare(image, f"sqfs2tar {flags} image > a.tar")
+
+
+def test_sqfs2tar_keeps_holes(image):
+    """The original writes the zeros, and refuses that root."""
+    script = """sqfs2tar -r / image > tar; test $(stat -c %s tar) -lt 1000000
+        tar -xOf tar holes | cmp - <(rdsquashfs -c holes image)
+        /usr/bin/tar2sqfs -qc gzip again < tar; rdsquashfs -c holes again | cmp - <(tar -xOf tar holes)"""
+    ours_alone(image, script)
 
 
 def test_sqfs2tar_compresses(image):
@@ -147,10 +155,10 @@ def test_sqfs2tar_compresses(image):
 
 def test_sqfs2tar_fails_where_the_original_does(image):
     script = """
-        for words in --no-skip "-r /" "-r ../x" "-d missing" "-d link/x" "-c lzma" extra; do
+        for words in --no-skip "-r ../x" "-d missing" "-d link/x" "-c lzma" extra; do
             sqfs2tar $words image > /dev/null && echo 0 || echo $?
         done"""
-    assert compare(image, script, stdout=True)[0].stdout == "1\n" * 7
+    assert compare(image, script, stdout=True)[0].stdout == "1\n" * 6
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,6 @@ def test_a_directory(sides, script):
     [
         "-c gzip -X level=3,window=12",
         "-c gzip -X huffman,rle,fixed,filtered,default",
-        "-c gzip -X level=1 -X window=9",
         "-c xz -X dictsize=64K,lc=1,lp=1,pb=1,level=1,x86,arm,extreme",
         "-c lzo -X level=3",
         "-c lz4 -X hc",
@@ -68,6 +67,12 @@ def test_the_compressors_options_that_the_original_fails_at(sides):
         gensquashfs -q -D tree/etc -X dictsize=50% b.sqfs; unsquashfs -s b.sqfs"""
     settings = ours_alone(sides, script).stdout
     assert "lzo1x_1_15" in settings and "size 65536" in settings
+
+
+def test_every_list_of_options_counts(sides):
+    """To the original, only the last does."""
+    script = f"tar -c tree/etc | {TAR} -X level=1,window=10 -X window=9 a.sqfs; unsquashfs -s a.sqfs"
+    assert "compression-level 1\n\twindow-size 9\n" in ours_alone(sides, script).stdout
 
 
 def test_sqfsctl_pads_and_separates_links(sides):

@@ -120,6 +120,20 @@ def test_a_link_is_to_the_hosts_file_and_not_the_images(sides):
     assert ours.entries["a.sqfs:x"]["mtime"] == 5
 
 
+@pytest.mark.parametrize("script", [pack("{}"), f"tar -C tree -c . | sqfstar {QUIET} {{}} a.sqfs"])
+def test_missing_parents_and_links_to_the_source(sides, script):
+    """The original refuses each of these."""
+    words = flags("dev/pts/0 c 600 5 5 136 0", "", "x L etc/a.conf # why", "y l /etc/a.conf", "new/z L x")
+    outcome = sides.run_one(script.format(words), COMPAT)
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+    entries = {name.removeprefix("a.sqfs:"): entry for name, entry in outcome.entries.items()}
+    for name in "dev", "dev/pts":
+        assert [entries[name][key] for key in ("mode", "uid", "gid")] == [0o40755, 0, 0]
+    assert entries["dev/pts/0"]["uid"] == 5
+    assert entries["x"] == entries["y"] == entries["new/z"] == entries["etc/a.conf"]
+
+
 def test_sqfstar(sides):
     words = flags("etc/a.conf m 600 1 1", "out l outside", "in l tree/top", "a/b F 5 600 0 0 echo a")
     sides.compare(f"tar -C tree -c etc top | sqfstar {QUIET} {words} -pd 'd 700 1 2' a.sqfs")
@@ -158,13 +172,14 @@ def test_our_image_comes_back_byte_for_byte(sides):
 @pytest.mark.parametrize(
     "words",
     [
-        flags("no/parent d 700 0 0"),
+        flags("no/parent m 700 0 0"),
         flags("top/below d 700 0 0"),
         flags("link/below d 700 0 0"),
         flags("../up d 700 0 0"),
         flags("missing x user.a=1"),
         flags("etc/a.conf x user.note=other"),
-        flags("x L top"),
+        flags("x L missing"),
+        flags("x L etc"),
         flags("x l missing"),
         flags("x l tree"),
         flags("x d u+x 0 0"),

@@ -11,7 +11,7 @@ import shutil
 import pytest
 
 from support.image_builder import Device, Directory, Fifo, File, Socket, Symlink, write_image
-from support.originals import COMPAT, differences, needs_originals
+from support.originals import COMPAT, ORIGINALS, differences, needs_originals
 from support.programs import run
 from support.random_tree import make_tree
 from support.snapshots import mounted
@@ -110,7 +110,6 @@ CHOICES = r"""
     image . ./hard a/./f a/../hard
     image //a//f/ 'a/b/\g' a/f/x to-b/g '... g'
     image a/b a
-    image /
     image ''
     -no-wildcards image 'a/*' hard
     -regex image '^a$/[fg]$' 'T.*/ample|^o'
@@ -148,6 +147,30 @@ CHOICES = r"""
 @pytest.mark.parametrize("mode", ["", "-lls", "-lc", "-pf -"])
 def test_choosing_entries(linked, mode):
     compare_all(linked, [line.replace(" ", f" {mode} ", 1) for line in unsquashfs(CHOICES)])
+
+
+@pytest.mark.parametrize(
+    "words, same_as",
+    [
+        ("image / hard", "image"),
+        (r"-ef <(printf '\xef\xbb\xbfhard\r\na/b\r\n') image", "image hard a/b"),
+        ("-p 0 -mem lots -strict-errors -no-exit-code image a", "image a"),
+    ],
+)
+def test_what_only_the_original_stumbles_over(linked, words, same_as):
+    ours = linked.run_one(f"unsquashfs {words}", COMPAT)
+    assert (ours.status, ours.stderr) == (0, "")
+    assert ours.entries["squashfs-root"] and not differences(
+        *(
+            {name: entry for name, entry in side.entries.items() if name != "."}
+            for side in (ours, linked.run_one(f"unsquashfs {same_as}", ORIGINALS))
+        )
+    )
+
+
+def test_a_pattern_with_a_dot_for_a_name_gets_a_warning(linked):
+    ours, _ = linked.compare("unsquashfs image ./hard a/f .hidden; unsquashfs -l -r image .")
+    assert re.findall("pattern '(.*)' matches nothing", ours.stderr) == ["./hard"]
 
 
 def test_listings(linked):
@@ -219,13 +242,10 @@ EXTRACTIONS = """
     -xattrs-include '(' image
     -p 1 -mem 8M image a
     -processors 3 -mem-percent 5 -da 4 -fr 4 image a
-    -p 0 image
-    -mem lots image
     -st -q -n image a
     -no-exit image
     -ig image
     -strict-errors -ignore-errors image
-    -st -no-exit-code image
 """
 
 

@@ -142,13 +142,12 @@ static int run(FrontendParser *parser, Error *error) {
         if (HAS_FLAG(command, "-version", "--version")) {
                 help_print_version(frontend);
 
-                /* unsquashfs and sqfscat go on, and so fail without an image. */
-                if (!help_version_goes_on(frontend))
+                /* unsquashfs and sqfscat go on if they have an image. */
+                if (!help_version_goes_on(frontend) || command->operands.n == 0)
                         return 0;
-                if (command->operands.n == 0)
-                        return EXIT_FAILURE;
         }
-        if (command->operands.n == 0 && !frontend->counts_operands && !command_flag(command, "-mem-default")) {
+        if (command->operands.n == 0 && !frontend->counts_operands &&
+            !command_flag(command, "-mem-default")) {
                 help_print_missing_operand(frontend);
                 return error_set(error, -EINVAL, "usage: %s %s", frontend->name, frontend->usage);
         }

@@ -29,7 +29,6 @@ typedef enum FlagStyle {
 
 typedef struct Frontend {
         const char *name, *usage;
-        const char *version; /* of the original, as it prints it */
         FlagStyle style;
         const FrontendFlag *const
                 *tables; /* ends with NULL; each table ends with a flag that has no spellings */

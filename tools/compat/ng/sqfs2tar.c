@@ -56,10 +56,10 @@ static int choose_entries(Command *command, Error *error) {
 }
 
 static int name_root(Command *command, Error *error) {
-        const char *root = command_flag(command, "--root-becomes");
+        const char *root = command_flag(command, "--root-becomes") ?: "/";
 
-        if (!root || strcmp(root, ".") == 0 || strcmp(root, "./") == 0)
-                return options_set(&command->options, "tar-root", root ? "." : "/", error);
+        if (strcmp(root, "/") == 0 || strcmp(root, ".") == 0 || strcmp(root, "./") == 0)
+                return options_set(&command->options, "tar-root", *root == '.' ? "." : "/", error);
         return ng_parse_root(root, &command->options.tar_root, error);
 }
 
@@ -119,7 +119,6 @@ static int run(Command *command, Error *error) {
                                  "give the image alone; the tar is written to standard output");
 
         command->quiet = command->options.tar = true;
-        command->options.no_sparse = true; /* not every tar program reads sparse members */
 
         int r = name_root(command, error) ?: choose_entries(command, error);
         if (r < 0)

@@ -86,9 +86,9 @@ static int set_default(WriterDefaults *defaults, const char *name, const char *v
         return error_set(error, -EINVAL, "give mode=, uid=, gid= or mtime=, not '%s'", name);
 }
 
-/* Reads --defaults or, without `defaults`, --comp-extra. Only the flag's last mention counts. */
-static int read_list(Command *command, const char *flag, WriterDefaults *defaults, Error *error) {
-        _cleanup_free_ char *list = strdup(command_flag(command, flag) ?: "");
+/* Reads a value of --defaults or, without `defaults`, of --comp-extra. */
+static int read_list(Command *command, const char *text, WriterDefaults *defaults, Error *error) {
+        _cleanup_free_ char *list = strdup(text);
         if (!list)
                 return error_oom(error);
 
@@ -99,7 +99,7 @@ static int read_list(Command *command, const char *flag, WriterDefaults *default
                 int r = defaults ? set_default(defaults, name, value, error)
                                  : set_codec_option(command, name, value, error);
                 if (r < 0)
-                        return error_prefix(error, r, "%s", flag);
+                        return error_prefix(error, r, "%s", defaults ? "--defaults" : "--comp-extra");
         }
         return 0;
 }
@@ -115,6 +115,7 @@ static uint32_t time_from_environment(void) {
 
 int writer_configure(Command *command, WriterDefaults *ret, Error *error) {
         Options *options = &command->options;
+        const char *extra;
 
         if (!options->compressor && options_set(options, "compressor", "xz", error) < 0)
                 return -ENOMEM;
@@ -126,9 +127,11 @@ int writer_configure(Command *command, WriterDefaults *ret, Error *error) {
                 return error_set(error, -EINVAL, "name the image, and give all else by flags; see --help");
 
         *ret = (WriterDefaults){ .mode = 0755, .mtime = time_from_environment() };
-        int r = read_list(command, "--defaults", ret, error)
-                        ?: read_list(command, "--comp-extra", NULL, error)
-                                   ?: effort_match_original(options, error);
+        int r = read_list(command, command_flag(command, "--defaults") ?: "", ret, error);
+        for (size_t cursor = 0; r >= 0 && (extra = frontend_next_value(command, "--comp-extra", &cursor));)
+                r = read_list(command, extra, NULL, error);
+        if (r >= 0)
+                r = effort_match_original(options, error);
         if (r < 0)
                 return r;
 

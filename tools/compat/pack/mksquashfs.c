@@ -92,7 +92,6 @@ int main(_unused_ int argc, char **argv) {
         const Frontend frontend = {
                 .name = "mksquashfs",
                 .usage = "SOURCE... IMAGE [FLAG...] [-e PATH...]",
-                .version = "version 4.5.1",
                 .style = STYLE_WORDS,
                 .tables = (const FrontendFlag *const[]){ flags, packing_flags, pseudo_flags, stream_flags,
                                                          append_flags, action_flags, NULL },

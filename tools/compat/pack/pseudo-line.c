@@ -40,7 +40,9 @@ static int cut_path(char **text, const char *what, char **ret, Error *error) {
 static int split_link(char *text, PseudoDefinition *definition, Error *error) {
         int r = (definition->type == 'L' ? cut_path : cut_word)(&text, "target", &definition->rest, error);
 
-        return r < 0 || !*text ? r : error_set(error, -EINVAL, "'%s' is too much for a link", text);
+        return r < 0 || !*text || *text == '#'
+                       ? r
+                       : error_set(error, -EINVAL, "'%s' is too much for a link", text);
 }
 
 static int split_attributes(char *text, PseudoDefinition *definition, Error *error) {

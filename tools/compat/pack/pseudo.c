@@ -2,7 +2,9 @@
 
 /* The job takes pseudo files as pairs of a manifest and its data (tree/pseudo.h). The data of a -pf file
  * stays where it is, so the lines that refer to it make a pair of their own. All other lines share one,
- * whose data is the output of the commands. */
+ * whose data is the output of the commands.
+ *
+ * A hard link to an entry of the source is beyond pseudo files, so such lines go into a plain manifest. */
 
 #include <fcntl.h>
 #include <string.h>
@@ -33,11 +35,13 @@ typedef struct PseudoPath {
 
 typedef struct PseudoConverter {
         Options *options;
-        bool needs_root; /* there is no source, and as yet no line for the root */
+        bool needs_root;  /* there is no source, and as yet no line for the root */
+        bool has_changes; /* a line of type m or x */
         Arena arena;
         Hashmap paths;
         Buffer lines, data_lines; /* the second are those of type R in the file being read */
-        int output_fd;            /* negative before the first command */
+        Buffer source_links;
+        int output_fd; /* negative before the first command */
 } PseudoConverter;
 
 static void converter_done(PseudoConverter *converter) {
@@ -45,6 +49,7 @@ static void converter_done(PseudoConverter *converter) {
         hashmap_done(&converter->paths);
         array_done(&converter->lines);
         array_done(&converter->data_lines);
+        array_done(&converter->source_links);
         safe_close(converter->output_fd);
 }
 
@@ -150,15 +155,15 @@ find_host_file(PseudoConverter *converter, const PseudoDefinition *link, char re
                                           error);
 }
 
-static int check_link_target(PseudoConverter *converter, const char *path, Error *error) {
-        const PseudoPath *target = find_path(converter, path, strlen(path));
+/* Whether a link's target can only be an entry of the source. */
+static int links_to_source(PseudoConverter *converter, const PseudoDefinition *link, Error *error) {
+        struct stat status;
 
-        if (!target)
-                return error_oom(error);
-        if (!is_leaf(target->type))
-                return error_set(error, -ENOENT, "/%s is no earlier pseudo file that can have a hard link",
-                                 path);
-        return 0;
+        if (link->type != 'L')
+                return link->type == 'l' && lstat(link->rest, &status) < 0 && errno == ENOENT;
+
+        const PseudoPath *target = find_path(converter, link->rest, strlen(link->rest));
+        return target ? !is_leaf(target->type) : error_oom(error);
 }
 
 /* All checks come before a command runs, so its line is first made as if there were no output. */
@@ -166,9 +171,7 @@ static int make_line(PseudoConverter *converter, PseudoDefinition definition, ch
         char host_path[PATH_MAX], no_output[] = "0 0";
         int r = 0;
 
-        if (definition.type == 'L')
-                r = check_link_target(converter, definition.rest, error);
-        else if (definition.type == 'f')
+        if (definition.type == 'f')
                 definition.rest = no_output;
         else if (strchr("lh", definition.type)) {
                 r = find_host_file(converter, &definition, host_path, error);
@@ -189,9 +192,18 @@ static int add_definition(PseudoConverter *converter, char *text, Error *error) 
 
         int r = pseudo_definition_split(text, &definition, error);
         if (r >= 0)
+                r = links_to_source(converter, &definition, error);
+        if (r > 0) {
+                definition.type = 'L';
+                return pseudo_definition_format(&definition, &line, error)
+                               ?: add_line(&converter->source_links, line, error);
+        }
+        if (r >= 0)
                 r = make_line(converter, definition, &line, error);
         if (r < 0)
                 return r;
+
+        converter->has_changes |= definition.type == 'm' || definition.type == 'x';
 
         bool is_root = !*definition.path && definition.type != 'x';
         if (is_root && definition.type != 'd') {
@@ -244,6 +256,9 @@ static int add_file(PseudoConverter *converter, Command *command, const char *pa
 }
 
 static int add_argument(PseudoConverter *converter, const char *text, Error *error) {
+        if (!text[strspn(text, " \t")])
+                return 0;
+
         _cleanup_free_ char *copy = strdup(text);
 
         int r = copy ? add_definition(converter, copy, error) : error_oom(error);
@@ -292,6 +307,13 @@ int pseudo_add_files(Command *command, bool has_source, Error *error) {
                             ? add_line(&converter.lines, command->options.pseudo_default, error)
                             : error_set(error, -EINVAL,
                                         "the source is -, so give -tar, -cpiostyle or a pseudo file for /");
+
+        /* With a default directory, a change to a missing entry would make one instead of failing. */
+        if (r >= 0 && !default_directory && !converter.has_changes && HAS_FLAG(command, "-p", "-pf"))
+                r = set_default_directory(&converter, "d 755 0 0", error);
+        if (r >= 0 && converter.source_links.n > 0)
+                r = frontend_add_bytes(command, "manifest", "the pseudo links to entries of the source",
+                                       converter.source_links.items, converter.source_links.n, error);
         if (r < 0)
                 return r;
 

@@ -30,7 +30,6 @@ int main(_unused_ int argc, char **argv) {
         const Frontend frontend = {
                 .name = "sqfstar",
                 .usage = "[FLAG...] IMAGE [EXCLUDE...]",
-                .version = "version 4.5.1",
                 .style = STYLE_WORDS_FIRST,
                 .tables = (const FrontendFlag *const[]){ flags, packing_flags, pseudo_flags, stream_flags,
                                                          NULL },

@@ -12,8 +12,8 @@
 #define FIGURE(name) summary_figure(status, name)
 
 int pack_summary_prepare(Command *command, Session *session, Error *error) {
-        if (command->no_progress && HAS_FLAG(command, "-progress", "-percentage"))
-                return error_set(error, -EINVAL, "-no-progress contradicts -progress and -percentage");
+        if (command->no_progress && command_flag(command, "-percentage"))
+                return error_set(error, -EINVAL, "-no-progress contradicts -percentage");
 
         if (command->out != stdout)
                 command->quiet = command->no_progress = true;

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/parse.h"
 #include "compat/unpack/input.h"
 
 const FrontendFlag input_flags[] = {
@@ -19,28 +18,11 @@ const FrontendFlag input_flags[] = {
         {},
 };
 
-static int check_flags(const Command *command, Error *error) {
-        const char *text;
-        int64_t size;
-
-        if (command->options.jobs == 0)
-                return error_set(error, -EINVAL, "-processors must be at least 1");
-        if (command_flag(command, "-strict-errors") && HAS_FLAG(command, "-ignore-errors", "-no-exit-code"))
-                return error_set(error, -EINVAL,
-                                 "-strict-errors cannot go with -ignore-errors or -no-exit-code");
-
-        for (size_t cursor = 0; (text = frontend_next_value(command, "-mem", &cursor));)
-                if (parse_size(text, &size, NULL) < 0 || size == 0)
-                        return error_set(error, -EINVAL, "'%s' is not an amount of memory", text);
-        return 0;
-}
-
 int input_open(InputImage *input, Command *command, Error *error) {
         *input = (InputImage){ command, command_operand(command, 0), .jobs = command->options.jobs };
 
-        int r = check_flags(command, error);
-        if (r < 0)
-                return r;
+        if (command_flag(command, "-strict-errors") && command_flag(command, "-ignore-errors"))
+                return error_set(error, -EINVAL, "-strict-errors cannot go with -ignore-errors");
 
         _cleanup_close_ int fd = open(input->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
         if (fd < 0)
@@ -48,7 +30,7 @@ int input_open(InputImage *input, Command *command, Error *error) {
 
         /* Scripts run the original to learn whether a file is an image, so like it we look at one offset
          * only. */
-        r = image_open(fd, MAX(command->options.offset, 0), &input->image, error);
+        int r = image_open(fd, MAX(command->options.offset, 0), &input->image, error);
         if (r == -EMEDIUMTYPE)
                 return error_prefix(error, r, "Can't find a valid SQUASHFS superblock on %s", input->path);
         return r < 0 ? error_prefix(error, r, "%s", input->path) : 0;

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "common/print.h"
 #include "compat/unpack/patterns.h"
 
 void patterns_done(Patterns *patterns) {
@@ -94,6 +95,10 @@ int patterns_add(
         const char *rest = text, *piece;
 
         for (size_t length; (length = path_next_name(&rest, &piece)) > 0;) {
+                if (syntax != SYNTAX_REGEX && length <= 2 && strspn(piece, ".") >= length)
+                        print_warning("the pattern '%s' matches nothing: no entry is named '%.*s'", text,
+                                      (int) length, piece);
+
                 int r = patterns_descend(patterns, &node, piece, length, syntax, error);
                 if (r < 0)
                         return r;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/parse.h"
+#include "base/text-file.h"
 #include "compat/unpack/follow.h"
 #include "compat/unpack/selection.h"
 
 #define UNANCHORED "... "
-
-DEFINE_CLEANUP(FILE *, fclose);
 
 typedef struct SelectionReader {
         Selection *selection;
@@ -40,6 +40,10 @@ static int add_extract(const SelectionReader *reader, const char *text, Error *e
         Selection *selection = reader->selection;
 
         selection->has_extracts = true;
+        if (*text == '/' && !text[strspn(text, "/")]) {
+                selection->extracts.is_last = true;
+                return 0;
+        }
         return patterns_add(&selection->patterns, &selection->extracts, text, reader->syntax, error);
 }
 
@@ -98,18 +102,15 @@ static int add_followed(const SelectionReader *reader, const char *path, Error *
 /* Unlike in our own lists, white space at the end of a line is part of the name. A backslash protects white
  * space or '#' at its start. */
 static int add_file(const SelectionReader *reader, const char *path, PatternAdder add, Error *error) {
-        _cleanup_(fclosep) FILE *file = fopen(path, "re");
-        _cleanup_free_ char *line = NULL;
-        size_t size = 0;
-        int r = 0;
-
-        if (!file)
+        _cleanup_close_ int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", path);
 
-        while (r >= 0 && getline(&line, &size, file) >= 0) {
-                char *text = line;
+        _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = path };
+        char *text;
+        int r;
 
-                *strchrnul(line, '\n') = 0;
+        while ((r = text_file_next(&file, &text, error)) > 0) {
                 while (isspace((unsigned char) *text))
                         text++;
                 if (*text == '#')
@@ -117,10 +118,10 @@ static int add_file(const SelectionReader *reader, const char *path, PatternAdde
 
                 text += *text == '\\';
                 r = *text ? add(reader, text, error) : 0;
+                if (r < 0)
+                        return error_prefix(error, r, "%s:%u", path, file.line);
         }
-        if (r < 0)
-                return error_prefix(error, r, "%s", path);
-        return feof(file) ? 0 : error_set_errno(error, -errno, "cannot read %s", path);
+        return r;
 }
 
 static int add_flag(const SelectionReader *reader, const GivenFlag *flag, Error *error) {
@@ -196,7 +197,7 @@ static int match_entry(const Selection *selection, MatchesByDepth *levels, const
         if (selection->has_excludes && array_append(&own->excludes, &selection->unanchored_excludes) < 0)
                 return -ENOMEM;
         if (entry->depth == 0) {
-                own->whole = !selection->has_extracts;
+                own->whole = !selection->has_extracts || selection->extracts.is_last;
                 return array_append(&own->extracts, &selection->extracts)
                                ?: array_append(&own->excludes, &selection->excludes) ?: 1;
         }

@@ -21,7 +21,6 @@ int main(_unused_ int argc, char **argv) {
         const Frontend frontend = {
                 .name = "sqfscat",
                 .usage = "[FLAG...] IMAGE PATTERN...",
-                .version = "version 4.7.5",
                 .style = STYLE_WORDS_FIRST,
                 .tables = (const FrontendFlag *const[]){ input_flags, flags, NULL },
                 .run = run,

@@ -80,7 +80,6 @@ int main(_unused_ int argc, char **argv) {
         const Frontend frontend = {
                 .name = "unsquashfs",
                 .usage = "[FLAG...] IMAGE [PATTERN...]",
-                .version = "version 4.7.5",
                 .style = STYLE_WORDS_FIRST,
                 .tables = (const FrontendFlag *const[]){ flags, input_flags, NULL },
                 .run = run,
