@@ -26,7 +26,7 @@ root with only the libraries that *ldd*(1) lists. Reading a tar also takes libar
 These differences hold for all of them:
 
 - An image appears whole or not at all. It is a new file, so a descriptor or hard link to the old one keeps the
-  old content.
+  old content, and it is the directory that must be writable.
 - Unreadable, damaged or changing input is an error, never an empty file.
 - The bytes differ from the original's, and depend on the input and flags alone.
 - The progress bar, and messages that no program is known to parse, are sqfsctl's. Wrong usage is always reported
@@ -123,7 +123,7 @@ The flags for memory, queues, readers and throttling have no effect.
 - A line has at most 1 MiB. It may end in CRLF, unless the file has data, but not in CR alone.
 
 An image that these front ends made comes back byte for byte from *unsquashfs -pf* and *mksquashfs - IMAGE -pf* with the
-same flags. One that the original made comes back with the same tree and other bytes, so a delta that is checked by
+same flags, unless *-pf* has warned. One that the original made comes back with the same tree and other bytes, so a delta that is checked by
 a digest needs the same tools at both ends.
 
 ## Appending and streams
@@ -166,6 +166,9 @@ Differences:
   through the link.
 - A file that cannot be written whole is removed, also with *-ignore-errors*. Damage in the image is an error even
   then, and leaves the file of *-pf* empty.
+- *-pf* refuses a line break in a link's target or an attribute's name, which would be read back as another definition.
+  It warns of what the format garbles: a path that starts with "#" or has a line break, and a target that ends in a
+  backslash or CR.
 - *-info* and *-linfo* list the entries after all are written. *-percentage* counts bytes.
 - A hard link that cannot be made is a copy, and a file whose owner root cannot restore loses its set-id bits. Both
   give a warning and status 2.

@@ -352,6 +352,21 @@ def test_pseudo_files(linked):
     compare_all(linked, unsquashfs(table))
 
 
+def test_what_a_pseudo_file_garbles_gets_a_warning(tmp_path):
+    links = {"backslash": Symlink("x\\"), "return": Symlink("x\r"), "two": Symlink("x\\\\")}
+    image = write_image(tmp_path / "image", {"#a": b"", "b\nc": b"", "d": {"#fine": b""}, **links})
+    warnings = run(COMPAT / "unsquashfs", "-pf", "-", image).stderr.decode()
+    assert re.findall(r"/(\S+) will not be read back", warnings) == ["#a", r"b\x0ac", "backslash", "return"]
+
+
+@pytest.mark.parametrize(
+    "entry", [Symlink("x\nb f 644 0 0 date"), File(b"", xattrs={"user.x\nb f 644 0 0 date #": b"1"})]
+)
+def test_an_image_cannot_add_lines_to_its_pseudo_file(tmp_path, entry):
+    done = run(COMPAT / "unsquashfs", "-pf", "-", write_image(tmp_path / "image", {"a": entry}), status=1)
+    assert b"line break" in done.stderr and b"date" not in done.stdout
+
+
 @pytest.mark.parametrize("program", ["sqfscat", "unsquashfs -cat"])
 def test_cat(linked, program):
     patterns = """

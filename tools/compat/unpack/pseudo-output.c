@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "compat/unpack/pseudo-output.h"
+#include "tree/manifest-line.h"
 
 typedef struct PseudoWriter {
         const Unsquashfs *state;
@@ -38,8 +39,26 @@ static bool is_printable(uint8_t byte) {
         return byte >= ' ' && byte <= '~';
 }
 
-static void write_xattr(FILE *stream, const char *path, const ImageXattr *xattr) {
+/* Nothing can protect one there, and what follows it would be read as a definition, perhaps of a command. */
+static int refuse_line_break(const char *path, const char *what, const char *text, Error *error) {
+        if (!strchr(text, '\n'))
+                return 0;
+        return error_set(error, -EINVAL, "/%s: a pseudo file cannot hold the line break in %s", path, what);
+}
+
+/* The text stays the original's, since deltas are made from it. */
+static void warn_if_misread(const char *path, const char *target) {
+        if (*path == '#' || strchr(path, '\n') || manifest_line_goes_on(target) ||
+            (*target && target[strlen(target) - 1] == '\r'))
+                print_warning("/%s will not be read back from the pseudo file as it is", path);
+}
+
+static int write_xattr(FILE *stream, const char *path, const ImageXattr *xattr, Error *error) {
         bool plain = true;
+
+        int r = refuse_line_break(path, "an attribute's name", xattr->name, error);
+        if (r < 0)
+                return r;
 
         for (size_t i = 0; i < xattr->size; i++)
                 plain = plain && is_printable(xattr->value[i]);
@@ -52,9 +71,10 @@ static void write_xattr(FILE *stream, const char *path, const ImageXattr *xattr)
                 else
                         fprintf(stream, "\\%03o", *byte);
         putc('\n', stream);
+        return 0;
 }
 
-static int write_definition(PseudoWriter *writer, const ImageInode *inode, Error *error) {
+static int write_definition(PseudoWriter *writer, const char *path, const ImageInode *inode, Error *error) {
         static const char letters[] = {
                 [INODE_DIRECTORY] = 'D',    [INODE_FILE] = 'R',        [INODE_SYMLINK] = 'S',
                 [INODE_BLOCK_DEVICE] = 'B', [INODE_CHAR_DEVICE] = 'C', [INODE_FIFO] = 'I',
@@ -64,9 +84,13 @@ static int write_definition(PseudoWriter *writer, const ImageInode *inode, Error
         char target[LIMIT_SYMLINK + 1];
         FILE *stream = writer->stream;
 
+        *target = 0;
         int r = inode->type == INODE_SYMLINK ? image_read_link(image, inode, target, error) : 0;
+        if (r >= 0)
+                r = refuse_line_break(path, "its target", target, error);
         if (r < 0)
                 return r;
+        warn_if_misread(path, target);
 
         /* The original prints ids with a sign. */
         fprintf(stream, " %c %" PRIu32 " %o %" PRIi32 " %" PRIi32, letters[inode->type],
@@ -99,6 +123,7 @@ static int write_entry(const WalkEntry *entry, void *userdata, Error *error) {
 
         write_path(writer->stream, entry->path);
         if (first) {
+                warn_if_misread(entry->path, "");
                 fputs(" L ", writer->stream);
                 write_path(writer->stream, first);
                 putc('\n', writer->stream);
@@ -111,11 +136,11 @@ static int write_entry(const WalkEntry *entry, void *userdata, Error *error) {
 
         int r = input_list_entry(&writer->list, entry->depth, entry->name, error);
         if (r >= 0)
-                r = write_definition(writer, &entry->inode, error);
+                r = write_definition(writer, entry->path, &entry->inode, error);
         if (r >= 0)
                 r = unsquashfs_xattrs_begin(writer->state, &entry->inode, &cursor, error);
         while (r >= 0 && (r = unsquashfs_xattrs_next(writer->state, &cursor, &writer->xattr, error)) > 0)
-                write_xattr(writer->stream, entry->path, &writer->xattr);
+                r = write_xattr(writer->stream, entry->path, &writer->xattr, error);
         return r;
 }
 
