@@ -272,7 +272,7 @@ def test_an_offset_leaves_room_for_a_runtime():
     "words, message",
     [
         ("mksquashfs tree old", "cannot append to old"),
-        ("mksquashfs tree new -action a@b", "-action is not supported"),
+        ("mksquashfs tree new -action a@b", "there is no action 'a'"),
         ("mksquashfs tree new -comp zstd -Xbcj x86", "xz"),
         ("mksquashfs tree new -Xhc", "-Xhc needs -comp lz4"),
         ("mksquashfs tree new -comp brotli", '"brotli" is not supported'),
