@@ -238,6 +238,7 @@ With *repack*, these apply to what *--put* and *--overlay* add, and not to the i
 	*dont\_fragment*, *pack\_tail* and *dont\_pack\_tail*, *dont\_deduplicate*, *nosparse* (store blocks of zeros),
 	*align=*_SIZE_ (a power of two up to 64M) and *group=*_NAME_ (share fragment blocks only within one of up
 	to 64 groups). A file that is aligned, or compressed otherwise than the fragments, is in no fragment.
+	An image does not record alignments, so a *repack* that edits it does not keep them.
 
 *--files-from* _FILE_
 	Pack only the entries of the source directory that _FILE_ lists, one path to a line, and the directories
@@ -736,6 +737,10 @@ Input past one of these is refused with an error that names it.
 :  64
 |  Bytes that a file is aligned to
 :  67108864
+|  Nested groups in a regular expression
+:  64
+|  Its size, with each repetition written out
+:  8192
 |  Images that a search of one file finds
 :  256
 |  Bytes that a search decodes from gzip and UBI
@@ -746,6 +751,8 @@ Input past one of these is refused with an error that names it.
 :  16 MiB
 |  Symbolic links followed in one path
 :  40
+
+A regular expression cannot have back-references, such as \\1.
 
 A search opens at most 64 gzip streams and UBI images, nested at most 4 deep, and passes over any others.
 

@@ -28,6 +28,7 @@ These differences hold for all of them:
 - An image appears whole or not at all. It is a new file, so a descriptor or hard link to the old one keeps the
   old content, and it is the directory that must be writable.
 - Unreadable, damaged or changing input is an error, never an empty file.
+- A regular expression cannot have back-references, and has the limits that *sqfsctl*(1) states.
 - The bytes differ from the original's, and depend on the input and flags alone.
 - The progress bar, and messages that no program is known to parse, are sqfsctl's. Wrong usage is always reported
   on standard error.

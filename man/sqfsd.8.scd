@@ -90,6 +90,10 @@ descriptor carries no rights, so the job reads and writes below it as root, and 
 A rule finds the method's name with action.lookup("method"). The password is asked for by the session's polkit
 agent; on a bare terminal, start *pkttyagent*(1).
 
+The C library matches a client's regular expressions and extended shell patterns, and a cancel cannot interrupt it. A
+pattern that repeats a wildcard, such as +(\*)x, takes a time that doubles with each byte of a name, and holds its job
+until the daemon is killed.
+
 Only a job's owner and root can see or cancel it. The job of a user whom polkit let in runs without the block
 cache. Anyone can read the daemon's settings and counts of jobs.
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
 #include "base/escape.h"
 #include "base/hashmap.h"
+#include "base/regex.h"
 #include "base/report.h"
 #include "test.h"
 
@@ -71,7 +74,43 @@ TEST(warnings_are_counted_by_kind) {
         assert_int_equal(report_warn(report, "kind", "summary", "/c", NULL), -EOPNOTSUPP);
 }
 
+static int compile(const char *pattern) {
+        _cleanup_(regex_freep) regex_t *regex = NULL;
+
+        return regex_new(pattern, &regex, NULL);
+}
+
+TEST(costly_regular_expressions_are_refused) {
+        static const char *const usual[] = {
+                "",           "^[a-z]{1,255}\\.[0-9]{,255}$",
+                "(ab|c+)+d*", "[\\1]",
+                "[]\\1]",     "[^][:alpha:]\\1]",
+                "\\\\1",      "a)",
+        };
+        static const char *const costly[] = {
+                "(|)(\\1\\1)*", "[a]\\1",           "a{255}{255}{255}",
+                "(a?){0,9999}", "((a{99})[)]){99}", "a++++++++++++++",
+        };
+        static const char *const unfinished[] = {
+                "[", "[^", "[]", "[[:", "[[:a", "a{", "a{1", "a{1,", "a\\"
+        };
+        char nested[2 * 65 + 1] = {};
+
+        for (size_t i = 0; i < ELEMENTSOF(usual); i++)
+                assert_int_equal(compile(usual[i]), 0);
+        for (size_t i = 0; i < ELEMENTSOF(costly); i++)
+                assert_int_equal(compile(costly[i]), -EINVAL);
+        for (size_t i = 0; i < ELEMENTSOF(unfinished); i++)
+                assert_int_equal(compile(unfinished[i]), -EINVAL);
+
+        memset(nested, '(', 65);
+        memset(nested + 65, ')', 65);
+        assert_int_equal(compile(nested), -EINVAL);
+        assert_int_equal(compile(nested + 1), 0);
+}
+
 TEST_MAIN(cmocka_unit_test(error_keeps_first_cause_and_gains_context),
           cmocka_unit_test(names_are_escaped),
+          cmocka_unit_test(costly_regular_expressions_are_refused),
           cmocka_unit_test(hashmap_agrees_with_an_array),
           cmocka_unit_test(warnings_are_counted_by_kind))
