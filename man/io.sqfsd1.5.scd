@@ -277,7 +277,7 @@ The front ends of *sqfsd-compat*(7) use these:
 *append-to* (hay), *append-offset* (x)
 	For *Pack*: the output is this image with the entries of the source added to its root, after whatever its file has
 	before the offset. As in a repack its stored blocks are copied and its settings stay. No option changes its
-	entries, and a file whose content it has is not stored again.
+	entries, and a file whose content it has is not stored again, unless an action or *sort* says how to store it.
 
 *append-root* (ay), *append-renames* (b)
 	The old root becomes a directory of this name; and a new entry whose name is taken gets the suffix \_1, \_2 and so

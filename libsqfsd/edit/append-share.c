@@ -45,11 +45,21 @@ static int set_add(Hashmap *set, uint64_t key, Error *error) {
         return hashmap_get(set, key) ? 0 : hashmap_add(set, key, true) < 0 ? error_oom(error) : 1;
 }
 
+/* The old copy would not be stored as this file asks. */
+static bool has_own_storage(const Inode *inode) {
+        const Storage *storage = &inode->file.content.storage;
+
+        return storage->compress != CHOICE_DEFAULT || storage->fragments != CHOICE_DEFAULT ||
+               storage->tail_packing != CHOICE_DEFAULT || storage->no_dedup || storage->no_holes ||
+               storage->alignment_log > 0;
+}
+
 static int collect_new_file(Node *node, void *userdata, Error *error) {
         ShareSearch *search = userdata;
         Inode *inode = node->inode;
 
-        if (!S_ISREG(inode->mode) || inode->file.size == 0 || !inode->file.content.provider)
+        if (!S_ISREG(inode->mode) || inode->file.size == 0 || !inode->file.content.provider ||
+            has_own_storage(inode))
                 return 0;
 
         int r = array_append(&search->new_files, inode) < 0

@@ -12,7 +12,7 @@
 
 #define COPY_SIZE MIB(1)
 
-/* The old blocks stay as they are, so the image decides all about the encoding but the effort. */
+/* The old blocks stay as they are, so the image decides the encoding, and options for it are ignored. */
 static int plan_append(const JobRun *run, RepackPlan *plan, Error *error) {
         const ImageInfo *info = image_info(plan->image);
         PackSettings *settings = &plan->settings;
@@ -92,7 +92,8 @@ static int build_image(const JobRun *run,
         _cleanup_(image_inventory_done) ImageInventory inventory = {};
         _cleanup_(data_area_done) DataArea area;
         PackContext context = job_pack_context(run, &plan->settings.codec, target, cache);
-        const ReuseContext reuse = { plan->image, plan->name, &inventory, &plan->settings, &context, &area };
+        const ReuseContext reuse = { plan->image, plan->name, &inventory,        &plan->settings,
+                                     &context,    &area,      .keeps_gaps = true };
         _cleanup_(copier_freep) RangeCopier *copier = NULL;
         Node *old;
 

@@ -2,11 +2,14 @@
 """The flags of a sort file, which choose how single files are stored."""
 
 import random
+import shutil
 
 import pytest
 
+from support.buses import eventually, opened
+from support.originals import COMPAT
 from support.programs import run, sqfsctl
-from support.snapshots import kernel_snapshot, snapshot
+from support.snapshots import kernel_snapshot, mounted, snapshot
 from support.storage import stored
 
 BLOCK = 4096
@@ -96,3 +99,36 @@ def test_random_flags_on_files_that_are_much_alike(pack, seed):
 def test_bad_flags(tmp_path, packer, text, saying):
     (tmp_path / "sort").write_text(text)
     packer.refuses(tmp_path, "--sort", tmp_path / "sort", saying=saying)
+
+
+def test_appending_keeps_and_heeds_the_storage_of_files(tmp_path):
+    for side in ("old", "new"):
+        (tmp_path / side).mkdir()
+        for name in "ab":
+            (tmp_path / side / f"{side}-{name}").write_bytes(name.encode() + TEXT)
+    image = tmp_path / "image"
+    for side, action in [("old", "align(64K)@name(*-b)"), ("new", "uncompressed@name(*-a)")]:
+        run(COMPAT / "mksquashfs", tmp_path / side, image, "-b", "4K", "-action", action)
+
+    assert stored(image, "old-b").start == stored(image, "new-b").start == 65536
+    assert stored(image, "new-a").blocks == ["uncompressed"] * 3
+    sqfsctl("verify", image)
+    assert sqfsctl("cat", image, "old-b").stdout == b"b" + TEXT
+
+
+def test_a_cancel_ends_the_padding(bus, tmp_path):
+    """One batch holds all these files, and would be followed by 64 GiB of zeros."""
+    (tmp_path / "tree").mkdir()
+    for i in range(1000):
+        (tmp_path / f"tree/{i}").write_text(str(i))
+
+    with mounted("tmpfs", "tmpfs", "size=1G") as scratch, bus.daemon(), bus.client() as client:
+        with opened(tmp_path / "tree") as tree, opened(scratch) as folder:
+            job = client.submit("Pack", tree, folder, b"a", {"action": ("aay", [b"align(64M)@true"])})
+        eventually(lambda: shutil.disk_usage(scratch).used > 1 << 20)
+        client.cancel(job)
+
+        peak = 0
+        while client.wait(job, 1000)["State"] == "running":
+            peak = max(peak, shutil.disk_usage(scratch).used)
+        assert peak < 768 << 20

@@ -86,6 +86,14 @@ static int copy_blocks(Pipeline *pipeline, const AppendItem *item, Error *error)
                           area->end - start, error);
 }
 
+/* One batch may hold thousands of files, each with many megabytes of padding. */
+static int pad(Pipeline *pipeline, const AppendItem *item, Error *error) {
+        int r = pipeline_check(pipeline, error);
+
+        return r < 0 ? r
+                     : data_area_align(pipeline->area, pipeline->context->image, item->alignment_log, error);
+}
+
 int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
         PackBatch *batch = pipeline_batch(pipeline, number);
         uint64_t start = pipeline->area->end;
@@ -100,10 +108,8 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
                                 pipeline_await_pending(pipeline,
                                                        &pipeline_batch(pipeline, earlier)->pending);
 
-                        r = item->type == APPEND_COPY
-                                    ? copy_blocks(pipeline, item, error)
-                                    : data_area_align(pipeline->area, pipeline->context->image,
-                                                      item->alignment_log, error);
+                        r = item->type == APPEND_COPY ? copy_blocks(pipeline, item, error)
+                                                      : pad(pipeline, item, error);
                         start = pipeline->area->end;
                 } else
                         r = gather(batch, item, error);

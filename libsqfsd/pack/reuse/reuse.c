@@ -130,6 +130,8 @@ static int place_extents(ReusePlan *plan, RangeCopier *copier) {
         for (size_t i = 0; i < plan->extents.n;) {
                 uint64_t start = *extents[i].start, end = start;
 
+                if (plan->reuse->keeps_gaps)
+                        start = MIN(start, area->end);
                 for (; i < plan->extents.n && *extents[i].start <= end; i++) {
                         end = MAX(end, *extents[i].start + extents[i].size);
                         *extents[i].start = area->end + (*extents[i].start - start);

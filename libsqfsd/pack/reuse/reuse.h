@@ -31,6 +31,7 @@ typedef struct ReuseContext {
         const PackSettings *settings; /* with the image's codec and block size */
         const PackContext *context;
         DataArea *area;
+        bool keeps_gaps; /* they are copied too, so no block moves and aligned files stay so */
 } ReuseContext;
 
 /* Appends to the area the data of every file that stays from the old image, and updates its location. Such a
