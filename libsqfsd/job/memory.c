@@ -16,12 +16,15 @@ typedef struct MemoryNeeds {
 static MemoryNeeds estimate_memory(const JobRequest *request) {
         Options options = request->options; /* borrows what it points to */
         MemoryNeeds needs = { .block_size = BLOCK_SIZE_MAX };
-        bool any_codec = request->kind == JOB_REPACK && !options.compressor;
+        bool appends = options.append_to.n > 0;
+        bool any_codec = appends || (request->kind == JOB_REPACK && !options.compressor);
         PackSettings settings;
 
         if (request->kind != JOB_PACK && request->kind != JOB_REPACK)
                 return needs;
-        if (request->kind == JOB_REPACK && options.block_size == OPTION_UNSET)
+        if (appends)
+                options_init(&options); /* the image's settings take their place */
+        if (appends || (request->kind == JOB_REPACK && options.block_size == OPTION_UNSET))
                 options.block_size = BLOCK_SIZE_MAX;
 
         for (CodecId id = 0; id < (any_codec ? _CODEC_MAX : 1); id++) {

@@ -163,6 +163,15 @@ def test_a_small_budget_means_fewer_encoders_and_the_same_bytes(bus, tree, tmp_p
     assert len({(tmp_path / budget).read_bytes() for budget in workers}) == 1
 
 
+def test_an_append_gets_the_memory_for_the_old_images_codec(bus, tree, folder, tmp_path):
+    sqfsctl("pack", "-c", "xz", "-b", "1M", tree, tmp_path / "old")
+    with bus.daemon(Workers=12, MemoryBudget="4G"), bus.client() as client:
+        with opened(tree) as source, opened(tmp_path / "old") as old:
+            options = {"append-to": ("(hay)", (old, b"old")), "append-root": ("ay", b"old")}
+            job = client.submit("Pack", source, folder, b"new", options | {"compressor": ("s", "lz4")})
+        assert client.wait(job)["Figures"]["workers"] == 12
+
+
 @pytest.mark.unsanitized
 def test_a_job_stays_within_the_budget(bus, tmp_path):
     (tmp_path / "source").mkdir()
