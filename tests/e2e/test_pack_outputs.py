@@ -156,6 +156,14 @@ def test_an_output_inside_the_source_is_left_out(image, host):
     assert run("unsquashfs", "-l", "-d", "", image).stdout.split() == [b"/kept"]
 
 
+def test_a_listed_output_is_left_out(image):
+    (image.parent / "kept").write_text("kept")
+    image.write_text("the last build")
+    listed = f"kept\n{image.name}\n".encode()
+    sqfsctl("pack", image.parent, image, "--force", "--files-from", "/dev/stdin", input=listed)
+    assert run("unsquashfs", "-l", "-d", "", image).stdout.split() == [b"/kept"]
+
+
 def test_an_unchanged_output_can_be_kept(tar, image, expected, host):
     def pack():
         result = sqfsctl_json("pack", tar, image, "--force", "--keep-unchanged", *LZ4, preexec_fn=host)

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/limits.h"
+#include "io/output.h"
 #include "source/directory/scan.h"
 
 /* The version keeps two files apart on a file system whose inode numbers are not unique. */
@@ -25,7 +26,7 @@ typedef struct ScanEntry {
         const HostPath *directory;
         int directory_fd;
         const char *name;
-        struct stat status;
+        struct stat status, directory_status; /* the second only for a listed entry */
 } ScanEntry;
 
 /* Returns 1 if the inode is new, and so the caller's to fill in, or 0 if another name has led to it. */
@@ -205,6 +206,9 @@ static int show_to_actions(const SourceSettings *settings, const ScanEntry *entr
 }
 
 static int is_left_out(const SourceSettings *settings, const ScanEntry *entry, Error *error) {
+        if (is_listed(entry) && settings->output &&
+            output_is_entry(settings->output, &entry->directory_status, entry->name))
+                return true;
         if (is_own_file(settings, &entry->status) || is_omitted_mount(settings, entry))
                 return true;
         if (inode_set_has(&settings->excluded_inodes, entry->status.st_dev, entry->status.st_ino))
@@ -240,9 +244,11 @@ static int enter_directory(Scanner *scanner, ScanEntry *entry, const HostPath *d
 
         entry->directory = directory;
         entry->directory_fd = host_cursor_move(&scanner->cursor, directory, error);
-        return entry->directory_fd < 0
-                       ? entry->directory_fd
-                       : xattr_reader_enter(&scanner->xattrs, directory, entry->directory_fd, error);
+        if (entry->directory_fd < 0)
+                return entry->directory_fd;
+        if (entry->batch->listed && fstat(entry->directory_fd, &entry->directory_status) < 0)
+                return host_path_error(directory, NULL, -errno, error);
+        return xattr_reader_enter(&scanner->xattrs, directory, entry->directory_fd, error);
 }
 
 static int read_status(ScanEntry *entry) {
