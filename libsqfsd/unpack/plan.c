@@ -22,12 +22,13 @@ static void planner_done(UnpackPlanner *planner) {
         hashmap_done(&planner->originals);
 }
 
-/* A path without wildcards may lead through symlinks, as /bin/sh does where /bin is one. */
+/* A path without wildcards may lead through symlinks, as /bin/sh does where /bin is one. Those are
+ * resolved from the image's root, and so not for a path that counts from another directory. */
 static int choose_path(UnpackPlanner *planner, const char *path, Error *error) {
         _cleanup_free_ char *resolved = NULL;
         ImageInode inode;
 
-        int r = *path && glob_is_plain(path)
+        int r = *path && glob_is_plain(path) && !planner->plan->settings.contents_of
                         ? image_lookup(planner->plan->settings.image, path, false, &inode, &resolved, NULL)
                         : -ENOENT;
         if (r == -ENOMEM)

@@ -86,6 +86,14 @@ def test_a_list_of_entries(unpack, out, tmp_path, records, result):
         assert (status["State"], sorted(snapshot(out))) == ("done", [".", *result])
 
 
+def test_paths_count_from_the_directory_that_stands_for_the_root(bus, out, tmp_path):
+    image = write_image(tmp_path / "image", {"bin": Symlink("usr"), "usr": {"sh": b"", "bin": {"sh": b""}}})
+    options = {"contents-of": ("ay", b"usr"), "paths": ("aay", [b"bin/sh"])}
+    with bus.daemon("--user"), bus.client() as client, opened(image) as source, opened(out) as folder:
+        assert client.wait(client.submit("Unpack", source, folder, b"", options))["State"] == "done"
+    assert sorted(snapshot(out)) == [".", "bin", "bin/sh"]
+
+
 def test_keeping_existing_entries(unpack, out):
     (out / "a").write_text("old")
     status = unpack({"keep-existing": ("b", True)})
