@@ -146,7 +146,7 @@ typedef struct ActionList {
 /* An error names the column at which the text stopped making sense. */
 int action_list_add(ActionList *list, const char *text, ActionLog log, Error *error);
 
-/* The same for a value of the option "action", which may start with one of these prefixes. */
+/* The same for a value of the option "action", which may start with an action_log_prefix(). */
 int action_list_add_option(ActionList *list, const char *value, Error *error);
 const char *action_log_prefix(ActionLog log);
 

@@ -7,11 +7,11 @@
  * A message is a size of 32 bits in the host's order, and that many bytes. A question is a few strings, each
  * with its NUL, and the first says what is wanted:
  *
- *     question                                 answer
- *     "log" LINE                               empty, once the line is printed
- *     "exec" COMMAND NAME PATH HOST-PATH       "y" if the command succeeded, or "n"; empty if it cannot be
- * run "file" HOST-PATH                         what file(1) says; empty if it cannot be run "stat" HOST-PATH
- * an EntryStatus; empty if the path leads nowhere */
+ *     question                              answer
+ *     "log" LINE                            empty, once the line is printed
+ *     "exec" COMMAND NAME PATH HOST-PATH    "y" if it succeeded, or "n"; empty if it cannot be run
+ *     "file" HOST-PATH                      what file(1) says; empty if it cannot be run
+ *     "stat" HOST-PATH                      an EntryStatus; empty if the path leads nowhere */
 
 #include <sys/stat.h>
 

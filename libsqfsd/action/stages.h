@@ -7,8 +7,7 @@
  *     1. exclude                               during the scan, so what it leaves out is never read
  *     2. owners, modes, storage of a file      before the pseudo files, which they do not reach
  *     3. move                                  every destination is found before anything moves
- *     4. prune                                 symbolic links, while their targets exist; then children
- * first
+ *     4. prune                                 links, while their targets exist; then children first
  *     5. empty                                 children first
  *     6. stage 2 for the root
  *     7. xattrs, fragment groups               once for each inode, under its first name

@@ -38,7 +38,8 @@ int source_choose_name(Source *source,
         for (unsigned i = 1; r >= 0 && (is_reserved(source, name) || is_taken(userdata, name)); i++) {
                 memcpy(tried, name, sizeof(tried));
                 (void) snprintf(name, UNIQUE_NAME_MAX, "%s_%u", wanted, i);
-                r = report_rename(source, tried, name, error);
+                r = report_check_canceled(source->report, error)
+                            ?: report_rename(source, tried, name, error);
         }
         return r;
 }

@@ -44,6 +44,11 @@ JOBS = {
     "pack-tar-staged": "pack source.tar.gz image compressor=lz4 preset=small",
     "pack-by-library": "pack tree image compressor=xz level=0 bcj=x86 jobs=1",
     "pack-cached": "pack tree image compressor=lzma cache-dir=cache",
+    "pack-by-rules": "pack tree image compressor=lz4 files-from=list xattrs-add=trusted.all=1"
+    " action=move(/moved)@name(code) action=align(8K)@name(near) action=fragment(a)@name(text)"
+    " action=xattrs-add(user.one=1)@name(copy) action=prune@type(l)&&exists"
+    " pseudo=pseudo pseudo-data=pseudo",
+    "pack-appended": "pack tree image append-to=zstd.sqfs append-renames statistics",
     "unpack-tree": "unpack zstd.sqfs out",
     "unpack-tree-serial": "unpack xz.sqfs out jobs=0 strict",
     "unpack-tar": "unpack gzip.sqfs tar tar",
@@ -83,6 +88,8 @@ def inputs(tmp_path_factory):
         "source.tar": tar,
         "source.tar.gz": gzip.compress(tar),
         "manifest": b"/dev/console c 600 0 0 5 1\n/small x user.new=1\n/also L /small\n",
+        "list": b"copy\nholes\nlink\nnear\nsub/\n",
+        "pseudo": b"pipe i 600 0 0 f\nagain L pipe\ncopy x user.new=1\n",
         "priorities": b"near 5\n",
         "layer": make_tar(member("sub/.wh.code"), member("sub/added", b"added")),
     }.items():

@@ -192,11 +192,12 @@ static int take_records(FileList *list, Buffer *buffer, Error *error) {
                 char *fields[4] = { start };
 
                 for (size_t i = 1; i < ELEMENTSOF(fields); i++) {
-                        fields[i] = memchr(fields[i - 1], 0, end - fields[i - 1]);
-                        if (!fields[i]++) {
+                        char *nul = memchr(fields[i - 1], 0, end - fields[i - 1]);
+                        if (!nul) {
                                 memmove(buffer->items, start, buffer->n = end - start);
                                 return 0;
                         }
+                        fields[i] = nul + 1;
                 }
                 if (start[strspn(start, "rpu")] || (strchr(start, 'u') && strchr(fields[2], '/')))
                         return error_set(error, -EINVAL, "the letters '%s' do not suit %s", start,
