@@ -43,7 +43,8 @@ def test_the_library_exports_its_headers_functions_and_no_more():
 
 def test_an_installation_outlives_its_checkout(tmp_path, monkeypatch, checkout, tree):
     prefix = tmp_path / "prefix"
-    run("meson", "setup", "build", f"--prefix={prefix}", "--libdir=lib", "-Dtests=disabled", cwd=checkout)
+    options = [f"--prefix={prefix}", "--libdir=lib", "-Dtests=disabled", "-Doptimization=0", "-Ddebug=false"]
+    run("meson", "setup", "build", *options, cwd=checkout)
     run("meson", "install", "-C", "build", cwd=checkout)
     shutil.rmtree(checkout)
     monkeypatch.delenv("SQFSD_DAEMON")
