@@ -158,6 +158,8 @@ int session_run_request(Session *session, Command *command, Error *error) {
         int r = session_choose_daemon(session, command, error);
         if (r >= 0)
                 r = sqfsd_client_submit(session->client, session->request, &session->job, error);
+        if (r >= 0 && session->on_submit)
+                r = session->on_submit(session->userdata, error);
         if (r < 0)
                 return r;
 

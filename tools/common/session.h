@@ -15,6 +15,11 @@ typedef struct Session {
         /* For a front end that prints what its original does. */
         bool no_summary;
         bool percentage; /* see progress_print_percentage(); even with `quiet` */
+
+        /* Called once the job is submitted. No thread may start before that: an embedded daemon is forked,
+         * and would wait for ever for a lock that the thread held. */
+        int (*on_submit)(void *userdata, Error *error);
+        void *userdata;
 } Session;
 
 /* Each program defines this; as NULL, if it starts the sqfsd program for a private daemon. A program that

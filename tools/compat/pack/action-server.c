@@ -14,11 +14,6 @@
 /* The values come as arguments, so no name is ever read as part of a command. */
 #define EXEC_SCRIPT "export NAME=\"$2\" PATHNAME=\"$3\" SOURCE_PATHNAME=\"$4\"; exec /bin/sh -c \"$1\""
 
-typedef struct ActionServer {
-        int fd;
-        FILE *log;
-} ActionServer;
-
 /* Returns its wait status, or a negative errno value. It gets no input, and its messages are dropped. So is
  * its output, unless there is a file for it. */
 static int run_program(const char *const *arguments, int output_fd) {
@@ -111,25 +106,40 @@ static void *serve(void *argument) {
         return NULL;
 }
 
-int action_server_start(FILE *log, Error *error) {
+static int start_thread(void *userdata, Error *error) {
+        ActionServer *server = userdata;
         pthread_t thread;
-        int fds[2];
 
-        _cleanup_free_ ActionServer *server = malloc(sizeof(*server));
-        if (!server)
+        _cleanup_free_ ActionServer *copy = malloc(sizeof(*copy));
+        if (!copy)
                 return error_oom(error);
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)
-                return error_set_errno(error, -errno, "cannot make a socket for the actions");
+        *copy = *server;
 
-        _cleanup_close_ int own_fd = fds[0], job_fd = fds[1];
-        *server = (ActionServer){ own_fd, log };
-
-        int r = thread_start(&thread, serve, server);
+        int r = thread_start(&thread, serve, copy);
         if (r < 0)
                 return error_set_errno(error, r, "cannot start a thread for the actions");
 
         (void) pthread_detach(thread);
-        (void) TAKE_PTR(server);
-        (void) TAKE_FD(own_fd);
-        return TAKE_FD(job_fd);
+        (void) TAKE_PTR(copy);
+        (void) TAKE_FD(server->fd);
+        return 0;
+}
+
+int action_server_attach(ActionServer *server, Command *command, Session *session, Error *error) {
+        int fds[2];
+
+        if (command->options.action.n == 0)
+                return 0;
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)
+                return error_set_errno(error, -errno, "cannot make a socket for the actions");
+
+        *server = (ActionServer){ fds[0], command_flag(command, "-stream") ? stderr : stdout };
+        session->on_submit = start_thread;
+        session->userdata = server;
+        return option_store_file(option_find("action-socket"), &command->options, fds[1], "actions", NULL,
+                                 error);
+}
+
+void action_server_done(ActionServer *server) {
+        safe_close(TAKE_FD(server->fd));
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "action/action.h"
-#include "compat/pack/action-server.h"
 #include "compat/pack/actions.h"
 #include "tree/manifest-line.h"
 
@@ -83,9 +82,5 @@ int actions_add(Command *command, Error *error) {
                 return r;
         if (command_flag(command, "-tar"))
                 return error_set(error, -EINVAL, "actions cannot be used with -tar");
-
-        int fd = action_server_start(command_flag(command, "-stream") ? stderr : stdout, error);
-        return fd < 0 ? fd
-                      : option_store_file(option_find("action-socket"), &command->options, fd, "actions",
-                                          NULL, error);
+        return 0;
 }

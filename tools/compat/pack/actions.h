@@ -5,6 +5,5 @@
 
 extern const FrontendFlag action_flags[];
 
-/* Checks every action, and hands them to the job. If there are any, a thread answers the job's questions
- * from then on. */
+/* Checks every action, and hands them to the job. action-server.h answers the job's questions. */
 int actions_add(Command *command, Error *error);

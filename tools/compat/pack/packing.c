@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/replacement.h"
+#include "compat/pack/action-server.h"
 #include "compat/pack/append.h"
 #include "compat/pack/attributes.h"
 #include "compat/pack/encoding.h"
@@ -187,12 +188,15 @@ static int print_start(const Command *command, const char *output, Error *error)
 
 int packing_run(
         Command *command, const HostSources *sources, const char *input, const char *output, Error *error) {
+        _cleanup_(action_server_done) ActionServer action_server = ACTION_SERVER_NONE;
         _cleanup_(session_done) Session session = {};
         int64_t offset = 0;
 
         int r = encoding_read_size(command, "-offset", &offset, error);
         if (r >= 0)
                 r = choose_options(command, sources, error);
+        if (r >= 0)
+                r = action_server_attach(&action_server, command, &session, error);
         if (r >= 0)
                 r = command_claim_output(command, output, error);
         if (r >= 0)
