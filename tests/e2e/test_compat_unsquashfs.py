@@ -257,6 +257,7 @@ def test_extraction(linked, user):
 
 
 @pytest.mark.skipif(not shutil.which("fakeroot"), reason="needs fakeroot")
+@pytest.mark.unsanitized
 def test_under_fakeroot(linked):
     listing = "find out -printf '%p %M %U %G\\n' | sort"
     script = shlex.quote(f"unsquashfs -n -no-xattrs -d out image; {listing}; rm -r out")
