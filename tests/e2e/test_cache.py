@@ -170,7 +170,7 @@ def test_a_preloaded_library_counts_down_to_its_writable_data(build, tmp_path):
         run("cc", *flags, "-o", tmp_path / f"{level}.so", "-x", "c", "-", input=FIXED_LEVEL.encode())
 
     assert_no_old_hit(
-        build, "-c gzip", {"LD_PRELOAD": f"{tmp_path}/1.so"}, {"LD_PRELOAD": f"{tmp_path}/9.so"}
+        build, "-c gzip --level 6", {"LD_PRELOAD": f"{tmp_path}/1.so"}, {"LD_PRELOAD": f"{tmp_path}/9.so"}
     )
 
 
