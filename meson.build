@@ -87,6 +87,7 @@ loaded_on_use = {
         'fuse': 'fuse3',
         'libcrypto': 'libcrypto',
         'selinux': 'libselinux',
+        'jansson': 'jansson',
 }
 
 # ISA-L owes its speed to assembly code for these, and is not packaged for every other processor.

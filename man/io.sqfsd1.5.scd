@@ -179,7 +179,7 @@ s
 	*owner*
 
 ay
-	*prefix*, *file-mode*, *directory-mode*
+	*prefix*, *file-mode*, *directory-mode*, *platform*, *oci-config*
 
 aay
 	*exclude*, *xattrs-exclude*, *action*, *xattrs-add*, *remove*
@@ -188,7 +188,7 @@ aay
 	*cache-dir*, *selinux*, *sort*, *files-from*, *replace-image*
 
 a(hay)
-	*exclude-from*, *manifest*, *overlay*
+	*exclude-from*, *manifest*, *overlay*, *layer*
 
 a(hayay)
 	*put*, whose last member is the path in the image
@@ -206,6 +206,9 @@ These have no flag:
 
 *source-date-epoch* (x)
 	The client's *$SOURCE_DATE_EPOCH*; the daemon does not look at its own.
+
+*container* (b), *container-tag* (ay)
+	For *Pack*: the input is a saved container image, as a directory or an archive; and which image in it to take.
 
 *paths* (aay)
 	For *Unpack*: only what matches these patterns.
@@ -352,6 +355,8 @@ Pack
 	*entries*, *inodes*, *files*, *directories*, *content_bytes*, *image_bytes*, *duplicate_files*,
 	*duplicate_bytes*, *hole_bytes*, *fragment_blocks*, *fragment_read_backs*, *data_read_backs*, *cache_hits*
 	and *cache_misses*, as under JSON in *sqfsctl*(1).
+
+	From a container image, also *layers*, and the details *manifest_digest* and *config_digest*.
 
 	With *statistics*, also the superblock's *flags*, *compressor*, *block_size*, *fragments*, *ids* and *used_bytes*;
 	the counts *symlinks*, *devices*, *fifos*, *sockets*, *hard_links*, *empty_files*, *uids* and *gids*; *file_bytes* and

@@ -22,8 +22,8 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 ## Images
 
 *pack* _SOURCE_ _IMAGE_
-	Build an image. _SOURCE_ is a directory, a tar file (plain or compressed), or *-* for a tar on
-	standard input. _IMAGE_ may be *-* for standard output.
+	Build an image. _SOURCE_ is a directory, a tar file (plain or compressed), *-* for a tar on
+	standard input, or a container image; see *CONTAINER IMAGES*. _IMAGE_ may be *-* for standard output.
 
 *unpack* _IMAGE_ _DIR_ [_PATH_...]
 	Extract the image, or what matches the patterns _PATH_, with owners, modes, times, extended attributes,
@@ -130,7 +130,7 @@ one command. A _SIZE_ is written 131072, 0x20000, 128K, 128k or 128KiB; K, M, G 
 
 A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc are the same. "\*", "?" and
 "[...]" match within one name, and "\*\*/" matches any number of directories. Options that take a _GLOB_, and
-*--exclude-from*, *--manifest*, *--put*, *--remove* and *--overlay*, can repeat. Of any other, the last one counts.
+*--exclude-from*, *--manifest*, *--put*, *--remove*, *--overlay* and *--layer*, can repeat. Of any other, the last one counts.
 
 ## Every command
 
@@ -146,7 +146,7 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 *--strict*
 	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
-	*cache*, *daemon*, *whiteout*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
+	*cache*, *daemon*, *whiteout*, *container-image*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
 	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit* and *small-overlay*.
 
 *-f*, *--force*
@@ -222,7 +222,7 @@ For *pack*, *build* and *repack*. The defaults of *repack* are the image's own s
 
 ## The source
 
-With *repack*, these apply to what *--put* and *--overlay* add, and not to the image.
+With *repack*, these apply to what *--put*, *--overlay* and *--layer* add, and not to the image.
 
 *--exclude* _GLOB_, *--exclude-from* _FILE_
 	Leave out what matches, with all below it. _FILE_ has a pattern on each line, and "#" starts a comment
@@ -260,6 +260,18 @@ With *repack*, these apply to what *--put* and *--overlay* add, and not to the i
 
 *--refuse-empty*
 	Fail if the source holds nothing. Not for *repack*.
+
+## Container images
+
+*--layer* _TAR_
+	Apply a layer over the source or, with *repack*, over the image; see *CONTAINER IMAGES*.
+
+*--platform* _OS_/_ARCH_[/_VARIANT_]
+	Choose among the platforms of a container image, such as linux/arm64. It is an error if there is no such one.
+
+*--oci-config* _PATH_
+	Store a container image's configuration, which has its command and environment, as a file of root's with mode 0644
+	and time 0. _PATH_ counts from the container's root.
 
 ## The tree
 
@@ -321,7 +333,7 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 	Remove an entry and all below it. It is an error if there is none.
 
 *--overlay* _DIR_|_TAR_
-	Apply a directory or a container layer, with its whiteouts.
+	Merge in a directory or a tar, with its whiteouts. For a container's layer, use *--layer*.
 
 *--replace-image* _IMAGE_
 	Put a whole new image into the wrapper. Any other edits apply to the new one.
@@ -441,6 +453,7 @@ Edits apply in this order, wherever they stand on the command line:
 . Each *--put*.
 . Each *--remove*.
 . Each *--overlay*.
+. Each *--layer*.
 . The options for the tree. *--all-root*, *--mtime* and *$SOURCE_DATE_EPOCH* apply to the whole image. A
   *--manifest* can set the owner and mode of a file that was just put, and make symlinks and devices; see
   *sqfsd.manifest*(5).
@@ -466,11 +479,11 @@ the output is a copy of the input.
   files. If a hard link or an equal file keeps it, the warning *content-kept* names that file. Bytes that
   had no name in the input either can stay at the end of a shared block; *-c* or *-b* leaves those out too.
 - A *--remove* of something that is not there is an error. Its path is a name, not a pattern.
-- *--exclude* applies only to what *--put* and *--overlay* add, and is an error without them.
+- *--exclude* applies only to what *--put*, *--overlay* and *--layer* add, and is an error without them.
 
 ## Overlays
 
-An overlay is a directory, or a tar such as a container's layer. Its entries keep their own owner, mode, time
+An overlay is a directory or a tar. Its entries keep their own owner, mode, time
 and attributes. Its whiteouts never hide its own entries. A hard link in a tar must have its target in that tar.
 
 [[ *In the overlay*
@@ -485,6 +498,65 @@ and attributes. Its whiteouts never hide its own entries. A hard link in a tar m
 :  It takes the overlay's metadata, unless the image has a symlink there, and keeps its entries
 |  An entry with _overlay.redirect_ or _overlay.metacopy_
 :  An error, because its content is not in the overlay
+
+# CONTAINER IMAGES
+
+*pack* and recipes take these sources, unless a file has that very name:
+
+[[ *Source*
+:[ *As saved by*
+|  *oci:*_DIR_[*:*_TAG_]
+:  *skopeo copy* to oci:, *umoci*, *podman save --format oci-dir*
+|  *oci-archive:*_FILE_[*:*_TAG_]
+:  *skopeo copy* to oci-archive:, *podman save --format oci-archive*
+|  *docker-archive:*_FILE_[*:*_TAG_]
+:  *docker save* from version 1.10 on, *podman save*
+
+The image gets the container's root file system, with its owners, devices, attributes and hard links. That needs no
+privilege, and no layer is unpacked to disk. The bytes are the same from all three forms, however the layers are
+compressed. Fetching is the job of *skopeo*(1):
+
+	skopeo copy docker://debian:12 oci:debian++
+	sqfsctl pack oci:debian debian.sqfs
+
+_TAG_ is a whole name such as debian:12, its last part, or a digest. Without it there must be one image, and
+without *--platform* one platform whose layers are present; otherwise the error lists the choices. The host's own platform
+is never assumed. Attestations and signatures are passed over, and not checked.
+
+The size and digest of each blob that is used are checked, and each layer's digest in the configuration too. A blob
+that is missing or damaged is an error that names it.
+
+_FILE_ may be compressed, or *-* for standard input; it is then first copied to *$TMPDIR*. So is the content of a piped
+*--layer*, and that of compressed layers with *--preset small*, *--sort* or *--no-hard-links*. Without a prefix, the blobs are packed as
+plain files, with the warning *container-image*.
+
+## Layers
+
+An image's layers, and then each *--layer*, apply by the rules of the OCI image specification. A tar that is the
+source counts as the lowest layer. What a later layer deletes or replaces is in no block of the image.
+
+- _.wh.NAME_ deletes _NAME_, and _.wh..wh..opq_ all that its directory holds. Neither hides its own layer's entries.
+- A path follows the symlinks on its way, within the tree. A directory that no member describes has mode 0755 and time
+  0, and belongs to root.
+- *--exclude* matches a member's own path. A hard link to an excluded file stays.
+
+The rules of *--overlay* differ:
+
+[[ *In the tar*
+:[ *--overlay*
+:[ *--layer*
+|  A directory with a new owner or mode
+:  Keeps the old
+:  Takes the new
+|  A hard link to a file below
+:  An error
+:  Links to it
+|  A directory where there was a symlink
+:  Writes through the link
+:  Replaces the link
+|  The markers of overlayfs
+:  Delete
+:  Are stored as they are
 
 # OUTPUTS
 
@@ -635,6 +707,9 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 *unchanged*
 	1 if the output was left untouched.
 
+A container image adds *layers*, their number, and *manifest_digest* and *config_digest*, such as "sha256:...". The
+archives of Docker before version 25 and of Podman hold no manifest, and so give no *manifest_digest*.
+
 A repack and a verify add *wrappers*, the kinds that were updated or checked, outermost first, and
 *limit_source*, where the file's size limit comes from, or null. The limit is then in *limit_bytes*. With
 *--dry-run* there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
@@ -737,6 +812,14 @@ Input past one of these is refused with an error that names it.
 :  64
 |  Bytes that a file is aligned to
 :  67108864
+|  Layers
+:  1024
+|  Entries in the indexes of one container image, nested at most 8 deep
+:  1024
+|  Bytes in one of its JSON documents
+:  4194304
+|  Bytes in all of them that are read
+:  16777216
 |  Nested groups in a regular expression
 :  64
 |  Its size, with each repetition written out
@@ -798,7 +881,7 @@ Pack a root file system as small as it gets:
 
 	sqfsctl pack rootfs root.sqfs -c xz --preset small -b 1M --bcj x86
 
-Pack a container's files from a pipe:
+Pack a running container's files from a pipe:
 
 	podman export web | sqfsctl pack - web.sqfs
 

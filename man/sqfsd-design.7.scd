@@ -101,10 +101,10 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  compressing: effort, match finding, a folder for each format
 :  codec
 |  source
-:  a directory, a tar or an image into a tree and content
+:  a directory, a tar, an image or a container image into a tree and content
 :  tree, action, image, tar, io
 |  edit
-:  put, remove and overlays
+:  put, remove, overlays and layers
 :  tree, source
 |  pack
 :  data (blocks and duplicates), tables, and reuse of an old image's blocks
@@ -144,7 +144,7 @@ A front end reaches the engine as every client does, over a socket, but forks to
 code linked in statically: a library of its own could not be found in a moved installation that has no /proc.
 
 *sqfsctl cache* uses the part of *cache* that knows the folder, so that it works without a daemon. libarchive,
-ISA-L, libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.
+ISA-L, Jansson, libcrypto, libfuse3 and libselinux are loaded on first use, as linking them would triple a process's start-up time.
 
 # THREADS
 
@@ -203,7 +203,7 @@ detached job is recorded as lost when it is submitted and again when it ends, so
 
 A file is a run of blocks and a tail, either of which may be empty. These rules alone decide the image:
 
-- Files are stored in the order of a sorted, depth-first walk, or in the tar's.
+- Files are stored in the order of a sorted, depth-first walk, or in the tar's. Those of layers follow, as their tars have them.
   *--preset small* orders them by extension, name and size.
 - A run is appended, unless an equal one is stored. Blocks of zeros are holes.
 - A tail joins the open fragment block for its kind of content (text,
@@ -328,6 +328,10 @@ ISA-L, or by zlib where that is not installed. Content in a plain
 tar file is read by offset, on all reader threads. libarchive ends the process if
 certain small allocations fail, so a lack of memory while a tar is read can cost
 more than that one job.
+
+Which files of a layer remain is known only once all layers have been read, so each is read twice. The first pass inflates up
+to eight at once, checks their digests and lists their members. The second goes through them one after the other, beside
+the compression, and stops at the last file that remains.
 
 # REPACKING
 

@@ -69,7 +69,7 @@ What systemd would skip with a log message is an error here, which gives the fil
 # KEYS
 
 *Source=*
-	The directory or tar file to pack. Required.
+	The directory, tar file or container image to pack, such as oci:images/web:v2. Required.
 
 *Output=*
 	The image. Its directory must exist. Required. Keep it outside the source: it is left out of the image,
@@ -97,6 +97,8 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 :  *Compressor=*, *Preset=*, *Level=*, *BlockSize=*, *BCJ=*, *NoFragments=*, *NoTailPacking=*, *NoDedup=*, *Exportable=*, *NoPad=*, *PadTo=*, *CacheDir=*, *CacheSize=*
 |  The source
 :  *Exclude=* (list), *ExcludeFrom=* (list), *OneFileSystem=*, *ReadHoles=*, *IgnoreZeros=*, *Sort=*, *FilesFrom=*, *NoHardLinks=*
+|  Container images
+:  *Layer=* (list), *Platform=*, *OciConfig=*
 |  The tree
 :  *Prefix=*, *AllRoot=*, *Owner=*, *IdOffset=*, *FileMode=*, *DirectoryMode=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *XattrsAdd=* (list), *Action=* (list), *SELinux=*, *Manifest=* (list)
 

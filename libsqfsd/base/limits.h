@@ -18,3 +18,9 @@
 
 #define LIMIT_FRAGMENT_GROUPS 64  /* each keeps a fragment block open in memory */
 #define LIMIT_ALIGNMENT (1 << 26) /* of a file's blocks; as in mksquashfs */
+
+/* Of a container image. */
+#define LIMIT_LAYERS 1024
+#define LIMIT_MANIFESTS 1024       /* entries below the chosen tag */
+#define LIMIT_JSON (1 << 22)       /* bytes in one document; registries take no larger manifest */
+#define LIMIT_JSON_TOTAL (1 << 24) /* in all that are read */

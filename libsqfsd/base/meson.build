@@ -9,6 +9,7 @@ core_sources += files(
         'hashmap.c',
         'host-entry.c',
         'host-id.c',
+        'json-reader.c',
         'library.c',
         'listing.c',
         'lru.c',

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/digest.h"
+#include "base/hex.h"
 #include "cache/cache.h"
 #include "cache/sha256-pair.h"
 
@@ -117,13 +118,9 @@ void cache_key_pair(const Cache *cache, const struct iovec plain[static 2], Cach
 }
 
 static CacheEntryName entry_name(const CacheKey *key) {
-        static const char digits[] = "0123456789abcdef";
-        CacheEntryName name = {};
+        CacheEntryName name;
 
-        for (size_t i = 0; i < CACHE_KEY_SIZE; i++) {
-                name.text[2 * i] = digits[key->bytes[i] >> 4];
-                name.text[2 * i + 1] = digits[key->bytes[i] & 0xf];
-        }
+        hex_encode(key->bytes, CACHE_KEY_SIZE, name.text);
         return name;
 }
 

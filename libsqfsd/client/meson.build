@@ -3,6 +3,7 @@ core_sources += files(
         'activation.c',
         'client.c',
         'connect.c',
+        'container-name.c',
         'job.c',
         'output.c',
         'private.c',

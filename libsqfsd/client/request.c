@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/container-name.h"
 #include "client/internal.h"
 
 int request_new(JobKind kind, Options *options, sqfsd_request **ret, Error *error) {
@@ -99,10 +100,7 @@ sqfsd_request_set_input_fd(sqfsd_request *request, int fd, const char *name, sqf
         return set_input(request, fcntl(fd, F_DUPFD_CLOEXEC, 3), name, error);
 }
 
-_public_ int sqfsd_request_set_input(sqfsd_request *request, const char *path, sqfsd_error *error) {
-        if (!request || !path)
-                return error_misuse(error);
-
+static int open_input(sqfsd_request *request, const char *path, Error *error) {
         if (strcmp(path, "-") != 0) {
                 /* Only a pack can use a pipe, so nothing else waits for its writer. */
                 int flags = O_RDONLY | O_NOCTTY | O_CLOEXEC;
@@ -116,6 +114,30 @@ _public_ int sqfsd_request_set_input(sqfsd_request *request, const char *path, s
                 return error_set(error, -EINVAL,
                                  "standard input is a terminal; redirect it, or name a file");
         return sqfsd_request_set_input_fd(request, STDIN_FILENO, "standard input", error);
+}
+
+static int open_container(sqfsd_request *request, const char *rest, Error *error) {
+        size_t length = container_path_length(rest);
+
+        _cleanup_free_ char *path = strndup(rest, length);
+        if (!path)
+                return error_oom(error);
+
+        request->options.container = true;
+        int r = rest[length] && rest[length + 1]
+                        ? set_name(&request->options.container_tag, rest + length + 1, error)
+                        : 0;
+        return r < 0 ? r : open_input(request, path, error);
+}
+
+_public_ int sqfsd_request_set_input(sqfsd_request *request, const char *path, sqfsd_error *error) {
+        if (!request || !path)
+                return error_misuse(error);
+
+        size_t prefix = request->kind == JOB_PACK ? container_prefix_length(path) : 0;
+        if (prefix > 0 && lstat(path, &(struct stat){}) < 0)
+                return open_container(request, path + prefix, error);
+        return open_input(request, path, error);
 }
 
 _public_ int

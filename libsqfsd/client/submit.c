@@ -79,7 +79,7 @@ static int check_request(const sqfsd_client *client, const sqfsd_request *reques
         if (n > most)
                 return error_set(error, -E2BIG,
                                  "the job names %zu files, and the %s daemon takes at most %zu; "
-                                 "gather them in a directory for --overlay",
+                                 "gather them in a directory for --overlay, or use --private",
                                  n, client_daemon_name(client), most);
         return options_check(&request->options, request->kind, error);
 }

@@ -2,6 +2,7 @@
 engine_sources += files(
         'append-share.c',
         'append.c',
+        'flatten.c',
         'overlay.c',
         'put.c',
 )

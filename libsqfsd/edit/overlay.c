@@ -243,7 +243,7 @@ int overlay_add_layer(Source *source, Tree *tree, int fd, const char *name, Repo
                 return error_set_errno(error, -errno, "cannot read %s", name);
 
         r = S_ISDIR(status.st_mode) ? source_add_directory(source, top, fd, name, error)
-                                    : source_add_layer_tar(source, top, fd, name, error);
+                                    : source_add_tar(source, top, fd, name, error);
         if (r < 0)
                 return r;
 

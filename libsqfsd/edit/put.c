@@ -178,7 +178,7 @@ int put_warn_of_undone(const PutState *state, Report *report, Error *error) {
                 if (entry->node->inode != entry->inode || !is_reachable(state->tree, entry->node))
                         r = node_warn(
                                 entry->node, report, "put-undone",
-                                "a later edit undoes a --put; the order is --put, --remove, --overlay, --manifest",
+                                "a later edit undoes a --put; the order is --put, --remove, --overlay, --layer, --manifest",
                                 error);
         }
         return r;

@@ -78,7 +78,8 @@ int sqfsd_request_set_option(sqfsd_request *request,
                              const char *value,
                              sqfsd_error *error);
 
-/** Opens the directory or tar to pack, or the image to read. "-" is standard input. */
+/** Opens the directory or tar to pack, or the image to read. "-" is standard input. A pack also takes
+ * oci:DIR[:TAG], oci-archive:FILE[:TAG] and docker-archive:FILE[:TAG], unless a file has that very name. */
 int sqfsd_request_set_input(sqfsd_request *request, const char *path, sqfsd_error *error);
 
 /** Names the image or tar to write, or the directory to unpack into, which is created. "-" is standard

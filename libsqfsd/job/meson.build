@@ -14,6 +14,7 @@ engine_sources += files(
         'repack-kernel.c',
         'repack-plan.c',
         'repack.c',
+        'source-input.c',
         'source.c',
         'unpack.c',
         'verify.c',

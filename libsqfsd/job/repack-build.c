@@ -29,6 +29,8 @@ static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *err
                 r = overlay_add_layer(source, tree, layer->fd, layer->name, run->report, error);
         }
         if (r >= 0)
+                r = job_apply_layers(run, source, tree, NULL, 0, error);
+        if (r >= 0)
                 r = source_finish(source, error);
         return r < 0 ? r : put_warn_of_undone(&state, run->report, error);
 }

@@ -35,11 +35,12 @@ static int choose_settings(const JobRun *run, RepackPlan *plan, Error *error) {
 /* $SOURCE_DATE_EPOCH is left out: a build's environment does not ask for an edit. */
 static bool changes_tree(const Options *options) {
         return options->put.n > 0 || options->remove.n > 0 || options->overlay.n > 0 ||
-               options->manifest.n > 0 || options->selinux.n > 0 || options->prefix || options->all_root ||
-               options->owner_uid != OPTION_UNSET || options->owner_gid != OPTION_UNSET ||
-               options->mtime != OPTION_UNSET || options->no_xattrs || options->xattrs_exclude.n > 0 ||
-               options->xattrs_exclude_regex || options->xattrs_include_regex || options->xattrs_add.n > 0 ||
-               options->file_mode || options->directory_mode || options->id_offset > 0;
+               options->layer.n > 0 || options->manifest.n > 0 || options->selinux.n > 0 ||
+               options->prefix || options->all_root || options->owner_uid != OPTION_UNSET ||
+               options->owner_gid != OPTION_UNSET || options->mtime != OPTION_UNSET || options->no_xattrs ||
+               options->xattrs_exclude.n > 0 || options->xattrs_exclude_regex ||
+               options->xattrs_include_regex || options->xattrs_add.n > 0 || options->file_mode ||
+               options->directory_mode || options->id_offset > 0;
 }
 
 static bool changes_encoding(const Options *options) {

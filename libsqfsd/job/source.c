@@ -161,11 +161,6 @@ static ListFile list_file(const OptionFiles *files) {
         return files->n > 0 ? (ListFile){ files->items->fd, files->items->name } : (ListFile){};
 }
 
-static bool needs_directory(const Options *options) {
-        return options->sort.n + options->members.n + options->files_from.n + options->file_list.n > 0 ||
-               options->max_depth != OPTION_UNSET || options->action.n > 0;
-}
-
 static void add_own_file(SourceSettings *settings, int fd, mode_t type) {
         struct stat status;
 
@@ -185,8 +180,18 @@ static void add_cache(SourceSettings *settings, const JobRun *run) {
                 add_own_file(settings, run->cache_fd, S_IFDIR);
 }
 
-static bool sorts_by_similarity(const Options *options, const CodecSettings *codec) {
+bool job_sorts_by_similarity(const Options *options, const CodecSettings *codec) {
         return codec->preset == PRESET_SMALL && !options->no_fragments;
+}
+
+/* A front end's caller has no prefix to give, and expects its original's messages. */
+static int plain_input_of(const JobRun *run) {
+        struct stat status;
+
+        if (run->request->kind != JOB_PACK || run->options->container || run->options->compat_layout ||
+            fstat(run->request->input_fd, &status) < 0)
+                return PLAIN_UNKNOWN;
+        return S_ISDIR(status.st_mode) ? PLAIN_DIRECTORY : PLAIN_TAR;
 }
 
 int job_source_new(const JobRun *run,
@@ -198,7 +203,8 @@ int job_source_new(const JobRun *run,
         const Options *options = run->options;
 
         _cleanup_(source_settings_done) SourceSettings settings = {
-                .by_similarity = sorts_by_similarity(options, codec),
+                .by_similarity = job_sorts_by_similarity(options, codec),
+                .plain_input = plain_input_of(run),
                 .reverse_ties = options->compat_layout,
                 .one_file_system = options->one_file_system,
                 .omit_mounted_files = strstr(options->omit_mounts ?: "", "files"),
@@ -243,40 +249,4 @@ int job_source_new(const JobRun *run,
         if (r >= 0)
                 r = read_actions(run, tree, &settings, error);
         return r < 0 ? r : source_new(tree, &settings, run->report, ret, error);
-}
-
-int job_source_open(const JobRun *run,
-                    const Output *output,
-                    const CodecSettings *codec,
-                    Tree *tree,
-                    Source **ret,
-                    Error *error) {
-        _cleanup_(source_freep) Source *source = NULL;
-        const JobRequest *request = run->request;
-        struct stat status;
-
-        if (fstat(request->input_fd, &status) < 0)
-                return error_set_errno(error, -errno, "cannot read %s", request->input_name);
-
-        if (!S_ISDIR(status.st_mode) && needs_directory(run->options))
-                return error_set(error, -EINVAL,
-                                 "%s is not a directory, and a tar is stored whole and in its own order",
-                                 request->input_name);
-
-        int r = job_source_new(run, output, codec, tree, &source, error);
-        if (r < 0)
-                return r;
-
-        if (S_ISDIR(status.st_mode) || sorts_by_similarity(run->options, codec)) {
-                r = (S_ISDIR(status.st_mode) ? source_add_directory : source_add_layer_tar)(
-                        source, tree_root(tree), request->input_fd, request->input_name, error);
-                if (r >= 0)
-                        r = source_finish(source, error);
-        } else
-                r = source_stream_tar(source, request->input_fd, request->input_name, error);
-        if (r < 0)
-                return r;
-
-        *ret = TAKE_PTR(source);
-        return 0;
 }

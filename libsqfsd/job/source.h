@@ -4,10 +4,10 @@
 /* Turns a job's options for the source and the tree into a source. */
 
 #include "job/run.h"
-#include "source/source.h"
+#include "source/layers.h"
 
-/* The source of a pack: a directory or a tar, as the request's descriptor says. `tree` is new. A directory
- * has been scanned, edited and finished when this returns; a tar, when source_next() returns 0. */
+/* The source of a pack: a directory, a tar or a container image. `tree` is new. It has been read, edited and
+ * finished when this returns or, for a tar without layers, when source_next() returns 0. */
 int job_source_open(const JobRun *run,
                     const Output *output,
                     const CodecSettings *codec,
@@ -23,3 +23,9 @@ int job_source_new(const JobRun *run,
                    Tree *tree,
                    Source **ret,
                    Error *error);
+
+/* Lays `n` tars over the tree, and then those of the option "layer". */
+int job_apply_layers(
+        const JobRun *run, Source *source, Tree *tree, const TarInput *lower, size_t n, Error *error);
+
+bool job_sorts_by_similarity(const Options *options, const CodecSettings *codec);

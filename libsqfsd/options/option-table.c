@@ -100,6 +100,17 @@ const OptionInfo option_table[] = {
         { "refuse-empty", OPTION_SWITCH, AT(refuse_empty), FOR_PACK, NULL,
           "Fail if the source holds nothing" },
 
+        { "layer", OPTION_FILES, AT(layer), FOR_WRITERS, "TAR",
+          "Apply a layer by the rules of container images", .heading = "Container images" },
+        { "platform", OPTION_NAME, AT(platform), FOR_PACK, "OS/ARCH",
+          "Choose among an image's platforms" },
+        { "oci-config", OPTION_NAME, AT(oci_config), FOR_PACK, "PATH",
+          "Store the image's configuration at PATH" },
+        { "container", OPTION_SWITCH, AT(container), FOR_PACK, NULL,
+          "The source is a saved container image", BUS_ONLY },
+        { "container-tag", OPTION_NAME, AT(container_tag), FOR_PACK, "TAG",
+          "Which of the images that it holds", BUS_ONLY },
+
         { "prefix", OPTION_NAME, AT(prefix), FOR_WRITERS, "PATH",
           "Put the source under PATH in the image", .heading = "The tree" },
         { "all-root", OPTION_SWITCH, AT(all_root), FOR_WRITERS, NULL,
@@ -165,7 +176,7 @@ const OptionInfo option_table[] = {
         { "remove", OPTION_NAMES, AT(remove), FOR_REPACK, "PATH",
           "Remove an entry and all below it" },
         { "overlay", OPTION_FILES, AT(overlay), FOR_REPACK, "DIR|TAR",
-          "Apply a layer, with its whiteouts" },
+          "Merge in a directory or a tar, with its whiteouts" },
         { "replace-image", OPTION_FILE, AT(replace_image), FOR_REPACK, "IMAGE",
           "Put a whole new image into the wrapper" },
 

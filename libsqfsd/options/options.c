@@ -177,13 +177,27 @@ static int check_attributes(const Options *options, Error *error) {
         return r;
 }
 
+static int check_container(const Options *options, Error *error) {
+        const char *platform = options->platform, *slash = platform ? strchr(platform, '/') : NULL;
+
+        if (platform && (!slash || slash == platform || !slash[1] || slash[1] == '/'))
+                return error_set(error, -EINVAL,
+                                 "--platform %s is not OS/ARCH[/VARIANT], such as linux/arm64", platform);
+        if ((options->layer.n > 0 || options->container) &&
+            (options->action.n > 0 || options->append_to.n > 0 || options->tar_root))
+                return error_set(
+                        error, -EINVAL,
+                        "layers cannot be combined with --action, nor be appended or given another root");
+        return 0;
+}
+
 int options_check_values(const Options *options, JobKind kind, Error *error) {
         /* Whoever gives a pattern with nothing to add takes it for a way to remove files. */
         if (kind == JOB_REPACK && options->exclude.n + options->exclude_from.n > 0 &&
-            options->put.n + options->overlay.n == 0)
+            options->put.n + options->overlay.n + options->layer.n == 0)
                 return error_set(
                         error, -EINVAL,
-                        "repack excludes only from what --put and --overlay add; --remove takes entries out of the image");
+                        "repack excludes only from what --put, --overlay and --layer add; --remove takes entries out of the image");
 
         if (options->pseudo.n != options->pseudo_data.n)
                 return error_set(error, -EINVAL, "each file of pseudo needs one of pseudo-data");
@@ -196,7 +210,7 @@ int options_check_values(const Options *options, JobKind kind, Error *error) {
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
         for (size_t i = 0; r >= 0 && i < options->remove.n; i++)
                 r = check_removal(options->remove.items[i], error);
-        return r < 0 ? r : check_patterns(options, error) ?: check_attributes(options, error);
+        return r < 0 ? r : check_patterns(options, error) ?: check_attributes(options, error) ?: check_container(options, error);
 }
 
 size_t options_count_files(const Options *options) {

@@ -53,6 +53,10 @@ typedef struct Options {
         bool no_hard_links, compat_tar, skip_tar_root;
         bool one_file_system, read_holes, ignore_zeros;
 
+        bool container;
+        char *container_tag, *platform, *oci_config;
+        OptionFiles layer;
+
         char *prefix;
         bool all_root;
         int64_t owner_uid, owner_gid;

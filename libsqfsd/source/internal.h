@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "source/source.h"
+#include "source/spool.h"
 
 #define UNIQUE_NAME_MAX (LIMIT_NAME + sizeof("_4294967295"))
 
@@ -40,6 +41,7 @@ struct Source {
 
         ARRAY(const Node *) files; /* with content, in the order in which they are to be stored */
         size_t next_file;
+        ContentSpool spool;               /* for layer-order.c */
         ARRAY(const Inode *) empty_files; /* for empty-check.c */
 };
 
@@ -56,9 +58,11 @@ int source_choose_name(Source *source,
                        char name[UNIQUE_NAME_MAX],
                        Error *error);
 
-/* Steps of source_finish(), in rename.c and directory/host-links.c. */
+/* Steps of source_finish(), in rename.c, directory/host-links.c, layer-order.c and oci/notice.c. */
 int source_avoid_reserved_names(Source *source, Error *error);
 int source_read_host_links(Source *source, Error *error);
+int source_order_layer_files(Source *source, Error *error);
+void source_notice_container_image(const Source *source);
 
 /* Whether to leave an xattr out while reading into `top`. A layer keeps those that mark whiteouts. */
 bool source_drops_xattr(const Source *source, const Node *top, const char *name);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 engine_sources += files(
+        'digest-check.c',
         'directory/content.c',
         'directory/entry.c',
         'directory/file-list.c',
@@ -11,15 +12,24 @@ engine_sources += files(
         'empty-check.c',
         'image/content.c',
         'image/tree.c',
+        'layer-order.c',
+        'oci/candidates.c',
+        'oci/docker.c',
+        'oci/image.c',
+        'oci/index.c',
+        'oci/names.c',
+        'oci/notice.c',
+        'oci/store.c',
         'rename.c',
         'similarity-sort.c',
         'single-file.c',
         'sort-list.c',
         'source.c',
+        'spool.c',
 )
 
 if config.get('HAVE_LIBARCHIVE') == 1
-        engine_sources += files('tar/entry.c', 'tar/read.c', 'tar/stream.c', 'tar/xattrs.c')
+        engine_sources += files('tar/add.c', 'tar/entry.c', 'tar/layers.c', 'tar/read.c', 'tar/stream.c', 'tar/xattrs.c')
 else
         engine_sources += files('tar/missing.c')
 endif

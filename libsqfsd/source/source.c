@@ -30,6 +30,7 @@ int source_new(Tree *tree, SourceSettings *settings, Report *report, Source **re
                 .tree = tree,
                 .report = report,
                 .settings = TAKE_VALUE(*settings, SOURCE_SETTINGS_NONE),
+                .spool = content_spool(NULL),
                 .interrupt_fd = TAKE_FD(interrupt_fd),
         };
         *ret = source;
@@ -48,6 +49,7 @@ Source *source_free(Source *source) {
         hashmap_done(&source->host_files);
         array_done(&source->files);
         array_done(&source->empty_files);
+        content_spool_done(&source->spool);
         source_settings_done(&source->settings);
         safe_close(source->interrupt_fd);
         free(source);
@@ -128,6 +130,8 @@ static void reverse_files(const Node **files, size_t n) {
 
 static int order_files(Source *source, Error *error) {
         int r = tree_walk(tree_root(source->tree), collect_file, source, error);
+        if (r >= 0)
+                r = source_order_layer_files(source, error);
         if (r >= 0 && source->settings.by_similarity &&
             sort_by_similarity(source->files.items, source->files.n) < 0)
                 r = error_oom(error);
@@ -186,6 +190,8 @@ int source_finish(Source *source, Error *error) {
         if (source->settings.refuse_empty && node_is_empty(tree_root(source->tree)))
                 return error_set(error, -ENODATA, "%s is empty; is a mount missing?",
                                  source->name ?: "the source");
+
+        source_notice_container_image(source);
 
         int r = source->settings.quiet_excludes ? 0 : warn_of_unmatched_excludes(source, error);
         if (r >= 0)

@@ -34,8 +34,15 @@ typedef struct SourceSettings {
         bool quiet_excludes; /* no warning for one that matches nothing */
         bool compat_tar;     /* see tar/entry.c */
         bool skip_root;      /* a tar's member for the root is passed over */
-        unsigned n_threads;  /* for a scan */
+        unsigned n_threads;  /* for a scan, and for listing layers */
         uint32_t block_size; /* of the image, which limits the size of a file */
+
+        /* What a user has named to be packed as it is, and is warned of if it holds a container image. */
+        enum {
+                PLAIN_UNKNOWN,
+                PLAIN_DIRECTORY,
+                PLAIN_TAR
+        } plain_input;
 
         /* If set, a tar gives only this directory, as the root. It is like "a/b". */
         const char *tar_root;
@@ -74,7 +81,7 @@ int source_new(Tree *tree, SourceSettings *settings, Report *report, Source **re
  * files can then be read in any order, for which a compressed or piped tar is copied to a temporary file.
  * Whiteouts stay as they are. The descriptor and the name are borrowed for the source's life. */
 int source_add_directory(Source *source, Node *top, int fd, const char *name, Error *error);
-int source_add_layer_tar(Source *source, Node *top, int fd, const char *name, Error *error);
+int source_add_tar(Source *source, Node *top, int fd, const char *name, Error *error);
 
 /* Has source_next() read a tar into the root as it goes, in one pass, and then call source_finish(). */
 int source_stream_tar(Source *source, int fd, const char *name, Error *error);

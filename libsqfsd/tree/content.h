@@ -27,6 +27,9 @@ struct ContentProvider {
          * source is asked for the next. */
         bool sequential;
 
+        /* If above 0, its files are stored after those of a lower rank, in the order of their offsets. */
+        uint32_t rank;
+
         /* The caller has set handle->inode. May be NULL. */
         int (*open)(ContentProvider *provider, ContentHandle *handle, Error *error);
 

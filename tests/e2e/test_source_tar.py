@@ -200,7 +200,7 @@ def test_whiteouts_are_stored_with_a_hint(packer):
     assert {"d/.wh.gone", "d/.wh..wh..opq"} < set(
         packer.tree(make_tar(member("d/.wh.gone"), member("d/.wh..wh..opq")))
     )
-    assert "repack --overlay" in packer.warnings["whiteout"]["message"]
+    assert "--layer" in packer.warnings["whiteout"]["message"]
 
 
 @pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)

@@ -113,7 +113,7 @@ static int read_tar(int fd, bool as_layer, uint8_t flags, uint64_t *ret) {
         fuzz_require(report_new(false, &report) >= 0 && tree_new(&tree) >= 0);
         fuzz_require(source_new(tree, &settings, report, &source, NULL) >= 0);
 
-        int r = as_layer ? source_add_layer_tar(source, tree_root(tree), owned_fd, "input", &error)
+        int r = as_layer ? source_add_tar(source, tree_root(tree), owned_fd, "input", &error)
                          : source_stream_tar(source, owned_fd, "input", &error);
         if (r >= 0 && as_layer)
                 r = source_finish(source, &error);

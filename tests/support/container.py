@@ -26,7 +26,7 @@ from support.programs import BUILD, SQFSCTL, SQFSD, run
 from support.snapshots import mounted
 
 USERS = {"alice": 1000, "bob": 1001}
-LOADED_ON_USE = ["libarchive.so.13", "libcrypto.so.3", "libisal.so.2"]
+LOADED_ON_USE = ["libarchive.so.13", "libcrypto.so.3", "libisal.so.2", "libjansson.so.4"]
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

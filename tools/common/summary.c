@@ -170,6 +170,11 @@ static void write_texts(Json *json, const char *key, const JobStatus *status, co
 }
 
 static void write_details(Json *json, const JobStatus *status) {
+        static const char *const digests[] = { "manifest_digest", "config_digest" };
+
+        for (size_t i = 0; i < ELEMENTSOF(digests); i++)
+                if (first_detail(status, digests[i]))
+                        json_string(json, digests[i], first_detail(status, digests[i]));
         if (status->kind != JOB_REPACK && status->kind != JOB_VERIFY)
                 return;
 

@@ -3,9 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/unit-file.h"
+#include "client/container-name.h"
 #include "options/option-table.h"
 #include "sqfsctl/recipe.h"
 
@@ -73,6 +75,24 @@ static int resolve_path(const Recipe *recipe, const char *path, char **ret, Erro
         return *ret ? 0 : error_oom(error);
 }
 
+/* In "oci:DIR:TAG" it is DIR that is relative, unless a file has the whole name. */
+static int resolve_source(Recipe *recipe, const char *name, Error *error) {
+        _cleanup_free_ char *rest = NULL;
+        size_t prefix = container_prefix_length(name);
+
+        int r = resolve_path(recipe, name, &recipe->source, error);
+        if (r < 0 || prefix == 0 || lstat(recipe->source, &(struct stat){}) == 0)
+                return r;
+
+        r = resolve_path(recipe, name + prefix, &rest, error);
+        if (r < 0)
+                return r;
+
+        free(recipe->source);
+        recipe->source = format_path("%.*s%s", (int) prefix, name, rest);
+        return recipe->source ? 0 : error_oom(error);
+}
+
 static int add_unit(Recipe *recipe, const char *name, Error *error) {
         if (!*name) {
                 clear_units(&recipe->on_change);
@@ -105,7 +125,7 @@ static int assign(size_t key, const char *value, void *userdata, Error *error) {
 
         switch (key) {
         case KEY_SOURCE:
-                return resolve_path(recipe, value, &recipe->source, error);
+                return resolve_source(recipe, value, error);
         case KEY_OUTPUT:
                 return resolve_path(recipe, value, &recipe->output, error);
         case KEY_ON_CHANGE:

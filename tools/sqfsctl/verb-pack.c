@@ -8,7 +8,7 @@ static int run(Command *command, Error *error) {
 const Verb verb_pack = {
         .name = "pack",
         .operands = "SOURCE IMAGE",
-        .summary = "Build an image from a directory or a tar",
+        .summary = "Build an image from a directory, a tar or a container image",
         .min_operands = 2,
         .max_operands = 2,
         .uses = FOR_PACK,

@@ -151,10 +151,9 @@ warn_of_oddities(const TarEntry *entry, const TreeLocation *place, const Inode *
 
         if (entry->top == tree_root(entry->source->tree) &&
             strncmp(place->name, ".wh.", strlen(".wh.")) == 0)
-                report_note(
-                        report, "whiteout",
-                        "whiteouts are stored as they are; to apply a container layer, use 'sqfsctl repack --overlay'",
-                        entry->name);
+                report_note(report, "whiteout",
+                            "whiteouts are stored as they are; to apply a container layer, use --layer",
+                            entry->name);
 
         if (place->node && S_ISDIR(place->node->inode->mode) && !S_ISDIR(inode->mode) &&
             !node_is_empty(place->node))
@@ -200,4 +199,28 @@ int tar_entry_add(const TarEntry *entry, Node **ret, Error *error) {
 
         *ret = place.node;
         return !link_target && S_ISREG(inode->mode) && inode->file.size > 0;
+}
+
+static int keep_path(const TarEntry *entry, const char *path, Arena *arena, char **ret, Error *error) {
+        _cleanup_free_ char *normal = NULL;
+
+        int r = copy_path(entry, path, &normal, error);
+        if (r < 0)
+                return r;
+
+        *ret = arena_copy(arena, normal, strlen(normal));
+        return *ret ? 0 : error_oom(error);
+}
+
+int tar_entry_describe(const TarEntry *entry, Arena *paths, LayerMember *ret, Error *error) {
+        const char *link_target = entry->library->archive_entry_hardlink(entry->header);
+
+        *ret = (LayerMember){ .link_has_content =
+                                      link_target && entry->library->archive_entry_size(entry->header) > 0 };
+
+        int r = keep_path(entry, entry->name, paths, &ret->path, error);
+        if (r < 0)
+                return r;
+        return link_target ? keep_path(entry, link_target, paths, &ret->link_target, error)
+                           : make_inode(entry, &ret->inode, error);
 }

@@ -4,6 +4,7 @@
 /* Turns a tar's header into an entry of the tree. */
 
 #include "source/internal.h"
+#include "source/layers.h"
 #include "source/tar/libarchive.h"
 
 typedef struct TarEntry {
@@ -16,5 +17,8 @@ typedef struct TarEntry {
 
 /* Returns 1 and its node if the entry is a file whose content is wanted, else 0. */
 int tar_entry_add(const TarEntry *entry, Node **ret, Error *error);
+
+/* Makes its inode, but no name in the tree. The paths are put in the arena. */
+int tar_entry_describe(const TarEntry *entry, Arena *paths, LayerMember *ret, Error *error);
 
 int tar_entry_read_xattrs(const TarEntry *entry, Inode *inode, Error *error);

@@ -1,26 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads a tar into the tree, in one pass from start to end.
+/* Reads a tar in one pass, from start to end.
  *
  * A tar has no index and may come through a pipe, yet the packer is fastest when several threads read files
- * at once. libarchive parses the headers, from the bytes that stream.c supplies, and entry.c makes nodes of
- * them. Each file's content then gets one of three providers:
+ * at once. libarchive parses the headers, from the bytes that stream.c supplies. Each file's content then
+ * gets one of two providers:
  *
  *   in_place   In an uncompressed tar file, content that is not sparse is skipped now, and read later by
  *              offset, on any thread.
  *   streamed   Any other content comes from libarchive, so it must be read before the next header is.
- *   spool      When the whole tree is needed before any content, as for a layer, what would be streamed
- *              is copied to a temporary file.
  *
  * The provider never shows in the image: a tar gives the same files in the same order, or an error, whether
  * it is a file or a pipe. libarchive alone would accept a tar that is cut between two members or that goes
- * on after its end marker; check_end() refuses both. */
+ * on after its end marker; check_end() refuses both.
+ *
+ * A blob of a container image is known to be whole by its size and digest. It may end with its last file's
+ * content, as umoci's can, and container runtimes take that. */
 
 #include <string.h>
 
-#include "base/temporary.h"
-#include "source/tar/entry.h"
+#include "source/tar/read.h"
 #include "source/tar/stream.h"
-#include "tree/host-file.h"
 
 /* A run of the current file's data. What lies between two of them is a hole. */
 typedef struct TarExtent {
@@ -28,8 +27,7 @@ typedef struct TarExtent {
         uint64_t start, end;
 } TarExtent;
 
-typedef struct TarReader {
-        SourceInput input;
+struct TarReader {
         Libarchive library;
         TarStream stream;
         struct archive *archive;
@@ -45,18 +43,19 @@ typedef struct TarReader {
 
         ContentProvider streamed;
 
-        HostFileContent spool;
-        uint64_t spool_size;
-} TarReader;
+        uint64_t content_end; /* in the stream, of the last content that was taken and is not sparse */
+        bool padded;
+};
 
-static void free_tar(SourceInput *input) {
-        TarReader *tar = CONTAINER_OF(input, TarReader, input);
+TarReader *tar_reader_free(TarReader *tar) {
+        if (!tar)
+                return NULL;
 
         if (tar->archive)
                 (void) tar->library.archive_read_free(tar->archive);
         tar_stream_done(&tar->stream);
-        safe_close(tar->spool.fd);
         free(tar);
+        return NULL;
 }
 
 /* How much of the decompressed tar libarchive has consumed. The stream has read further ahead. */
@@ -146,7 +145,15 @@ static int streamed_find_data(
         return r;
 }
 
-static int choose_provider(TarReader *tar, Inode *inode, Error *error) {
+uint64_t tar_reader_offset(const TarReader *tar) {
+        return tar->stream.start + position_of(tar);
+}
+
+const HostFileContent *tar_reader_file(const TarReader *tar) {
+        return tar->stream.is_file ? &tar->in_place : NULL;
+}
+
+int tar_reader_take_content(TarReader *tar, Inode *inode, Error *error) {
         Content *content = &inode->file.content;
         uint64_t position = position_of(tar);
 
@@ -154,16 +161,35 @@ static int choose_provider(TarReader *tar, Inode *inode, Error *error) {
         tar->has_content = true;
         tar->size = inode->file.size;
         tar->is_sparse = content->has_holes = tar->library.archive_entry_sparse_count(tar->entry.header) > 0;
+        tar->content_end = tar->is_sparse ? 0 : position + tar->size;
         if (content->has_holes || !tar_stream_is_seekable(&tar->stream)) {
                 content->provider = &tar->streamed;
                 return 0;
         }
-        if (inode->file.size > tar_stream_file_size(&tar->stream) - position)
+        if (inode->file.size > tar->stream.size - position)
                 return tar_stream_cut_short(&tar->stream, error);
 
         content->provider = &tar->in_place.provider;
-        content->offset = tar->stream.start + position;
-        tar->in_place_end = position + inode->file.size;
+        content->offset = tar_reader_offset(tar);
+        if (tar_stream_may_skip(&tar->stream))
+                tar->in_place_end = tar->content_end;
+        return 0;
+}
+
+static int check_end_of_blob(TarReader *tar, Error *error) {
+        TarStream *stream = &tar->stream;
+        uint64_t end = position_of(tar);
+        const void *bytes;
+
+        while (!stream->ended)
+                if (tar_stream_read(stream, &bytes) < 0)
+                        return read_error(tar, error);
+
+        if (tar->content_end > stream->position)
+                return tar_stream_cut_short(stream, error);
+        if (stream->nonzero_end > end)
+                return report_warn(stream->source->report, "after-end-marker",
+                                   "what follows a layer's end marker is left out", stream->name, error);
         return 0;
 }
 
@@ -193,8 +219,7 @@ static int check_end(TarReader *tar, Error *error) {
         return 0;
 }
 
-/* Returns 1, or 0 at the end. */
-static int read_header(TarReader *tar, Error *error) {
+int tar_reader_next(TarReader *tar, TarEntry **ret, Error *error) {
         const Libarchive *library = &tar->library;
 
         /* Whoever reads the content, all of its extents pass the checks here. */
@@ -214,43 +239,28 @@ static int read_header(TarReader *tar, Error *error) {
         if (r != ARCHIVE_OK && r != ARCHIVE_EOF)
                 return read_error(tar, error);
         if (r == ARCHIVE_EOF)
-                return check_end(tar, error);
+                return tar->stream.is_blob ? check_end_of_blob(tar, error) : check_end(tar, error);
 
         tar->entry.name = library->archive_entry_pathname(tar->entry.header) ?: "";
+        *ret = &tar->entry;
         return 1;
 }
 
-/* Adds entries to the tree up to the next file with content. Returns 1 and that file, or 0 at the end. */
-static int next_file(TarReader *tar, Node **ret, Error *error) {
-        int r;
-
-        while ((r = read_header(tar, error)) > 0) {
-                r = tar_entry_add(&tar->entry, ret, error);
-                if (r < 0)
-                        return error_prefix(error, r, "%s: %s", tar->stream.name, tar->entry.name);
-                if (r > 0)
-                        return choose_provider(tar, (*ret)->inode, error) ?: 1;
-        }
-        return r;
-}
-
-/* For the progress display: the content so far, plus the unread input times the compression ratio so far. */
-static void estimate_total(const TarReader *tar, const Inode *next) {
+/* The unread input, times the compression ratio so far. */
+uint64_t tar_reader_estimate_rest(const TarReader *tar) {
         const TarStream *stream = &tar->stream;
-        double size = (double) tar_stream_file_size(stream) / stream->raw_position * stream->position;
-        double rest = size - position_of(tar);
+        double size = (double) stream->size / stream->raw_position * stream->position;
 
-        stream->source->report->bytes_total =
-                stream->source->bytes_queued + (rest > next->file.size ? (uint64_t) rest : next->file.size);
+        return stream->is_file && size > position_of(tar) ? (uint64_t) size - position_of(tar) : 0;
 }
 
-static int next_for_source(SourceInput *input, Node **ret, Error *error) {
-        TarReader *tar = CONTAINER_OF(input, TarReader, input);
+/* Fills up a blob's last block, or gives an empty blob one. */
+static ssize_t read_padding(TarReader *tar, const void **ret) {
+        static const uint8_t zeros[TAR_BLOCK];
+        uint64_t size = tar->stream.position;
 
-        int r = next_file(tar, ret, error);
-        if (r > 0 && tar->stream.is_file)
-                estimate_total(tar, (*ret)->inode);
-        return r;
+        *ret = zeros;
+        return TAKE_VALUE(tar->padded, true) ? 0 : ROUND_UP(MAX(size, 1), TAR_BLOCK) - size;
 }
 
 /* Content that is left in place is only measured for now, so libarchive gets any bytes in its stead. */
@@ -261,6 +271,8 @@ static la_ssize_t read_callback(_unused_ struct archive *archive, void *userdata
         ssize_t size = stream->position < tar->in_place_end
                                ? tar_stream_read_filler(stream, tar->in_place_end - stream->position, ret)
                                : tar_stream_read(stream, ret);
+        if (size == 0 && stream->is_blob)
+                return read_padding(tar, ret);
         return size < 0 ? ARCHIVE_FATAL : size;
 }
 
@@ -270,10 +282,10 @@ static la_int64_t skip_callback(_unused_ struct archive *archive, void *userdata
         return tar_stream_skip(&tar->stream, size);
 }
 
-static int open_archive(TarReader *tar, Error *error) {
+static int open_archive(TarReader *tar, const TarInput *input, Error *error) {
         const Libarchive *library = &tar->library;
 
-        if (tar_stream_open(&tar->stream) < 0)
+        if (tar_stream_open(&tar->stream, input) < 0)
                 return error_move(error, &tar->stream.error);
         tar->in_place = host_file_content(tar->stream.fd, tar->stream.name, &tar->stream.status);
 
@@ -293,78 +305,26 @@ static int open_archive(TarReader *tar, Error *error) {
                                     tar->stream.name);
 }
 
-static int add_tar(Source *source, Node *top, int fd, const char *name, TarReader **ret, Error *error) {
-        TarReader *tar = *ret = malloc(sizeof(*tar));
+int tar_reader_new(Source *source, const TarInput *input, TarReader **ret, Error *error) {
+        _cleanup_(tar_reader_freep) TarReader *tar = malloc(sizeof(*tar));
         if (!tar)
                 return error_oom(error);
 
         *tar = (TarReader){
-                .input = { .free = free_tar, .next = next_for_source },
-                .stream = { .source = source, .library = &tar->library, .fd = fd, .name = name },
-                .entry = { .source = source, .top = top, .library = &tar->library },
+                .stream = { .source = source,
+                            .library = &tar->library,
+                            .fd = input->fd,
+                            .name = input->name },
+                .entry = { .source = source, .top = tree_root(source->tree), .library = &tar->library },
                 .streamed = { .sequential = true, .read = streamed_read, .find_data = streamed_find_data },
-                .spool.fd = -EBADF,
         };
 
-        int r = source_adopt(source, &tar->input, name, error);
+        int r = libarchive_load(&tar->library, error);
         if (r >= 0)
-                r = libarchive_load(&tar->library, error);
-        return r < 0 ? r : open_archive(tar, error);
-}
+                r = open_archive(tar, input, error);
+        if (r < 0)
+                return r;
 
-int source_stream_tar(Source *source, int fd, const char *name, Error *error) {
-        TarReader *tar;
-
-        int r = add_tar(source, tree_root(source->tree), fd, name, &tar, error);
-        if (r >= 0)
-                source->stream = &tar->input;
-        return r;
-}
-
-static int spool_error(const TarReader *tar, int code, Error *error) {
-        return error_set_errno(error, code, "cannot make a temporary copy of %s ($TMPDIR says where)",
-                               tar->stream.name);
-}
-
-static int spool_file(TarReader *tar, Inode *inode, Error *error) {
-        uint64_t start = tar->spool_size, size = inode->file.size;
-
-        if (tar->spool.fd < 0)
-                tar->spool = host_file_content(temporary_open_scratch(NULL), tar->stream.name, NULL);
-        if (tar->spool.fd < 0)
-                return spool_error(tar, tar->spool.fd, error);
-        if (ftruncate(tar->spool.fd, start + size) < 0)
-                return spool_error(tar, -errno, error);
-
-        for (uint64_t offset = 0;;) {
-                int r = seek_extent(tar, offset, error);
-                if (r < 0)
-                        return r;
-
-                offset = MAX(offset, tar->extent.start);
-                if (offset >= size)
-                        break;
-
-                const uint8_t *bytes = tar->extent.bytes + (offset - tar->extent.start);
-                ssize_t n = pwrite(tar->spool.fd, bytes, tar->extent.end - offset, start + offset);
-                if (n < 0)
-                        return spool_error(tar, -errno, error);
-                offset += n;
-        }
-
-        tar->spool_size += size;
-        inode->file.content.provider = &tar->spool.provider;
-        inode->file.content.offset = start;
+        *ret = TAKE_PTR(tar);
         return 0;
-}
-
-int source_add_layer_tar(Source *source, Node *top, int fd, const char *name, Error *error) {
-        Node *node;
-        TarReader *tar;
-
-        int r = add_tar(source, top, fd, name, &tar, error);
-        while (r >= 0 && (r = next_file(tar, &node, error)) > 0)
-                if (node->inode->file.content.provider->sequential)
-                        r = spool_file(tar, node->inode, error);
-        return r;
 }

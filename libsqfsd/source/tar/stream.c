@@ -11,7 +11,8 @@
  * through a second libarchive handle, the "filter", whose raw format passes the bytes on unparsed.
  *
  * A regular file is never read past the size that it had when it was opened, and it is an error if it has
- * changed by the time that end is reached. A wait for a pipe ends when the job is canceled. */
+ * changed by the time that end is reached. Digests are checked there too. A wait for a pipe ends when the
+ * job is canceled. */
 
 #include <fcntl.h>
 #include <poll.h>
@@ -67,7 +68,7 @@ static ssize_t read_file(TarStream *stream, uint8_t *bytes, size_t size) {
         if (stream->source->report->canceled)
                 return -ECANCELED;
 
-        size = MIN(size, tar_stream_file_size(stream) - stream->raw_position);
+        size = MIN(size, stream->size - stream->raw_position);
         if (size == 0)
                 return host_file_check(stream->fd, file_version_of(&stream->status));
 
@@ -82,6 +83,7 @@ static ssize_t read_input(TarStream *stream, uint8_t *bytes, size_t size) {
         if (n < 0)
                 return host_file_error(n, stream->name, &stream->error);
 
+        digest_check_add(&stream->digest, bytes, n);
         stream->raw_position += n;
         return n;
 }
@@ -252,7 +254,9 @@ static int identify(TarStream *stream) {
 
         stream->peeked = true;
         if (stream->n_buffered == 0)
-                return error_set(&stream->error, -EBADMSG, "%s is empty, which no tar is", stream->name);
+                return stream->is_blob ? 0
+                                       : error_set(&stream->error, -EBADMSG, "%s is empty, which no tar is",
+                                                   stream->name);
         if (stream->n_buffered >= TAR_BLOCK && starts_like_tar(stream->buffer))
                 return 0;
         if (memcmp(stream->buffer, "hsqs", 4) == 0)
@@ -264,13 +268,15 @@ static int identify(TarStream *stream) {
         return memcmp(stream->buffer, "\x1f\x8b", 2) == 0 ? open_gunzip(stream) : open_filter(stream);
 }
 
-int tar_stream_open(TarStream *stream) {
+int tar_stream_open(TarStream *stream, const TarInput *input) {
         if (fstat(stream->fd, &stream->status) < 0)
                 return host_file_error(-errno, stream->name, &stream->error);
 
         off_t start = S_ISREG(stream->status.st_mode) ? lseek(stream->fd, 0, SEEK_CUR) : -1;
-        stream->is_file = start >= 0;
-        stream->start = CLAMP(start, 0, stream->status.st_size);
+        stream->is_blob = input->is_blob;
+        stream->is_file = input->is_blob || start >= 0;
+        stream->start = input->is_blob ? input->start : (uint64_t) CLAMP(start, 0, stream->status.st_size);
+        stream->size = input->is_blob ? input->size : stream->status.st_size - stream->start;
 
         /* A larger pipe wakes both of its ends less often. */
         if (S_ISFIFO(stream->status.st_mode))
@@ -282,7 +288,16 @@ int tar_stream_open(TarStream *stream) {
                 return error_oom(&stream->error);
 
         memset(stream->buffer, 0, BUFFER_SIZE);
-        return identify(stream);
+        int r = digest_check_begin(&stream->digest, input->digest, &stream->error);
+        if (r >= 0)
+                r = identify(stream);
+        if (r < 0)
+                return r;
+
+        /* A plain tar need not be hashed twice. */
+        bool is_checked = !stream->is_compressed && input->digest && input->diff_id &&
+                          strcmp(input->digest, input->diff_id) == 0;
+        return digest_check_begin(&stream->diff_id, is_checked ? NULL : input->diff_id, &stream->error);
 }
 
 void tar_stream_done(TarStream *stream) {
@@ -291,6 +306,22 @@ void tar_stream_done(TarStream *stream) {
         close_gunzip(stream);
         free(stream->buffer);
         sqfsd_error_done(&stream->error);
+}
+
+static int check_digests(TarStream *stream) {
+        const void *bytes;
+        ssize_t n = 1;
+
+        /* A decompressor may stop before the end of its input. */
+        while (stream->digest.expected && n > 0)
+                n = read_raw(stream, &bytes);
+        if (n < 0)
+                return n;
+
+        int r = digest_check_finish(&stream->digest, "its digest", &stream->error);
+        if (r >= 0)
+                r = digest_check_finish(&stream->diff_id, "the digest of its plain tar", &stream->error);
+        return r < 0 ? error_prefix(&stream->error, r, "%s is damaged", stream->name) : 0;
 }
 
 ssize_t tar_stream_read(TarStream *stream, const void **ret) {
@@ -302,7 +333,9 @@ ssize_t tar_stream_read(TarStream *stream, const void **ret) {
                                         : read_raw(stream, ret);
         stream->ended = size == 0;
         if (size <= 0)
-                return size;
+                return stream->ended ? check_digests(stream) : size;
+
+        digest_check_add(&stream->diff_id, *ret, size);
 
         size_t n = size;
         while (n > 0 && ((const uint8_t *) *ret)[n - 1] == 0)
@@ -314,10 +347,10 @@ ssize_t tar_stream_read(TarStream *stream, const void **ret) {
 }
 
 uint64_t tar_stream_skip(TarStream *stream, uint64_t size) {
-        if (!tar_stream_is_seekable(stream))
+        if (!tar_stream_may_skip(stream))
                 return 0;
 
-        size = MIN(size, tar_stream_file_size(stream) - stream->raw_position);
+        size = MIN(size, stream->size - stream->raw_position);
         stream->raw_position += size;
         stream->position += size;
         if (size >= HEADERS_SIZE)
