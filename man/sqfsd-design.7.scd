@@ -325,8 +325,8 @@ are checked while the tables are written.
 A tar is decompressed below libarchive's tar reader and not by it, because
 libarchive passes a wrong checksum and a missing end marker. gzip is inflated by
 ISA-L, or by zlib where that is not installed. Content in a plain
-tar file is read by offset, on all reader threads. libarchive ends the process if
-certain small allocations fail, so a lack of memory while a tar is read can cost
+tar file is read by offset, on all reader threads. libarchive and Jansson may end the process if
+certain small allocations fail, so a lack of memory while a tar or JSON is read can cost
 more than that one job.
 
 Which files of a layer remain is known only once all layers have been read, so each is read twice. The first pass inflates up

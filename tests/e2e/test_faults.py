@@ -32,8 +32,9 @@ pytestmark = needs_root
 OLD = b"the old output"
 
 # These do not survive a failure of their own allocations: the loader and libarchive exit or crash, and
-# libsystemd 252 fails an assertion. libarchive also crashes if liblzma cannot start, so no tar here is xz.
-SPARED = ["ld", "libarchive", "libsystemd"]
+# libsystemd 252 fails an assertion. Jansson 2.14 goes on with a byte missing, and may then crash.
+# libarchive also crashes if liblzma cannot start, so no tar here is xz.
+SPARED = ["ld", "libarchive", "libjansson", "libsystemd"]
 
 # KIND INPUT OUTPUT and options. Between them they have each source, codec, and way to write.
 JOBS = {
@@ -49,6 +50,8 @@ JOBS = {
     " action=xattrs-add(user.one=1)@name(copy) action=prune@type(l)&&exists"
     " pseudo=pseudo pseudo-data=pseudo",
     "pack-appended": "pack tree image append-to=zstd.sqfs append-renames statistics",
+    "pack-layout": "pack layout image compressor=lz4 container oci-config=config layer=layer exclude=small",
+    "pack-saved": "pack saved.tar.gz image compressor=lz4 container container-tag=one no-hard-links jobs=0",
     "unpack-tree": "unpack zstd.sqfs out",
     "unpack-tree-serial": "unpack xz.sqfs out jobs=0 strict",
     "unpack-tar": "unpack gzip.sqfs tar tar",
@@ -106,6 +109,14 @@ def inputs(tmp_path_factory):
         "-xpf",
         folder / "source.tar",
     )
+    image = f"{folder}/layout:one"
+    run("umoci", "init", "--layout", folder / "layout")
+    run("umoci", "new", "--image", image)
+    for layer in ("source.tar", "layer"):
+        run("umoci", "raw", "add-layer", "--image", image, folder / layer)
+    run("skopeo", "copy", f"oci:{image}", f"docker-archive:{folder}/saved.tar:one")
+    run("gzip", folder / "saved.tar")
+
     for codec in ("zstd", "xz", "gzip"):
         run("mksquashfs", folder / "tree", folder / f"{codec}.sqfs", "-comp", codec, "-b", "4K")
     return folder

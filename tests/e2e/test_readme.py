@@ -32,12 +32,19 @@ def test_the_examples(tmp_path, monkeypatch):
     (tmp_path / "banner").write_text("Welcome\n")
     with tarfile.open(tmp_path / "rootfs.tar", "w") as tar:
         tar.add(ROOT / "LICENSE", "etc/motd")
+    run("umoci", "init", "--layout", tmp_path / "debian")
+    run("umoci", "new", "--image", f"{tmp_path}/debian:12")
+    run("umoci", "raw", "add-layer", "--image", f"{tmp_path}/debian:12", tmp_path / "rootfs.tar")
     monkeypatch.setenv("PATH", f"{SQFSCTL.parent}:{os.environ['PATH']}")
 
     output = run("sh", "-ec", USE, cwd=tmp_path).stdout
 
     assert b"\nchanged\n" in output
     assert (tmp_path / "tree/etc/motd").read_text() == "Welcome\n"
+    assert (
+        run("unsquashfs", "-cat", tmp_path / "debian.sqfs", "etc/motd").stdout
+        == (ROOT / "LICENSE").read_bytes()
+    )
 
 
 def test_the_links_lead_to_every_page():

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the input as a tar in each way that a job can: from a file, from a pipe, and through a spool as a
- * layer is. All must give the same tree and content, or all an error.
+/* Reads the input as a tar in each way that a job can: from a file, from a pipe, and through a spool as an
+ * overlay is. All must give the same tree and content, or all an error. So must the ways to read it as a
+ * layer on top of itself.
  *
  * The last byte is not part of the tar, but holds the flags below. */
 
 #include <fcntl.h>
 
 #include "base/hashmap.h"
+#include "edit/flatten.h"
 #include "scratch.h"
 #include "source/source.h"
 #include "tar/header.h"
@@ -16,6 +18,12 @@ enum {
         WITH_EXCLUDE = 1 << 1,
         KEEP_CHECKSUMS = 1 << 2, /* otherwise they are mended, or hardly a mutation would get past them */
 };
+
+typedef enum TarUse {
+        AS_STREAM,
+        AS_WHOLE,
+        AS_LAYER,
+} TarUse;
 
 /* The whole input must fit into a pipe, since nothing reads while it is written. */
 #define INPUT_MAX KIB(60)
@@ -95,10 +103,10 @@ static int digest_node(Node *node, void *digest, _unused_ Error *error) {
         return 0;
 }
 
-/* Takes the descriptor. Returns 1 and a digest of the tree, 0 if the tar is refused, or -EFBIG if a file is
- * too large for the image or for the spool's file system. */
-static int read_tar(int fd, bool as_layer, uint8_t flags, uint64_t *ret) {
-        _cleanup_close_ int owned_fd = fd;
+/* Takes the descriptors, of which only a layer has two. Returns 1 and a digest of the tree, 0 if the tar is
+ * refused, or -EFBIG if a file is too large for the image or for the spool's file system. */
+static int read_tar(int fd, int upper_fd, TarUse use, uint8_t flags, uint64_t *ret) {
+        _cleanup_close_ int owned_fd = fd, owned_upper_fd = upper_fd;
         _cleanup_(report_freep) Report *report = NULL;
         _cleanup_(tree_freep) Tree *tree = NULL;
         _cleanup_(source_freep) Source *source = NULL;
@@ -113,9 +121,11 @@ static int read_tar(int fd, bool as_layer, uint8_t flags, uint64_t *ret) {
         fuzz_require(report_new(false, &report) >= 0 && tree_new(&tree) >= 0);
         fuzz_require(source_new(tree, &settings, report, &source, NULL) >= 0);
 
-        int r = as_layer ? source_add_tar(source, tree_root(tree), owned_fd, "input", &error)
-                         : source_stream_tar(source, owned_fd, "input", &error);
-        if (r >= 0 && as_layer)
+        const TarInput layers[] = { { owned_fd, "input" }, { owned_upper_fd, "upper" } };
+        int r = use == AS_LAYER   ? flatten_layers(source, tree, layers, ELEMENTSOF(layers), &error)
+                : use == AS_WHOLE ? source_add_tar(source, tree_root(tree), owned_fd, "input", &error)
+                                  : source_stream_tar(source, owned_fd, "input", &error);
+        if (r >= 0 && use != AS_STREAM)
                 r = source_finish(source, &error);
         while (r >= 0 && (r = source_next(source, &inode, &error)) > 0)
                 r = read_content(inode, &error);
@@ -155,13 +165,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                         tar_header_set_checksum(header);
         }
 
-        int file = read_tar(fuzz_file(tar, size), false, flags, &from_file);
-        int piped = read_tar(pipe_with(tar, size), false, flags, &from_pipe);
+        int file = read_tar(fuzz_file(tar, size), -EBADF, AS_STREAM, flags, &from_file);
+        int piped = read_tar(pipe_with(tar, size), -EBADF, AS_STREAM, flags, &from_pipe);
         fuzz_require((file > 0) == (piped > 0) && from_file == from_pipe);
 
-        /* A layer's files are only measured once all of it is read, when a later one may have replaced them.
+        /* An overlay's files are only measured once all of it is read, when a later one may have replaced
+         * them.
          */
-        int spooled = read_tar(pipe_with(tar, size), true, flags, &from_spool);
+        int spooled = read_tar(pipe_with(tar, size), -EBADF, AS_WHOLE, flags, &from_spool);
         fuzz_require(piped == -EFBIG || spooled == -EFBIG || (spooled == piped && from_spool == from_pipe));
+
+        file = read_tar(fuzz_file(tar, size), fuzz_file(tar, size), AS_LAYER, flags, &from_file);
+        piped = read_tar(pipe_with(tar, size), pipe_with(tar, size), AS_LAYER, flags, &from_pipe);
+        fuzz_require(file == -EFBIG || piped == -EFBIG ||
+                     (file == piped && (file == 0 || from_file == from_pipe)));
         return 0;
 }
