@@ -23,6 +23,7 @@ typedef struct Layer {
         TarInput input;
         LayerListing *listing; /* during the first pass */
         Error error;           /* of the first pass */
+        bool taken;            /* by a thread of the first pass */
 
         /* Its files' providers. */
         HostFileContent in_place;
@@ -34,8 +35,7 @@ struct LayerStack {
         SourceInput input;
         Source *source;
 
-        pthread_mutex_t mutex; /* guards the tree in the first pass */
-        atomic_size_t n_taken;
+        pthread_mutex_t mutex; /* in the first pass, guards the tree and the choice of the next layer */
         atomic_bool failed;
 
         /* The second pass. */
@@ -174,9 +174,22 @@ static int list_layer(Layer *layer, Error *error) {
         return r;
 }
 
+/* The largest go first, so that no thread is left alone with one at the end. */
+static Layer *take_layer(LayerStack *stack) {
+        LOCK_SCOPE(&stack->mutex);
+        Layer *largest = NULL;
+
+        for (Layer *layer = stack->layers; layer < stack->layers + stack->n; layer++)
+                if (!layer->taken && (!largest || layer->input.size > largest->input.size))
+                        largest = layer;
+        if (largest)
+                largest->taken = true;
+        return largest;
+}
+
 static void list_layers(LayerStack *stack) {
-        for (size_t i; !stack->failed && (i = stack->n_taken++) < stack->n;)
-                if (list_layer(&stack->layers[i], &stack->layers[i].error) < 0) {
+        for (Layer *layer; !stack->failed && (layer = take_layer(stack));)
+                if (list_layer(layer, &layer->error) < 0) {
                         stack->failed = true;
                         source_interrupt(stack->source);
                 }
