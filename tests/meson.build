@@ -12,6 +12,8 @@ unit_tests = [
         'pool',
         'tree',
 ]
+unit_tests_with_threads = ['io', 'pool']
+
 if config.get('HAVE_GZIP') == 1
         unit_tests += 'gunzip'
 endif
@@ -22,7 +24,7 @@ endif
 if cmocka.found()
         foreach name : unit_tests
                 program = executable('test-' + name, 'unit/test-' + name + '.c', dependencies: [engine_dep, cmocka])
-                test(name, program, timeout: 1200)
+                test(name, program, timeout: 1200, suite: name in unit_tests_with_threads ? 'threads' : [])
         endforeach
 
         executable(
