@@ -394,6 +394,19 @@ them together. Some have a method of their own:
 	Replaces /etc/banner in each file of 2 to 5 MiB in the folder that *--firmware* names, or else in a generated one.
 	The target is 0.2 s, with the private daemon's start. Most of the time goes into the old file's fragment block.
 
+*oci*
+	The tree is cut into five gzip layers that hold a half, a quarter, an eighth and twice a sixteenth of its bytes.
+	No layer deletes anything, which would spare us work. The peer's time is that of *umoci unpack* plus that of
+	mksquashfs, without removing the unpacked tree, and its memory is the larger of the two. The targets are 6x with
+	gzip and 3x with lz4.
+
+	A sixth layer then adds, replaces and deletes 20 files each. The cached gzip build must have the bytes of one
+	without the cache, and may take 1.5 times as long as reading the image. That is a pack with *-c none* and no
+	cache, which checks and inflates every layer. *gzip --test* on the layers is shown beside it.
+
+	With lz4, the same tree in 128 layers may take 1.2 times as long as in five. The whole tree may take 1.2 times
+	as long for each byte as a tenth of its files.
+
 *scaling*
 	Of four runs the worst counts.
 

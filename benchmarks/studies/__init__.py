@@ -4,7 +4,7 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import callers, changes, engine, fairness, firmware, growth, kinds, peers, serial, silesia, sizes
+from . import callers, changes, engine, fairness, firmware, growth, kinds, oci, peers, serial, silesia, sizes
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
     "pack": peers.pack,
@@ -21,6 +21,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     "rebuild": changes.rebuild,
     "edit": changes.edit,
     "firmware": firmware.firmware,
+    "oci": oci.oci,
     "scaling": engine.scaling,
     "fragments": engine.fragments,
     "decompression": engine.decompression,
