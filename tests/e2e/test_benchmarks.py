@@ -71,7 +71,7 @@ def test_every_study_reports(bench, tmp_path):
 
     results, report = rows(folder, "results.csv"), (folder / "report.md").read_text()
     studies = [line[3:] for line in said.splitlines() if line.startswith("== ")][1:]
-    assert len(studies) == 22
+    assert len(studies) == 23
     for section in report.split("\n## ")[2:]:
         assert "| Median s |" in section or "Skipped: " in section and "mount" in section.lower(), section
     assert {row["tool"] for row in results} >= {
@@ -96,6 +96,7 @@ def test_every_study_reports(bench, tmp_path):
         "rebuild",
         "edit",
         "firmware",
+        "oci",
         "serial",
         "fairness",
         "growth",
