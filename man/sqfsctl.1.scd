@@ -267,7 +267,7 @@ With *repack*, these apply to what *--put*, *--overlay* and *--layer* add, and n
 	Apply a layer over the source or, with *repack*, over the image; see *CONTAINER IMAGES*.
 
 *--platform* _OS_/_ARCH_[/_VARIANT_]
-	Choose among the platforms of a container image, such as linux/arm64. It is an error if there is no such one.
+	Choose among the platforms of a container image, such as linux/arm64. It is an error if the image lacks it.
 
 *--oci-config* _PATH_
 	Store a container image's configuration, which has its command and environment, as a file of root's with mode 0644
@@ -519,15 +519,17 @@ compressed. Fetching is the job of *skopeo*(1):
 	skopeo copy docker://debian:12 oci:debian++
 	sqfsctl pack oci:debian debian.sqfs
 
-_TAG_ is a whole name such as debian:12, its last part, or a digest. Without it there must be one image, and
+_TAG_ is a whole name such as debian:12, its last part, or a digest that an error lists. Without it there must be one image, and
 without *--platform* one platform whose layers are present; otherwise the error lists the choices. The host's own platform
-is never assumed. Attestations and signatures are passed over, and not checked.
+is never assumed. Of manifests that differ only in how their layers are compressed, the first whole one is taken.
+Attestations and signatures are passed over unless they have a tag of their own, and are not checked.
 
 The size and digest of each blob that is used are checked, and each layer's digest in the configuration too. A blob
-that is missing or damaged is an error that names it.
+that is missing or damaged is an error that names it. Blobs may be symlinks; if they lead to where the system's daemon
+cannot see, such as /home or /tmp, use *--private*.
 
 _FILE_ may be compressed, or *-* for standard input; it is then first copied to *$TMPDIR*. So is the content of a piped
-*--layer*, and that of compressed layers with *--preset small*, *--sort* or *--no-hard-links*. Without a prefix, the blobs are packed as
+*--layer*, and that of compressed layers with *--preset small* or *--sort*, or with *--no-hard-links* if they have any. Without a prefix, the blobs are packed as
 plain files, with the warning *container-image*.
 
 ## Layers
@@ -538,7 +540,7 @@ source counts as the lowest layer. What a later layer deletes or replaces is in 
 - _.wh.NAME_ deletes _NAME_, and _.wh..wh..opq_ all that its directory holds. Neither hides its own layer's entries.
 - A path follows the symlinks on its way, within the tree. A directory that no member describes has mode 0755 and time
   0, and belongs to root.
-- *--exclude* matches a member's own path. A hard link to an excluded file stays.
+- *--exclude* matches a member's own path, and not where symlinks lead it. A hard link to an excluded file stays.
 
 The rules of *--overlay* differ:
 
@@ -546,7 +548,7 @@ The rules of *--overlay* differ:
 :[ *--overlay*
 :[ *--layer*
 |  A directory with a new owner or mode
-:  Keeps the old
+:  Keeps the old, unless it is empty in the tar
 :  Takes the new
 |  A hard link to a file below
 :  An error

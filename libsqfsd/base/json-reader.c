@@ -3,6 +3,7 @@
 
 #if HAVE_JANSSON
 #include <jansson.h>
+#include <string.h>
 
 #include "base/library.h"
 
@@ -13,6 +14,7 @@
         X(json_integer_value) \
         X(json_loadb)         \
         X(json_object_get)    \
+        X(json_string_length) \
         X(json_string_value)
 
 struct JsonDocument {
@@ -33,7 +35,8 @@ int json_document_parse(const void *text, size_t size, JsonDocument **ret, Error
         if (r < 0)
                 return r;
 
-        document->root = document->library.json_loadb(text, size, JSON_REJECT_DUPLICATES, &cause);
+        document->root =
+                document->library.json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &cause);
         if (!document->root && (!*cause.text || json_error_code(&cause) == json_error_out_of_memory))
                 return error_oom(error);
         if (!document->root)
@@ -68,7 +71,10 @@ size_t json_length(JsonValue array) {
 }
 
 const char *json_text(JsonValue string) {
-        return string.document->library.json_string_value(string.value);
+        const char *text = string.document->library.json_string_value(string.value);
+
+        return text && strlen(text) == string.document->library.json_string_length(string.value) ? text
+                                                                                                 : NULL;
 }
 
 int64_t json_count(JsonValue number) {

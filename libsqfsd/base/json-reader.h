@@ -27,7 +27,7 @@ JsonValue json_item(JsonValue array, size_t index);
 /* 0 for anything but an array. */
 size_t json_length(JsonValue array);
 
-/* NULL for anything but a string. */
+/* NULL for anything but a string, and for one with a NUL in it. */
 const char *json_text(JsonValue string);
 
 /* -1 for anything but a whole number from 0 up. */

@@ -20,13 +20,11 @@ size_t container_prefix_length(const char *name) {
 size_t container_path_length(const char *rest) {
         char path[PATH_MAX];
 
-        for (size_t length = 0; length < sizeof(path); length++) {
-                length += strcspn(rest + length, ":");
-                (void) snprintf(path, sizeof(path), "%.*s", (int) length, rest);
-                if (strcmp(path, "-") == 0 || access(path, F_OK) == 0)
+        for (const char *end = rest + strlen(rest); end; end = memrchr(rest, ':', end - rest)) {
+                int length = snprintf(path, sizeof(path), "%.*s", (int) (end - rest), rest);
+
+                if (length < PATH_MAX && access(path, F_OK) == 0)
                         return length;
-                if (!rest[length])
-                        break;
         }
         return strcspn(rest, ":");
 }

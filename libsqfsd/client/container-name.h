@@ -9,5 +9,5 @@
 size_t container_prefix_length(const char *name);
 
 /* In what follows the prefix: the length of the path, after which come a colon and the tag, or nothing. Both
- * may hold colons, so the path is the shortest that exists, or failing that the shortest. */
+ * may hold colons, so the path is the longest that exists, or failing that the shortest. */
 size_t container_path_length(const char *rest);

@@ -87,6 +87,12 @@ static int set_input(sqfsd_request *request, int fd, const char *name, Error *er
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", name);
 
+        /* What the name of an earlier input said goes with it. */
+        if (request->input_fd >= 0) {
+                request->options.container = false;
+                free(TAKE_PTR(request->options.container_tag));
+        }
+
         safe_close(request->input_fd);
         request->input_fd = fd;
         return set_name(&request->options.input_name, name, error);
@@ -118,16 +124,20 @@ static int open_input(sqfsd_request *request, const char *path, Error *error) {
 
 static int open_container(sqfsd_request *request, const char *rest, Error *error) {
         size_t length = container_path_length(rest);
+        if (length == 0)
+                return error_set(error, -EINVAL, "the source has a container image's prefix, but no path");
 
         _cleanup_free_ char *path = strndup(rest, length);
         if (!path)
                 return error_oom(error);
 
+        int r = open_input(request, path, error);
+        if (r < 0)
+                return r;
+
+        const char *tag = rest + length + (rest[length] == ':');
         request->options.container = true;
-        int r = rest[length] && rest[length + 1]
-                        ? set_name(&request->options.container_tag, rest + length + 1, error)
-                        : 0;
-        return r < 0 ? r : open_input(request, path, error);
+        return *tag ? set_name(&request->options.container_tag, tag, error) : 0;
 }
 
 _public_ int sqfsd_request_set_input(sqfsd_request *request, const char *path, sqfsd_error *error) {

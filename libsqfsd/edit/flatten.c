@@ -148,9 +148,14 @@ static int apply_member(Flattening *flattening, const LayerMember *member, Error
         return put_member(flattening, member, error);
 }
 
-static int apply_layer(Flattening *flattening, const LayerListing *listing, Error *error) {
+/* A path through a chain of long symlinks takes milliseconds, so a cancel is looked for at each. */
+static int apply_layer(Flattening *flattening, const LayerListing *listing, Report *report, Error *error) {
         for (size_t i = 0; i < listing->members.n; i++) {
-                int r = apply_member(flattening, &listing->members.items[i], error);
+                int r = report_check_canceled(report, error);
+                if (r < 0)
+                        return r;
+
+                r = apply_member(flattening, &listing->members.items[i], error);
                 if (r < 0)
                         return error_prefix(error, r, "%s: %s", listing->name,
                                             listing->members.items[i].path);
@@ -172,8 +177,7 @@ int flatten_layers(Source *source, Tree *tree, const TarInput *layers, size_t n,
         int r = source_list_layers(source, layers, n, listings, error);
         for (size_t i = 0; i < n; i++) {
                 if (r >= 0)
-                        r = report_check_canceled(source->report, error)
-                                    ?: apply_layer(&flattening, &listings[i], error);
+                        r = apply_layer(&flattening, &listings[i], source->report, error);
                 forget_layer(&flattening);
                 layer_listing_done(&listings[i]);
         }

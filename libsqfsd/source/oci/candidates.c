@@ -23,6 +23,10 @@ static const char *label_by_digest(const OciCandidate *candidate) {
         return candidate->digest ?: label_by_tag(candidate);
 }
 
+static const char *label_by_content(const OciCandidate *candidate) {
+        return candidate->config ?: label_by_digest(candidate);
+}
+
 static bool all_alike(const OciCandidates *candidates, CandidateLabel label) {
         for (size_t i = 1; i < candidates->n; i++)
                 if (strcmp(label(candidates->items), label(&candidates->items[i])) != 0)
@@ -104,16 +108,23 @@ static const char *label_untagged_alike(const OciCandidate *candidate) {
         return candidate->tag ?: "";
 }
 
+bool candidates_have_tag(const OciCandidates *candidates, const char *tag) {
+        for (size_t i = 0; i < candidates->n; i++)
+                if (score_tag(&candidates->items[i], tag) > 0)
+                        return true;
+        return false;
+}
+
 int candidates_choose_tag(const char *name, const char *tag, OciCandidates *candidates, Error *error) {
         if (candidates->n == 0)
                 return error_set(error, -ENOENT, "%s holds no container image", name);
         if (tag && !keep_best(candidates, score_tag, tag))
                 return refuse(name, "has no image named", tag, candidates, label_by_tag, error);
-        if (!all_alike(candidates, label_untagged_alike) && !all_alike(candidates, label_by_digest))
+        if (!all_alike(candidates, label_untagged_alike) && !all_alike(candidates, label_by_content))
                 return refuse(name, "holds several images; add a colon and one of these to its name", NULL,
                               candidates, label_by_tag, error);
 
-        if (all_alike(candidates, label_by_digest))
+        if (all_alike(candidates, label_by_content))
                 candidates->n = 1;
         return 0;
 }
@@ -129,13 +140,13 @@ int candidates_choose_platform(const char *name,
                 return refuse(name, "has no image for", wanted->text, candidates, label_by_platform, error);
 
         /* Docker saves the whole index, but only the platforms that it has pulled. */
-        if (!all_alike(candidates, label_by_platform))
+        if (!all_alike(candidates, label_by_platform) || all_alike(candidates, label_by_content))
                 (void) keep_best(candidates, score_whole, NULL);
 
         if (!all_alike(candidates, label_by_platform))
                 return refuse(name, "has several platforms; choose one with --platform", NULL, candidates,
                               label_by_platform, error);
-        if (!all_alike(candidates, label_by_digest))
+        if (!all_alike(candidates, label_by_content))
                 return refuse(name, "holds several images; add a colon and one of these to its name", NULL,
                               candidates, label_by_digest, error);
 

@@ -14,6 +14,10 @@ typedef struct OciCandidate {
         bool is_whole;      /* all of its blobs are there; assumed if nothing depends on it */
 
         JsonValue entry; /* its descriptor in an index, or its entry in manifest.json */
+
+        /* The digest or path of its configuration, once known. That names the layers' plain tars, so those
+         * who share it differ only in how they are compressed. */
+        const char *config;
 } OciCandidate;
 
 typedef ARRAY(OciCandidate) OciCandidates;
@@ -30,6 +34,8 @@ int docker_manifest_expand(OciStore *store, OciCandidates *candidates, Error *er
 /* These open the configuration and the layers of one. */
 int oci_index_open(OciStore *store, const OciCandidate *candidate, OciImage *image, Error *error);
 int docker_manifest_open(OciStore *store, const OciCandidate *candidate, OciImage *image, Error *error);
+
+bool candidates_have_tag(const OciCandidates *candidates, const char *tag);
 
 /* Keeps the entries that have the tag. With none given, they must not differ in their tags. */
 int candidates_choose_tag(const char *name, const char *tag, OciCandidates *candidates, Error *error);

@@ -40,12 +40,17 @@ static int open_config(OciStore *store, const OciCandidate *candidate, TarInput 
 }
 
 int docker_manifest_list(OciStore *store, JsonValue manifest, OciCandidates *candidates, Error *error) {
+        if (json_length(json_member(manifest, "layers")) > 0)
+                return error_set(error, -EOPNOTSUPP,
+                                 "%s is in the dir format; 'skopeo copy dir:DIR oci:NEW' converts it",
+                                 oci_store_name(store));
+
         for (size_t i = 0; i < json_length(manifest); i++) {
                 OciCandidate candidate = { .is_whole = true, .entry = json_item(manifest, i) };
                 JsonValue tags = json_member(candidate.entry, "RepoTags");
 
-                int r = digest_from_path(store, json_text(json_member(candidate.entry, "Config")) ?: "",
-                                         &candidate.digest, error);
+                candidate.config = json_text(json_member(candidate.entry, "Config"));
+                int r = digest_from_path(store, candidate.config ?: "", &candidate.digest, error);
                 if (r < 0)
                         return r;
 

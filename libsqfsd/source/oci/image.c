@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <string.h>
+
 #include "base/limits.h"
 #include "source/digest-check.h"
 #include "source/internal.h"
@@ -28,25 +30,59 @@ static int read_listing(OciStore *store, const char *path, JsonValue *ret, Error
         return oci_store_parse(store, &file, ret, error) ?: 1;
 }
 
-/* Docker 25 and later write both listings. The index says more, but may be empty for an image without a tag.
- */
+/* The tags of one image stand side by side. */
+static size_t count_images(const OciCandidates *entries) {
+        size_t n = 0;
+
+        for (size_t i = 0; i < entries->n; i++)
+                n += i == 0 || strcmp(entries->items[i - 1].digest, entries->items[i].digest) != 0;
+        return n;
+}
+
+/* Docker 25 and later write both listings. The index says more, but may lack the images without a tag. */
 static int list_entries(OciStore *store, OciCandidates *candidates, bool *ret_from_index, Error *error) {
         JsonValue listing;
 
         int has_index = read_listing(store, "index.json", &listing, error);
         int r = has_index > 0 ? oci_index_list(store, listing, candidates, error) : has_index;
-        *ret_from_index = candidates->n > 0;
-        if (r < 0 || *ret_from_index)
+        if (r >= 0)
+                r = read_listing(store, "manifest.json", &listing, error);
+        if (r < 0)
                 return r;
-
-        r = read_listing(store, "manifest.json", &listing, error);
         if (r == 0 && !has_index)
                 return error_set(
                         error, -ENOENT,
                         "%s is no saved container image, as it has neither index.json nor manifest.json; "
                         "to pack its files, leave out the prefix",
                         oci_store_name(store));
-        return r > 0 ? docker_manifest_list(store, listing, candidates, error) : r;
+
+        *ret_from_index = has_index && (r == 0 || json_length(listing) <= count_images(candidates));
+        if (*ret_from_index)
+                return 0;
+
+        candidates->n = 0;
+        return docker_manifest_list(store, listing, candidates, error);
+}
+
+static int choose_image(OciStore *store,
+                        bool from_index,
+                        const char *tag,
+                        const Platform *wanted,
+                        OciCandidates *candidates,
+                        Error *error) {
+        const char *name = oci_store_name(store);
+
+        /* A digest may name a manifest in a nested index, which shows only once that is read. */
+        bool is_nested =
+                from_index && tag && digest_text_is_valid(tag) && !candidates_have_tag(candidates, tag);
+
+        int r = is_nested ? 0 : candidates_choose_tag(name, tag, candidates, error);
+        if (r >= 0)
+                r = from_index ? oci_index_expand(store, wanted, candidates, error)
+                               : docker_manifest_expand(store, candidates, error);
+        if (r >= 0 && is_nested)
+                r = candidates_choose_tag(name, tag, candidates, error);
+        return r < 0 ? r : candidates_choose_platform(name, wanted, candidates, error);
 }
 
 static int read_diff_ids(OciStore *store, OciImage *image, Error *error) {
@@ -89,12 +125,7 @@ int oci_image_open(Source *source,
         if (r >= 0)
                 r = list_entries(store, &candidates, &from_index, error);
         if (r >= 0)
-                r = candidates_choose_tag(name, tag, &candidates, error);
-        if (r >= 0)
-                r = from_index ? oci_index_expand(store, &wanted, &candidates, error)
-                               : docker_manifest_expand(store, &candidates, error);
-        if (r >= 0)
-                r = candidates_choose_platform(name, &wanted, &candidates, error);
+                r = choose_image(store, from_index, tag, &wanted, &candidates, error);
         if (r >= 0)
                 r = (from_index ? oci_index_open : docker_manifest_open)(store, candidates.items, image,
                                                                          error);

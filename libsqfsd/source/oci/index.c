@@ -17,8 +17,12 @@ typedef struct IndexWalk {
         size_t n_visited;
 } IndexWalk;
 
+static const char *type_of(JsonValue descriptor) {
+        return json_text(json_member(descriptor, "mediaType")) ?: "";
+}
+
 static bool has_type(JsonValue descriptor, const char *oci_type, const char *docker_type) {
-        const char *type = json_text(json_member(descriptor, "mediaType")) ?: "";
+        const char *type = type_of(descriptor);
 
         return strcmp(type, oci_type) == 0 || strcmp(type, docker_type) == 0;
 }
@@ -28,9 +32,11 @@ static bool is_index(JsonValue descriptor) {
                         "application/vnd.docker.distribution.manifest.list.v2+json");
 }
 
-static bool is_image_config(JsonValue descriptor) {
-        return has_type(descriptor, "application/vnd.oci.image.config.v1+json",
-                        "application/vnd.docker.container.image.v1+json");
+/* Cosign's signatures and attestations have an image's kind of configuration, and JSON for layers. */
+static bool is_image(JsonValue manifest) {
+        return has_type(json_member(manifest, "config"), "application/vnd.oci.image.config.v1+json",
+                        "application/vnd.docker.container.image.v1+json") &&
+               !strstr(type_of(json_item(json_member(manifest, "layers"), 0)), "+json");
 }
 
 static const char *annotation(JsonValue descriptor, const char *key) {
@@ -108,8 +114,10 @@ static int inspect_manifest(OciStore *store, OciCandidate *candidate, Error *err
                 return 1;
 
         int r = read_descriptor(store, candidate->entry, &manifest, error);
-        if (r < 0 || !is_image_config(json_member(manifest, "config")))
+        if (r < 0 || !is_image(manifest))
                 return MIN(r, 0);
+
+        candidate->config = json_text(json_member(json_member(manifest, "config"), "digest"));
 
         JsonValue layers = json_member(manifest, "layers");
         for (size_t i = 0; candidate->is_whole && i < json_length(layers); i++)
@@ -174,14 +182,15 @@ int oci_index_expand(OciStore *store, const Platform *wanted, OciCandidates *can
 }
 
 static int open_layer(OciStore *store, JsonValue descriptor, TarInput *ret, Error *error) {
-        const char *type = json_text(json_member(descriptor, "mediaType")) ?: "tar";
+        const char *type = type_of(descriptor);
 
         int r = open_descriptor(store, descriptor, ret, error);
         if (r >= 0 && strstr(type, "+encrypted"))
                 return error_set(error, -EOPNOTSUPP,
                                  "%s is encrypted; 'skopeo copy --decryption-key' makes a plain copy",
                                  ret->name);
-        if (r >= 0 && !strstr(type, "tar"))
+        /* Some builders leave the type empty. */
+        if (r >= 0 && *type && !strstr(type, "tar"))
                 return error_set(error, -EOPNOTSUPP, "%s is no layer of files: its type is %.200s",
                                  ret->name, type);
         return r;

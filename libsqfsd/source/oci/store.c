@@ -106,8 +106,13 @@ static int open_member(const OciStore *store, const char *path, TarInput *file) 
         return 0;
 }
 
+static bool has_name(const OciStore *store, const char *path) {
+        return fstatat(store->fd, path, &(struct stat){}, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT;
+}
+
 /* Symlinks are followed, since build systems make layouts out of them. Where they lead does not matter, as
- * only bytes with the right digest are used. */
+ * only bytes with the right digest are used. An absolute one starts at the daemon's root, which a service's
+ * sandbox makes differ from the client's. */
 static int open_file(OciStore *store, const char *path, TarInput *file) {
         struct stat status;
 
@@ -137,6 +142,11 @@ int oci_store_open_path(OciStore *store, const char *path, TarInput *ret, Error 
                 return error_set(error, -EBADMSG, "%s leads out of the image", file.name);
 
         int r = store->members ? open_member(store, normal, &file) : open_file(store, normal, &file);
+        if (r == -ENOENT && !store->members && has_name(store, normal))
+                return error_set(error, -ENOLINK,
+                                 "%s is a symlink to what is missing, or hidden from the daemon; "
+                                 "for the latter, use --private",
+                                 file.name);
         if (r == -ENOENT)
                 return error_set(error, r, "%s is missing", file.name);
         if (r == -EINVAL)
@@ -177,7 +187,7 @@ bool oci_store_has_blob(OciStore *store, const OciDescriptor *descriptor) {
         blob_path(descriptor, path);
         if (store->members)
                 return open_member(store, path, &(TarInput){}) != -ENOENT;
-        return fstatat(store->fd, path, &(struct stat){}, 0) == 0 || errno != ENOENT;
+        return has_name(store, path);
 }
 
 static int read_checked(const TarInput *file, void *bytes, Error *error) {
@@ -231,7 +241,8 @@ int oci_descriptor_parse(JsonValue value, const char *where, OciDescriptor *ret,
         int64_t size = json_count(json_member(value, "size"));
 
         if (!digest || size < 0)
-                return error_set(error, -EBADMSG, "%s names a blob without a digest or a size", where);
+                return error_set(error, -EBADMSG, "%s: its JSON names a blob without a valid digest or size",
+                                 where);
         if (!digest_text_is_valid(digest))
                 return error_set(error, -EBADMSG,
                                  "%s names a blob '%.200s', which is no digest of SHA-256 or SHA-512", where,

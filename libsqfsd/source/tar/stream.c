@@ -328,6 +328,10 @@ ssize_t tar_stream_read(TarStream *stream, const void **ret) {
         if (stream->ended)
                 return 0;
 
+        /* One read of the input may expand to gigabytes. */
+        if (report_check_canceled(stream->source->report, &stream->error) < 0)
+                return -ECANCELED;
+
         ssize_t size = stream->gunzip   ? read_gunzip(stream, ret)
                        : stream->filter ? read_filter(stream, ret)
                                         : read_raw(stream, ret);
