@@ -90,7 +90,7 @@ def test_a_configuration_without_a_digest_for_a_name_tells_images_apart(packer, 
 
 @oci.needs_skopeo
 def test_skopeo_s_chunked_zstd_is_read_and_its_dir_format_is_explained(packer, layout):
-    """Older versions drop what follows the end marker, and so break the layer's digest. This tar has none."""
+    """Older versions drop what follows the end marker, which breaks the digest. This tar has none."""
     source = layout.publish(layout.image([saying("image")[0][:2048]]))
     copy = ("skopeo", "--insecure-policy", "copy", source)
     run(*copy, "oci:chunked", "--dest-compress-format=zstd:chunked")
