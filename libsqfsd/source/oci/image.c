@@ -41,7 +41,7 @@ static size_t count_images(const OciCandidates *entries) {
 
 /* Docker 25 and later write both listings. The index says more, but may lack the images without a tag. */
 static int list_entries(OciStore *store, OciCandidates *candidates, bool *ret_from_index, Error *error) {
-        JsonValue listing;
+        JsonValue listing = {};
 
         int has_index = read_listing(store, "index.json", &listing, error);
         int r = has_index > 0 ? oci_index_list(store, listing, candidates, error) : has_index;
