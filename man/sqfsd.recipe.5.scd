@@ -147,7 +147,26 @@ Both are installed under share/doc/sqfsd/examples.
 
 ## A system extension
 
-/etc/sqfsd/recipes/tools.conf:
+This builds a signed disk image, which *systemd-sysext*(8) merges into /usr. It takes systemd 250 and a kernel with
+dm-verity. As root, make a key, and put its certificate where systemd looks for those that it trusts:
+
+```
+mkdir -p /etc/sqfsd/recipes /etc/verity.d /var/lib/extensions
+openssl req -x509 -newkey rsa:3072 -nodes -days 3650 -subj /CN=tools \\
+    -keyout /etc/sqfsd/tools.key -out /etc/verity.d/tools.crt
+```
+
+Fill the source. The release file must be named after the image:
+
+```
+mkdir -p /srv/tools/usr/bin /srv/tools/usr/lib/extension-release.d
+cd /srv/tools/usr
+echo ID=_any >lib/extension-release.d/extension-release.tools
+printf '#!/bin/sh\\necho Hello\\n' >bin/hello
+chmod +x bin/hello
+```
+
+Write the recipe, /etc/sqfsd/recipes/tools.conf:
 
 ```
 [Image]
@@ -155,12 +174,35 @@ Source=/srv/tools
 Output=/var/lib/extensions/tools.raw
 AllRoot=yes
 Mtime=1700000000
+DDI=yes
+SignKey=/etc/sqfsd/tools.key
+SignCert=/etc/verity.d/tools.crt
 OnChange=refresh-sysext.service
 ```
 
-refresh-sysext.service is a oneshot unit that runs *systemd-sysext refresh*. The source holds
-usr/lib/extension-release.d/extension-release.tools, with the line ID=\_any. After *sqfsctl build tools*, the
-files of /srv/tools/usr appear in /usr. A later build refreshes them only if one has changed.
+and its hook, /etc/systemd/system/refresh-sysext.service:
+
+```
+[Unit]
+Description=Merge the system extensions again
+[Service]
+Type=oneshot
+ExecStart=systemd-sysext refresh
+```
+
+Build the image, check it, and have it merged at each boot too:
+
+```
+sqfsctl build tools
+sqfsctl verify /var/lib/extensions/tools.raw --sign-cert /etc/verity.d/tools.crt
+systemctl enable systemd-sysext.service
+```
+
+Once the hook has run, /usr/bin/hello is there. A later build refreshes the extension only if a file has changed.
+Another host needs the image and the certificate, and not the key.
+
+systemd refuses an image whose signature fits none of its certificates, but merges one that has no signature. From
+version 254, *systemd.image-policy*(7) can forbid that too.
 
 ## A nightly build
 

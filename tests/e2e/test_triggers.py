@@ -136,10 +136,11 @@ def lend_loop_devices(machine):
 
 
 def test_the_sysext_example_is_merged_and_refreshed(machine):
+    """Without its seal, as a container has no device-mapper. test_seal_kernel.py runs all of it."""
     lend_loop_devices(machine)
     machine.write("/srv/tools/usr/lib/extension-release.d/extension-release.tools", "ID=_any\n")
     machine.shell(f"""
-        cp {EXAMPLES}/sysext/tools.conf /etc/sqfsd/recipes/
+        grep -Ev '^(DDI|Sign)' {EXAMPLES}/sysext/tools.conf >/etc/sqfsd/recipes/tools.conf
         cp {EXAMPLES}/sysext/refresh-sysext.service /etc/systemd/system/
         mkdir -p /var/lib/extensions
     """)
