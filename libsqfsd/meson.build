@@ -21,6 +21,7 @@ public_sources = core_sources
 
 foreach folder : [
         'tar',
+        'seal',
         'wrapper',
         'tree',
         'action',

@@ -166,26 +166,26 @@ A file is a descriptor open for reading, and a name for messages.
 b
 	*strict*, *force*, *idle*, *no-fragments*, *no-tail-packing*, *no-dedup*, *exportable*, *no-pad*, *cache*,
 	*one-file-system*, *read-holes*, *ignore-zeros*, *refuse-empty*, *all-root*, *no-xattrs*, *keep-unchanged*,
-	*tar*, *no-owners*, *keep-going*, *image-only*, *dry-run*, *no-hard-links*
+	*tar*, *no-owners*, *keep-going*, *image-only*, *dry-run*, *no-hard-links*, *verity*, *ddi*
 
 x
 	*jobs*, *level*, *block-size*, *cache-size*, *mtime*, *offset*, *erase-block*, *max-size*, *id-offset*,
 	*pad-to*
 
 s
-	*io*, *compressor*, *preset*, *bcj*
+	*io*, *compressor*, *preset*, *bcj*, *architecture*
 
 (uu)
 	*owner*
 
 ay
-	*prefix*, *file-mode*, *directory-mode*, *platform*, *oci-config*
+	*prefix*, *file-mode*, *directory-mode*, *platform*, *oci-config*, *root-hash*
 
 aay
 	*exclude*, *xattrs-exclude*, *action*, *xattrs-add*, *remove*
 
 (hay)
-	*cache-dir*, *selinux*, *sort*, *files-from*, *replace-image*
+	*cache-dir*, *selinux*, *sort*, *files-from*, *replace-image*, *sign-key*, *sign-cert*
 
 a(hay)
 	*exclude-from*, *manifest*, *overlay*, *layer*
@@ -209,6 +209,12 @@ These have no flag:
 
 *container* (b), *container-tag* (ay)
 	For *Pack*: the input is a saved container image, as a directory or an archive; and which image in it to take.
+
+*verity-file*, *root-hash-file*, *signature-file* (hay)
+	For *Verify* and *Repack*: the files of a seal that lie beside the input. The daemon does not look for them.
+
+*checksum* (b)
+	For *Pack* and *Repack*: give the SHA-256 of the output as the detail *sha256*.
 
 *paths* (aay)
 	For *Unpack*: only what matches these patterns.
@@ -356,6 +362,8 @@ Pack
 	*duplicate_bytes*, *hole_bytes*, *fragment_blocks*, *fragment_read_backs*, *data_read_backs*, *cache_hits*
 	and *cache_misses*, as under JSON in *sqfsctl*(1).
 
+	*output_bytes* is the size of the whole file. With *dry-run* there are the figures of a repack's, and *unchanged*.
+
 	From a container image, also *layers*, and the details *manifest_digest* and *config_digest*.
 
 	With *statistics*, also the superblock's *flags*, *compressor*, *block_size*, *fragments*, *ids* and *used_bytes*;
@@ -376,7 +384,10 @@ Unpack
 
 Verify
 	*entries*, *inodes*, *image_bytes*; *blocks* and *raw_bytes*, the data blocks checked and the bytes stored
-	without compression; *damaged_files* and *damaged_blocks*; and *limit_bytes*.
+	without compression; *damaged_files* and *damaged_blocks*; and *limit_bytes*. For a sealed image, each 1 or 0: *root_hash_checked*, if
+	something stated the root hash; *signed*; and *signature_checked*, if *sign-cert* was given.
+
+A job that writes or verifies a seal has the details *seal* and *root_hash*. One that appends a tree has *hash_offset*.
 
 # ERRORS
 

@@ -16,6 +16,7 @@ pages = [
         'sqfsd.recipe.5',
         'sqfsd-compat.7',
         'sqfsd-firmware.7',
+        'sqfsd-seal.7',
 ]
 
 foreach page : scdoc.found() ? pages : []

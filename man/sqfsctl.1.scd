@@ -42,8 +42,8 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 *verify* _IMAGE_
 	Check every table, inode and block, and name the files that a damaged block belongs to. In a firmware file,
 	also check the wrapper's checksums, lengths and markers, and that the file is within its size limit. It warns of a
-	sound image that will not mount everywhere. SquashFS has no checksums of its own, so a changed byte
-	goes unseen wherever the block still decodes, as a block that is stored raw always does.
+	sound image that will not mount everywhere. Of a sealed image it checks every byte; see *sqfsd-seal*(7).
+	In any other, a changed byte goes unseen wherever the block still decodes, as a block that is stored raw always does.
 
 ## Looking inside
 
@@ -147,7 +147,8 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 	Fail, before any image is published, on whatever cannot be stored or restored, such as a POSIX ACL, and on an
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
 	*cache*, *daemon*, *whiteout*, *container-image*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
-	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit* and *small-overlay*.
+	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit*, *small-overlay*,
+	*stale-seal*, *new-root-hash* and *random-signature*.
 
 *-f*, *--force*
 	Replace an existing output.
@@ -338,6 +339,26 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 *--replace-image* _IMAGE_
 	Put a whole new image into the wrapper. Any other edits apply to the new one.
 
+## Sealing
+
+For *pack*, *build* and *repack*; see *sqfsd-seal*(7).
+
+*--verity*
+	Write a dm-verity hash tree and its root hash beside the image.
+
+*--sign-key* _FILE_, *--sign-cert* _FILE_
+	Sign the root hash too, with a key and its certificate in PEM format. *verify* takes *--sign-cert* alone, and
+	requires a signature by it.
+
+*--ddi*
+	Write the image, its tree and any signature as the partitions of one disk image.
+
+*--architecture* _ARCH_
+	Give these partitions the types for _ARCH_, as systemd spells it, such as x86-64 or arm64. The default is the host's.
+
+*--root-hash* _HEX_
+	*verify* requires this root hash.
+
 ## The output
 
 *--keep-unchanged*
@@ -354,18 +375,21 @@ For *repack*. *EDITING* below has the rules, and *sqfsd-firmware*(7) examples.
 	still an error.
 
 *--max-size* _SIZE_
-	*repack* refuses a larger result, and says by how much it is over.
+	Refuse a larger output file, and say by how much it is over. Files beside it do not count.
 
 *--erase-block* _SIZE_
 	The erase block size of the device's flash, from 4K to 2M, in place of the guess. *repack* puts an overlay
 	marker there, *verify* requires one, and *scan* counts the room with it. See *sqfsd-firmware*(7).
 
 *--dry-run*
-	*repack* does all the work but publishing, says what would change, and exits as the real run would. It counts
+	Do all the work but publishing, say what would change, and exit as the real run would. *repack* counts
 	the entries that are added, replaced (by another type, content, target or device), changed (in mode, owner, time
 	or xattrs alone) and removed, and lists the first 100 of each, without what lies below a listed directory that
 	comes or goes. It gives the old and new sizes, the wrappers to update, the size limit and whether the result
 	fits. It needs room for a temporary file, and does not use the cache.
+
+	*pack* and *build* compare in the same way with the image that they would replace. If there is none, they list
+	all that they take in, up to 256 KiB of paths.
 
 *--image-only*
 	*repack* writes the image without its wrapper, and converts an old or vendor format to 4.0.
@@ -627,7 +651,7 @@ before it fails, and then names the files of the damaged ones: up to 16 KiB of p
 
 What it can see in a block depends on the codec. gzip and xz blocks carry a checksum. In zstd, lz4, lzo and lzma
 blocks a changed byte often still decodes, and in blocks that are stored raw it always does. To be sure of every
-byte, compare a checksum of the whole image.
+byte, seal the image; see *sqfsd-seal*(7).
 
 A sound image can give these kinds of warning. With *--strict*, each is an error.
 
@@ -691,8 +715,8 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 *entries*, *inodes*, *files*, *directories*
 	What the image holds. Hard links are several entries and one inode.
 
-*content_bytes*, *image_bytes*
-	The size of all files, and of the image.
+*content_bytes*, *image_bytes*, *output_bytes*
+	The size of all files, of the image, and of the file that holds it.
 
 *duplicate_files*, *duplicate_bytes*, *hole_bytes*
 	What took no room: copies of earlier files, and blocks of zeros.
@@ -712,9 +736,12 @@ The job's figures follow as numbers; *io.sqfsd1*(5) lists them for each kind. Th
 A container image adds *layers*, their number, and *manifest_digest* and *config_digest*, such as "sha256:...". The
 archives of Docker before version 25 and of Podman hold no manifest, and so give no *manifest_digest*.
 
+A sealed image adds *seal* ("beside", "appended" or "partition") and *root_hash*. A job that was asked to seal adds *sha256*, of
+its output file. A verify adds *root_hash_checked*, *signed* and *signature_checked*, each 1 or 0.
+
 A repack and a verify add *wrappers*, the kinds that were updated or checked, outermost first, and
 *limit_source*, where the file's size limit comes from, or null. The limit is then in *limit_bytes*. With
-*--dry-run* there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
+*--dry-run*, also of a pack, there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
 their full counts in *entries_added* and so on. The paths are escaped as on a terminal.
 
 *build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
@@ -907,5 +934,5 @@ Change one file in a router's firmware:
 
 # SEE ALSO
 
-*sqfsd*(8), *sqfsd.recipe*(5), *sqfsd.manifest*(5), *io.sqfsd1*(5), *sqfsd-firmware*(7), *sqfsd-format*(7),
+*sqfsd*(8), *sqfsd.recipe*(5), *sqfsd.manifest*(5), *io.sqfsd1*(5), *sqfsd-firmware*(7), *sqfsd-seal*(7), *sqfsd-format*(7),
 *sqfsd-design*(7)

@@ -64,6 +64,9 @@ The core, in *libsqfsd*, is in every program. The shared library holds its reade
 |  tar
 :  tar headers
 :  
+|  seal
+:  verity trees, signatures, GPT
+:  
 |  wrapper
 :  what surrounds an image: a file for each kind, behind one table
 :  format, codec, image, tar
@@ -75,7 +78,7 @@ The core, in *libsqfsd*, is in every program. The shared library holds its reade
 :  options
 |  client
 :  finding the daemon, following jobs
-:  options, protocol
+:  options, protocol, seal/companions.h
 |  tree
 :  the file tree in memory, and manifests
 :  
@@ -117,7 +120,7 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  image, wrapper, pool
 |  job
 :  runs one job from its options
-:  format, codec, image, wrapper, options, tree, action, pool, io, cache, encode, source, edit, pack, unpack, verify
+:  format, codec, image, seal, wrapper, options, tree, action, pool, io, cache, encode, source, edit, pack, unpack, verify
 
 The programs:
 
@@ -314,6 +317,11 @@ or without a branch filter. It writes straight into the block's buffer, and
 decodes most bits without a branch. It leaves any other block, and any that fails
 a check, to liblzma. On x86-64 it is always used; elsewhere only with a liblzma
 older than 5.6.
+
+## Sealing
+
+The verity tree's lowest level is hashed on the pool behind the writes, from the page cache, so a seal adds little to a
+pack. A repack, which copies blocks out of order, hashes at its end. *sqfsd-seal*(7) has the formats.
 
 ## Sources
 

@@ -182,10 +182,10 @@ it lies and can be updated. *--image-only* writes the image alone.
 :  Keeps the runtime; warns of a signature
 :  No
 |  MBR or GPT partition table
-:  Keeps the image within its partition, and otherwise treats the disk as unknown
+:  Keeps the image within its partition and, unless it is sealed, treats the disk as unknown
 :  No
 |  dm-verity
-:  Refuses, with the reason
+:  Seals the new image, or refuses with the reason; see *sqfsd-seal*(7)
 :  No
 |  Unknown
 :  Warns that a checksum or signature may now be wrong, and never overwrites the input
@@ -196,7 +196,6 @@ them, but *no device was booted*.
 
 Wrappers may nest in any order, and a TRX or uImage header is also found behind a vendor's own. A wrong checksum,
 length or overlay marker fails *verify*, and such a file is refused.
-dm-verity is recognised by its superblock right after the image.
 
 A TP-Link header is also found behind a boot loader of up to 1M, as in a TFTP recovery file. An MD5 of zeros stays
 so. A dump of a flash that has been booted no longer matches its MD5, and counts as unknown. Without

@@ -2,6 +2,7 @@
 core_sources += files(
         'arena.c',
         'array.c',
+        'crc32.c',
         'digest.c',
         'error.c',
         'escape.c',

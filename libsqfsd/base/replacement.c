@@ -184,8 +184,25 @@ static int take_temporary_name(Replacement *replacement, const char *temporary, 
         return 0;
 }
 
+static int exchange_names(const Replacement *replacement) {
+        const HostEntry *entry = replacement->settings.entry;
+        char temporary[NAME_MAX + 1];
+
+        temporary_name(entry->name, temporary);
+        return renameat2(entry->dirfd, temporary, entry->dirfd, entry->name, RENAME_EXCHANGE);
+}
+
+static void give_name_back(const Replacement *replacement) {
+        const HostEntry *entry = replacement->settings.entry;
+
+        if (replacement->is_exchanged)
+                (void) exchange_names(replacement);
+        else if (replacement->is_staged && !replacement->has_previous)
+                (void) unlinkat(entry->dirfd, entry->name, 0);
+}
+
 /* Only one job can hold the temporary name, so no other slips in between the check and the rename. */
-static int take_name(Replacement *replacement, Error *error) {
+static int take_name(Replacement *replacement, bool reversibly, Error *error) {
         const HostEntry *entry = replacement->settings.entry;
         char temporary[NAME_MAX + 1];
         int r;
@@ -204,6 +221,11 @@ static int take_name(Replacement *replacement, Error *error) {
         if (r < 0)
                 return r;
 
+        replacement->is_exchanged =
+                reversibly && replacement->has_previous && exchange_names(replacement) >= 0;
+        if (replacement->is_exchanged)
+                return 0;
+
         if (renameat(entry->dirfd, temporary, entry->dirfd, entry->name) < 0)
                 return fail(replacement, -errno, replacement->has_previous ? "replace" : "create", error);
         replacement->has_temporary_name = false;
@@ -221,31 +243,69 @@ static int sync_directory(const Replacement *replacement, Error *error) {
         return 0;
 }
 
-int replacement_publish(Replacement *replacement, Report *report, Error *error) {
+int replacement_open_previous(const Replacement *replacement) {
         const HostEntry *entry = replacement->settings.entry;
-        _cleanup_close_ int previous_fd = -EBADF;
 
+        return replacement->has_previous
+                       ? openat(entry->dirfd, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                       : -EBADF;
+}
+
+bool replacement_is_unchanged(const Replacement *replacement, const Report *report) {
+        _cleanup_close_ int fd =
+                replacement->settings.keep_unchanged ? replacement_open_previous(replacement) : -EBADF;
+
+        return fd >= 0 && have_same_bytes(fd, replacement->fd, replacement->previous.st_size, report);
+}
+
+static int stage(Replacement *replacement, Report *report, Error *error) {
         int r = check_previous(replacement, error);
-        if (r < 0)
+        if (r < 0 || replacement_is_unchanged(replacement, report))
                 return r;
-        if (replacement->has_previous)
-                previous_fd =
-                        openat(entry->dirfd, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
-        if (replacement->settings.keep_unchanged && previous_fd >= 0 &&
-            have_same_bytes(previous_fd, replacement->fd, replacement->previous.st_size, report))
-                return 0;
-
+        _cleanup_close_ int previous_fd = replacement_open_previous(replacement);
         r = set_access(replacement, previous_fd, report, error);
         if (r < 0)
                 return r;
         if (fsync(replacement->fd) < 0 && errno != EINVAL)
                 return fail(replacement, -errno, "write", error);
 
+        replacement->is_staged = true;
+        return 0;
+}
+
+static int take_names(Replacement *const *all, size_t n, Error *error) {
+        for (size_t i = 0; i < n; i++) {
+                int r = all[i]->is_staged ? take_name(all[i], i + 1 < n, error) : 0;
+                if (r >= 0)
+                        continue;
+
+                while (i > 0)
+                        give_name_back(all[--i]);
+                return r;
+        }
+        return 0;
+}
+
+int replacement_publish_all(Replacement *const *all, size_t n, Report *report, Error *error) {
+        bool any = false;
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < n; i++) {
+                r = stage(all[i], report, error);
+                any = any || all[i]->is_staged;
+        }
+        if (r < 0 || !any)
+                return r;
+
         r = report_check_canceled(report, error);
         if (r >= 0)
-                r = take_name(replacement, error);
-        if (r >= 0)
-                r = sync_directory(replacement, error);
+                r = take_names(all, n, error);
+        for (size_t i = 0; r >= 0 && i < n; i++)
+                r = all[i]->is_staged ? sync_directory(all[i], error) : 0;
         return r < 0 ? r : 1;
+}
+
+int replacement_publish(Replacement *replacement, Report *report, Error *error) {
+        return replacement_publish_all(&replacement, 1, report, error);
 }

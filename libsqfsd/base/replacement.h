@@ -40,6 +40,8 @@ typedef struct Replacement {
         mode_t execute_bits; /* added for those who may read it */
         bool has_temporary_name;
         bool has_previous;
+        bool is_staged;    /* it is synced, and is to take the name */
+        bool is_exchanged; /* the previous file has the temporary name */
         struct stat previous;
 } Replacement;
 
@@ -53,6 +55,17 @@ int replacement_create(Replacement *replacement,
 
 /* Returns 1, or 0 if `keep_unchanged` left the previous file. */
 int replacement_publish(Replacement *replacement, Report *report, Error *error);
+
+/* Publishes files that belong together, in order. All are synced before the first takes its name, and if one
+ * cannot, those before it are taken back where the file system allows. A crash can still fall between two.
+ * Returns 1 if any was published. */
+int replacement_publish_all(Replacement *const *all, size_t n, Report *report, Error *error);
+
+/* Whether `keep_unchanged` would leave the previous file. */
+bool replacement_is_unchanged(const Replacement *replacement, const Report *report);
+
+/* Opens the previous file for reading, or returns a negative value. */
+int replacement_open_previous(const Replacement *replacement);
 
 /* Discards the file unless it was published. */
 void replacement_done(Replacement *replacement);

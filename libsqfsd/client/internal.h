@@ -52,6 +52,10 @@ int client_fall_back_if_dropped(sqfsd_client *client, const sqfsd_request *reque
 
 size_t request_count_descriptors(const sqfsd_request *request);
 
+/* Adds the files of a seal that lie beside an image to the options, or takes them out again. */
+int request_open_companions(sqfsd_request *request, const char *image, Error *error);
+void request_forget_companions(sqfsd_request *request);
+
 int request_output_open_file(const char *path, bool force, RequestOutput *ret, Error *error);
 int request_output_open_directory(const char *path, RequestOutput *ret, Error *error);
 

@@ -2,6 +2,7 @@
 core_sources += files(
         'activation.c',
         'client.c',
+        'companions.c',
         'connect.c',
         'container-name.c',
         'job.c',

@@ -89,6 +89,7 @@ static int set_input(sqfsd_request *request, int fd, const char *name, Error *er
 
         /* What the name of an earlier input said goes with it. */
         if (request->input_fd >= 0) {
+                request_forget_companions(request);
                 request->options.container = false;
                 free(TAKE_PTR(request->options.container_tag));
         }
@@ -147,7 +148,13 @@ _public_ int sqfsd_request_set_input(sqfsd_request *request, const char *path, s
         size_t prefix = request->kind == JOB_PACK ? container_prefix_length(path) : 0;
         if (prefix > 0 && lstat(path, &(struct stat){}) < 0)
                 return open_container(request, path + prefix, error);
-        return open_input(request, path, error);
+
+        int r = open_input(request, path, error);
+        bool reads_seal =
+                request->kind == JOB_VERIFY || (request->kind == JOB_REPACK && !request->options.image_only);
+        return r < 0 || !reads_seal || strcmp(path, "-") == 0
+                       ? r
+                       : request_open_companions(request, path, error);
 }
 
 _public_ int

@@ -136,3 +136,12 @@ int io_error(const IoFile *file, IoOperation operation, int result, Error *error
                         "cannot write %s: File too large for its file system or the file-size limit", name);
         return error_set_errno(error, result, "cannot %s %s", operation == IO_READ ? "read" : "write", name);
 }
+
+int io_write_zeros(const IoFile *file, uint64_t start, uint64_t end, Error *error) {
+        static const uint8_t zeros[KIB(16)];
+        int r = 0;
+
+        for (; r >= 0 && start < end; start += sizeof(zeros))
+                r = io_write(file, start, zeros, MIN(end - start, sizeof(zeros)), error);
+        return r;
+}

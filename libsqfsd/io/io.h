@@ -61,5 +61,8 @@ int io_write(const IoFile *file, uint64_t offset, const void *bytes, size_t size
 int io_write_vector(
         const IoFile *file, uint64_t offset, struct iovec *vector, size_t n_vector, Error *error);
 
+/* From `start` up to `end`. */
+int io_write_zeros(const IoFile *file, uint64_t start, uint64_t end, Error *error);
+
 /* Turns a request's failed result into an error that names the file and the cause. */
 int io_error(const IoFile *file, IoOperation operation, int result, Error *error);

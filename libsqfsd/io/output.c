@@ -32,6 +32,12 @@ struct Output {
         bool has_entry;
 
         Replacement replacement;
+        struct Companion {
+                Output *output;
+                OutputSettings settings;
+                char name[NAME_MAX + 1], display_name[];
+        } * companions[OUTPUT_COMPANIONS_MAX];
+        size_t n_companions;
 
         /* Or else a target, with one of the last two. */
         int target_fd;
@@ -180,6 +186,10 @@ Output *output_free(Output *output) {
         if (!output)
                 return NULL;
 
+        for (size_t i = 0; i < output->n_companions; i++) {
+                output_free(output->companions[i]->output);
+                free(output->companions[i]);
+        }
         replacement_done(&output->replacement);
         stream_free(output->stream);
         device_output_free(output->device);
@@ -198,8 +208,63 @@ bool output_is_untouched(const Output *output) {
         return !output->device || !device_output_is_in_place(output->device);
 }
 
+const char *output_entry_name(const Output *output) {
+        return output->target_fd < 0 ? output->entry.name : NULL;
+}
+
+int output_add_companion(
+        Output *output, const char *name, const char *display_name, const IoFile **ret, Error *error) {
+        struct stat status;
+
+        assert(output_entry_name(output) && output->n_companions < OUTPUT_COMPANIONS_MAX &&
+               strlen(name) <= NAME_MAX);
+        if (fstatat(output->entry.dirfd, name, &status, 0) == 0 && !S_ISREG(status.st_mode))
+                return error_set(error, -EEXIST, "%s is in the way, as it is not a regular file",
+                                 display_name);
+
+        struct Companion *companion = calloc(1, sizeof(*companion) + strlen(display_name) + 1);
+        if (!companion)
+                return error_oom(error);
+
+        output->companions[output->n_companions++] = companion;
+        companion->settings = *output->settings;
+        companion->settings.fd = output->entry.dirfd;
+        companion->settings.name = memcpy(companion->name, name, strlen(name) + 1);
+        companion->settings.display_name =
+                memcpy(companion->display_name, display_name, strlen(display_name) + 1);
+
+        int r = output_open(&companion->settings, output->file.ring, output->report, &companion->output,
+                            error);
+        if (r >= 0)
+                *ret = output_file(companion->output);
+        return r;
+}
+
+bool output_has_other_file(const Output *output, const char *name) {
+        for (size_t i = 0; i < output->n_companions; i++)
+                if (strcmp(output->companions[i]->name, name) == 0)
+                        return false;
+        return fstatat(output->entry.dirfd, name, &(struct stat){}, 0) == 0;
+}
+
+int output_open_previous(const Output *output) {
+        return replacement_open_previous(&output->replacement);
+}
+
+bool output_is_unchanged(const Output *output, uint64_t size) {
+        for (size_t i = 0; i < output->n_companions; i++)
+                if (!replacement_is_unchanged(&output->companions[i]->output->replacement, output->report))
+                        return false;
+        return output->target_fd < 0 && ftruncate(output->file.fd, size) == 0 &&
+               replacement_is_unchanged(&output->replacement, output->report);
+}
+
 bool output_is_entry(const Output *output, const struct stat *directory, const char *name) {
         char temporary[NAME_MAX + 1];
+
+        for (size_t i = 0; i < output->n_companions; i++)
+                if (output_is_entry(output->companions[i]->output, directory, name))
+                        return true;
 
         if (!output->has_entry || directory->st_ino != output->directory.st_ino ||
             directory->st_dev != output->directory.st_dev)
@@ -231,6 +296,17 @@ static int send_to_stream(const Output *output, uint64_t size, Error *error) {
                        ?: output_spool_send(&output->spool, size, output->stream, error);
 }
 
+/* The image comes last: whoever acts on a new one then finds its companions. */
+static int publish_files(Output *output, Error *error) {
+        Replacement *all[OUTPUT_COMPANIONS_MAX + 1];
+        size_t n = 0;
+
+        for (; n < output->n_companions; n++)
+                all[n] = &output->companions[n]->output->replacement;
+        all[n++] = &output->replacement;
+        return replacement_publish_all(all, n, output->report, error);
+}
+
 int output_publish(Output *output, uint64_t size, Error *error) {
         int r = report_check_canceled(output->report, error);
         if (r < 0)
@@ -239,7 +315,7 @@ int output_publish(Output *output, uint64_t size, Error *error) {
                 return io_error(&output->file, IO_WRITE, -errno, error);
 
         if (output->target_fd < 0)
-                return replacement_publish(&output->replacement, output->report, error);
+                return publish_files(output, error);
 
         r = output->device ? device_output_publish(output->device, size, error)
                            : send_to_stream(output, size, error);

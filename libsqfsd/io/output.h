@@ -34,7 +34,25 @@ const IoFile *output_file(const Output *output);
 /* Whether a failure now would leave what was there before. Only a block device can lose it early. */
 bool output_is_untouched(const Output *output);
 
-/* Whether a directory entry is the output or its temporary file, which a scan must leave out. */
+/* The name of an output that is a regular file in a directory; else NULL. */
+const char *output_entry_name(const Output *output);
+
+/* For such an output: one more regular file in its directory, which is published just before it. */
+#define OUTPUT_COMPANIONS_MAX 3
+int output_add_companion(
+        Output *output, const char *name, const char *display_name, const IoFile **ret, Error *error);
+
+/* Likewise: whether its directory has an entry of this name that is no companion. */
+bool output_has_other_file(const Output *output, const char *name);
+
+/* Opens the regular file that the output would replace, or returns a negative value. */
+int output_open_previous(const Output *output);
+
+/* Whether output_publish() would return 0. */
+bool output_is_unchanged(const Output *output, uint64_t size);
+
+/* Whether a directory entry is the output, a companion or a temporary file of theirs, which a scan must
+ * leave out. */
 bool output_is_entry(const Output *output, const struct stat *directory, const char *name);
 
 /* Gives a regular file the execute bits of `mode` when it is published. */

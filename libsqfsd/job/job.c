@@ -37,7 +37,7 @@ static int open_default_cache(Report *report, char **ret_path) {
 static bool may_read_own_output(const JobRequest *request) {
         struct stat input;
 
-        return request->kind == JOB_REPACK || request->options.append_to.n > 0 ||
+        return request->kind == JOB_REPACK || request->options.append_to.n > 0 || request->options.dry_run ||
                fstat(request->input_fd, &input) < 0 || S_ISBLK(input.st_mode);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How much memory a job asks the daemon for, and how a pack divides what it is granted. */
 
-#include "job/run.h"
+#include "job/seal/hasher.h"
 #include "pack/pack.h"
 #include "unpack/unpack.h"
 
@@ -50,6 +50,11 @@ void job_memory_range(const JobRequest *request,
         else
                 pack_memory_range(needs.block_size, n_workers, ret_least, ret_best);
 
+        if (options_ask_for_seal(&request->options)) {
+                *ret_least += TREE_HASHER_MEMORY;
+                *ret_best += TREE_HASHER_MEMORY;
+        }
+
         *ret_least += needs.encoder;
         *ret_best += needs.encoder * MAX(n_workers, 1);
 }
@@ -64,7 +69,8 @@ static unsigned affordable_workers(const CodecSettings *codec, uint64_t memory) 
 
 PackContext
 job_pack_context(const JobRun *run, const CodecSettings *codec, const IoFile *image, Cache *cache) {
-        uint64_t memory = run->request->memory;
+        uint64_t sealing = options_ask_for_seal(run->options) ? TREE_HASHER_MEMORY : 0;
+        uint64_t memory = run->request->memory - MIN(run->request->memory, sealing);
 
         work_queue_narrow(run->queue, affordable_workers(codec, memory));
         uint64_t encoders = work_queue_width(run->queue) * encoder_memory(codec);

@@ -35,6 +35,7 @@ static const struct {
 typedef struct TreeComparison {
         Report *report;
         const char *name;
+        bool lists_all; /* as many paths as the report takes, since there is no old image to go by */
         uint64_t n_changes[_ENTRY_CHANGE_MAX];
         unsigned n_listed[_ENTRY_CHANGE_MAX];
 
@@ -110,6 +111,8 @@ compare_entry(TreeComparison *comparison, Image *old, Image *new, const WalkEntr
 static int find_counterpart(TreeComparison *comparison, Image *other, const WalkEntry *entry, Error *error) {
         ImageInode *inode = &comparison->counterparts[entry->depth];
 
+        if (!other)
+                return 0;
         if (entry->depth == 0) {
                 *inode = *image_root(other);
                 return 1;
@@ -128,8 +131,9 @@ record_change(TreeComparison *comparison, EntryChange change, const WalkEntry *e
         _cleanup_free_ char *path = NULL;
 
         comparison->n_changes[change]++;
-        if ((entry->depth > 0 && comparison->counterparts[entry->depth - 1].type == 0) ||
-            comparison->n_listed[change] == PATHS_LISTED_MAX)
+        if (!comparison->lists_all &&
+            ((entry->depth > 0 && comparison->counterparts[entry->depth - 1].type == 0) ||
+             comparison->n_listed[change] == PATHS_LISTED_MAX))
                 return 0;
 
         if (asprintf(&path, "/%s", entry->path) < 0)
@@ -171,10 +175,12 @@ int repack_report_changes(const JobRun *run, Image *old, const IoFile *target, E
         if (!comparison)
                 return error_oom(error);
         comparison->report = run->report;
-        comparison->name = run->request->input_name;
+        comparison->name =
+                run->request->kind == JOB_PACK ? run->request->output_name : run->request->input_name;
+        comparison->lists_all = !old;
 
         int r = image_open(target->fd, target->base, &new, error);
-        if (r >= 0)
+        if (r >= 0 && old)
                 r = walk_image(comparison, old, new, ENTRY_REMOVED, error);
         if (r >= 0)
                 r = walk_image(comparison, new, old, ENTRY_ADDED, error);

@@ -9,6 +9,7 @@
 #include "job/deflate.h"
 #include "job/limit-search.h"
 #include "job/repack.h"
+#include "job/seal/reseal.h"
 #include "tree/host-file.h"
 #include "wrapper/nest.h"
 
@@ -32,10 +33,12 @@ typedef struct Repack {
         Wrapper *wrapper; /* NULL if the output is to be the image alone */
         LimitSearch limit_search;
         Output *output;
+        Sealer *sealer; /* NULL unless the output is sealed; it then has no wrapper */
 } Repack;
 
 static void repack_done(Repack *repack) {
         limit_search_done(&repack->limit_search);
+        sealer_free(repack->sealer);
         output_free(repack->output);
         wrapper_free(repack->wrapper);
         located_image_done(&repack->replacement.located);
@@ -114,6 +117,10 @@ static int check_not_superseded(const Repack *repack, Error *error) {
         return 0;
 }
 
+static bool keeps_image(const Repack *repack) {
+        return repack->plan.method == REPACK_COPY && !repack->replacement.located.image;
+}
+
 static int open_wrapper(Repack *repack, Error *error) {
         const ImageInfo *info = image_info(repack->input.located.image);
         const Options *options = repack->run->options;
@@ -147,13 +154,53 @@ static int open_wrapper(Repack *repack, Error *error) {
                 return 0;
         }
 
-        if (repack->plan.method == REPACK_COPY && !repack->replacement.located.image)
+        if (keeps_image(repack))
                 return 0;
 
         if (wrapper_skipped_limit(repack->wrapper))
                 limit_search_start(&repack->limit_search, repack->run, &source,
                                    repack->input.located.container);
         return wrapper_check(repack->wrapper, in_place, repack->run->report, error);
+}
+
+/* A seal covers a bare image, so there is no way to keep another wrapper round it. */
+static int drop_bare_wrapper(Repack *repack, Error *error) {
+        int r = open_wrapper(repack, error);
+        const char *kind = r >= 0 && repack->wrapper ? wrapper_kind(repack->wrapper, 0) : NULL;
+
+        if (kind)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "%s: an image inside a wrapper (%s) cannot be sealed; --image-only writes the image alone",
+                        repack->input.file.io.name, kind);
+
+        if (r >= 0)
+                r = limit_search_finish(&repack->limit_search, &repack->wrapper, error);
+        repack->wrapper = wrapper_free(repack->wrapper);
+        return r;
+}
+
+/* Gives the output a seal, a wrapper or neither. A seal that is appended or on a disk is the wrapper. */
+static int open_surroundings(Repack *repack, Error *error) {
+        _cleanup_(input_seal_freep) InputSeal *old = NULL;
+        const JobRun *run = repack->run;
+        SealPlan plan;
+
+        int r = run->options->image_only ? 0 : input_seal_find(run, &repack->input.located, &old, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s", repack->input.file.io.name);
+
+        if (old && keeps_image(repack) && !options_ask_for_seal(run->options) &&
+            !run->options->architecture && !run->options->no_pad)
+                return open_wrapper(repack, error) ?: reseal_copy_companions(old, repack->output, error);
+
+        r = reseal_plan(run, old, &plan, error);
+        if (r < 0 || plan.form == SEAL_NONE)
+                return r < 0 ? r : open_wrapper(repack, error);
+
+        if (!old || old->seal.form == SEAL_BESIDE)
+                r = drop_bare_wrapper(repack, error);
+        return r < 0 ? r : sealer_new(run, &plan, repack->output, &repack->sealer, error);
 }
 
 static int prepare(Repack *repack, Error *error) {
@@ -177,7 +224,7 @@ static int prepare(Repack *repack, Error *error) {
         if (r >= 0)
                 r = repack_plan(run, base->located.image, base->file.io.name, &repack->plan, error);
         if (r >= 0)
-                r = open_wrapper(repack, error);
+                r = open_surroundings(repack, error);
         if (r < 0)
                 return r;
 
@@ -263,20 +310,23 @@ write_wrapper(Repack *repack, JobFile *output, uint64_t image_size, uint64_t *re
 }
 
 static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
-        static const uint8_t zeros[IMAGE_PADDING];
         const ImageInfo *info = image_info(repack->input.located.image);
         JobFile output = { *output_file(repack->output), repack->run->report };
         IoFile target = output.io;
         uint64_t size;
         int r;
 
-        if (repack->wrapper && repack->plan.method == REPACK_COPY && !repack->replacement.located.image) {
+        if (repack->wrapper && keeps_image(repack)) {
                 *ret_size = info->origin.file_size;
                 report_add_figure(output.report, "image_bytes", info->super.bytes_used);
                 return copy_input(&repack->input.file, 0, *ret_size, &target, error);
         }
         if (repack->wrapper && repack->input.located.container)
                 return write_containers(repack, &output, ret_size, error);
+
+        if (repack->sealer)
+                return write_image(repack, sealer_image(repack->sealer), ret_size, error)
+                               ?: sealer_finish(repack->sealer, ret_size, error);
 
         target.base += repack->wrapper ? info->offset : 0;
         r = write_image(repack, &target, &size, error);
@@ -286,17 +336,7 @@ static int write_output(Repack *repack, uint64_t *ret_size, Error *error) {
                 return write_wrapper(repack, &output, size, ret_size, error);
 
         *ret_size = repack->run->options->no_pad ? size : ROUND_UP(size, IMAGE_PADDING);
-        return *ret_size > size ? io_write(&target, size, zeros, *ret_size - size, error) : 0;
-}
-
-static int check_max_size(const JobRun *run, uint64_t size, Error *error) {
-        int64_t max_size = run->options->max_size;
-
-        if (max_size == OPTION_UNSET || size <= (uint64_t) max_size)
-                return 0;
-        return error_set(error, -EFBIG,
-                         "%s would have %" PRIu64 " bytes, which is %" PRIu64 " bytes over --max-size",
-                         run->request->output_name, size, size - max_size);
+        return io_write_zeros(&target, size, *ret_size, error);
 }
 
 int job_repack(const JobRun *run, Error *error) {
@@ -314,20 +354,18 @@ int job_repack(const JobRun *run, Error *error) {
         if (r < 0)
                 return r;
 
-        r = written < 0 ? error_move(error, &failure) ?: written : check_max_size(run, size, error);
+        r = written < 0 ? error_move(error, &failure) ?: written : job_check_max_size(run, size, error);
         if (run->options->dry_run)
                 return repack_end_dry_run(run, repack.input.located.image, repack.output, size, r, error);
         if (r < 0)
                 return r;
 
-        r = output_publish(repack.output, size, error);
+        r = job_publish(run, repack.output, size, error);
         if (r < 0)
                 return r;
 
         report_add_figure(run->report, "input_bytes",
                           image_info(repack.input.located.image)->origin.file_size);
         report_add_figure(run->report, "output_bytes", size);
-        report_add_figure(run->report, "ring", run->ring != NULL);
-        report_add_figure(run->report, "unchanged", r == 0);
         return 0;
 }

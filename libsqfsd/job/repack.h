@@ -52,7 +52,8 @@ int repack_build(const JobRun *run,
 /* For a pack with "append-to": writes the old image and the source to the output, as one image. */
 int repack_append(const JobRun *run, const Output *output, uint64_t *ret_size, Error *error);
 
-/* For --dry-run: reports the entries in which the image that was written to `target` differs from `old`. */
+/* For --dry-run: reports the entries in which the image that was written to `target` differs from `old`,
+ * which a pack may lack. */
 int repack_report_changes(const JobRun *run, Image *old, const IoFile *target, Error *error);
 
 /* Takes the place of publishing. `result` is the job's so far, and `size` the output's, or 0 if it was not

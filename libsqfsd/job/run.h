@@ -27,6 +27,15 @@ int job_unpack(const JobRun *run, Error *error);
 int job_repack(const JobRun *run, Error *error);
 int job_verify(const JobRun *run, Error *error);
 
+/* Fails with -EFBIG. */
+int job_check_max_size(const JobRun *run, uint64_t size, Error *error);
+
+/* Adds the output's SHA-256 to the report, if the job asks for that. */
+int job_report_checksum(const JobRun *run, const Output *output, uint64_t size, Error *error);
+
+/* Publishes an image with its companions, and reports that. */
+int job_publish(const JobRun *run, Output *output, uint64_t size, Error *error);
+
 /* The size of the pool, or --jobs if that is lower. */
 unsigned job_worker_limit(const Options *options, const Engine *engine);
 

@@ -201,6 +201,7 @@ int job_source_new(const JobRun *run,
                    Source **ret,
                    Error *error) {
         const Options *options = run->options;
+        struct stat key;
 
         _cleanup_(source_settings_done) SourceSettings settings = {
                 .by_similarity = job_sorts_by_similarity(options, codec),
@@ -233,6 +234,9 @@ int job_source_new(const JobRun *run,
         /* As with sqfstar, until a member describes it. */
         if (options->compat_tar && tree_root(tree)->inode->implicit)
                 tree_root(tree)->inode->mode = S_IFDIR | ACCESSPERMS;
+
+        if (options->sign_key.n > 0 && fstat(options->sign_key.items->fd, &key) == 0)
+                settings.signing_key = (struct FileIdentity){ key.st_dev, key.st_ino };
 
         add_own_file(&settings, run->request->output_fd, S_IFREG);
         if (run->cache_fd >= 0)

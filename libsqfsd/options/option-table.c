@@ -189,6 +189,28 @@ const OptionInfo option_table[] = {
         { "append-renames", OPTION_SWITCH, AT(append_renames), FOR_PACK, NULL,
           "Give new entries other names than its root has", BUS_ONLY },
 
+        { "verity", OPTION_SWITCH, AT(verity), FOR_WRITERS, NULL,
+          "Write a dm-verity tree and its root hash beside the image", .heading = "Sealing" },
+        { "ddi", OPTION_SWITCH, AT(ddi), FOR_WRITERS, NULL,
+          "Write the image and its seal as one GPT disk image" },
+        { "architecture", OPTION_WORD, AT(architecture), FOR_WRITERS, "ARCH",
+          "Whose partition types that disk gets",
+          .choices = "x86-64 arm64 x86 arm riscv64 riscv32 ppc64-le ppc64 ppc s390x s390 loongarch64 mips64-le mips64 mips-le mips alpha arc ia64 parisc tilegx" },
+        { "sign-key", OPTION_FILE, AT(sign_key), FOR_WRITERS, "FILE",
+          "Sign the root hash with this private key" },
+        { "sign-cert", OPTION_FILE, AT(sign_cert), FOR_WRITERS | FOR_VERIFY, "FILE",
+          "The certificate of the signing key" },
+        { "root-hash", OPTION_NAME, AT(root_hash), FOR_VERIFY, "HEX",
+          "Require this root hash" },
+        { "verity-file", OPTION_FILE, AT(companions[0]), FOR_REPACK | FOR_VERIFY, "FILE",
+          "The hash tree beside the input", BUS_ONLY },
+        { "root-hash-file", OPTION_FILE, AT(companions[1]), FOR_REPACK | FOR_VERIFY, "FILE",
+          "The root hash beside it", BUS_ONLY },
+        { "signature-file", OPTION_FILE, AT(companions[2]), FOR_REPACK | FOR_VERIFY, "FILE",
+          "The signature beside it", BUS_ONLY },
+        { "checksum", OPTION_SWITCH, AT(checksum), FOR_WRITERS, NULL,
+          "Report the output's SHA-256", BUS_ONLY },
+
         { "keep-unchanged", OPTION_SWITCH, AT(keep_unchanged), FOR_WRITERS, NULL,
           "Leave an output with the same bytes untouched", .no_recipe = true, .heading = "The output" },
         { "tar", OPTION_SWITCH, AT(tar), FOR_UNPACK, NULL,
@@ -211,12 +233,12 @@ const OptionInfo option_table[] = {
           "Mode bits that unpacked files lack", .max = 0777, BUS_ONLY },
         { "streamed", OPTION_SWITCH, AT(streamed), FOR_PACK, NULL,
           "Put the superblock at the end, as mksquashfs -stream does", BUS_ONLY },
-        { "max-size", OPTION_SIZE, AT(max_size), FOR_REPACK, "SIZE",
+        { "max-size", OPTION_SIZE, AT(max_size), FOR_WRITERS, "SIZE",
           "Refuse a larger result", .max = INT64_MAX },
         { "image-only", OPTION_SWITCH, AT(image_only), FOR_REPACK, NULL,
           "Write the image without its wrapper" },
-        { "dry-run", OPTION_SWITCH, AT(dry_run), FOR_REPACK, NULL,
-          "Say what would change, and write nothing" },
+        { "dry-run", OPTION_SWITCH, AT(dry_run), FOR_WRITERS, NULL,
+          "Say what would change, and write nothing", .no_recipe = true },
 
         /* For the front ends. */
         { "dictionary-size", OPTION_SIZE, AT(dictionary_size), FOR_PACK, "SIZE",
@@ -294,6 +316,8 @@ const char *option_recipe_key(const OptionInfo *option, char buffer[OPTION_KEY_M
                 return "IO";
         if (option->offset == AT(bcj))
                 return "BCJ";
+        if (option->offset == AT(ddi))
+                return "DDI";
         if (option->offset == AT(selinux))
                 return "SELinux";
 

@@ -191,6 +191,26 @@ static int check_container(const Options *options, Error *error) {
         return 0;
 }
 
+static int check_seal(const Options *options, JobKind kind, Error *error) {
+        const char *hash = options->root_hash;
+
+        if (hash &&
+            (strlen(hash) < 32 || strlen(hash) % 2 != 0 || hash[strspn(hash, "0123456789abcdefABCDEF")]))
+                return error_set(error, -EINVAL, "--root-hash takes a whole hash in hexadecimal");
+        if (kind != JOB_VERIFY && options->sign_key.n != options->sign_cert.n)
+                return error_set(error, -EINVAL, "--sign-key and --sign-cert go together");
+        if (options_ask_for_seal(options) &&
+            (options->no_pad || options->streamed || options->append_to.n > 0))
+                return error_set(
+                        error, -EINVAL,
+                        "a sealed image is whole blocks of 4K, so it cannot go with --no-pad, nor be streamed or appended to");
+        return 0;
+}
+
+bool options_ask_for_seal(const Options *options) {
+        return options->verity || options->ddi || options->sign_key.n > 0;
+}
+
 int options_check_values(const Options *options, JobKind kind, Error *error) {
         /* Whoever gives a pattern with nothing to add takes it for a way to remove files. */
         if (kind == JOB_REPACK && options->exclude.n + options->exclude_from.n > 0 &&
@@ -210,7 +230,7 @@ int options_check_values(const Options *options, JobKind kind, Error *error) {
         int r = options->prefix ? check_prefix(options->prefix, error) : 0;
         for (size_t i = 0; r >= 0 && i < options->remove.n; i++)
                 r = check_removal(options->remove.items[i], error);
-        return r < 0 ? r : check_patterns(options, error) ?: check_attributes(options, error) ?: check_container(options, error);
+        return r < 0 ? r : check_patterns(options, error) ?: check_attributes(options, error) ?: check_container(options, error) ?: check_seal(options, kind, error);
 }
 
 size_t options_count_files(const Options *options) {

@@ -84,6 +84,11 @@ typedef struct Options {
         OptionStrings action;
         OptionFiles action_socket;
 
+        bool verity, ddi, checksum;
+        char *architecture, *root_hash;
+        OptionFiles sign_key, sign_cert;
+        OptionFiles companions[3]; /* of the input, by CompanionKind */
+
         /* What recipes ask for. */
         bool keep_unchanged, refuse_empty;
 
@@ -129,6 +134,8 @@ int options_check(const Options *options, JobKind kind, Error *error);
 
 /* Refuses, with -EINVAL, paths and combinations that suit no input. The codecs judge their own settings. */
 int options_check_values(const Options *options, JobKind kind, Error *error);
+
+bool options_ask_for_seal(const Options *options);
 
 /* Fills in a zeroed filter, which borrows from the options. The caller releases it, even on failure. */
 int options_xattr_filter(const Options *options, XattrFilter *ret, Error *error);

@@ -23,15 +23,6 @@ static void report_figures(Report *report, const Tree *tree, const DataArea *are
         report_add_figure(report, "cache_misses", figures->cache_misses);
 }
 
-static int write_padding(const IoFile *image, uint64_t start, uint64_t end, Error *error) {
-        static const uint8_t zeros[IMAGE_PADDING];
-        int r = 0;
-
-        for (; r >= 0 && start < end; start += sizeof(zeros))
-                r = io_write(image, start, zeros, MIN(end - start, sizeof(zeros)), error);
-        return r;
-}
-
 static int write_head(const IoFile *image, ImageHeader *header, const PackSettings *settings, Error *error) {
         uint8_t head[HEADER_SIZE_MAX + sizeof(uint16_t) + CODEC_OPTIONS_MAX];
         Superblock *superblock = &header->super;
@@ -101,7 +92,7 @@ int pack_image(Source *source,
                 return r;
 
         uint64_t size = ROUND_UP(header.super.bytes_used, MAX(settings->pad_to, 1));
-        r = write_padding(context->image, header.super.bytes_used, size, error);
+        r = io_write_zeros(context->image, header.super.bytes_used, size, error);
         if (r >= 0)
                 r = write_head(context->image, &header, settings, error);
         if (r < 0)

@@ -26,6 +26,12 @@ typedef struct PackSettings {
         bool size_as_mtime; /* AVM's superblocks hold the image's size in place of a time */
 } PackSettings;
 
+/* Told on the job's thread, from time to time, up to where the image is final but for its head. */
+typedef struct WriteObserver {
+        int (*written)(void *userdata, uint64_t end, Error *error); /* may be NULL */
+        void *userdata;
+} WriteObserver;
+
 /* What a pack runs on. None of it shows in the image. */
 typedef struct PackContext {
         WorkQueue *queue;
@@ -34,4 +40,5 @@ typedef struct PackContext {
         struct Cache *cache; /* compressed blocks kept between builds, or NULL */
         uint64_t memory;     /* for blocks in flight and blocks kept for comparison */
         unsigned hash_bits;  /* 64; tests cut it to force collisions */
+        WriteObserver observer;
 } PackContext;

@@ -68,6 +68,7 @@ typedef struct SourceSettings {
                 ino_t number;
         } own_files[3]; /* the cache's two folders, and an output that has no name */
         size_t n_own_files;
+        struct FileIdentity signing_key; /* it is an error to meet it; zeroed if there is none */
 } SourceSettings;
 
 #define SOURCE_SETTINGS_NONE ((SourceSettings){ .edits = TREE_EDITS_NONE })

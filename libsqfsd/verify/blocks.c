@@ -40,6 +40,7 @@ struct BlockChecker {
         const CodecOptions *options;
         WorkQueue *queue;
         Report *report;
+        const DamageMap *damage;
 
         ARRAY(BlockCheck) checks;
         Hashmap by_block; /* to an index of `checks`, plus 1 */
@@ -61,6 +62,12 @@ static void run_batch(Task *task, unsigned slot) {
                 struct iovec bytes = { stored, WORD_SIZE(check->block.word) };
 
                 stored += bytes.iov_len;
+                if (damage_map_touches(checker->damage,
+                                       image_info(checker->image)->offset + check->block.start,
+                                       bytes.iov_len)) {
+                        check->result = -EBADMSG;
+                        continue;
+                }
                 if (check->block.word & WORD_UNCOMPRESSED) {
                         check->result = bytes.iov_len;
                         continue;
@@ -95,6 +102,7 @@ BlockChecker *block_checker_free(BlockChecker *checker) {
 }
 
 int block_checker_new(Image *image,
+                      const DamageMap *damage,
                       const CodecOptions *options,
                       WorkQueue *queue,
                       Report *report,
@@ -109,7 +117,7 @@ int block_checker_new(Image *image,
         if (!checker)
                 return error_oom(error);
 
-        *checker = (BlockChecker){ image, options, queue, report, .batch_capacity = capacity };
+        *checker = (BlockChecker){ image, options, queue, report, damage, .batch_capacity = capacity };
         checker->n_batches = CLAMP(memory / capacity, 1, 4 * width);
         checker->batches = calloc(checker->n_batches, sizeof(*checker->batches));
         checker->workspaces = calloc(width, sizeof(*checker->workspaces));
@@ -152,7 +160,7 @@ static int collect(BlockChecker *checker, CheckBatch *batch, Error *error) {
                 checker->checks.items[batch->first + i] = *check;
                 totals->n_blocks++;
                 totals->n_damaged += check->result < 0;
-                totals->raw_bytes += check->block.word & WORD_UNCOMPRESSED ? check->result : 0;
+                totals->raw_bytes += check->block.word & WORD_UNCOMPRESSED ? MAX(check->result, 0) : 0;
         }
         totals->objection = totals->objection ?: batch->objection;
 

@@ -11,6 +11,7 @@
 #include "base/report.h"
 #include "image/image.h"
 #include "pool/pool.h"
+#include "verify/damage.h"
 
 typedef struct BlockChecker BlockChecker;
 
@@ -20,8 +21,10 @@ typedef struct BlockTotals {
         const char *objection; /* why Linux refuses one of the blocks, or NULL */
 } BlockTotals;
 
-/* Takes about `memory` bytes for blocks in flight. The other arguments are borrowed. */
+/* Takes about `memory` bytes for blocks in flight. The other arguments are borrowed, and `damage` may be
+ * NULL. */
 int block_checker_new(Image *image,
+                      const DamageMap *damage,
                       const CodecOptions *options,
                       WorkQueue *queue,
                       Report *report,

@@ -261,7 +261,12 @@ static int check_inode_count(const Verifier *v, Error *error) {
                            "the superblock counts inodes that no directory names", example, error);
 }
 
-int verify_image(Image *image, WorkQueue *queue, uint64_t memory, Report *report, Error *error) {
+int verify_image(Image *image,
+                 const DamageMap *damage,
+                 WorkQueue *queue,
+                 uint64_t memory,
+                 Report *report,
+                 Error *error) {
         _cleanup_(verifier_done) Verifier v = { image, report, .xattr = malloc(sizeof(ImageXattr)) };
         const ImageInfo *info = image_info(image);
         BlockTotals totals;
@@ -273,7 +278,7 @@ int verify_image(Image *image, WorkQueue *queue, uint64_t memory, Report *report
                 v.options = (CodecOptions){ .id = info->codec };
         report->bytes_total = info->super.bytes_used;
 
-        r = block_checker_new(image, &v.options, queue, report, memory, &v.checker, error);
+        r = block_checker_new(image, damage, &v.options, queue, report, memory, &v.checker, error);
         if (r >= 0)
                 r = check_fragments(&v, error);
         if (r >= 0)

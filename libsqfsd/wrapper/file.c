@@ -1,10 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#if HAVE_LIBDEFLATE
-#include <libdeflate.h>
-#elif HAVE_GZIP
-#include <zlib.h>
-#endif
-
 #include "wrapper/file.h"
 
 #define PIECE_SIZE KIB(256)
@@ -85,22 +79,6 @@ scan_piece(void *state, uint64_t offset, const uint8_t *bytes, size_t size, _unu
 int file_skip(const WrapperFile *file, Span *span, uint8_t byte, Error *error) {
         int r = file_visit(file, *span, scan_piece, &(ByteRunScan){ span, byte }, error);
         return MIN(r, 0);
-}
-
-uint32_t crc32_add(uint32_t crc, const void *bytes, size_t size) {
-#if HAVE_LIBDEFLATE
-        return libdeflate_crc32(crc, bytes, size);
-#elif HAVE_GZIP
-        return crc32_z(crc, bytes, size);
-#else
-        crc = ~crc;
-        for (size_t i = 0; i < size; i++) {
-                crc ^= ((const uint8_t *) bytes)[i];
-                for (unsigned bit = 0; bit < 8; bit++)
-                        crc = crc >> 1 ^ (crc & 1 ? 0xedb88320U : 0);
-        }
-        return ~crc;
-#endif
 }
 
 static int

@@ -4,6 +4,7 @@
 /* Operations on ranges of a WrapperFile. Private to this folder. */
 
 #include "base/bytes.h"
+#include "base/crc32.h"
 #include "wrapper/wrapper.h"
 
 /* A range of bytes, without `end` itself. */
@@ -48,6 +49,4 @@ int file_fill(const WrapperFile *file, Span span, uint8_t byte, Error *error);
 /* Moves the span's start past every byte that equals `byte`. */
 int file_skip(const WrapperFile *file, Span *span, uint8_t byte, Error *error);
 
-/* The CRC-32 of zlib and Ethernet, which starts at 0. */
-uint32_t crc32_add(uint32_t crc, const void *bytes, size_t size);
 int file_crc32(const WrapperFile *file, Span span, uint32_t *crc, Error *error);

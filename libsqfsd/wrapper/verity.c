@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-/* A dm-verity hash tree, which is recognised only to be refused. It follows the image and does not hold it,
- * so it is no layer: wrapper.c looks for it in the gaps. */
+/* A dm-verity hash tree, which no wrapper can renew; seal/find.h has those that a repack can. It follows the
+ * image and does not hold it, so it is no layer: wrapper.c looks for it in the gaps. */
 
 #include "wrapper/layer.h"
 

@@ -52,10 +52,12 @@ JOBS = {
     "pack-appended": "pack tree image append-to=zstd.sqfs append-renames statistics",
     "pack-layout": "pack layout image compressor=lz4 container oci-config=config layer=layer exclude=small",
     "pack-saved": "pack saved.tar.gz image compressor=lz4 container container-tag=one no-hard-links jobs=0",
+    "pack-sealed": "pack tree image compressor=none ddi checksum max-size=2M",
     "unpack-tree": "unpack zstd.sqfs out",
     "unpack-tree-serial": "unpack xz.sqfs out jobs=0 strict",
     "unpack-tar": "unpack gzip.sqfs tar tar",
     "repack": "repack zstd.sqfs image io=uring put=manifest:/new remove=small overlay=layer",
+    "repack-sealed": "repack disk image put=manifest:/new",
     "repack-recompress": "repack xz.sqfs image compressor=lz4 jobs=0 io=sync",
     "repack-wrapped-in-place": "repack out/firmware firmware put=manifest:/small",
 }
@@ -117,6 +119,7 @@ def inputs(tmp_path_factory):
     run("skopeo", "copy", f"oci:{image}", f"docker-archive:{folder}/saved.tar:one")
     run("gzip", folder / "saved.tar")
 
+    sqfsctl("pack", "--private", "--ddi", "-b", "4K", folder / "tree", folder / "disk")
     for codec in ("zstd", "xz", "gzip"):
         run("mksquashfs", folder / "tree", folder / f"{codec}.sqfs", "-comp", codec, "-b", "4K")
     return folder
@@ -247,7 +250,11 @@ def check_independently(words):
     elif words[2] == "firmware":
         firmware.check_trx(firmware.check_fwx0(Path("out/firmware").read_bytes()))
     else:
-        digests = {entry.get("sha256") for entry in unsquashfs_snapshot("out/image").values()}
+        if "ddi" in words or words[1] == "disk":
+            run("sfdisk", "--verify", "out/image")
+            Path("root").write_bytes(Path("out/image").read_bytes()[1 << 20 :])
+        image = "root" if os.path.exists("root") else "out/image"
+        digests = {entry.get("sha256") for entry in unsquashfs_snapshot(image).values()}
         assert digests >= {snapshot("tree/")[name]["sha256"] for name in ("copy", "near", "holes")}
 
 

@@ -347,16 +347,11 @@ def test_a_partition_table_sets_the_limit(label):
     assert " bytes over" in replace(wrap(image(OLD)), image(LARGER), status=1)[0]
 
 
-@pytest.mark.parametrize(
-    ("kind", "word", "wrap"),
-    [
-        ("dm-verity", "dm-verity", firmware.verity),
-    ],
-)
-def test_a_sealed_wrapper_is_refused_with_the_reason(tmp_path, kind, word, wrap):
-    old = wrap(tmp_path, image(OLD))
+@pytest.mark.parametrize("before, after", [(b"", b"error correction data"), (b"header!", b"")])
+def test_a_hash_tree_with_more_in_its_file_is_refused_with_the_reason(tmp_path, before, after):
+    old, word = before + firmware.verity(tmp_path, image(OLD)) + after, "dm-verity"
     (found,) = scan(old)
-    assert kind in found["wrapper"] and word in found["refusal"] and found["room"] == 0
+    assert word in found["wrapper"] and word in found["refusal"] and found["room"] == 0
 
     message, _ = replace(old, image(SMALLER), status=1)
     assert word in message and "--image-only" in message and not (tmp_path / "out").exists()

@@ -35,7 +35,7 @@ static bool verify(Image *image) {
         fuzz_require(pool_new(0, &pool, NULL) >= 0 && work_queue_new(pool, 0, false, &queue, NULL) >= 0);
         fuzz_require(report_new(false, &report) >= 0);
 
-        int r = verify_image(image, queue, 0, report, &error);
+        int r = verify_image(image, NULL, queue, 0, report, &error);
         fuzz_require(r == error.code && (r == 0 || r == -EBADMSG));
         return r == 0;
 }

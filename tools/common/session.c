@@ -141,6 +141,8 @@ int session_begin_request(
                 command->options.cache = false;
         }
         command->options.detach = command_flag(command, "no-wait");
+        if (command->json && options_ask_for_seal(&command->options))
+                command->options.checksum = true;
 
         int r = command_daemon(command, &session->daemon, error);
         if (r >= 0)

@@ -75,7 +75,9 @@ static void print_changes(FILE *stream, const JobStatus *status) {
 
 static void
 print_resize(FILE *stream, const JobStatus *status, const char *label, const char *old, const char *new) {
-        if (find_figure(status, new))
+        if (find_figure(status, new) && !find_figure(status, old))
+                fprintf(stream, "  %s: %s bytes\n", label, FORMAT_COUNT(summary_figure(status, new)));
+        else if (find_figure(status, new))
                 fprintf(stream, "  %s: %s -> %s bytes\n", label, FORMAT_COUNT(summary_figure(status, old)),
                         FORMAT_COUNT(summary_figure(status, new)));
 }
@@ -84,8 +86,14 @@ static void print_dry_run(FILE *stream, const JobStatus *status) {
         print_name(stream, status->output);
         fprintf(stream, ": dry run, nothing written; the result %s\n",
                 summary_figure(status, "fits") ? "fits" : "does not fit");
+        if (status->kind == JOB_PACK)
+                fprintf(stream, "  Source: %s entries, %s%s\n",
+                        FORMAT_COUNT(summary_figure(status, "entries")),
+                        FORMAT_SIZE(summary_figure(status, "content_bytes")),
+                        summary_figure(status, "unchanged") ? "; the output would stay as it is" : "");
         print_changes(stream, status);
-        print_resize(stream, status, "Image", "input_image_bytes", "image_bytes");
+        if (status->kind == JOB_REPACK)
+                print_resize(stream, status, "Image", "input_image_bytes", "image_bytes");
         print_resize(stream, status, "File", "input_bytes", "output_bytes");
         print_wrapper(stream, status, "  Wrappers to update: ");
 }
@@ -131,6 +139,23 @@ static void print_sizes(FILE *stream, const JobStatus *status) {
         }
 }
 
+static void print_seal_checks(FILE *stream, const JobStatus *status) {
+        if (!first_detail(status, "seal"))
+                fputs("  SquashFS has no checksums of its own, so damage that still decodes cannot be seen.\n",
+                      stream);
+        else if (summary_figure(status, "signature_checked"))
+                fputs("  Every block matches the hash tree, and the signature is the certificate's.\n",
+                      stream);
+        else if (summary_figure(status, "signed"))
+                fputs("  Every block matches the hash tree. It is signed; --sign-cert checks by whom.\n",
+                      stream);
+        else if (summary_figure(status, "root_hash_checked"))
+                fputs("  Every block matches the hash tree and its root hash.\n", stream);
+        else
+                fputs("  Every block matches the hash tree. Nothing vouches for its root hash; see --root-hash.\n",
+                      stream);
+}
+
 void summary_print(FILE *stream, const JobStatus *status) {
         uint64_t entries = summary_figure(status, "entries");
 
@@ -152,10 +177,11 @@ void summary_print(FILE *stream, const JobStatus *status) {
         print_sizes(stream, status);
         fprintf(stream, " in %s\n", FORMAT_DURATION(status->elapsed_usec / 1e6));
 
+        if (first_detail(status, "root_hash"))
+                fprintf(stream, "  Root hash: %s\n", first_detail(status, "root_hash"));
         if (status->kind == JOB_VERIFY) {
                 print_wrapper(stream, status, "  Wrappers: ");
-                fputs("  SquashFS has no checksums of its own, so damage that still decodes cannot be seen.\n",
-                      stream);
+                print_seal_checks(stream, status);
         } else if (status->kind != JOB_UNPACK)
                 print_savings(stream, status);
 }
@@ -170,16 +196,16 @@ static void write_texts(Json *json, const char *key, const JobStatus *status, co
 }
 
 static void write_details(Json *json, const JobStatus *status) {
-        static const char *const digests[] = { "manifest_digest", "config_digest" };
+        static const char *const texts[] = { "manifest_digest", "config_digest", "seal", "root_hash",
+                                             "sha256" };
 
-        for (size_t i = 0; i < ELEMENTSOF(digests); i++)
-                if (first_detail(status, digests[i]))
-                        json_string(json, digests[i], first_detail(status, digests[i]));
-        if (status->kind != JOB_REPACK && status->kind != JOB_VERIFY)
-                return;
-
-        write_texts(json, "wrappers", status, "wrapper");
-        json_string(json, "limit_source", first_detail(status, "limit_source"));
+        for (size_t i = 0; i < ELEMENTSOF(texts); i++)
+                if (first_detail(status, texts[i]))
+                        json_string(json, texts[i], first_detail(status, texts[i]));
+        if (status->kind == JOB_REPACK || status->kind == JOB_VERIFY) {
+                write_texts(json, "wrappers", status, "wrapper");
+                json_string(json, "limit_source", first_detail(status, "limit_source"));
+        }
         for (size_t i = 0; i < ELEMENTSOF(changes); i++)
                 if (find_figure(status, changes[i].figure))
                         write_texts(json, changes[i].detail, status, changes[i].detail);

@@ -2,21 +2,47 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "seal/find.h"
 #include "sqfsctl/verbs.h"
 #include "wrapper/locate.h"
 #include "wrapper/nest.h"
 
-/* UINT64_MAX if there is no limit. */
-static uint64_t room_to_grow(const FoundImage *image, const Wrapper *wrapper) {
+/* What repack could do with an image. */
+typedef struct Growth {
+        uint64_t room; /* UINT64_MAX if there is no limit */
+        const WrapperLimit *limit;
+        const char *refusal;
+} Growth;
+
+/* A seal is made anew round the image, so the old one sets no limit. */
+static int find_growth(const WrapperSource *source,
+                       int fd,
+                       const FoundImage *image,
+                       const Wrapper *wrapper,
+                       Growth *ret,
+                       Error *error) {
+        const SealSearch search = { { fd, source->name, 0, source->file_size },
+                                    source->image_offset,
+                                    source->image_size };
         uint64_t capacity = wrapper_capacity(wrapper);
 
-        return capacity == UINT64_MAX ? capacity : capacity - MIN(capacity, image->header.super.bytes_used);
+        _cleanup_free_ Seal *seal = malloc(sizeof(*seal));
+        if (!seal)
+                return error_oom(error);
+
+        if (!image->container && seal_find(&search, seal, NULL) >= 0 && seal->form != SEAL_NONE)
+                *ret = (Growth){ seal->refusal ? 0 : UINT64_MAX, NULL, seal->refusal };
+        else
+                *ret = (Growth){ capacity == UINT64_MAX ? capacity
+                                                        : capacity - MIN(capacity, source->image_size),
+                                 wrapper_limit(wrapper), wrapper_refusal(wrapper) };
+        return 0;
 }
 
-static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapper) {
+static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapper, const Growth *growth) {
         const Dialect *dialect = &image->header.dialect;
-        const WrapperLimit *limit = wrapper_limit(wrapper);
-        uint64_t room = room_to_grow(image, wrapper);
+        const WrapperLimit *limit = growth->limit;
+        uint64_t room = growth->room;
 
         json_begin_object(json, NULL);
         json_unsigned(json, "offset", image->offset);
@@ -43,15 +69,15 @@ static void write_json(Json *json, const FoundImage *image, const Wrapper *wrapp
         else
                 json_null(json, "limit_bytes");
         json_string(json, "limit_source", limit ? limit->source : NULL);
-        json_string(json, "refusal", wrapper_refusal(wrapper));
+        json_string(json, "refusal", growth->refusal);
         json_end(json);
 }
 
-static void write_text(FILE *out, const FoundImage *image, const Wrapper *wrapper) {
+static void write_text(FILE *out, const FoundImage *image, const Wrapper *wrapper, const Growth *growth) {
         const Superblock *super = &image->header.super;
         const Dialect *dialect = &image->header.dialect;
-        const WrapperLimit *limit = wrapper_limit(wrapper);
-        uint64_t room = room_to_grow(image, wrapper);
+        const WrapperLimit *limit = growth->limit;
+        uint64_t room = growth->room;
 
         fprintf(out, "Offset:   %" PRIu64 " (0x%" PRIx64 ")\n", image->offset, image->offset);
         fprintf(out, "Size:     %" PRIu64 " (%s)\n", super->bytes_used, FORMAT_SIZE(super->bytes_used));
@@ -72,8 +98,8 @@ static void write_text(FILE *out, const FoundImage *image, const Wrapper *wrappe
         else
                 fputs("\nLimit:    none known", out);
 
-        if (wrapper_refusal(wrapper))
-                fprintf(out, "\nRoom:     none, because %s\n", wrapper_refusal(wrapper));
+        if (growth->refusal)
+                fprintf(out, "\nRoom:     none, because %s\n", growth->refusal);
         else if (room == UINT64_MAX)
                 fputs("\nRoom:     no limit within the file\n", out);
         else
@@ -84,6 +110,7 @@ static int
 show(Command *command, NamedDescriptor *file, const ImageSearch *search, size_t index, Error *error) {
         _cleanup_(wrapper_freep) Wrapper *wrapper = NULL;
         const FoundImage *image = &search->images.items[index];
+        Growth growth;
         const WrapperSource source = {
                 .file = { .read = file_read_descriptor, .userdata = file },
                 .name = file->name,
@@ -95,14 +122,16 @@ show(Command *command, NamedDescriptor *file, const ImageSearch *search, size_t 
         };
 
         int r = nest_open(&source, image->container, &wrapper, error);
+        if (r >= 0)
+                r = find_growth(&source, file->fd, image, wrapper, &growth, error);
         if (r < 0)
                 return r;
 
         if (command->json)
-                write_json(command->json, image, wrapper);
+                write_json(command->json, image, wrapper, &growth);
         else {
                 fputs(index > 0 ? "\n" : "", command->out);
-                write_text(command->out, image, wrapper);
+                write_text(command->out, image, wrapper, &growth);
         }
         return 0;
 }

@@ -117,6 +117,7 @@ int commit_batch(Pipeline *pipeline, uint64_t number, Error *error) {
                         return r;
         }
 
+        batch->end = pipeline->area->end;
         write_gathered(batch, start);
         return 0;
 }

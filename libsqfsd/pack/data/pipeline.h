@@ -99,6 +99,7 @@ struct PackBatch {
 
         ARRAY(struct iovec) vector; /* the committed items, for the write */
         IoRequest write;
+        uint64_t end; /* of the data area, once the batch is committed */
 };
 
 struct Pipeline {

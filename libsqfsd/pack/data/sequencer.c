@@ -173,7 +173,7 @@ static int decide(Sequencer *sequencer, PackBatch *batch, Error *error) {
         return r;
 }
 
-static void retire(Sequencer *sequencer, PackBatch *batch) {
+static void release(Sequencer *sequencer, PackBatch *batch) {
         Pipeline *pipeline = &sequencer->pipeline;
         uint64_t size = 0;
 
@@ -197,6 +197,14 @@ static void retire(Sequencer *sequencer, PackBatch *batch) {
         LOCK_SCOPE(&pipeline->mutex);
         pipeline->n_retired++;
         pthread_cond_signal(&pipeline->room);
+}
+
+static int retire(Sequencer *sequencer, PackBatch *batch, Error *error) {
+        const WriteObserver *observer = &sequencer->pipeline.context->observer;
+        uint64_t end = batch->end;
+
+        release(sequencer, batch);
+        return observer->written ? observer->written(observer->userdata, end, error) : 0;
 }
 
 /* Waits until some batch can take a step. Later steps come first, as they free memory, but prefetching goes
@@ -242,8 +250,7 @@ static int take_step(Sequencer *sequencer, Error *error) {
         case STEP_COMMIT:
                 return commit_batch(pipeline, number, error);
         default:
-                retire(sequencer, batch);
-                return 0;
+                return retire(sequencer, batch, error);
         }
 }
 

@@ -213,7 +213,15 @@ static int is_left_out(const SourceSettings *settings, const ScanEntry *entry, E
                 return true;
         if (inode_set_has(&settings->excluded_inodes, entry->status.st_dev, entry->status.st_ino))
                 return actions_on_excluded(settings->actions, entry->node->parent, error) ?: true;
-        return show_to_actions(settings, entry, error);
+
+        int r = show_to_actions(settings, entry, error);
+        if (r == 0 && S_ISREG(entry->status.st_mode) && settings->signing_key.number != 0 &&
+            settings->signing_key.number == entry->status.st_ino &&
+            settings->signing_key.device == entry->status.st_dev)
+                return error_set(error, -EKEYREJECTED,
+                                 "the signing key is part of the source, as %s; move it, or exclude it",
+                                 entry->name);
+        return r;
 }
 
 /* An entry whose status is known. */

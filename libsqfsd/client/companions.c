@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The daemon opens no path of a client's, so the client looks for the seal beside an input. */
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "client/internal.h"
+#include "options/option-table.h"
+#include "seal/companions.h"
+
+static const char *const option_names[_COMPANION_MAX] = { "verity-file", "root-hash-file",
+                                                          "signature-file" };
+
+void request_forget_companions(sqfsd_request *request) {
+        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
+                option_reset(option_find(option_names[kind]), &request->options);
+}
+
+/* Returns how many there are. */
+static int open_beside(sqfsd_request *request, const char *image, Error *error) {
+        int n = 0;
+
+        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++) {
+                char path[PATH_MAX];
+                struct stat status;
+
+                if (!companion_name(image, kind, path, sizeof(path)) || stat(path, &status) < 0 ||
+                    !S_ISREG(status.st_mode))
+                        continue;
+
+                int r = option_parse(option_find(option_names[kind]), &request->options, path, error);
+                if (r < 0)
+                        return r;
+                n++;
+        }
+        return n;
+}
+
+int request_open_companions(sqfsd_request *request, const char *image, Error *error) {
+        char target[PATH_MAX];
+
+        int r = open_beside(request, image, error);
+
+        /* An image that is written through a symlink gets them beside the link's target. */
+        if (r == 0 && realpath(image, target))
+                r = open_beside(request, target, error);
+        return MIN(r, 0);
+}

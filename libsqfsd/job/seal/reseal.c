@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "job/seal/reseal.h"
+
+#define COPY_SIZE KIB(256)
+
+/* A new seal would vouch for whatever has happened to the input since the old one was made. The key may be
+ * another, so the old signature is only checked for damage. */
+static int check_input(const JobRun *run, InputSeal *input, Error *error) {
+        int r = input_seal_check_root(run, input, (SealTrust){}, error);
+        if (r >= 0)
+                r = input_seal_check_tree(run, input, error);
+        return r < 0 ? r : input_seal_report_damage(input, error);
+}
+
+int reseal_plan(const JobRun *run, InputSeal *input, SealPlan *ret, Error *error) {
+        const char *name = run->request->input_name;
+
+        if (!input)
+                return seal_plan(run->options, NULL, ret, error);
+
+        if (input->seal.refusal)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "%s cannot be sealed again, because %s; --image-only writes the image alone", name,
+                        input->seal.refusal);
+        if (input_seal_is_signed(input) && run->options->sign_key.n == 0)
+                return error_set(
+                        error, -ENOKEY,
+                        "%s is signed; give --sign-key and --sign-cert to sign it again, or --image-only for the image without its seal",
+                        name);
+
+        int r = check_input(run, input, error);
+        if (r < 0)
+                return error_prefix(error, r, "%s is not sealed again", name);
+        return seal_plan(run->options, &input->seal, ret, error);
+}
+
+static int copy_part(const FilePart *from, const IoFile *to, Error *error) {
+        _cleanup_free_ void *buffer = malloc(COPY_SIZE);
+        int r = buffer ? 0 : error_oom(error);
+
+        for (uint64_t done = 0, n; r >= 0 && done < from->size; done += n) {
+                n = MIN(from->size - done, COPY_SIZE);
+                r = file_part_read(from, done, buffer, n, error);
+                if (r >= 0)
+                        r = io_write(to, done, buffer, n, error);
+        }
+        return r;
+}
+
+int reseal_copy_companions(const InputSeal *input, Output *output, Error *error) {
+        int r = 0;
+
+        for (CompanionKind kind = 0; r >= 0 && output_entry_name(output) && kind < _COMPANION_MAX; kind++) {
+                const IoFile *copy;
+
+                if (!input->search.companions[kind].name)
+                        continue;
+
+                r = output_add_seal_companion(output, kind, &copy, error);
+                if (r >= 0)
+                        r = copy_part(&input->search.companions[kind], copy, error);
+        }
+        return r;
+}
