@@ -311,6 +311,33 @@ in time is within the noise here, and no block had to be read back.
 processor's instructions for that, which the Xeon lacks. There *--sample 5* takes 0.91 s, where tar2sqfs takes 24.5 s.
 On 2 cores of an AMD EPYC, the whole server root takes 0.69 s, and tar2sqfs 67 s.
 
+## Container images
+
+*./dev bench oci*, on 2 cores of an AMD EPYC (Zen 4): the whole server root, in five gzip layers of 141 MB together, against
+umoci 0.4.7 and then mksquashfs 4.7.5.
+
+[[ *Codec*
+:] *umoci and mksquashfs*
+:] *sqfsctl*
+:] *Their size*
+:] *Our size*
+:] *Our memory*
+|  gzip
+:  28.5
+:  3.20 (8.9x)
+:  133.37
+:  130.69
+:  56
+|  lz4
+:  7.81
+:  1.58 (5.0x)
+:  186.45
+:  185.68
+:  51
+
+With the cache, a new top layer takes 1.42 s with gzip, where only reading the image takes 1.33 s. The same files in 128
+layers take 1.07 times as long as in five, and 10.5 times the bytes take 8.2 times as long.
+
 ## Other studies
 
 These ran on the EPYC, with the whole server root.

@@ -53,11 +53,12 @@ int tree_hasher_new(
 }
 
 TreeHasher *tree_hasher_free(TreeHasher *hasher) {
-        for (size_t i = 0; hasher && i < hasher->n_tasks; i++) {
-                if (hasher->tasks[i].submitted)
-                        semaphore_wait(&hasher->tasks[i].done);
+        if (!hasher)
+                return NULL;
+
+        work_queue_drain(hasher->run->queue);
+        for (size_t i = 0; i < hasher->n_tasks; i++)
                 free(hasher->tasks[i].blocks);
-        }
         free(hasher);
         return NULL;
 }
