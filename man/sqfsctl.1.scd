@@ -50,10 +50,11 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 These read the image in their own process. Paths count from the image's root, and symbolic links are followed
 inside the image.
 
-*ls* [*-l*] [*-R*] [*--manifest*] _IMAGE_ [_PATH_]
+*ls* [*-l*] [*-h*] [*-R*] [*--manifest*] _IMAGE_ [_PATH_]
 	List a directory, or one other entry. *-l* (*--long*) adds the mode, link count, user and group id, size,
 	local time and link target. *-R* (*--recursive*) lists all that is below, by path. *--manifest* prints
-	_PATH_ and all below it as *pack --manifest* reads it; see *EXAMPLES*.
+	_PATH_ and all below it as *pack --manifest* reads it; see *EXAMPLES*. With *-l*, *-h* (*--human-readable*)
+	prints sizes with units.
 
 *cat* _IMAGE_ _PATH_
 	Write a file's content to standard output.
@@ -62,11 +63,34 @@ inside the image.
 	Show the format, the compressor and its options (of the BCJ filters, those that blocks use), the flags, the bytes that each part takes, and the
 	number of entries of each type.
 
-*diff* [*--times*] _OLD_ _NEW_
+*du* [*-a*] [*-s*] [*-d* _N_] [*-h*] _IMAGE_ [_PATH_]
+	Show the stored and the expanded bytes of each directory, with all that is below it, largest first.
+	*-a* (*--all*) lists files too, *-d* (*--max-depth*) only _N_ levels, and *-s* (*--summarize*) only _PATH_.
+	*-h* (*--human-readable*) prints sizes with units. The last lines give the rest of the image: its
+	metadata, and data that is not _PATH_'s. *-q* leaves out those and the heading.
+
+	Only regular files count, and no stored byte counts twice. The first name below _PATH_, in the order of
+	*ls -R*, gets what is shared: a further hard link adds nothing, and a duplicate adds only expanded bytes,
+	as a hole does. A fragment block is divided among the files in it by their lengths, so a small file's
+	stored bytes are an estimate. _PATH_'s stored bytes and the last lines add up to the image's size without
+	its padding.
+
+*diff* [*-u*] [*--times*] _OLD_ _NEW_
 	Print a line for each path that was added (+), removed (-) or changed (~). A change names what differs:
 	type, mode, owner, size, content, target, device, xattrs, hard-link (the earlier name of the same inode)
 	and, with *--times*, mtime. How the images are compressed does not count. Version 2.0, whose names are
 	not sorted, is refused.
+
+	Either side may be a directory, which is taken as *pack* would store it: without ACLs, links to files
+	outside it, or the image itself. What cannot be read is passed over, and the exit status is then 2.
+	*--all-root*, *--owner* and *--one-file-system* apply to a directory as they do with *pack*. *--exclude*,
+	*--no-owners*, *--no-xattrs* and *--no-hard-links* leave things out on both sides.
+
+	*-u* (*--unified*) puts "#" before each line, and adds a patch for *patch -p1* or *git apply*. It covers text
+	files, symbolic links and the execute bit; only *git apply* can turn a directory into a file, or the reverse. A file
+	that has a NUL byte or more than 16 MiB is only named, with the warning *not-in-patch*. On a terminal,
+	control characters are escaped. *diff*(1) finds the hunks; where it needs over 5 seconds of CPU time,
+	one hunk replaces the whole file.
 
 *mount* [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
 	Mount the image read-only, nosuid and nodev through FUSE, and return once it is mounted. Users other
@@ -120,6 +144,9 @@ inside the image.
 
 ## The shell
 
+*help* [_COMMAND_]
+	List the commands, or the options of one.
+
 *completion* _SHELL_
 	Print the completion script for *bash*, *zsh* or *fish*. Installing sqfsd puts all three in place.
 
@@ -132,10 +159,12 @@ A _GLOB_ is anchored at the root of the tree, so /proc, ./proc, proc/ and proc a
 "[...]" match within one name, and "\*\*/" matches any number of directories. Options that take a _GLOB_, and
 *--exclude-from*, *--manifest*, *--put*, *--remove*, *--overlay* and *--layer*, can repeat. Of any other, the last one counts.
 
+An option of *mksquashfs* or *unsquashfs*, such as *-comp*, gets an error that says what to use instead.
+
 ## Every command
 
 *-h*, *--help*, *--version*
-	Print the help or the version.
+	Print the help or the version. With an image, *ls -l* and *du* take *-h* as *--human-readable*.
 
 *--json*
 	Print one JSON object in place of the result; see *JSON*.
@@ -780,7 +809,7 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 *refusal*
 	Why *repack* cannot update the wrapper, or null.
 
-## ls, cat, info, diff and mount
+## ls, cat, info, du, diff, mount and help
 
 An _entry_ is an object with *type* ("directory", "file", "symlink", "block-device", "char-device", "fifo" or
 "socket"), *mode* (the permission bits as a number), *uid*, *gid*, *mtime*, *size*, *inode*, *links* and *xattrs* (an array
@@ -797,8 +826,15 @@ objects. *bytes* has *superblock*, *data_blocks*, *fragment_blocks*, *inode_tabl
 *files*, *symlinks*, *devices*, *fifos*, *sockets*, *hard_links* (names beyond an inode's first), *fragment_blocks*,
 *ids* and *xattr_sets*.
 
+*du* gives the array *entries*, each with *path*, *type*, *stored_bytes* and *expanded_bytes*. The first is _PATH_, whose
+stored bytes add up with *metadata_bytes* and *other_bytes* to *image_bytes*.
+
 *diff* gives *same* and the array *differences*. Each has *path*, *change* ("added", "removed" or "changed"),
-*aspects* (an array of what differs), and *old* and *new*, which are entries or null.
+*aspects* (an array of what differs), and *old* and *new*, which are entries or null. A directory's entries
+have the *inode* 0. *-u* adds *patch*, which may be empty.
+
+*help* gives the array *commands*, each with *name*, *operands* and *summary*. For one command it gives those three
+and the array *options*, each with *name*, *letter*, *argument* and *summary*.
 
 *mount* gives *mount_point* and, without *--foreground*, the *pid* of the process that serves it.
 

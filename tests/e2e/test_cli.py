@@ -103,6 +103,22 @@ def test_spellings(tree, words):
         ("pack tree a --compresor xz", "did you mean --compressor?"),
         ("pack tree a --comp xz", "did you mean --compressor?"),
         ("pack tree a -Z", "unknown option -Z"),
+        ("pack tree a -comp xz", "-comp is an option of mksquashfs; use -c or --compressor"),
+        ("pack tree a -noappend", "use -f or --force"),
+        ("pack tree a --noappend", "use -f or --force"),
+        ("pack tree a -all-root", "did you mean --all-root?"),
+        ("pack tree a -block-size=1M", "did you mean --block-size?"),
+        ("pack tree a -cache", "did you mean --cache?"),
+        ("pack tree a -p x", "mksquashfs; use --manifest"),
+        ("pack tree a -qh", "unknown option -qh"),
+        ("-comp xz pack tree a", "use -c or --compressor"),
+        ("unpack image a -p 2", "unsquashfs; use -j or --jobs"),
+        ("unpack -d a image", "sqfsctl unpack IMAGE DIR"),
+        ("unpack image a -comp xz", "does not apply to unpack"),
+        ("mount image a -offset 5", "did you mean --offset?"),
+        ("ls -lh", "too few arguments"),
+        ("ls -r image", "unknown option -r;"),
+        ("help pakc", "did you mean 'pack'?"),
         ("pack tree a --put x:y", "--put does not apply to pack"),
         ("pack tree a --umask 0", "unknown option --umask"),
         ("pack tree a --level", "--level needs a value"),
@@ -145,6 +161,30 @@ def test_wrong_usage(tree, words, message):
     assert message in result["error"]["message"]
     assert done.stderr.decode() == f"sqfsctl: error: {result['error']['message']}\n"
     assert os.listdir() == ["tree"]
+
+
+def test_every_flag_of_the_originals_gets_advice(tree):
+    for program, verb in (("mksquashfs", "pack"), ("unsquashfs", "unpack")):
+        done = run(program, "-help", status=None)
+        words = set(re.findall(r"^\t?(-[a-zA-Z][]\w[-]+)", (done.stdout + done.stderr).decode(), re.M))
+        assert len(words) > 10
+        for word in words:
+            message = sqfsctl_error(verb, re.sub(r"[][]", "", word), status=2)
+            assert re.search("is an option of|did you mean", message) and "not apply" not in message
+
+
+def test_help(tree):
+    assert sqfsctl("help").stdout == sqfsctl("-h").stdout == sqfsctl("--help").stdout
+    assert [command["name"] for command in sqfsctl_json("help")["commands"]] == verbs()
+    assert [f"--{option['name']}" for option in sqfsctl_json("help", "pack")["options"]] == flags("pack")
+    for verb, *words in (["pack"], ["pack", "tree", "a"], ["ls"], ["ls", "a"], ["du"]):
+        assert sqfsctl("help", verb).stdout == sqfsctl(verb, *words, "-h").stdout
+
+
+def test_ls_with_units(tree):
+    sqfsctl("pack", tree, "a")
+    for words in (["-lh"], ["-hl"], ["-l", "-h"], ["--long", "--human-readable"]):
+        assert b" 195.3 KiB " in sqfsctl("ls", *words, "a").stdout
 
 
 def test_failures_exit_with_1(tree, monkeypatch):
@@ -329,6 +369,7 @@ def test_completion(complete, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", os.environ["XDG_CACHE_HOME"])
 
     assert sorted(complete("sqfsctl ")) == sorted(verbs())
+    assert set(complete("sqfsctl help ")) == set(verbs())
     assert sorted(complete("sqfsctl repack --")) == sorted(flags("repack"))
     assert sorted(complete("sqfsctl pack -c lz")) == ["lz4", "lzma", "lzo"]
     assert list(complete("sqfsctl pack --preset s")) == ["small"]

@@ -18,6 +18,9 @@ typedef ARRAY(VerbFlag) VerbFlags;
 /* All that a verb takes, in the order of --help. Without a verb, the flags that every verb takes. */
 int verb_list_flags(const Verb *verb, VerbFlags *flags);
 
+/* An unknown name is wrong usage. */
+int verb_find(Command *command, const Verb *const *verbs, const char *name, const Verb **ret, Error *error);
+
 /* Fills in the verb, which stays NULL if there is none, the operands and the given flags. */
 int arguments_parse(Command *command, const Verb *const *verbs, char **words, Error *error);
 

@@ -20,7 +20,7 @@ void help_print_overview(const Verb *const *verbs) {
                 pad_to_column(printf("  %s %s", (*verbs)->name, (*verbs)->operands ?: ""));
                 puts((*verbs)->summary);
         }
-        puts("\nsqfsctl COMMAND --help lists a command's options. The manual is sqfsctl(1).");
+        puts("\nsqfsctl help COMMAND lists a command's options. The manual is sqfsctl(1).");
 }
 
 static void print_flag(const VerbFlag *entry) {

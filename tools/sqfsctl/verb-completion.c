@@ -63,6 +63,8 @@ static void bash_verb(const Verb *verb, const VerbFlags *flags) {
         for (size_t i = 0; i < flags->n; i++)
                 printf("--%s ", flags->items[i].flag.name);
         puts("' ;;");
+        if (verb == &verb_help)
+                puts("  help:*) words=$verbs ;;");
 }
 
 static void zsh_begin(const Verb *const *verbs) {
@@ -109,7 +111,7 @@ static void zsh_verb(const Verb *verb, const VerbFlags *flags) {
                 if (entry->flag.letter)
                         zsh_spelling(entry, (char[]){ '-', entry->flag.letter, 0 }, "+");
         }
-        puts("  '*:file:_files' ;;");
+        puts(verb == &verb_help ? "  ':command:{_describe command verbs}' ;;" : "  '*:file:_files' ;;");
 }
 
 static void fish_begin(const Verb *const *verbs) {
@@ -117,6 +119,8 @@ static void fish_begin(const Verb *const *verbs) {
                 printf("complete -c sqfsctl -n __fish_use_subcommand -f -a %s -d '", (*verbs)->name);
                 print_quoted((*verbs)->summary, "");
                 puts("'");
+                printf("complete -c sqfsctl -n '__fish_seen_subcommand_from help' -f -a %s\n",
+                       (*verbs)->name);
         }
 }
 

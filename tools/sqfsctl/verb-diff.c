@@ -1,88 +1,44 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Walks two images side by side. Listings are sorted, so the walks meet at every path that both have. */
+/* Walks two trees side by side. Listings are sorted, so the walks meet at every path that both have. */
 
 #include <string.h>
 
-#include "common/inspect.h"
-#include "image/compare.h"
+#include "base/host-entry.h"
+#include "sqfsctl/difference.h"
+#include "sqfsctl/patch.h"
 
 #define EXIT_TROUBLE 2
 
-typedef enum DiffField {
-        FIELD_TYPE,
-        FIELD_MODE,
-        FIELD_OWNER,
-        FIELD_SIZE,
-        FIELD_CONTENT,
-        FIELD_TARGET,
-        FIELD_DEVICE,
-        FIELD_XATTRS,
-        FIELD_HARD_LINK,
-        FIELD_MTIME,
-        N_FIELDS,
-} DiffField;
+/* Entries that get one warning for all of them. */
+typedef struct Tally {
+        uint64_t count;
+        char *example;
+} Tally;
 
-static const char *const field_names[N_FIELDS] = {
-        "type", "mode", "owner", "size", "content", "target", "device", "xattrs", "hard-link", "mtime",
-};
+typedef struct Diff {
+        Command *command;
+        DiffInput old, new;
+        GlobSet *exclude;
+        int ignored; /* a bit for each field */
+        bool unified, for_terminal, same;
 
-/* One of the two images, and where its walk stands. */
-typedef struct DiffInput {
-        const char *name;
-        Image *image;
-        ImageWalk *walk;
-        HardLinkNames hard_links;
-        uint8_t *buffer;
+        /* If an image is compared with a directory: its file, and the directory that holds that. */
+        struct stat image_file, image_home;
+        Tally unreadable, left_out;
+} Diff;
 
-        const WalkEntry *entry; /* NULL after the last */
-        InodeDetails details;
-        const char *first_name; /* if the entry is a further hard link */
-} DiffInput;
-
-static void diff_input_done(DiffInput *input) {
-        details_done(&input->details);
-        hard_link_names_done(&input->hard_links);
-        image_walk_free(input->walk);
-        image_free(input->image);
-        free(input->buffer);
+static void diff_done(Diff *diff) {
+        diff_input_done(&diff->old);
+        diff_input_done(&diff->new);
+        glob_set_free(diff->exclude);
+        free(diff->unreadable.example);
+        free(diff->left_out.example);
 }
 
-static int diff_input_advance(DiffInput *input, Error *error) {
-        int r;
+static bool is_host_inode(const DiffInput *input, const struct stat *status) {
+        const struct stat *current = &input->host.current.status;
 
-        details_done(&input->details);
-        input->details = (InodeDetails){};
-
-        do
-                r = image_walk_next(input->walk, &input->entry, error);
-        while (r > 0 && input->entry->leaving);
-
-        if (r == 0)
-                input->entry = NULL;
-        else if (r > 0 && hard_link_names_add(&input->hard_links, input->entry, &input->first_name) < 0)
-                r = error_oom(error);
-        else if (r > 0)
-                r = details_read(&input->details, input->image, input->entry, error);
-        return r < 0 ? error_prefix(error, r, "%s", input->name) : 0;
-}
-
-static int diff_input_open(DiffInput *input, const Command *command, Error *error) {
-        int r = inspect_open(command, input->name, &input->image, error);
-        if (r < 0)
-                return r;
-
-        const Dialect *dialect = &image_info(input->image)->dialect;
-        if (dialect->major == 2 && dialect->minor == 0)
-                return error_set(error, -EOPNOTSUPP,
-                                 "%s: version 2.0 does not sort its names; unpack it to compare it",
-                                 input->name);
-
-        input->buffer = malloc(BLOCK_SIZE_MAX);
-        if (!input->buffer)
-                return error_oom(error);
-
-        r = image_walk_new(input->image, image_root(input->image), "", &input->walk, error);
-        return r < 0 ? error_prefix(error, r, "%s", input->name) : diff_input_advance(input, error);
+        return !input->image && current->st_dev == status->st_dev && current->st_ino == status->st_ino;
 }
 
 /* The order of a walk, in which "a/z" comes before "a.b". */
@@ -96,40 +52,21 @@ static bool texts_differ(const char *a, const char *b) {
         return strcmp(a ?: "", b ?: "") != 0;
 }
 
-/* Gives the next attribute that was added ('+'), removed ('-') or changed ('~'), or returns 0. */
-static char
-next_xattr_change(const InodeDetails *old, const InodeDetails *new, size_t at[2], const char **ret_name) {
-        for (;;) {
-                const Xattr *a = at[0] < old->xattrs.n ? &old->xattrs.items[at[0]] : NULL;
-                const Xattr *b = at[1] < new->xattrs.n ? &new->xattrs.items[at[1]] : NULL;
-                if (!a && !b)
-                        return 0;
-
-                int order = !a ? 1 : !b ? -1 : strcmp(a->name, b->name);
-                at[0] += order <= 0;
-                at[1] += order >= 0;
-                *ret_name = order <= 0 ? a->name : b->name;
-                if (order != 0)
-                        return order < 0 ? '-' : '+';
-                if (a->size != b->size || memcmp(a->value, b->value, a->size) != 0)
-                        return '~';
-        }
-}
-
 /* Returns a bit for each field that differs. */
-static int find_changes(const DiffInput *old, const DiffInput *new, bool times, Error *error) {
+static int find_changes(const Diff *diff, DiffInput *old, DiffInput *new, Error *error) {
         const ImageInode *a = &old->details.inode, *b = &new->details.inode;
         bool same_type = a->type == b->type, files = same_type && a->type == INODE_FILE;
-        const ComparedFile pair[] = {
-                { old->image, old->name, old->entry, old->buffer },
-                { new->image, new->name, new->entry, new->buffer },
-        };
-        const char *xattr;
-        int changes = 0;
+        int changes = 0, ignored = diff->ignored;
 
-        int r = files ? compare_content(pair, error) : 0;
+        int r = files ? diff_input_compare_content(old, new, error) : 0;
         if (r < 0)
                 return r;
+
+        if (old->lacks_details || new->lacks_details)
+                ignored |= 1 << FIELD_TARGET | 1 << FIELD_XATTRS;
+        /* Writing the image has changed that directory's time. */
+        if (is_host_inode(old, &diff->image_home) || is_host_inode(new, &diff->image_home))
+                ignored |= 1 << FIELD_MTIME;
 
         const bool differs[N_FIELDS] = {
                 [FIELD_TYPE] = !same_type,
@@ -140,160 +77,216 @@ static int find_changes(const DiffInput *old, const DiffInput *new, bool times, 
                 [FIELD_TARGET] = same_type && texts_differ(old->details.target, new->details.target),
                 [FIELD_DEVICE] = same_type &&
                                  (a->device_major != b->device_major || a->device_minor != b->device_minor),
-                [FIELD_XATTRS] = next_xattr_change(&old->details, &new->details, (size_t[2]){}, &xattr),
+                [FIELD_XATTRS] = difference_in_xattrs(old, new),
                 [FIELD_HARD_LINK] = texts_differ(old->first_name, new->first_name),
-                [FIELD_MTIME] = times && a->mtime != b->mtime,
+                [FIELD_MTIME] = a->mtime != b->mtime,
         };
         for (DiffField field = 0; field < N_FIELDS; field++)
                 changes |= differs[field] << field;
-        return changes;
+        return changes & ~ignored;
 }
 
-static void print_value(FILE *out, DiffField field, const DiffInput *input) {
-        const ImageInode *inode = &input->details.inode;
+static int show_patch(Diff *diff, FILE *out, DiffInput *old, DiffInput *new, int changes, Error *error) {
+        bool edited = changes & (1 << FIELD_CONTENT | 1 << FIELD_TARGET);
 
-        if (field == FIELD_TYPE)
-                fputs(inode_type_name(inode->type), out);
-        else if (field == FIELD_MODE)
-                fprintf(out, "%04o", inode->permissions);
-        else if (field == FIELD_OWNER)
-                fprintf(out, "%" PRIu32 ":%" PRIu32, inode->uid, inode->gid);
-        else if (field == FIELD_SIZE)
-                fprintf(out, "%" PRIu64, inode->size);
-        else if (field == FIELD_TARGET)
-                print_name(out, input->details.target);
-        else if (field == FIELD_DEVICE)
-                fprintf(out, "%" PRIu32 ":%" PRIu32, inode->device_major, inode->device_minor);
-        else if (field == FIELD_MTIME)
-                fputs(FORMAT_TIME(inode->mtime), out);
-        else if (input->first_name)
-                print_path(out, input->first_name);
-        else
-                fputs("none", out);
-}
-
-static void print_change(FILE *out, DiffField field, const DiffInput *old, const DiffInput *new) {
-        size_t at[2] = {};
-        const char *name;
-
-        fputs(field_names[field], out);
-        if (field == FIELD_XATTRS) {
-                for (char sign; (sign = next_xattr_change(&old->details, &new->details, at, &name));) {
-                        fprintf(out, " %c", sign);
-                        print_name(out, name);
-                }
-        } else if (field != FIELD_CONTENT) {
-                fputc(' ', out);
-                print_value(out, field, old);
-                fputs(" -> ", out);
-                print_value(out, field, new);
+        int r = patch_write(out, diff->for_terminal, old, new, edited, error);
+        if (r == PATCH_LEFT_OUT && diff->left_out.count++ == 0 &&
+            asprintf(&diff->left_out.example, "/%s", (old ?: new)->entry->path) < 0) {
+                diff->left_out.example = NULL;
+                return error_oom(error);
         }
+        return MIN(r, 0);
 }
 
-/* `old` or `new` is NULL if that image lacks the entry. */
-static void
-print_difference(FILE *out, const char *path, const DiffInput *old, const DiffInput *new, int changes) {
-        const char *separator = ": ";
+static int write_patch(Diff *diff, DiffInput *old, DiffInput *new, int changes, Error *error) {
+        _cleanup_free_ char *text = NULL;
+        size_t size;
 
-        fputs(!old ? "+ " : !new ? "- " : "~ ", out);
-        print_path(out, path);
-        for (DiffField field = 0; old && new &&field < N_FIELDS; field++)
-                if (changes & 1 << field) {
-                        fputs(TAKE_VALUE(separator, ", "), out);
-                        print_change(out, field, old, new);
-                }
-        fputc('\n', out);
-}
+        FILE *out = open_memstream(&text, &size);
+        if (!out)
+                return error_oom(error);
 
-static void write_entry_of(Json *json, const char *key, const DiffInput *input) {
-        if (!input) {
-                json_null(json, key);
-                return;
-        }
+        int r = show_patch(diff, out, old, new, changes, error);
+        bool failed = ferror(out);
+        if (fclose(out) != 0 || failed)
+                return error_oom(error);
 
-        json_begin_object(json, key);
-        details_write_json(&input->details, json);
-        json_end(json);
-}
-
-static int write_difference(Json *json,
-                            const char *path,
-                            const DiffInput *old,
-                            const DiffInput *new,
-                            int changes,
-                            Error *error) {
-        json_begin_object(json, NULL);
-        int r = json_path(json, "path", path, error);
-        json_string(json, "change", !old ? "added" : !new ? "removed" : "changed");
-
-        json_begin_array(json, "aspects");
-        for (DiffField field = 0; field < N_FIELDS; field++)
-                if (changes & 1 << field)
-                        json_string(json, NULL, field_names[field]);
-        json_end(json);
-
-        write_entry_of(json, "old", old);
-        write_entry_of(json, "new", new);
-        json_end(json);
+        json_string(diff->command->json, "patch", text);
         return r;
 }
 
-/* Returns 1 if there was a difference to show. */
-static int show_entry(const Command *command, const DiffInput *old, const DiffInput *new, Error *error) {
+static int show_entry(Diff *diff, DiffInput *old, DiffInput *new, Error *error) {
         const char *path = (old ?: new)->entry->path;
+        Json *json = diff->command->json;
+        FILE *out = diff->command->out;
 
-        int changes = old && new ? find_changes(old, new, command_flag(command, "times"), error) : 0;
+        /* An image that was packed into its own source cannot hold itself. */
+        if (!(old && new) && is_host_inode(old ?: new, &diff->image_file))
+                return 0;
+
+        int changes = old && new ? find_changes(diff, old, new, error) : 0;
         if (changes < 0 || (old && new &&changes == 0))
                 return changes;
+        diff->same = false;
 
-        if (command->json)
-                return write_difference(command->json, path, old, new, changes, error) ?: 1;
-        print_difference(command->out, path, old, new, changes);
-        return 1;
+        if (json) {
+                int r = difference_write_json(json, path, old, new, changes, error);
+                if (r >= 0 && diff->unified)
+                        r = write_patch(diff, old, new, changes, error);
+                json_end(json);
+                return r;
+        }
+
+        fputs(diff->unified ? "# " : "", out);
+        difference_print(out, path, old, new, changes);
+        return diff->unified ? show_patch(diff, out, old, new, changes, error) : 0;
+}
+
+static bool is_directory(const DiffInput *input) {
+        return input && input->entry->inode.type == INODE_DIRECTORY;
+}
+
+/* What is in a directory that cannot be listed is unknown, and so neither added nor removed. */
+static void enter_directories(DiffInput *old, DiffInput *new) {
+        if (is_directory(old))
+                diff_input_enter(old);
+        if (is_directory(new))
+                diff_input_enter(new);
+
+        if (is_directory(old) && is_directory(new) && (old->failure < 0 || new->failure < 0)) {
+                diff_input_skip(old);
+                diff_input_skip(new);
+        }
+}
+
+static int leave_entry(Diff *diff, DiffInput *input, Error *error) {
+        if (input->failure < 0 && diff->unreadable.count++ == 0 &&
+            asprintf(&diff->unreadable.example, "%s/%s: %s", input->name, input->entry->path,
+                     input->failure == -ESTALE ? "it changed meanwhile" : strerror(-input->failure)) < 0) {
+                diff->unreadable.example = NULL;
+                return error_oom(error);
+        }
+        return diff_input_advance(input, error);
+}
+
+static int compare_trees(Diff *diff, Error *error) {
+        int r = diff_input_advance(&diff->old, error) ?: diff_input_advance(&diff->new, error);
+
+        while (r >= 0 && (diff->old.entry || diff->new.entry) && !ferror(diff->command->out)) {
+                int order = !diff->old.entry   ? 1
+                            : !diff->new.entry ? -1
+                                               : compare_paths(diff->old.entry->path, diff->new.entry->path);
+                DiffInput *old = order <= 0 ? &diff->old : NULL, *new = order >= 0 ? &diff->new : NULL;
+
+                r = show_entry(diff, old, new, error);
+                enter_directories(old, new);
+                if (r >= 0 && old)
+                        r = leave_entry(diff, old, error);
+                if (r >= 0 && new)
+                        r = leave_entry(diff, new, error);
+        }
+        return r;
+}
+
+/* The flags that have the names of pack's and unpack's options are parsed as those are. */
+static int read_flags(Diff *diff, Error *error) {
+        Command *command = diff->command;
+        const Options *options = &command->options;
+
+        for (GivenFlag *given = command->given.items; given < command->given.items + command->given.n;
+             given++)
+                given->option = given->option ?: option_find(given->name);
+
+        int r = command_apply_options(command, error);
+        for (size_t i = 0; r >= 0 && i < options->exclude.n; i++) {
+                r = glob_set_add_exclude(&diff->exclude, options->exclude.items[i], error);
+                command->wrong_usage = r == -EINVAL;
+        }
+
+        diff->old.exclude = diff->new.exclude = diff->exclude;
+        diff->unified = command_flag(command, "unified");
+        diff->for_terminal = !command->json && isatty(fileno(command->out));
+        diff->ignored = !command_flag(command, "times") << FIELD_MTIME | options->no_owners << FIELD_OWNER |
+                        options->no_xattrs << FIELD_XATTRS | options->no_hard_links << FIELD_HARD_LINK;
+        return r;
+}
+
+static int open_inputs(Diff *diff, Error *error) {
+        _cleanup_(host_entry_done) HostEntry home = HOST_ENTRY_NONE;
+        Command *command = diff->command;
+
+        int r = diff_input_open(&diff->old, command, error) ?: diff_input_open(&diff->new, command, error);
+        if (r < 0)
+                return r;
+
+        if (diff->old.image && diff->new.image &&
+            (command->options.all_root || command->options.owner_uid != OPTION_UNSET))
+                return error_set(error, -EINVAL,
+                                 "--all-root and --owner apply to a directory; --no-owners ignores owners");
+
+        const DiffInput *image = diff->old.image ? &diff->old : &diff->new;
+        if (!image->image)
+                return 0;
+
+        diff->image_file = image->status;
+        if (strcmp(image->name, "-") != 0 && host_entry_from_path(image->name, &home) >= 0)
+                (void) fstat(home.dirfd, &diff->image_home);
+        return 0;
 }
 
 static int run(Command *command, Error *error) {
-        _cleanup_(diff_input_done) DiffInput old = { command_operand(command, 0) },
-                                             new = { command_operand(command, 1) };
-        bool same = true;
+        _cleanup_(diff_done) Diff diff = {
+                .command = command,
+                .old = DIFF_INPUT(command_operand(command, 0), &command->options),
+                .new = DIFF_INPUT(command_operand(command, 1), &command->options),
+                .same = true,
+        };
 
-        int r = diff_input_open(&old, command, error) ?: diff_input_open(&new, command, error);
+        int r = read_flags(&diff, error) ?: open_inputs(&diff, error);
         if (r < 0)
                 return r;
 
         if (command->json)
                 json_begin_array(command->json, "differences");
-
-        while (r >= 0 && (old.entry || new.entry)) {
-                int order = !old.entry   ? 1
-                            : !new.entry ? -1
-                                         : compare_paths(old.entry->path, new.entry->path);
-
-                r = show_entry(command, order <= 0 ? &old : NULL, order >= 0 ? &new : NULL, error);
-                same = same && r == 0;
-                if (r >= 0 && order <= 0)
-                        r = diff_input_advance(&old, error);
-                if (r >= 0 && order >= 0)
-                        r = diff_input_advance(&new, error);
-        }
+        r = compare_trees(&diff, error);
         if (r < 0)
                 return r;
 
+        if (diff.left_out.count > 0)
+                command_warn(command, "not-in-patch", "the patch lacks files that are binary or too large",
+                             diff.left_out.example, diff.left_out.count);
+        if (diff.unreadable.count > 0)
+                return error_set(error, -EIO, "%s %s could not be read and compared; the first is %s",
+                                 FORMAT_COUNT(diff.unreadable.count),
+                                 PLURAL(diff.unreadable.count, "entry", "entries"), diff.unreadable.example);
+
         if (command->json) {
                 json_end(command->json);
-                json_boolean(command->json, "same", same);
+                json_boolean(command->json, "same", diff.same);
         }
-        return !same;
+        return !diff.same;
 }
 
 const Verb verb_diff = {
         .name = "diff",
         .operands = "OLD NEW",
-        .summary = "Show how two images differ",
+        .summary = "Show how two images or directories differ",
         .min_operands = 2,
         .max_operands = 2,
         .uses = FOR_READER,
-        .flags = (const Flag[]){ { "times", 0, NULL, "Compare modification times too" }, {} },
+        .flags =
+                (const Flag[]){
+                        { "unified", 'u', NULL, "Show the changes in text files, as a patch" },
+                        { "times", 0, NULL, "Compare modification times too" },
+                        { "exclude", 0, "GLOB", "Leave out what matches, on both sides" },
+                        { "no-owners", 0, NULL, "Do not compare owners" },
+                        { "no-xattrs", 0, NULL, "Do not compare extended attributes" },
+                        { "no-hard-links", 0, NULL, "Do not compare which names share an inode" },
+                        { "all-root", 0, NULL, "Take root as the owner of all in a directory" },
+                        { "owner", 0, "UID:GID", "The same with these ids" },
+                        { "one-file-system", 0, NULL, "Take a directory's mount points as empty" },
+                        {},
+                },
         .failure_status = EXIT_TROUBLE,
         .run = run,
 };

@@ -6,7 +6,7 @@ typedef struct LsContext {
         Image *image;
         FILE *out;
         Json *json;
-        bool details, recursive, manifest;
+        bool details, recursive, manifest, human;
         HardLinkNames hard_links;
 } LsContext;
 
@@ -15,11 +15,13 @@ static void listing_done(LsContext *listing) {
         hard_link_names_done(&listing->hard_links);
 }
 
-static void print_columns(FILE *stream, const ImageInode *inode) {
+static void print_columns(FILE *stream, const ImageInode *inode, bool human) {
         print_inode_mode(stream, inode);
         fprintf(stream, " %3" PRIu32 " %5" PRIu32 " %5" PRIu32 " ", inode->n_links, inode->uid, inode->gid);
         if (inode->type == INODE_BLOCK_DEVICE || inode->type == INODE_CHAR_DEVICE)
                 fprintf(stream, "%5" PRIu32 ", %3" PRIu32, inode->device_major, inode->device_minor);
+        else if (human)
+                fprintf(stream, "%10s", FORMAT_SIZE(inode->size));
         else
                 fprintf(stream, "%10" PRIu64, inode->size);
         fprintf(stream, " %s ", FORMAT_TIME(inode->mtime));
@@ -27,7 +29,7 @@ static void print_columns(FILE *stream, const ImageInode *inode) {
 
 static void print_line(const LsContext *listing, const WalkEntry *entry, const InodeDetails *details) {
         if (listing->details)
-                print_columns(listing->out, &entry->inode);
+                print_columns(listing->out, &entry->inode, listing->human);
 
         if (listing->recursive || entry->depth == 0)
                 print_path(listing->out, entry->path);
@@ -149,6 +151,7 @@ static int run(Command *command, Error *error) {
                 .details = manifest || command->json || command_flag(command, "long"),
                 .recursive = manifest || command_flag(command, "recursive"),
                 .manifest = manifest,
+                .human = command_flag(command, "human-readable"),
         };
 
         if (manifest && command->json)
@@ -173,6 +176,7 @@ const Verb verb_ls = {
         .flags =
                 (const Flag[]){
                         { "long", 'l', NULL, "Show modes, owners, sizes and times" },
+                        { "human-readable", 0, NULL, "Print those sizes with units; also -lh" },
                         { "recursive", 'R', NULL, "List all that is below, by path" },
                         { "manifest", 0, NULL, "Print the tree as pack --manifest reads it" },
                         {},

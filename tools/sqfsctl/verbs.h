@@ -15,6 +15,7 @@
         X(ls) \
         X(cat) \
         X(info) \
+        X(du) \
         X(diff) \
         X(mount) \
         X(verify) \
@@ -26,6 +27,7 @@
         X(cancel) \
         /* The rest */ \
         X(cache) \
+        X(help) \
         X(completion)
 /* clang-format on */
 
