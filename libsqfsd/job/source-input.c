@@ -10,13 +10,12 @@ int job_apply_layers(
         const OptionFiles *upper = &run->options->layer;
         _cleanup_array_ TarInputs layers = {};
 
-        if (array_reserve(&layers, n + upper->n) < 0)
-                return error_oom(error);
-
         for (size_t i = 0; i < n; i++)
-                layers.items[layers.n++] = lower[i];
+                if (array_append(&layers, lower[i]) < 0)
+                        return error_oom(error);
         for (size_t i = 0; i < upper->n; i++)
-                layers.items[layers.n++] = (TarInput){ upper->items[i].fd, upper->items[i].name };
+                if (array_append(&layers, (TarInput){ upper->items[i].fd, upper->items[i].name }) < 0)
+                        return error_oom(error);
         return layers.n > 0 ? flatten_layers(source, tree, layers.items, layers.n, error) : 0;
 }
 
