@@ -39,6 +39,11 @@ kind, with a count and an example. Unreadable, damaged or changing input is an e
 *build* _RECIPE_
 	Pack as a recipe says. _RECIPE_ is a name or a path; see *sqfsd.recipe*(5). It takes the options of *pack*.
 
+*watch* [*--settle* _MSEC_] _RECIPE_
+	Build, and build again whenever the source or the recipe has changed and then been at rest for _MSEC_
+	milliseconds (1000). It takes the options of *build* but *--no-wait* and *--dry-run*, and outlives a failed build.
+	SIGINT and SIGTERM cancel the build and end it with status 0.
+
 *verify* _IMAGE_
 	Check every table, inode and block, and name the files that a damaged block belongs to. In a firmware file,
 	also check the wrapper's checksums, lengths and markers, and that the file is within its size limit. It warns of a
@@ -773,7 +778,9 @@ A repack and a verify add *wrappers*, the kinds that were updated or checked, ou
 *--dry-run*, also of a pack, there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
 their full counts in *entries_added* and so on. The paths are escaped as on a terminal.
 
-*build* adds *recipe*, the path of the recipe, and *started*, an array of the units that it started.
+*build* adds *recipe*, the path of the recipe, and the arrays *started* (units) and *deleted* (files of old versions).
+With *Keep=* it adds *version*, the number in *output*. A dry run has *would_start* and *would_delete*, and no
+*deleted*. *watch* prints one such object for each build, a line each, and one of its own when it ends.
 
 An unpack gives *entries* and *content_bytes* for what it wrote, *fragment_blocks_read*, and with *--tar*
 *tar_bytes*. Without it, *files*, *directories*, *symlinks*, *devices*, *fifos*, *sockets* and *hard_links* count

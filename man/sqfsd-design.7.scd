@@ -136,9 +136,12 @@ The programs:
 |  tools/mount
 :  an image through FUSE
 :  the core, tools/common
+|  tools/recipe
+:  recipes: their builds, versions, hooks and watches
+:  the core, tools/common, cache/folder.h
 |  tools/sqfsctl
 :  a file for each verb
-:  the core, tools/common, tools/mount, cache/folder.h
+:  the core, tools/common, tools/mount, tools/recipe, cache/folder.h
 |  tools/compat
 :  the front ends
 :  the core, tools/common, daemon/embedded.h

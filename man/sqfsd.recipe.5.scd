@@ -9,7 +9,7 @@ sqfsd.recipe - describe a SquashFS image, and let systemd build it
 /etc/sqfsd/recipes/_NAME_.conf++
 ~/.config/sqfsd/recipes/_NAME_.conf
 
-sqfsd-build@_NAME_.service, sqfsd-build@_NAME_.timer, sqfsd-build@_NAME_.path
+sqfsd-build@_NAME_.service, sqfsd-build@_NAME_.timer, sqfsd-build@_NAME_.path, sqfsd-watch@_NAME_.service
 
 # DESCRIPTION
 
@@ -31,6 +31,9 @@ OnChange=upload-www.service
   of *OnChange=* are started.
 - An empty source, such as a mount point with nothing mounted, is an error.
 - It uses the block cache, so only blocks that have changed are compressed.
+
+*sqfsctl build --dry-run* changes nothing but the cache. It lists the entries that would change, the version that it
+would make, the files that it would delete and the units that it would start.
 
 Root looks for _NAME_ in /etc first, and other users look in *$XDG_CONFIG_HOME* (~/.config) first.
 *--system* and *--user* choose one of the two. An argument that holds a slash or ends in .conf is a path.
@@ -79,9 +82,10 @@ What systemd would skip with a log message is an error here, which gives the fil
 	A list of units to start after the output has changed. A name without a suffix is a service. Root's
 	go to the system's manager and others' to their own, unless *--system* or *--user* says otherwise.
 
-	A unit that systemd cannot load fails the build before the output is touched. The build does not wait
-	for the units. Starting a unit that is active does nothing, so to restart a service, name a oneshot
-	unit that does so.
+	See *HOOKS*.
+
+*Keep=*
+	Keep this many numbered images, from 1 to 1000. See *VERSIONS*.
 
 *Cache=*, *RefuseEmpty=*
 	These are on unless the recipe says no.
@@ -101,9 +105,95 @@ the command line of *sqfsctl build* wins over the recipe, or adds to its list.
 :  *Layer=* (list), *Platform=*, *OciConfig=*
 |  The tree
 :  *Prefix=*, *AllRoot=*, *Owner=*, *IdOffset=*, *FileMode=*, *DirectoryMode=*, *Mtime=*, *SourceDateEpoch=*, *NoXattrs=*, *XattrsExclude=* (list), *XattrsAdd=* (list), *Action=* (list), *SELinux=*, *Manifest=* (list)
+|  Sealing
+:  *Verity=*, *DDI=*, *Architecture=*, *SignKey=*, *SignCert=*
+|  The output
+:  *MaxSize=*
 
 *SourceDateEpoch=* takes the place of *$SOURCE_DATE_EPOCH*. An image holds times, so a file that was only
 touched changes it. Set *Mtime=* if that should not count as a change.
+
+# HOOKS
+
+Each unit of *OnChange=* runs at least once after each new image, also across a crash. It may run twice.
+
+- A unit that systemd cannot load fails the build before the output is touched.
+- The build does not wait for the units, and its exit status does not tell how they end.
+- A unit that failed or never ran is started by the next build, even if that changes nothing or fails.
+  *sqfsctl watch* also tries again by itself, after 2 seconds and then twice as long each time, up to 10 minutes.
+- If the unit is still running for an earlier image, it runs again when it ends.
+- A unit that is added to a recipe does not run for the images that exist.
+
+A hook should have *Type=oneshot* and no *RemainAfterExit=*, since starting an active unit does nothing. A service of
+another type counts as done once it has started, unless a later build finds it failed. If it is still running, the
+build warns and leaves its start to a later one. To restart a service, name a oneshot unit that does so.
+
+A template learns the image's path. With *OnChange=upload@.service*, the instance is that path, escaped:
+
+```
+[Service]
+Type=oneshot
+ExecStart=rsync %f mirror:images/
+```
+
+A template runs for each version that is still kept, and the runs can overlap. Any other unit runs once for all
+versions that it has missed. The instance's name must fit into systemd's 255 bytes.
+
+A transient unit, sqfsd-on-change-\*.service, follows each run and records its success; see *FILES*. Where that
+cannot be stored, or the transient unit is not allowed, the build warns and only starts the unit.
+
+# VERSIONS
+
+With *Keep=*, one @v in the file name of *Output=* stands for a number. It starts at 1, and rises only when the image
+changes.
+
+```
+[Image]
+Source=/srv/app
+Output=/srv/images/app.raw.v/app_@v.raw
+Keep=3
+```
+
+This gives app_1.raw, app_2.raw and so on, which are the names of *systemd.v*(7). For *systemd-sysupdate*(8), the
+same file name is the *MatchPattern=*. A sealed image's companions come and go with it.
+
+- SHA256SUMS in that directory lists the files of the versions that are kept. Lines for other files stay, so recipes
+  can share a directory; their builds then take turns. sqfsd does not sign the list.
+- Only files that the recipe made are deleted. A version that was changed since is left with a warning, and forgotten.
+- An old version is deleted even if its hook has not succeeded.
+- A new number is higher than any that the recipe has used, or that a matching name in the directory has. A crash
+  can skip one.
+- The directory must lie outside the source, or be excluded.
+
+# WATCHING
+
+*sqfsctl watch* _NAME_ builds once, and then whenever one of these has changed and all have been at rest for a second:
+
+- the source: a directory at any depth, a tar file or a container image;
+- the recipe, and the files that it names;
+- a directory or symbolic link on the way to any of those.
+
+A change during a build brings another build, and so does an overflow of the kernel's queue of events. The output,
+the cache and what *Exclude=* and *ExcludeFrom=* match bring none. A source that never rests is never built.
+
+A failed build does not end the watch. It is tried again at the next change, or after 10 seconds and then twice as
+long each time, up to 10 minutes.
+
+Each directory takes one inotify watch. If there are too few, the command fails and names the setting to raise,
+*fs.inotify.max_user_watches*. inotify does not see a new mount, a write through a hard link outside the source, or
+one by another host on a network file system. Enable the timer too to pick those up.
+
+# FAILED BUILDS
+
+Each failed build leaves an entry in the journal, also one that fails before it has a job for *sqfsctl jobs* to list.
+The entry has *MESSAGE_ID=*5b0e7c1d94a8462f8c3d6e21f7a94b58, *ERRNO*, and the recipe's path in *SQFSD_RECIPE*:
+
+```
+journalctl SQFSD_RECIPE=/etc/sqfsd/recipes/nightly.conf
+```
+
+A failed build also fails sqfsd-build@.service, so *OnFailure=* works there; see *EXAMPLES*. sqfsd-watch@.service stays
+active, and shows the failure in *systemctl status*.
 
 # UNITS
 
@@ -111,6 +201,9 @@ The system's manager and each user's have these templates. The instance is the r
 
 *sqfsd-build@*_NAME_*.service*
 	Runs the build once. Other units can want it and be ordered after it.
+
+*sqfsd-watch@*_NAME_*.service*
+	Runs *sqfsctl watch*. Enable it to keep an image current.
 
 *sqfsd-build@*_NAME_*.timer*
 	Builds at 03:00, or at the next boot if the host was off. For another time, run *systemctl edit* on the
@@ -130,20 +223,27 @@ The system's manager and each user's have these templates. The instance is the r
 	PathChanged=/srv/www
 	```
 
-## What a path unit cannot see
+	It sees nothing in a subdirectory and nothing that changes while the build runs, and it fires on the first file of
+	many. So it suits a stamp file that the writer touches when it is done, or a tar that is renamed into place.
 
-- Anything in a subdirectory. It watches the entries of the one directory that it names.
-- Changes made while the build runs, while the unit is stopped, or by another host on a network file system.
-- The end of a change. It fires on the first file of many, and the build then packs half an update, or
-  fails because a file changed as it was read.
+# FILES
 
-It suits a source that is one tar file, renamed into place. For a directory, watch a stamp file that the
-writer touches when it is done, or have the writer start the service. Enable the timer too, to pick up
-whatever was missed.
+/var/lib/sqfsd/on-change-v1, *$XDG_STATE_HOME*/sqfsd/on-change-v1 (~/.local/state)
+	Root's and a user's record of hooks; the number is the format's version. It has a folder for each output and unit,
+	and in that an empty file for each image for which the unit has succeeded. A recipe with *OnChange=* leaves it out
+	of its image. If it is deleted, the runs that were owed are forgotten.
+
+.OUTPUT.sqfsd-versions, beside the output
+	What *Keep=* has made. The first line is "sqfsd-versions 1", with the format's version; a later format is refused.
+	Each further line has a version's number and the SHA-256 of its image, tree, root hash and signature, with "-" for
+	a file that it lacks. If the record is deleted, the existing versions count as someone else's.
+
+.OUTPUT.sqfsd-new, beside the output
+	The image, until it has its number.
 
 # EXAMPLES
 
-Both are installed under share/doc/sqfsd/examples.
+These are installed under share/doc/sqfsd/examples.
 
 ## A system extension
 
@@ -219,6 +319,22 @@ Idle=yes
 ```
 
 Then run *systemctl enable --now sqfsd-build@nightly.timer*.
+
+To be told when a build fails, add /etc/systemd/system/sqfsd-build@.service.d/on-failure.conf:
+
+```
+[Unit]
+OnFailure=build-failed@%i.service
+```
+
+and /etc/systemd/system/build-failed@.service:
+
+```
+[Service]
+Type=oneshot
+ExecStart=journalctl --sync
+ExecStart=sh -c 'journalctl -n 20 -u "sqfsd-build@$$0" | mail -s "Build $$0 failed" root' %i
+```
 
 # SEE ALSO
 

@@ -17,7 +17,6 @@ sqfsctl_sources = files(
         'sqfsctl/hunks.c',
         'sqfsctl/main.c',
         'sqfsctl/patch.c',
-        'sqfsctl/recipe.c',
         'sqfsctl/verb-build.c',
         'sqfsctl/verb-cache.c',
         'sqfsctl/verb-cancel.c',
@@ -37,7 +36,11 @@ sqfsctl_sources = files(
         'sqfsctl/verb-unpack.c',
         'sqfsctl/verb-verify.c',
         'sqfsctl/verb-wait.c',
+        'sqfsctl/verb-watch.c',
 )
+
+subdir('recipe')
+sqfsctl_sources += recipe_sources
 
 if config.get('HAVE_FUSE') == 1
         sqfsctl_sources += files('mount/filesystem.c', 'mount/mount-options.c', 'mount/read-ahead.c', 'mount/read-stream.c')

@@ -189,4 +189,4 @@ def test_the_manual_has_every_key_and_no_other():
 
     options = sqfsctl("pack", "--help").stdout.decode().split("--private")[1]
     expected = {flag.replace("-", "") for flag in re.findall(r" --([a-z-]+)", options)}
-    assert expected - {key.lower() for key in documented} == {"force", "nowait", "keepunchanged"}
+    assert expected - {key.lower() for key in documented} == {"force", "nowait", "dryrun", "keepunchanged"}

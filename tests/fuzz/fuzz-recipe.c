@@ -5,8 +5,8 @@
 
 #include "base/escape.h"
 #include "options/option-table.h"
+#include "recipe/recipe.h"
 #include "scratch.h"
-#include "sqfsctl/recipe.h"
 
 /* Loading a recipe opens the files that it names, and creates its cache folder. The linker puts this between
  * the recipe and option_parse(), so that whatever the input names, only the scratch folder is touched. */

@@ -20,7 +20,7 @@ fuzz_extras = {
         'action': declare_dependency(link_args: '-Wl,--wrap=host_id_by_name,--wrap=regex_new,--wrap=fnmatch'),
         'manifest': declare_dependency(link_args: '-Wl,--wrap=getpwnam_r,--wrap=getgrnam_r'),
         'recipe': declare_dependency(
-                sources: files('../../tools/sqfsctl/recipe.c'),
+                sources: files('../../tools/recipe/paths.c', '../../tools/recipe/recipe.c'),
                 dependencies: tools_dep,
                 link_args: '-Wl,--wrap=option_parse',
         ),

@@ -11,6 +11,7 @@
         X(unpack) \
         X(repack) \
         X(build) \
+        X(watch) \
         /* Looking inside */ \
         X(ls) \
         X(cat) \

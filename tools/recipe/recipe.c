@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/parse.h"
+#include "base/text-file.h"
 #include "base/unit-file.h"
 #include "client/container-name.h"
 #include "options/option-table.h"
-#include "sqfsctl/recipe.h"
+#include "recipe/paths.h"
+#include "recipe/recipe.h"
 
 #define SYSTEM_RECIPES "/etc/sqfsd/recipes"
 #define SUFFIX ".conf"
@@ -19,6 +20,7 @@ enum {
         KEY_SOURCE,
         KEY_OUTPUT,
         KEY_ON_CHANGE,
+        KEY_KEEP,
         KEY_FIRST_OPTION,
 };
 
@@ -32,27 +34,12 @@ typedef struct RecipeParser {
         size_t n_keys;
 } RecipeParser;
 
-static void clear_units(OptionStrings *units) {
-        while (units->n > 0)
-                free(units->items[--units->n]);
-        array_done(units);
-}
-
 void recipe_done(Recipe *recipe) {
         free(recipe->path);
         free(recipe->source);
         free(recipe->output);
-        clear_units(&recipe->on_change);
-}
-
-_printf_(1, 2) static char *format_path(const char *format, ...) {
-        va_list arguments;
-        char *path;
-
-        va_start(arguments, format);
-        int r = vasprintf(&path, format, arguments);
-        va_end(arguments);
-        return r < 0 ? NULL : path;
+        free(recipe->unusable_file);
+        strings_done(&recipe->on_change);
 }
 
 /* A relative path starts at the recipe's directory, so a recipe means the same from any working directory.
@@ -95,12 +82,28 @@ static int resolve_source(Recipe *recipe, const char *name, Error *error) {
 
 static int add_unit(Recipe *recipe, const char *name, Error *error) {
         if (!*name) {
-                clear_units(&recipe->on_change);
+                strings_done(&recipe->on_change);
                 return 0;
         }
 
-        _cleanup_free_ char *unit = format_path("%s%s", name, strchr(name, '.') ? "" : ".service");
-        return !unit || array_append(&recipe->on_change, TAKE_PTR(unit)) < 0 ? error_oom(error) : 0;
+        const char *suffix = strchr(name, '.') ? "" : ".service";
+        return strings_take(&recipe->on_change, format_path("%s%s", name, suffix), error);
+}
+
+static int set_keep(Recipe *recipe, const char *value, Error *error) {
+        int64_t count;
+
+        if (!*value)
+                return 0;
+
+        int r = parse_integer(value, &count, error);
+        if (r < 0)
+                return r;
+        if (count < 1 || count > KEEP_MAX)
+                return error_set(error, -EINVAL, "%s is not between 1 and %d", value, KEEP_MAX);
+
+        recipe->keep = count;
+        return 0;
 }
 
 static int set_option(RecipeParser *parser, const OptionInfo *option, const char *value, Error *error) {
@@ -116,7 +119,11 @@ static int set_option(RecipeParser *parser, const OptionInfo *option, const char
                 if (r < 0)
                         return r;
         }
-        return option_parse(option, parser->options, path ?: value, error);
+
+        int r = option_parse(option, parser->options, path ?: value, error);
+        if (r < 0)
+                parser->recipe->unusable_file = TAKE_PTR(path);
+        return r;
 }
 
 static int assign(size_t key, const char *value, void *userdata, Error *error) {
@@ -130,6 +137,8 @@ static int assign(size_t key, const char *value, void *userdata, Error *error) {
                 return resolve_path(recipe, value, &recipe->output, error);
         case KEY_ON_CHANGE:
                 return add_unit(recipe, value, error);
+        case KEY_KEEP:
+                return set_keep(recipe, value, error);
         default:
                 return set_option(parser, parser->key_options[key], value, error);
         }
@@ -148,13 +157,28 @@ static void add_option_keys(RecipeParser *parser) {
         }
 }
 
+static int check_pattern(const Recipe *recipe, Error *error) {
+        const char *name = path_last_name(recipe->output), *mark = strstr(name, VERSION_MARK);
+
+        if (!mark || strstr(mark + 1, VERSION_MARK))
+                return error_set(error, -EINVAL,
+                                 "%s: Keep= needs one @v in the file name of Output=, as in app_@v.raw",
+                                 recipe->path);
+        if (strpbrk(name, "\\\r\n"))
+                return error_set(error, -EINVAL,
+                                 "%s: SHA256SUMS cannot list a name with a backslash or a line break",
+                                 recipe->path);
+        return 0;
+}
+
 static int parse(Recipe *recipe, int fd, Options *options, Error *error) {
         RecipeParser parser = {
                 .recipe = recipe,
                 .options = options,
                 .keys = { [KEY_SOURCE] = { "Source" },
                           [KEY_OUTPUT] = { "Output" },
-                          [KEY_ON_CHANGE] = { "OnChange", true } },
+                          [KEY_ON_CHANGE] = { "OnChange", true },
+                          [KEY_KEEP] = { "Keep" } },
                 .n_keys = KEY_FIRST_OPTION,
         };
 
@@ -173,7 +197,7 @@ static int parse(Recipe *recipe, int fd, Options *options, Error *error) {
 
         if (!options->cache)
                 option_reset(option_find("cache-dir"), options);
-        return 0;
+        return recipe->keep > 0 ? check_pattern(recipe, error) : 0;
 }
 
 static bool is_path(const char *name) {
@@ -219,5 +243,46 @@ static int open_recipe(Recipe *recipe, const char *name, sqfsd_daemon daemon, Er
 int recipe_load(Recipe *recipe, const char *name, sqfsd_daemon daemon, Options *options, Error *error) {
         _cleanup_close_ int fd = open_recipe(recipe, name, daemon, error);
 
+        recipe->daemon = daemon;
         return fd < 0 ? fd : parse(recipe, fd, options, error);
+}
+
+static int read_exclude_file(const OptionFile *option, GlobSet **set, Error *error) {
+        _cleanup_(text_file_done) TextFile file = { .fd = option->fd, .name = option->name };
+        struct stat status;
+        char *pattern;
+        int r;
+
+        /* What a pipe holds is for the job. */
+        if (fstat(option->fd, &status) < 0 || !S_ISREG(status.st_mode))
+                return 0;
+
+        while ((r = text_file_next_entry(&file, &pattern, error)) > 0) {
+                r = glob_set_add_exclude(set, pattern, error);
+                if (r < 0)
+                        return error_prefix(error, r, "%s:%u", file.name, file.line);
+        }
+        return r;
+}
+
+int recipe_read_excludes(const Options *options, GlobSet **set, Error *error) {
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < options->exclude.n; i++)
+                r = glob_set_add_exclude(set, options->exclude.items[i], error);
+        for (size_t i = 0; r >= 0 && i < options->exclude_from.n; i++)
+                r = read_exclude_file(&options->exclude_from.items[i], set, error);
+        return r;
+}
+
+int recipe_would_pack(const Recipe *recipe, const Options *options, const char *path, Error *error) {
+        _cleanup_free_ char *source = realpath(recipe->source, NULL);
+        _cleanup_(glob_set_freep) GlobSet *excludes = NULL;
+
+        const char *rest = source ? path_below(source, path) : NULL;
+        if (!rest)
+                return false;
+
+        int r = recipe_read_excludes(options, &excludes, error);
+        return r < 0 ? r : !glob_set_covers(excludes, rest);
 }
