@@ -182,7 +182,7 @@ An option of *mksquashfs* or *unsquashfs*, such as *-comp*, gets an error that s
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
 	*cache*, *daemon*, *whiteout*, *container-image*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
 	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit*, *small-overlay*,
-	*stale-seal*, *new-root-hash* and *random-signature*.
+	*stale-seal*, *seal-unchecked*, *new-root-hash* and *random-signature*.
 
 *-f*, *--force*
 	Replace an existing output.

@@ -31,9 +31,9 @@ These are the names under which systemd looks. They take the place of .raw, and 
 |  _NAME_.roothash.p7s
 :  With a key: detached PKCS#7 in DER, over the hexadecimal without the newline
 
-All files are complete and synced before the first takes its name, and the image comes last. So a failed job leaves the
-old ones whole. Only a crash between two of the renames leaves a mix, which the tree itself rejects and the next build
-mends.
+All files are complete and synced before the first takes its name, and the image comes last. If a rename fails, the
+earlier ones are undone, so a failed job leaves the old files whole. A mix is left by a crash between two renames, or by a failed
+one on a file system that cannot exchange names, such as NFS. The tree itself rejects a mix, and the next build mends it.
 
 A job that writes a new image removes no file of an earlier seal. If any is left that it has not renewed, it gives the
 warning *stale-seal*.
@@ -55,7 +55,8 @@ options and RSA key give the same files. An ECDSA signature is different each ti
 ## The key
 
 The key is RSA or ECDSA, in PEM format. The client opens it and passes the descriptor, and it appears in no message,
-result or cache. A key that lies in the source directory is an error, unless it is excluded; one inside a tar is not noticed.
+result or cache. A key that lies in a source directory is an error, unless it is excluded, and so is *--put* of it. A copy, or
+a key inside a tar, is not noticed.
 For a key with a passphrase, use a pipe:
 
 	sqfsctl pack tree tools.raw --ddi --sign-cert cert.pem --sign-key <(openssl pkey -in key.pem)
@@ -70,17 +71,22 @@ It checks every block against the tree, and names the files that a damaged one b
 The tree's root hash must be that of *--root-hash*, of _NAME_.roothash and of a signature partition, where these exist.
 Whoever can change the image can change the last two as well, so only *--root-hash* and *--sign-cert* show that it has not
 been replaced. As in systemd, the certificate is trusted as it is, whatever its issuer and dates. Without one, a signature
-is checked against the certificate inside it, which shows damage but not who signed.
+is checked against the certificate inside it, if it has one. That shows a wrong signature, but neither who signed
+nor damage to that certificate.
 
-The warning *partition-uuids* says that systemd will not pair a disk's partitions.
+A damaged partition table, backup table or protective MBR is an error on a disk that has a tree. The warning *partition-uuids* says
+that systemd will not pair a disk's partitions. The tree of a single block is empty, so only a root hash can check such an image.
 
 The tree must have a superblock. It may use MD5, SHA-1, SHA-256, SHA-384 or SHA-512, either hash type, and blocks of up to 16K.
+Another kind of tree, a missing library, or a part of a seal without its tree gives the warning *seal-unchecked*, or an error with
+*--root-hash* or *--sign-cert*. Give one of these wherever a seal is expected: an image that has lost all of it is still sound.
 Error correction data, Android's metadata, _NAME_.usrhash and the trees of RAUC bundles are not checked.
 
 # REPACKING
 
 *repack* seals its output as the input was sealed, with the same hash, block sizes, and partition types and names. It first checks
-the input against its seal, so that no damage gets a new one. *--ddi* turns any seal into a disk image.
+the input against its seal, so that no damage gets a new one; the file of *--replace-image* is taken as it is. *--ddi* turns any
+seal into a disk image.
 
 [[ *Input*
 :[ *Result*
@@ -92,9 +98,14 @@ the input against its seal, so that no damage gets a new one. *--ddi* turns any 
 :  Refused
 |  Inside a firmware wrapper
 :  Cannot be sealed
+|  Sealed, with *--no-pad*
+:  Refused
 
-With no edit, the input and its seal are copied as they are, which needs no key. *--image-only* takes the image out of its
-seal without checking it, and can go with the options for a new one.
+With no edit, the input and its seal are copied as they are, unchecked and without a key. A stream or a device gets no files
+beside it, and the warning *seal-dropped*. *--image-only* takes the image out of its seal without checking it, and can go with
+the options for a new one.
+
+Appending with *mksquashfs* renews no seal. It refuses a sealed disk image, and drops an appended tree with a warning.
 
 # SEE ALSO
 

@@ -6,6 +6,7 @@
 
 #include "edit/append.h"
 #include "job/repack.h"
+#include "job/seal/reseal.h"
 #include "job/source.h"
 #include "pack/reuse/reuse.h"
 #include "tree/host-file.h"
@@ -148,7 +149,7 @@ static int append_to_image(const JobRun *run, const Output *output, uint64_t *re
                 return error_prefix(error, r, "%s", file->name);
 
         RepackPlan plan = { .image = image, .name = file->name, .method = REPACK_REUSE };
-        r = plan_append(run, &plan, error);
+        r = reseal_check_append(run, image, file->name, error) ?: plan_append(run, &plan, error);
         if (r >= 0)
                 r = copy_prefix(run, &plan, &target, error);
         if (r < 0)

@@ -10,6 +10,17 @@
 #include "pack/reuse/reuse.h"
 #include "source/image/content.h"
 
+/* The scan of a directory looks out for the key itself. */
+static int check_not_key(const Options *options, const OptionFile *file, Error *error) {
+        struct stat key, status;
+
+        if (options->sign_key.n > 0 && fstat(options->sign_key.items->fd, &key) == 0 &&
+            fstat(file->fd, &status) == 0 && key.st_dev == status.st_dev && key.st_ino == status.st_ino)
+                return error_set(error, -EKEYREJECTED,
+                                 "%s is the signing key, which must not go into the image", file->name);
+        return 0;
+}
+
 /* In the order of the option table; source_finish() then applies the options for the tree. */
 static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *error) {
         _cleanup_(put_state_done) PutState state = { .source = source, .tree = tree };
@@ -19,7 +30,8 @@ static int apply_edits(const JobRun *run, Source *source, Tree *tree, Error *err
         for (size_t i = 0; r >= 0 && i < options->put.n; i++) {
                 const OptionFile *file = &options->put.items[i];
 
-                r = overlay_put(&state, file->fd, file->name, file->image_path, error);
+                r = check_not_key(options, file, error)
+                            ?: overlay_put(&state, file->fd, file->name, file->image_path, error);
         }
         if (r >= 0)
                 r = overlay_remove(tree, options->remove.items, options->remove.n, error);

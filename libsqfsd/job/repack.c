@@ -184,15 +184,17 @@ static int drop_bare_wrapper(Repack *repack, Error *error) {
 static int open_surroundings(Repack *repack, Error *error) {
         _cleanup_(input_seal_freep) InputSeal *old = NULL;
         const JobRun *run = repack->run;
+        const Options *options = run->options;
         SealPlan plan;
 
-        int r = run->options->image_only ? 0 : input_seal_find(run, &repack->input.located, &old, error);
-        if (r < 0)
-                return error_prefix(error, r, "%s", repack->input.file.io.name);
+        /* An exact copy needs nothing of the seal, which may even be damaged. */
+        if (keeps_image(repack) && !options_ask_for_seal(options) && !options->architecture &&
+            !options->no_pad && !options->image_only)
+                return open_wrapper(repack, error) ?: reseal_copy_companions(run, repack->output, error);
 
-        if (old && keeps_image(repack) && !options_ask_for_seal(run->options) &&
-            !run->options->architecture && !run->options->no_pad)
-                return open_wrapper(repack, error) ?: reseal_copy_companions(old, repack->output, error);
+        int r = options->image_only ? 0 : reseal_find(run, &repack->input.located, &old, error);
+        if (r < 0)
+                return r;
 
         r = reseal_plan(run, old, &plan, error);
         if (r < 0 || plan.form == SEAL_NONE)

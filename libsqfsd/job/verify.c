@@ -28,10 +28,22 @@ static int check_seal(const JobRun *run, InputSeal *input, Error *error) {
         return input_seal_check_tree(run, input, error);
 }
 
+/* A tree of a kind that sqfsd lacks is no fault of the image, unless the user relies on it. */
+static int find_seal(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error) {
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+
+        int r = input_seal_find(run, located, ret, &cause);
+        if (r != -EOPNOTSUPP || run->options->root_hash || run->options->sign_cert.n > 0)
+                return r < 0 ? error_move(error, &cause) : 0;
+
+        input_seal_note_unchecked(run, cause.message);
+        return 0;
+}
+
 static int check_image(const JobRun *run, const LocatedImage *located, Error *error) {
         _cleanup_(input_seal_freep) InputSeal *seal = NULL;
 
-        int r = input_seal_find(run, located, &seal, error);
+        int r = find_seal(run, located, &seal, error);
         if (r >= 0)
                 r = check_seal(run, seal, error);
         if (r >= 0)

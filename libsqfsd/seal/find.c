@@ -10,6 +10,9 @@
 #define PADDING_MAX MIB(64)
 #define SCAN_SIZE KIB(16)
 
+/* How many sectors of that padding may be damaged before the tree counts as something else's. */
+#define DAMAGED_SECTORS_MAX 8
+
 const char *seal_form_name(SealForm form) {
         static const char *const names[] = { "none", "beside", "appended", "partition" };
 
@@ -125,6 +128,8 @@ static int find_tree_partition(const SealSearch *search, Seal *seal, Error *erro
 
         int r = is_only_pair ? open_partition(search, tree, seal, error) ?: 1
                              : find_by_uuid(search, seal, error);
+        if (r == 0 && has_types && count_of_type(&seal->disk, types.of[ROLE_TREE], &tree) > 0)
+                seal->doubt = "none of the disk's hash trees has the root hash that the image's UUID gives";
         if (r <= 0 || !has_types)
                 return r;
         return find_signature(search, types.of[ROLE_SIGNATURE], seal, error) ?: 1;
@@ -147,9 +152,10 @@ static int find_on_disk(const SealSearch *search, Seal *seal, Error *error) {
                 r = find_tree_partition(search, seal, error);
         }
 
-        /* A table that is wrong may well hide a tree. A missing backup alone cannot. */
-        if (disk->damage && (r != 0 || !disk->is_usable))
+        if (disk->damage && r != 0)
                 return error_set(error, -EBADMSG, "%s", disk->damage);
+        if (r == 0 && !disk->is_usable)
+                seal->doubt = "its partition table is damaged, and may hide a hash tree";
         if (r <= 0)
                 return r;
 
@@ -178,30 +184,60 @@ static int skip_zeros(const FilePart *file, uint64_t *offset, Error *error) {
         return 0;
 }
 
-static int find_appended(const SealSearch *search, Seal *seal, Error *error) {
+static bool covers_exactly(const uint8_t *superblock, uint64_t size) {
+        VerityParameters parameters;
+
+        return verity_decode(superblock, &parameters, NULL) >= 0 &&
+               parameters.n_data_blocks * parameters.data_block_size == size;
+}
+
+/* Returns 1 and sets `data` and `tree` if there is one. Damage in the padding must not hide it. */
+static int locate_appended(const SealSearch *search, Seal *seal, Error *error) {
         const FilePart *file = &search->file;
         uint64_t start = search->image_offset,
                  at = start + ROUND_UP(search->image_size, VERITY_SUPERBLOCK_SIZE);
-        uint8_t superblock[VERITY_SUPERBLOCK_SIZE];
+        uint8_t sector[VERITY_SUPERBLOCK_SIZE];
 
-        int r = skip_zeros(file, &at, error);
-        if (r < 0 || at + sizeof(superblock) > file->size)
+        for (unsigned n_damaged = 0; n_damaged <= DAMAGED_SECTORS_MAX; n_damaged++, at += sizeof(sector)) {
+                int r = skip_zeros(file, &at, error);
+                if (r < 0 || at + sizeof(sector) > file->size)
+                        return r;
+
+                r = file_part_read(file, at, sector, sizeof(sector), error);
+                if (r < 0 || bytes_all_equal(sector, sizeof(sector), 0))
+                        return r;
+                if (n_damaged == 0 ? !verity_is_superblock(sector) : !covers_exactly(sector, at - start))
+                        continue;
+
+                /* It may cover a header too. */
+                if (covers_exactly(sector, at))
+                        start = 0;
+                seal->data = (FilePart){ file->fd, file->name, start, at - start };
+                seal->tree = (FilePart){ file->fd, file->name, at, file->size - at };
+                return 1;
+        }
+        return 0;
+}
+
+static int find_appended(const SealSearch *search, Seal *seal, Error *error) {
+        const FilePart *file = &search->file;
+
+        int r = locate_appended(search, seal, error);
+        if (r <= 0)
                 return r;
 
-        r = file_part_read(file, at, superblock, sizeof(superblock), error);
-        if (r < 0 || !verity_has_magic(superblock))
-                return r;
+        /* Then this is a partition that the table has lost. */
+        if (seal->disk.damage && !seal->disk.is_usable)
+                return error_set(error, -EBADMSG, "%s", seal->disk.damage);
 
-        seal->data = (FilePart){ file->fd, file->name, start, at - start };
-        seal->tree = (FilePart){ file->fd, file->name, at, file->size - at };
-        r = open_tree(search, at - start, seal, error);
+        r = open_tree(search, seal->data.size, seal, error);
         if (r < 0)
                 return r;
 
         seal->form = SEAL_APPENDED;
-        at += seal->layout.size;
+        uint64_t at = seal->tree.start + seal->layout.size;
         r = skip_zeros(file, &at, error);
-        if (start > 0 || at < file->size)
+        if (search->image_offset > 0 || at < file->size)
                 seal->refusal = "the file holds more than the image and its dm-verity hash tree";
         return r;
 }
@@ -210,7 +246,18 @@ static int find_beside(const SealSearch *search, Seal *seal, Error *error) {
         seal->data = search->file;
         seal->tree = search->companions[COMPANION_TREE];
 
-        int r = open_tree(search, 0, seal, error);
+        uint8_t sector[VERITY_SUPERBLOCK_SIZE] = {};
+        int r = file_part_read(&seal->tree, 0, sector, MIN(sizeof(sector), seal->tree.size), error);
+        if (r < 0)
+                return r;
+
+        /* Without a root hash, only its name makes it part of a seal. */
+        if (!verity_is_superblock(sector) && !search->companions[COMPANION_ROOT_HASH].name) {
+                seal->doubt = "the .verity file beside it does not start with a hash tree's superblock";
+                return 0;
+        }
+
+        r = open_tree(search, 0, seal, error);
         if (r < 0)
                 return error_prefix(error, r, "%s", seal->tree.name);
 
@@ -227,7 +274,12 @@ int seal_find(const SealSearch *search, Seal *seal, Error *error) {
 
         memset(seal->partitions, 0, sizeof(seal->partitions));
         r = find_appended(search, seal, error);
-        if (r < 0 || seal->form != SEAL_NONE || !search->companions[COMPANION_TREE].name)
+        if (r < 0 || seal->form != SEAL_NONE)
                 return r;
-        return find_beside(search, seal, error);
+        if (search->companions[COMPANION_TREE].name)
+                return find_beside(search, seal, error);
+
+        if (search->companions[COMPANION_ROOT_HASH].name || search->companions[COMPANION_SIGNATURE].name)
+                seal->doubt = "a root hash or its signature lies beside it, but no hash tree";
+        return 0;
 }

@@ -38,6 +38,9 @@ typedef struct Seal {
 
         /* Why a new image cannot be sealed in the same way, or NULL. */
         const char *refusal;
+
+        /* For SEAL_NONE: a sign that there is meant to be a seal, or NULL. */
+        const char *doubt;
 } Seal;
 
 /* Leaves SEAL_NONE if there is none. One that is there but cannot be read is an error, which names no file.

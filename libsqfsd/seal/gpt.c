@@ -16,6 +16,14 @@
 #define SECTOR_MAX 4096
 #define LBA_MAX (UINT64_C(1) << 48)
 
+#define MBR_ENTRIES 446
+#define MBR_ENTRY_SIZE 16
+#define MBR_ENTRY_TYPE 4
+#define MBR_ENTRY_FIRST 8
+#define MBR_ENTRY_COUNT 12
+#define MBR_MAGIC 510
+#define MBR_TYPE_GPT 0xee
+
 enum {
         HEADER_REVISION = 8,
         HEADER_OWN_SIZE = 12,
@@ -86,8 +94,21 @@ static bool lies_within(const FilePart *disk, const Gpt *gpt, uint64_t lba, uint
         return lba < LBA_MAX && lba * gpt->sector_size + size <= disk->size;
 }
 
-/* Returns 1 if the header and its entries are sound. Only those of the first header are taken. */
-static int read_copy(const FilePart *disk, const uint8_t *header, bool is_first, Gpt *gpt, Error *error) {
+static bool is_header(const uint8_t *sector) {
+        return memcmp(sector, SIGNATURE, strlen(SIGNATURE)) == 0;
+}
+
+/* Without this entry Linux does not look for the table. */
+static bool is_protective_mbr(const uint8_t *sector) {
+        for (const uint8_t *entry = sector + MBR_ENTRIES; entry < sector + MBR_MAGIC;
+             entry += MBR_ENTRY_SIZE)
+                if (entry[MBR_ENTRY_TYPE] == MBR_TYPE_GPT && peek_le32(entry + MBR_ENTRY_FIRST) == 1)
+                        return peek_le16(sector + MBR_MAGIC) == 0xaa55;
+        return false;
+}
+
+/* Returns 1 if the header and its entries are sound. The entries are taken if they are, or are the first. */
+static int read_copy(const FilePart *disk, const uint8_t *header, Gpt *gpt, Error *error) {
         uint64_t entry_size = peek_le32(header + HEADER_ENTRY_SIZE),
                  lba = peek_le64(header + HEADER_TABLE_LBA);
         uint64_t size = entry_size * peek_le32(header + HEADER_N_ENTRIES);
@@ -101,19 +122,26 @@ static int read_copy(const FilePart *disk, const uint8_t *header, bool is_first,
         if (r < 0)
                 return r;
 
-        for (size_t offset = 0; is_first && offset < size; offset += entry_size)
+        bool is_sound = header_crc(header) == peek_le32(header + HEADER_CRC) &&
+                        crc32_add(0, table, size) == peek_le32(header + HEADER_TABLE_CRC);
+        if (gpt->is_usable || (!is_sound && gpt->n > 0))
+                return is_sound;
+
+        gpt->n = 0;
+        gpt->is_usable = is_sound;
+        for (size_t offset = 0; offset < size; offset += entry_size)
                 add_entry(gpt, table + offset);
-        return header_crc(header) == peek_le32(header + HEADER_CRC) &&
-               crc32_add(0, table, size) == peek_le32(header + HEADER_TABLE_CRC);
+        return is_sound;
 }
 
-static int read_backup(const FilePart *disk, uint64_t lba, Gpt *gpt, Error *error) {
+static int read_header_at(const FilePart *disk, uint64_t lba, Gpt *gpt, Error *error) {
         uint8_t header[SECTOR_MIN];
 
         if (!lies_within(disk, gpt, lba, sizeof(header)))
                 return 0;
-        return file_part_read(disk, lba * gpt->sector_size, header, sizeof(header), error)
-                       ?: read_copy(disk, header, false, gpt, error);
+
+        int r = file_part_read(disk, lba * gpt->sector_size, header, sizeof(header), error);
+        return r < 0 || !is_header(header) ? r : read_copy(disk, header, gpt, error);
 }
 
 int gpt_read(const FilePart *disk, Gpt *ret, Error *error) {
@@ -127,17 +155,21 @@ int gpt_read(const FilePart *disk, Gpt *ret, Error *error) {
                 return r;
 
         uint32_t sector_size =
-                memcmp(head + SECTOR_MIN, SIGNATURE, strlen(SIGNATURE)) == 0 ? SECTOR_MIN : SECTOR_MAX;
+                !is_header(head + SECTOR_MIN) && is_header(head + SECTOR_MAX) ? SECTOR_MAX : SECTOR_MIN;
         const uint8_t *header = head + sector_size;
-        if (memcmp(header, SIGNATURE, strlen(SIGNATURE)) != 0)
+        if (!is_header(header) && !is_protective_mbr(head))
                 return 0;
 
         *ret = (Gpt){ sector_size, swapped(header + HEADER_UUID) };
-        r = read_copy(disk, header, true, ret, error);
-        ret->is_usable = r > 0;
-        if (r == 0)
+        int first = read_header_at(disk, 1, ret, error);
+        if (first < 0)
+                return first;
+
+        r = read_header_at(disk, first ? peek_le64(header + HEADER_OTHER_LBA) : disk->size / sector_size - 1,
+                           ret, error);
+        if (!first || !is_protective_mbr(head))
                 ret->damage = "its partition table is damaged";
-        else if (r > 0 && (r = read_backup(disk, peek_le64(header + HEADER_OTHER_LBA), ret, error)) == 0)
+        else if (r == 0)
                 ret->damage = "the backup of its partition table is damaged or cut off";
         return r < 0 ? r : 1;
 }
@@ -184,13 +216,13 @@ static void encode_copy(const Gpt *gpt, uint64_t last_lba, bool is_first, uint8_
 static void encode_mbr(uint64_t last_lba, uint8_t *sector) {
         /* The status, a start as cylinder, head and sector, the type for GPT, and an end in the same form.
          */
-        static const uint8_t entry[] = { 0, 0, 2, 0, 0xee, 0xff, 0xff, 0xff };
+        static const uint8_t entry[] = { 0, 0, 2, 0, MBR_TYPE_GPT, 0xff, 0xff, 0xff };
 
-        memcpy(sector + 446, entry, sizeof(entry));
-        poke_le32(sector + 454, 1);
-        poke_le32(sector + 458, MIN(last_lba, UINT32_MAX));
-        sector[510] = 0x55;
-        sector[511] = 0xaa;
+        memcpy(sector + MBR_ENTRIES, entry, sizeof(entry));
+        poke_le32(sector + MBR_ENTRIES + MBR_ENTRY_FIRST, 1);
+        poke_le32(sector + MBR_ENTRIES + MBR_ENTRY_COUNT, MIN(last_lba, UINT32_MAX));
+        sector[MBR_MAGIC] = 0x55;
+        sector[MBR_MAGIC + 1] = 0xaa;
 }
 
 void gpt_encode(const Gpt *gpt,

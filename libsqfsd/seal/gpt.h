@@ -26,7 +26,7 @@ typedef struct Gpt {
         GptPartition partitions[GPT_ENTRIES]; /* without the unused entries */
         size_t n;
         const char *damage; /* what is wrong with a table that was read, or NULL */
-        bool is_usable;     /* at least its first copy is sound */
+        bool is_usable;     /* the partitions come from a copy that is sound */
 } Gpt;
 
 /* Returns 1, or 0 if the file has no table. */

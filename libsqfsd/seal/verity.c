@@ -24,7 +24,18 @@ static const char algorithms[][ALGORITHM_SIZE] = {
         [DIGEST_SHA384] = "sha384", [DIGEST_SHA512] = "sha512",
 };
 
-bool verity_has_magic(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE]) {
+/* How the names of the other hashes that veritysetup can use begin. Any other name is damage. */
+static bool is_other_algorithm(const char *name) {
+        static const char *const others[] = { "sha224", "sha3-",     "sm3", "blake2",  "ripemd",
+                                              "rmd",    "whirlpool", "wp",  "stribog", "streebog" };
+
+        for (size_t i = 0; i < ELEMENTSOF(others); i++)
+                if (strncasecmp(name, others[i], strlen(others[i])) == 0)
+                        return true;
+        return false;
+}
+
+static bool has_magic(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE]) {
         return memcmp(superblock, MAGIC, sizeof(MAGIC)) == 0;
 }
 
@@ -43,7 +54,7 @@ int verity_decode(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE], VerityParame
                 .uuid = uuid_from_bytes(superblock + FIELD_UUID),
         };
 
-        if (!verity_has_magic(superblock) || peek_le32(superblock + FIELD_VERSION) != 1 ||
+        if (!has_magic(superblock) || peek_le32(superblock + FIELD_VERSION) != 1 ||
             peek_le32(superblock + FIELD_HASH_TYPE) > 1 || !is_block_size(p.data_block_size) ||
             !is_block_size(p.hash_block_size) || p.salt_size > VERITY_SALT_MAX || p.n_data_blocks == 0 ||
             p.n_data_blocks > (uint64_t) INT64_MAX / p.data_block_size)
@@ -52,6 +63,8 @@ int verity_decode(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE], VerityParame
         while (p.algorithm < ELEMENTSOF(algorithms) &&
                strncasecmp(algorithm, algorithms[p.algorithm], ALGORITHM_SIZE) != 0)
                 p.algorithm++;
+        if (p.algorithm == ELEMENTSOF(algorithms) && !is_other_algorithm(algorithm))
+                return error_set(error, -EBADMSG, "the hash tree's superblock names no known hash");
         if (p.algorithm == ELEMENTSOF(algorithms))
                 return error_set(error, -EOPNOTSUPP, "the hash tree uses %.*s, which sqfsd lacks",
                                  ALGORITHM_SIZE, algorithm);
@@ -61,6 +74,14 @@ int verity_decode(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE], VerityParame
         memcpy(p.salt, superblock + FIELD_SALT, p.salt_size);
         *ret = p;
         return 0;
+}
+
+bool verity_is_superblock(const uint8_t sector[VERITY_SUPERBLOCK_SIZE]) {
+        uint8_t mended[VERITY_SUPERBLOCK_SIZE];
+
+        memcpy(mended, sector, sizeof(mended));
+        memcpy(mended, MAGIC, sizeof(MAGIC));
+        return has_magic(sector) || verity_decode(mended, &(VerityParameters){}, NULL) >= 0;
 }
 
 void verity_encode(const VerityParameters *p, uint8_t ret[VERITY_SUPERBLOCK_SIZE]) {

@@ -31,7 +31,9 @@ typedef struct VerityParameters {
 #define VERITY_DEFAULTS \
         ((VerityParameters){ .algorithm = DIGEST_SHA256, .data_block_size = 4096, .hash_block_size = 4096 })
 
-bool verity_has_magic(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE]);
+/* It may be damaged: either the magic or all the other fields are enough. */
+bool verity_is_superblock(const uint8_t sector[VERITY_SUPERBLOCK_SIZE]);
+
 int verity_decode(const uint8_t superblock[VERITY_SUPERBLOCK_SIZE], VerityParameters *ret, Error *error);
 void verity_encode(const VerityParameters *parameters, uint8_t ret[VERITY_SUPERBLOCK_SIZE]);
 

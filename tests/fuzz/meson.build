@@ -10,6 +10,7 @@ fuzz_targets = [
         'image',
         'manifest',
         'recipe',
+        'seal',
         'tar',
         'wrapper',
         'xz',

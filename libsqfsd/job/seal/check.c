@@ -16,7 +16,7 @@ InputSeal *input_seal_free(InputSeal *input) {
         return NULL;
 }
 
-static int open_companions(const Options *options, SealSearch *search, Error *error) {
+int input_seal_open_companions(const Options *options, FilePart ret[_COMPANION_MAX], Error *error) {
         for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++) {
                 const OptionFile *file = options->companions[kind].items;
                 struct stat status;
@@ -27,7 +27,7 @@ static int open_companions(const Options *options, SealSearch *search, Error *er
                         return error_set_errno(error, -errno, "cannot read %s", file->name);
                 if (!S_ISREG(status.st_mode))
                         return error_set(error, -EINVAL, "%s is not a regular file", file->name);
-                search->companions[kind] = (FilePart){ file->fd, file->name, 0, status.st_size };
+                ret[kind] = (FilePart){ file->fd, file->name, 0, status.st_size };
         }
         return 0;
 }
@@ -48,12 +48,21 @@ int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **
                                       info->offset,
                                       info->super.bytes_used };
 
-        int r = open_companions(run->options, &input->search, error);
+        int r = input_seal_open_companions(run->options, input->search.companions, error);
         if (r >= 0)
                 r = seal_find(&input->search, &input->seal, error);
-        if (r >= 0 && input->seal.form != SEAL_NONE)
+        if (r < 0)
+                return r;
+
+        if (input->seal.form != SEAL_NONE)
                 *ret = TAKE_PTR(input);
-        return r;
+        else if (input->seal.doubt)
+                input_seal_note_unchecked(run, input->seal.doubt);
+        return 0;
+}
+
+void input_seal_note_unchecked(const JobRun *run, const char *reason) {
+        report_note(run->report, "seal-unchecked", "a seal, or a part of one, is not checked", reason);
 }
 
 bool input_seal_is_signed(const InputSeal *input) {
@@ -114,16 +123,23 @@ static int check_signatures(const JobRun *run, const InputSeal *input, bool by_c
                                ? error_set(error, -ENOKEY, "it has no signature to check with --sign-cert")
                                : 0;
 
-        int r = by_certificate ? job_load_signer(run, &signer, error) : signer_new(&signer, error);
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+        int r = by_certificate ? job_load_signer(run, &signer, &cause) : signer_new(&signer, &cause);
         if (r >= 0 && file->name)
-                r = check_signature_file(signer, &input->seal, file, error);
+                r = check_signature_file(signer, &input->seal, file, &cause);
         if (r >= 0 && input->seal.partitions[ROLE_SIGNATURE])
-                r = check_signature_partition(signer, input, error);
-        return r;
+                r = check_signature_partition(signer, input, &cause);
+
+        /* A library is missing. */
+        if (r == -EOPNOTSUPP && !by_certificate) {
+                input_seal_note_unchecked(run, cause.message);
+                return 0;
+        }
+        return r < 0 ? error_move(error, &cause) : 0;
 }
 
 /* Returns 1 if they are made of the root hash. */
-static int check_uuids(const JobRun *run, const Seal *seal, Error *error) {
+static int check_uuids(const JobRun *run, const Seal *seal, bool is_vouched_for, Error *error) {
         if (seal->form != SEAL_PARTITION)
                 return 0;
 
@@ -132,6 +148,11 @@ static int check_uuids(const JobRun *run, const Seal *seal, Error *error) {
         if (data_matches &&
             uuid_equal(seal->partitions[ROLE_TREE]->uuid, root_hash_last_half(&seal->root_hash)))
                 return 1;
+
+        /* The tree of a single block is empty, so nothing else would show damage. */
+        if (!data_matches && !is_vouched_for && seal->layout.n_levels == 0)
+                return error_set(error, -EBADMSG,
+                                 "its one block differs from the root hash in the partitions' UUIDs");
         return report_warn(
                 run->report, "partition-uuids",
                 "the partitions' UUIDs are not the halves of the root hash, so systemd will not pair them",
@@ -147,11 +168,12 @@ int input_seal_check_root(const JobRun *run, const InputSeal *input, SealTrust t
                 r = check_root_hash_file(seal, file, error);
         if (r >= 0)
                 r = check_signatures(run, input, trust.by_certificate, error);
-        if (r >= 0)
-                r = check_uuids(run, seal, error);
-        return r != 0 ? r
-                      : trust.root_hash || trust.by_certificate || file->name ||
-                                seal->partitions[ROLE_SIGNATURE];
+        if (r < 0)
+                return r;
+
+        bool is_vouched_for =
+                trust.root_hash || trust.by_certificate || file->name || seal->partitions[ROLE_SIGNATURE];
+        return check_uuids(run, seal, is_vouched_for, error) ?: is_vouched_for;
 }
 
 typedef struct TreeCheck {

@@ -17,8 +17,13 @@ typedef struct InputSeal {
 InputSeal *input_seal_free(InputSeal *input);
 DEFINE_CLEANUP(InputSeal *, input_seal_free);
 
+/* Leaves alone those that the client has not passed. */
+int input_seal_open_companions(const Options *options, FilePart ret[_COMPANION_MAX], Error *error);
+
 /* Gives NULL if there is no hash tree. */
 int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error);
+
+void input_seal_note_unchecked(const JobRun *run, const char *reason);
 
 bool input_seal_is_signed(const InputSeal *input);
 

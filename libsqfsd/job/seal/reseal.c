@@ -12,6 +12,16 @@ static int check_input(const JobRun *run, InputSeal *input, Error *error) {
         return r < 0 ? r : input_seal_report_damage(input, error);
 }
 
+int reseal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error) {
+        _cleanup_error_ Error cause = SQFSD_ERROR_NULL;
+
+        int r = input_seal_find(run, located, ret, &cause);
+        if (r >= 0)
+                return 0;
+        return error_set(error, r, "%s cannot be sealed again: %s; --image-only writes the image alone",
+                         run->request->input_name, cause.message);
+}
+
 int reseal_plan(const JobRun *run, InputSeal *input, SealPlan *ret, Error *error) {
         const char *name = run->request->input_name;
 
@@ -23,6 +33,11 @@ int reseal_plan(const JobRun *run, InputSeal *input, SealPlan *ret, Error *error
                         error, -EOPNOTSUPP,
                         "%s cannot be sealed again, because %s; --image-only writes the image alone", name,
                         input->seal.refusal);
+        if (run->options->no_pad)
+                return error_set(
+                        error, -EINVAL,
+                        "%s is sealed, and a seal covers whole blocks; with --no-pad, give --image-only",
+                        name);
         if (input_seal_is_signed(input) && run->options->sign_key.n == 0)
                 return error_set(
                         error, -ENOKEY,
@@ -48,18 +63,46 @@ static int copy_part(const FilePart *from, const IoFile *to, Error *error) {
         return r;
 }
 
-int reseal_copy_companions(const InputSeal *input, Output *output, Error *error) {
-        int r = 0;
+int reseal_copy_companions(const JobRun *run, Output *output, Error *error) {
+        FilePart companions[_COMPANION_MAX] = {};
 
-        for (CompanionKind kind = 0; r >= 0 && output_entry_name(output) && kind < _COMPANION_MAX; kind++) {
+        int r = input_seal_open_companions(run->options, companions, error);
+        for (CompanionKind kind = 0; r >= 0 && kind < _COMPANION_MAX; kind++) {
                 const IoFile *copy;
 
-                if (!input->search.companions[kind].name)
+                if (!companions[kind].name)
                         continue;
+                if (!output_entry_name(output)) {
+                        r = report_warn(run->report, "seal-dropped",
+                                        "a stream or a device has no place for the files beside the image",
+                                        companions[kind].name, error);
+                        continue;
+                }
 
                 r = output_add_seal_companion(output, kind, &copy, error);
                 if (r >= 0)
-                        r = copy_part(&input->search.companions[kind], copy, error);
+                        r = copy_part(&companions[kind], copy, error);
         }
         return r;
+}
+
+int reseal_check_append(const JobRun *run, Image *image, const char *name, Error *error) {
+        const ImageInfo *info = image_info(image);
+        const SealSearch search = { { info->fd, name, 0, info->file_size },
+                                    info->offset,
+                                    info->super.bytes_used };
+
+        _cleanup_free_ Seal *seal = malloc(sizeof(*seal));
+        if (!seal)
+                return error_oom(error);
+        if (seal_find(&search, seal, NULL) < 0 || seal->form == SEAL_NONE)
+                return 0;
+
+        if (seal->form == SEAL_PARTITION)
+                return error_set(
+                        error, -EOPNOTSUPP,
+                        "%s is a sealed disk image, which appending would break; use sqfsctl repack", name);
+        return report_warn(run->report, "seal-dropped",
+                           "appending removes the hash tree after the image; sqfsctl repack renews it", name,
+                           error);
 }
