@@ -264,8 +264,8 @@ def test_a_user_can_watch(machine):
     machine.log_in("bob")
     machine.shell(
         """
-        cd; mkdir -p .config/sqfsd/recipes; printf his >file
-        printf '[Image]\nSource=~\nOutput=/tmp/home.sqfs\nOnChange=count@home' >.config/sqfsd/recipes/home.conf
+        cd; mkdir -p .config/sqfsd/recipes; printf his >file; cd .config/sqfsd/recipes
+        printf '[Image]\nSource=~\nOutput=/tmp/home.sqfs\nOnChange=count@home' >home.conf
         systemctl --user enable --now sqfsd-watch@home
         """,
         user="bob",

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.buses import background, eventually
+from support.oci import Layout, tagged
 from support.programs import SQFSCTL, run, sqfsctl_error
 
 SETTLE = 0.05
@@ -38,7 +39,7 @@ def builds():
 
 
 def expect(path, text, image="out.sqfs"):
-    eventually(lambda: run("unsquashfs", "-cat", image, path, status=None).stdout.decode() == text, 8)
+    eventually(lambda: run("unsquashfs", "-cat", image, path, status=None).stdout.decode() == text)
 
 
 def rest():
@@ -96,6 +97,30 @@ def test_a_tar_that_is_rewritten_or_replaced():
             run("tar", "-cf", name, "-C", "tree", ".")
             os.rename(name, "in.tar")
             expect("file", text)
+
+
+def test_a_container_image_whose_tag_moves():
+    layout = Layout(Path("layout"))
+
+    def push(text):
+        write("tree/file", text)
+        layout.publish(tagged(layout.image([run("tar", "-c", "-C", "tree", ".").stdout]), "v1"))
+
+    push("first")
+    recipe(source="oci:layout:v1")
+    with watching():
+        push("second")
+        expect("file", "second")
+
+
+def test_a_path_longer_than_the_kernel_takes():
+    recipe()
+    descend = f"for i in $(seq 20); do mkdir -p {'n' * 250}; cd -P {'n' * 250}; done; printf $0 >file"
+    run("bash", "-ec", descend, "first", cwd="tree")
+    with watching():
+        run("bash", "-ec", descend, "second", cwd="tree")
+        eventually(lambda: len(builds()) > 1)
+    assert builds()[1]["content_bytes"] == builds()[0]["content_bytes"] + 1
 
 
 def test_the_recipe_and_its_files_count_and_a_failure_is_survived():
