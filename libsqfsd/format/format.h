@@ -3,6 +3,8 @@
 
 /* The constants and plain records of SquashFS 4.0, in host byte order. */
 
+#include <sys/stat.h>
+
 #include "base/macro.h"
 
 #define SQUASHFS_MAGIC 0x73717368U
@@ -42,6 +44,25 @@ typedef enum InodeType {
         INODE_FIFO,
         INODE_SOCKET,
 } InodeType;
+
+static inline InodeType inode_type_of_mode(uint32_t mode) {
+        switch (mode & S_IFMT) {
+        case S_IFDIR:
+                return INODE_DIRECTORY;
+        case S_IFLNK:
+                return INODE_SYMLINK;
+        case S_IFBLK:
+                return INODE_BLOCK_DEVICE;
+        case S_IFCHR:
+                return INODE_CHAR_DEVICE;
+        case S_IFIFO:
+                return INODE_FIFO;
+        case S_IFSOCK:
+                return INODE_SOCKET;
+        default:
+                return INODE_FILE;
+        }
+}
 
 /* Added to a basic type to give its extended form. */
 #define INODE_EXTENDED 7

@@ -37,31 +37,12 @@ static uint64_t reference_of(const struct stat *status) {
         return hash_bytes(identity, sizeof(identity), 0);
 }
 
-static InodeType type_of(mode_t mode) {
-        switch (mode & S_IFMT) {
-        case S_IFDIR:
-                return INODE_DIRECTORY;
-        case S_IFLNK:
-                return INODE_SYMLINK;
-        case S_IFBLK:
-                return INODE_BLOCK_DEVICE;
-        case S_IFCHR:
-                return INODE_CHAR_DEVICE;
-        case S_IFIFO:
-                return INODE_FIFO;
-        case S_IFSOCK:
-                return INODE_SOCKET;
-        default:
-                return INODE_FILE;
-        }
-}
-
 static ImageInode inode_of(const struct stat *status) {
         bool is_device = S_ISBLK(status->st_mode) || S_ISCHR(status->st_mode);
 
         return (ImageInode){
                 .reference = reference_of(status),
-                .type = type_of(status->st_mode),
+                .type = inode_type_of_mode(status->st_mode),
                 .permissions = status->st_mode & 07777,
                 .uid = status->st_uid,
                 .gid = status->st_gid,

@@ -7,23 +7,7 @@
 #include "pack/tables/writer.h"
 
 InodeType inode_type(const Inode *inode) {
-        switch (inode->mode & S_IFMT) {
-        case S_IFDIR:
-                return INODE_DIRECTORY;
-        case S_IFREG:
-                return INODE_FILE;
-        case S_IFLNK:
-                return INODE_SYMLINK;
-        case S_IFBLK:
-                return INODE_BLOCK_DEVICE;
-        case S_IFCHR:
-                return INODE_CHAR_DEVICE;
-        case S_IFIFO:
-                return INODE_FIFO;
-        default:
-                assert(S_ISSOCK(inode->mode));
-                return INODE_SOCKET;
-        }
+        return inode_type_of_mode(inode->mode);
 }
 
 static int drop_xattrs(TableWriter *writer, const Node *node, Error *error) {
