@@ -38,6 +38,9 @@ one on a file system that cannot exchange names, such as NFS. The tree itself re
 A job that writes a new image removes no file of an earlier seal. If any is left that it has not renewed, it gives the
 warning *stale-seal*.
 
+If the output is a symlink, all of this happens beside its target. Other such files beside the link make a job that seals
+fail, and get no warning from one that does not.
+
 ## A disk image
 
 *--ddi* writes one Discoverable Disk Image: a GPT with sectors of 512 bytes and, from 1M on, a root partition, its tree and,
@@ -85,7 +88,7 @@ Error correction data, Android's metadata, _NAME_.usrhash and the trees of RAUC 
 # REPACKING
 
 *repack* seals its output as the input was sealed, with the same hash, block sizes, and partition types and names. It first checks
-the input against its seal, so that no damage gets a new one; the file of *--replace-image* is taken as it is. *--ddi* turns any
+the input against its seal, so that no damage gets a new one. For *--replace-image* it does so too, if the tree is in that same file. *--ddi* turns any
 seal into a disk image.
 
 [[ *Input*

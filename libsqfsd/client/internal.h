@@ -56,6 +56,9 @@ size_t request_count_descriptors(const sqfsd_request *request);
 int request_open_companions(sqfsd_request *request, const char *image, Error *error);
 void request_forget_companions(sqfsd_request *request);
 
+/* Fails if a new seal would leave the files of an old one beside a symlink. */
+int request_check_linked_output(const sqfsd_request *request, const char *image, Error *error);
+
 int request_output_open_file(const char *path, bool force, RequestOutput *ret, Error *error);
 int request_output_open_directory(const char *path, RequestOutput *ret, Error *error);
 

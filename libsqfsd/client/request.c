@@ -179,7 +179,9 @@ _public_ int sqfsd_request_set_output(sqfsd_request *request, const char *path, 
         if (request->kind == JOB_UNPACK && !request->options.tar)
                 r = request_output_open_directory(path, &request->output, error);
         else
-                r = request_output_open_file(path, request->options.force, &request->output, error);
+                r = request_check_linked_output(request, path, error)
+                            ?: request_output_open_file(path, request->options.force, &request->output,
+                                                        error);
         if (r < 0)
                 return r;
 

@@ -202,6 +202,9 @@ static int open_surroundings(Repack *repack, Error *error) {
 
         if (!old || old->seal.form == SEAL_BESIDE)
                 r = drop_bare_wrapper(repack, error);
+        if (r >= 0 && repack->replacement.located.image)
+                r = reseal_check_replacement(run, &repack->replacement.located,
+                                             repack->replacement.file.io.name, error);
         return r < 0 ? r : sealer_new(run, &plan, repack->output, &repack->sealer, error);
 }
 

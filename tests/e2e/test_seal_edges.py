@@ -139,3 +139,24 @@ def test_an_edit_does_not_bring_in_the_key(edit):
     keys = ["--sign-key", "more/key", "--sign-cert", "cert"]
     assert "signing key" in sqfsctl_error("repack", "a.raw", "b.raw", *edit, *keys)
     assert not Path("b.raw").exists()
+
+
+def test_a_damaged_replacement_gets_no_new_seal():
+    disk = pack("--ddi")
+    Path("old.raw").write_bytes(disk)
+    sqfsctl("repack", "old.raw", "sound.raw", "--replace-image", "a.raw")
+    save_flipped(disk, MIB + 1000)
+    assert "a.raw is not sealed" in sqfsctl_error("repack", "old.raw", "b.raw", "--replace-image", "a.raw")
+
+
+def test_a_seal_beside_a_symlink_is_not_left_stale():
+    image, in_place = pack("--verity"), ["repack", "link.raw", "link.raw", "--force", *EDIT]
+    Path("link.raw").symlink_to("a.raw")
+    Path("a.verity").rename("link.verity")
+    assert "link.verity" in sqfsctl_error(*in_place)
+    assert Path("a.raw").read_bytes() == image
+
+    Path("link.verity").rename("a.verity")
+    Path("link.verity").symlink_to("a.verity")
+    sqfsctl(*in_place)
+    run("veritysetup", "verify", "link.raw", "link.verity", Path("a.roothash").read_text().strip())

@@ -32,7 +32,12 @@ int input_seal_open_companions(const Options *options, FilePart ret[_COMPANION_M
         return 0;
 }
 
-int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error) {
+static int find(const JobRun *run,
+                const LocatedImage *located,
+                const char *name,
+                bool with_companions,
+                InputSeal **ret,
+                Error *error) {
         const ImageInfo *info = image_info(located->image);
 
         /* No kernel reads verity from inside a gzip stream or a UBI image as a file. */
@@ -44,11 +49,11 @@ int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **
         if (!input)
                 return error_oom(error);
 
-        input->search = (SealSearch){ { info->fd, run->request->input_name, 0, info->file_size },
-                                      info->offset,
-                                      info->super.bytes_used };
+        input->search =
+                (SealSearch){ { info->fd, name, 0, info->file_size }, info->offset, info->super.bytes_used };
 
-        int r = input_seal_open_companions(run->options, input->search.companions, error);
+        int r = with_companions ? input_seal_open_companions(run->options, input->search.companions, error)
+                                : 0;
         if (r >= 0)
                 r = seal_find(&input->search, &input->seal, error);
         if (r < 0)
@@ -59,6 +64,15 @@ int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **
         else if (input->seal.doubt)
                 input_seal_note_unchecked(run, input->seal.doubt);
         return 0;
+}
+
+int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error) {
+        return find(run, located, run->request->input_name, true, ret, error);
+}
+
+int input_seal_find_within(
+        const JobRun *run, const LocatedImage *located, const char *name, InputSeal **ret, Error *error) {
+        return find(run, located, name, false, ret, error);
 }
 
 void input_seal_note_unchecked(const JobRun *run, const char *reason) {

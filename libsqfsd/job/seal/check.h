@@ -23,6 +23,10 @@ int input_seal_open_companions(const Options *options, FilePart ret[_COMPANION_M
 /* Gives NULL if there is no hash tree. */
 int input_seal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret, Error *error);
 
+/* For a further input, of which the job has only the file itself. */
+int input_seal_find_within(
+        const JobRun *run, const LocatedImage *located, const char *name, InputSeal **ret, Error *error);
+
 void input_seal_note_unchecked(const JobRun *run, const char *reason);
 
 bool input_seal_is_signed(const InputSeal *input);

@@ -50,6 +50,18 @@ int reseal_plan(const JobRun *run, InputSeal *input, SealPlan *ret, Error *error
         return seal_plan(run->options, &input->seal, ret, error);
 }
 
+int reseal_check_replacement(const JobRun *run,
+                             const LocatedImage *located,
+                             const char *name,
+                             Error *error) {
+        _cleanup_(input_seal_freep) InputSeal *input = NULL;
+
+        int r = input_seal_find_within(run, located, name, &input, error);
+        if (r >= 0 && input)
+                r = check_input(run, input, error);
+        return r < 0 ? error_prefix(error, r, "%s is not sealed again", name) : 0;
+}
+
 static int copy_part(const FilePart *from, const IoFile *to, Error *error) {
         _cleanup_free_ void *buffer = malloc(COPY_SIZE);
         int r = buffer ? 0 : error_oom(error);

@@ -13,6 +13,9 @@ int reseal_find(const JobRun *run, const LocatedImage *located, InputSeal **ret,
  * seal cannot be renewed, or that does not match it. */
 int reseal_plan(const JobRun *run, InputSeal *input, SealPlan *ret, Error *error);
 
+/* Refuses a replacement image that does not match the seal in its own file. */
+int reseal_check_replacement(const JobRun *run, const LocatedImage *located, const char *name, Error *error);
+
 /* For an output that is an exact copy of the input. */
 int reseal_copy_companions(const JobRun *run, Output *output, Error *error);
 
