@@ -434,6 +434,10 @@ them together. Some have a method of their own:
 	With lz4, the same tree in 128 layers may take 1.2 times as long as in five. The whole tree may take 1.2 times
 	as long for each byte as a tenth of its files.
 
+*verity*
+	A zstd pack with *--verity* and one without take nine turns, since two runs of one command can differ by more
+	than the target of 5%. *veritysetup verify* must accept the tree. The change in CPU time is shown too.
+
 *scaling*
 	Of four runs the worst counts.
 

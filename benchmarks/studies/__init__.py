@@ -4,7 +4,21 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import callers, changes, engine, fairness, firmware, growth, kinds, oci, peers, serial, silesia, sizes
+from . import (
+    callers,
+    changes,
+    engine,
+    fairness,
+    firmware,
+    growth,
+    kinds,
+    oci,
+    peers,
+    serial,
+    silesia,
+    sizes,
+    verity,
+)
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
     "pack": peers.pack,
@@ -22,6 +36,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     "edit": changes.edit,
     "firmware": firmware.firmware,
     "oci": oci.oci,
+    "verity": verity.verity,
     "scaling": engine.scaling,
     "fragments": engine.fragments,
     "decompression": engine.decompression,

@@ -71,7 +71,7 @@ def test_every_study_reports(bench, tmp_path):
 
     results, report = rows(folder, "results.csv"), (folder / "report.md").read_text()
     studies = [line[3:] for line in said.splitlines() if line.startswith("== ")][1:]
-    assert len(studies) == 23
+    assert len(studies) == 24
     for section in report.split("\n## ")[2:]:
         assert "| Median s |" in section or "Skipped: " in section and "mount" in section.lower(), section
     assert {row["tool"] for row in results} >= {
@@ -97,6 +97,7 @@ def test_every_study_reports(bench, tmp_path):
         "edit",
         "firmware",
         "oci",
+        "verity",
         "serial",
         "fairness",
         "growth",
