@@ -301,8 +301,9 @@ systemctl enable systemd-sysext.service
 Once the hook has run, /usr/bin/hello is there. A later build refreshes the extension only if a file has changed.
 Another host needs the image and the certificate, and not the key.
 
-systemd refuses an image whose signature fits none of its certificates, but merges one that has no signature. From
-version 254, *systemd.image-policy*(7) can forbid that too.
+systemd refuses an image whose signature fits none of its certificates. Version 252 then logs "Failed to decrypt
+image" and still exits with 0, so look at *systemd-sysext status*. It merges an image that has no signature; from
+version 254, *systemd.image-policy*(7) can forbid that.
 
 ## A nightly build
 
