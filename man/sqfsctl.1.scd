@@ -87,7 +87,7 @@ inside the image.
 	not sorted, is refused.
 
 	Either side may be a directory, which is taken as *pack* would store it: without ACLs, links to files
-	outside it, or the image itself. What cannot be read is passed over, and the exit status is then 2.
+	outside it, or the image and its companions. What cannot be read is passed over, and the exit status is then 2.
 	*--all-root*, *--owner* and *--one-file-system* apply to a directory as they do with *pack*. *--exclude*,
 	*--no-owners*, *--no-xattrs* and *--no-hard-links* leave things out on both sides.
 

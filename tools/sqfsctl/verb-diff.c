@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Walks two trees side by side. Listings are sorted, so the walks meet at every path that both have. */
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/host-entry.h"
+#include "seal/companions.h"
 #include "sqfsctl/difference.h"
 #include "sqfsctl/patch.h"
 
@@ -22,8 +24,9 @@ typedef struct Diff {
         int ignored; /* a bit for each field */
         bool unified, for_terminal, same;
 
-        /* If an image is compared with a directory: its file, and the directory that holds that. */
-        struct stat image_file, image_home;
+        /* If an image is compared with a directory: its file, its companions, and the directory that holds
+         * them. */
+        struct stat image_file, companions[_COMPANION_MAX], image_home;
         Tally unreadable, left_out;
 } Diff;
 
@@ -39,6 +42,14 @@ static bool is_host_inode(const DiffInput *input, const struct stat *status) {
         const struct stat *current = &input->host.current.status;
 
         return !input->image && current->st_dev == status->st_dev && current->st_ino == status->st_ino;
+}
+
+/* An image that was packed into its own source holds neither itself nor its seal. */
+static bool belongs_to_image(const Diff *diff, const DiffInput *input) {
+        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
+                if (S_ISREG(diff->companions[kind].st_mode) && is_host_inode(input, &diff->companions[kind]))
+                        return true;
+        return is_host_inode(input, &diff->image_file);
 }
 
 /* The order of a walk, in which "a/z" comes before "a.b". */
@@ -120,8 +131,7 @@ static int show_entry(Diff *diff, DiffInput *old, DiffInput *new, Error *error) 
         Json *json = diff->command->json;
         FILE *out = diff->command->out;
 
-        /* An image that was packed into its own source cannot hold itself. */
-        if (!(old && new) && is_host_inode(old ?: new, &diff->image_file))
+        if (!(old && new) && belongs_to_image(diff, old ?: new))
                 return 0;
 
         int changes = old && new ? find_changes(diff, old, new, error) : 0;
@@ -211,8 +221,21 @@ static int read_flags(Diff *diff, Error *error) {
         return r;
 }
 
-static int open_inputs(Diff *diff, Error *error) {
+static void find_image_files(Diff *diff, const DiffInput *image) {
         _cleanup_(host_entry_done) HostEntry home = HOST_ENTRY_NONE;
+        char name[NAME_MAX + 1];
+
+        diff->image_file = image->status;
+        if (strcmp(image->name, "-") == 0 || host_entry_from_path(image->name, &home) < 0)
+                return;
+
+        (void) fstat(home.dirfd, &diff->image_home);
+        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
+                if (companion_name(home.name, kind, name, sizeof(name)))
+                        (void) fstatat(home.dirfd, name, &diff->companions[kind], AT_SYMLINK_NOFOLLOW);
+}
+
+static int open_inputs(Diff *diff, Error *error) {
         Command *command = diff->command;
 
         int r = diff_input_open(&diff->old, command, error) ?: diff_input_open(&diff->new, command, error);
@@ -225,12 +248,8 @@ static int open_inputs(Diff *diff, Error *error) {
                                  "--all-root and --owner apply to a directory; --no-owners ignores owners");
 
         const DiffInput *image = diff->old.image ? &diff->old : &diff->new;
-        if (!image->image)
-                return 0;
-
-        diff->image_file = image->status;
-        if (strcmp(image->name, "-") != 0 && host_entry_from_path(image->name, &home) >= 0)
-                (void) fstat(home.dirfd, &diff->image_home);
+        if (image->image)
+                find_image_files(diff, image);
         return 0;
 }
 
