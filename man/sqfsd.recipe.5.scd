@@ -32,7 +32,7 @@ OnChange=upload-www.service
 - An empty source, such as a mount point with nothing mounted, is an error.
 - It uses the block cache, so only blocks that have changed are compressed.
 
-*sqfsctl build --dry-run* changes nothing but the cache. It lists the entries that would change, the version that it
+*sqfsctl build --dry-run* changes nothing, and does not use the cache. It lists the entries that would change, the version that it
 would make, the files that it would delete and the units that it would start.
 
 Root looks for _NAME_ in /etc first, and other users look in *$XDG_CONFIG_HOME* (~/.config) first.
@@ -124,9 +124,10 @@ Each unit of *OnChange=* runs at least once after each new image, also across a 
 - If the unit is still running for an earlier image, it runs again when it ends.
 - A unit that is added to a recipe does not run for the images that exist.
 
-A hook should have *Type=oneshot* and no *RemainAfterExit=*, since starting an active unit does nothing. A service of
-another type counts as done once it has started, unless a later build finds it failed. If it is still running, the
-build warns and leaves its start to a later one. To restart a service, name a oneshot unit that does so.
+A hook should have *Type=oneshot* and no *RemainAfterExit=*, since starting an active unit does nothing but bring
+a warning. A service of another type counts as done once it has started, unless a later build finds it failed. If it is
+still running, the build warns and leaves its start to a later one. To restart a service, name a oneshot unit that
+does so.
 
 A template learns the image's path. With *OnChange=upload@.service*, the instance is that path, escaped:
 

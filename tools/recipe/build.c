@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -51,9 +52,11 @@ static int open_versions(Build *build, Error *error) {
         if (r < 0)
                 return r;
 
-        _cleanup_free_ char *staged = path_locate(build->versions.staged);
-        r = staged ? recipe_would_pack(&build->recipe, &build->command->options, staged, error)
-                   : error_oom(error);
+        /* The directory itself must be left out: a pattern may match some of its files and miss others. */
+        _cleanup_free_ char *directory = path_locate(build->recipe.output);
+        r = directory
+                    ? recipe_would_pack(&build->recipe, &build->command->options, dirname(directory), error)
+                    : error_oom(error);
         if (r > 0)
                 return error_set(
                         error, -EINVAL,

@@ -156,10 +156,22 @@ static int watch_tree(Changes *changes, bool one_file_system, Error *error) {
         return 0;
 }
 
+/* Where writing to a path ends up. Unlike realpath(3), it follows a link whose target is yet to be made. */
+static char *locate_target(const char *path, unsigned n_links) {
+        char target[PATH_MAX] = "";
+
+        if (n_links == LINKS_MAX || readlink(path, target, sizeof(target) - 1) < 0)
+                return realpath(path, NULL) ?: path_locate(path);
+
+        _cleanup_free_ char *next = format_path(
+                "%.*s%s", target[0] == '/' ? 0 : (int) (path_last_name(path) - path), path, target);
+        return next ? locate_target(next, n_links + 1) : NULL;
+}
+
 /* Takes the path, which may be NULL. One that holds the whole source cannot be meant. */
 static int add_own_path(Changes *changes, char *path, Error *error) {
         _cleanup_free_ char *given = path;
-        _cleanup_free_ char *real = given ? realpath(given, NULL) ?: path_locate(given) : NULL;
+        _cleanup_free_ char *real = given ? locate_target(given, 0) : NULL;
 
         return real && !path_below(real, changes->root)
                        ? strings_take(&changes->own_paths, TAKE_PTR(real), error)

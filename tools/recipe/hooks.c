@@ -219,6 +219,11 @@ static int settle(Hooks *hooks, size_t index, const char *image, bool is_new, Er
                 return 0;
         }
 
+        if (state == UNIT_EXITED)
+                command_warn(hooks->command, "on-change-active",
+                             "a unit of OnChange= does not run again, as RemainAfterExit= keeps it active",
+                             run.unit, 1);
+
         r = hooks->dry_run ? 1 : start(hooks, &run, state, error);
         return r <= 0 ? r : strings_take(&hooks->started, TAKE_PTR(run.unit), error);
 }

@@ -89,6 +89,8 @@ int unit_get_state(const ServiceManager *manager, const char *unit, Error *error
                 return UNIT_BUSY;
         if (strcmp(sub_state, "running") == 0)
                 return UNIT_RUNNING;
+        if (strcmp(sub_state, "exited") == 0)
+                return UNIT_EXITED;
         return strcmp(sub_state, "failed") == 0 ? UNIT_FAILED : UNIT_IDLE;
 }
 

@@ -18,6 +18,7 @@ typedef enum UnitState {
         UNIT_FAILED,
         UNIT_BUSY, /* it has a job, as a oneshot service has while it runs; a start would merge with that */
         UNIT_RUNNING, /* a service of another type; a start would do nothing */
+        UNIT_EXITED,  /* active through RemainAfterExit=; a start does not run it again */
 } UnitState;
 
 int service_manager_open(ServiceManager *manager, bool system, Error *error);

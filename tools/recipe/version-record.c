@@ -212,7 +212,8 @@ int record_write_sums(const VersionRecord *record, const VersionRecord *kept, Er
                 const Version *version = &kept->versions.items[i];
 
                 for (unsigned file = 0; file < IMAGE_FILES; file++)
-                        if (*version->sums[file] && record_file_path(kept, version->number, file, listed))
+                        if (*version->sums[file] && record_file_path(kept, version->number, file, listed) &&
+                            access(listed, F_OK) == 0)
                                 fprintf(pending.stream, "%s  %s\n", version->sums[file],
                                         path_last_name(listed));
         }

@@ -30,5 +30,5 @@ bool record_file_path(const VersionRecord *record, uint64_t number, unsigned fil
 int record_read(VersionRecord *record, Error *error);
 int record_write(const VersionRecord *record, Error *error);
 
-/* Makes SHA256SUMS list the versions of `kept` and no other of the record. Lines for other files stay. */
+/* Makes SHA256SUMS list what exists of `kept`, and no other version. Lines for other files stay. */
 int record_write_sums(const VersionRecord *record, const VersionRecord *kept, Error *error);
