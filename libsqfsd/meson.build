@@ -22,6 +22,7 @@ public_sources = core_sources
 foreach folder : [
         'tar',
         'seal',
+        'staging',
         'wrapper',
         'tree',
         'action',

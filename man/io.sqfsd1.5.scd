@@ -213,6 +213,9 @@ These have no flag:
 *verity-file*, *root-hash-file*, *signature-file* (hay)
 	For *Verify* and *Repack*: the files of a seal that lie beside the input. The daemon does not look for them.
 
+*staged-changes* (hay)
+	For *Repack*: the folder in which a writable mount has staged its changes to the input.
+
 *checksum* (b)
 	For *Pack* and *Repack*: give the SHA-256 of the output as the detail *sha256*.
 

@@ -67,6 +67,9 @@ The core, in *libsqfsd*, is in every program. The shared library holds its reade
 |  seal
 :  verity trees, signatures, GPT
 :  
+|  staging
+:  changes to an image that are not yet in it
+:  image
 |  wrapper
 :  what surrounds an image: a file for each kind, behind one table
 :  format, codec, image, tar
@@ -107,8 +110,8 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  a directory, a tar, an image or a container image into a tree and content
 :  tree, action, image, tar, io
 |  edit
-:  put, remove, overlays and layers
-:  tree, source
+:  put, remove, overlays, layers and staged changes
+:  image, staging, tree, source
 |  pack
 :  data (blocks and duplicates), tables, and reuse of an old image's blocks
 :  format, codec, image, tree, pool, io, cache, encode, source
@@ -120,7 +123,7 @@ The engine, also in *libsqfsd*, is linked only where the daemon is: into *sqfsd*
 :  image, wrapper, pool
 |  job
 :  runs one job from its options
-:  format, codec, image, seal, wrapper, options, tree, action, pool, io, cache, encode, source, edit, pack, unpack, verify
+:  format, codec, image, seal, staging, wrapper, options, tree, action, pool, io, cache, encode, source, edit, pack, unpack, verify
 
 The programs:
 
@@ -133,15 +136,18 @@ The programs:
 |  tools/common
 :  what the commands share
 :  the core
-|  tools/mount
-:  an image through FUSE
+|  tools/view
+:  an image with staged changes on top
 :  the core, tools/common
+|  tools/mount
+:  that through FUSE
+:  the core, tools/common, tools/view
 |  tools/recipe
 :  recipes: their builds, versions, hooks and watches
 :  the core, tools/common, cache/folder.h
 |  tools/sqfsctl
 :  a file for each verb
-:  the core, tools/common, tools/mount, tools/recipe, cache/folder.h
+:  the core, tools/common, tools/view, tools/mount, tools/recipe, cache/folder.h
 |  tools/compat
 :  the front ends
 :  the core, tools/common, daemon/embedded.h

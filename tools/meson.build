@@ -40,7 +40,8 @@ sqfsctl_sources = files(
 )
 
 subdir('recipe')
-sqfsctl_sources += recipe_sources
+subdir('view')
+sqfsctl_sources += recipe_sources + view_sources
 
 if config.get('HAVE_FUSE') == 1
         sqfsctl_sources += files('mount/filesystem.c', 'mount/mount-options.c', 'mount/read-ahead.c', 'mount/read-stream.c')

@@ -210,3 +210,23 @@ int image_expand(const Image *image,
         }
         return image_check_expanded(block, decoder_expand(decoder, stored, size, output, capacity), error);
 }
+
+int64_t
+image_seek(Image *image, const ImageInode *file, uint64_t offset, uint64_t end, bool to_hole, Error *error) {
+        uint64_t block_size = image_info(image)->super.block_size,
+                 index = MIN(offset / block_size, file->n_blocks);
+        ImageBlock blocks[64];
+        BlockCursor cursor;
+
+        int n = image_blocks_begin(image, file, index, &cursor, error);
+        while (n >= 0 && index * block_size < end &&
+               (n = image_blocks_next(image, &cursor, blocks, ELEMENTSOF(blocks), error)) > 0)
+                for (int i = 0; i < n; i++, index++)
+                        if ((blocks[i].word == 0) == to_hole)
+                                return CLAMP(index * block_size, offset, end);
+        if (n < 0)
+                return n;
+
+        /* What follows the blocks is a tail, and so data. */
+        return to_hole ? end : CLAMP(index * block_size, offset, end);
+}

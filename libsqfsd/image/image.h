@@ -145,6 +145,11 @@ int image_xattrs_next(Image *image, XattrCursor *cursor, ImageXattr *ret, Error 
 int64_t
 image_read(Image *image, const ImageInode *file, uint64_t offset, void *buffer, size_t size, Error *error);
 
+/* The first offset from `offset` up to `end` that lies in a hole, or else in data; or `end` if there is
+ * none. */
+int64_t
+image_seek(Image *image, const ImageInode *file, uint64_t offset, uint64_t end, bool to_hole, Error *error);
+
 /* Caches blocks that are read whole too, for threads that may want the same block at once. Call it before
  * other threads use the image. */
 void image_cache_whole_blocks(Image *image);

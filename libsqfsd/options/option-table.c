@@ -179,6 +179,8 @@ const OptionInfo option_table[] = {
           "Merge in a directory or a tar, with its whiteouts" },
         { "replace-image", OPTION_FILE, AT(replace_image), FOR_REPACK, "IMAGE",
           "Put a whole new image into the wrapper" },
+        { "staged-changes", OPTION_FILE, AT(staged_changes), FOR_REPACK, "DIR",
+          "Apply the changes that are staged in DIR", BUS_ONLY },
 
         { "append-to", OPTION_FILE, AT(append_to), FOR_PACK, "IMAGE",
           "Start from all that IMAGE holds", BUS_ONLY },

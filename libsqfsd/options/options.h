@@ -102,7 +102,7 @@ typedef struct Options {
         int64_t file_umask;
         char *contents_of;
 
-        OptionFiles put, overlay, replace_image;
+        OptionFiles put, overlay, replace_image, staged_changes;
         OptionStrings remove;
         int64_t max_size;
         bool image_only, dry_run;

@@ -3,8 +3,6 @@
 #include "source/image/content.h"
 #include "tree/tree.h"
 
-#define BLOCKS_AT_ONCE 64
-
 static int content_open(ContentProvider *provider, ContentHandle *handle, Error *error) {
         const ImageContent *content = CONTAINER_OF(provider, ImageContent, provider);
         _cleanup_free_ ImageInode *file = malloc(sizeof(*file));
@@ -38,28 +36,13 @@ static int content_read(ContentProvider *provider,
 static int content_find_data(
         ContentProvider *provider, ContentHandle *handle, uint64_t offset, uint64_t *ret, Error *error) {
         const ImageContent *content = CONTAINER_OF(provider, ImageContent, provider);
-        uint64_t block_size = image_info(content->image)->super.block_size;
         const ImageInode *file = handle->state;
-        uint64_t index = MIN(offset / block_size, file->n_blocks);
-        ImageBlock blocks[BLOCKS_AT_ONCE];
-        BlockCursor cursor;
-        int n;
 
-        n = image_blocks_begin(content->image, file, index, &cursor, error);
-        while (n >= 0 &&
-               (n = image_blocks_next(content->image, &cursor, blocks, BLOCKS_AT_ONCE, error)) > 0) {
-                int n_holes = 0;
+        int64_t found = image_seek(content->image, file, offset, file->size, false, error);
+        if (found < 0)
+                return error_prefix(error, found, "%s", content->name);
 
-                while (n_holes < n && blocks[n_holes].word == 0)
-                        n_holes++;
-                index += n_holes;
-                if (n_holes < n)
-                        break;
-        }
-        if (n < 0)
-                return error_prefix(error, n, "%s", content->name);
-
-        *ret = CLAMP(index * block_size, offset, file->size);
+        *ret = found;
         return 0;
 }
 

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+view_sources = files('attributes.c', 'content.c', 'names.c', 'staged-image.c', 'view.c')

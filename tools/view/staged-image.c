@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "common/inspect.h"
+#include "common/session.h"
+#include "view/staged-image.h"
+#include "wrapper/open.h"
+
+#define FOLDER_SUFFIX ".changes"
+
+/* The image is locked as well as the folder, since two writers may name different folders. */
+static int open_locked(StagedImage *staged, const Command *command, const char *name, Error *error) {
+        struct stat locked, named;
+
+        staged->path = strcmp(name, "-") == 0 ? NULL : realpath(name, NULL);
+        if (!staged->path)
+                return strcmp(name, "-") == 0
+                               ? error_set(error, -EINVAL, "an image on standard input cannot be written")
+                               : error_set_errno(error, -errno, "cannot open %s", name);
+
+        int fd = staged->lock_fd = open(staged->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0 || fstat(fd, &locked) < 0)
+                return error_set_errno(error, -errno, "cannot open %s", name);
+
+        /* A commit that ended just now has replaced the file that was opened. */
+        if ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || stat(staged->path, &named) < 0 ||
+            named.st_ino != locked.st_ino)
+                return error_set(error, -EBUSY, "%s is in use by another writer", name);
+
+        return image_open_within(fd, name, command->options.offset, NULL, &staged->image, error);
+}
+
+static int open_folder(StagedImage *staged, const char *given, Error *error) {
+        _cleanup_free_ char *beside = NULL;
+
+        if (!given && asprintf(&beside, "%s" FOLDER_SUFFIX, staged->path) < 0)
+                return beside = NULL, error_oom(error);
+
+        const char *path = given ?: beside;
+        staged->owns_folder = mkdir(path, 0700) == 0 || !given;
+
+        int code = -errno;
+        staged->folder = realpath(path, NULL);
+        if (!staged->folder)
+                return error_set_errno(error, code, "cannot create %s%s", path,
+                                       given ? "" : " (--changes names another place)");
+
+        _cleanup_close_ int fd = open(staged->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0)
+                return error_set_errno(error, -errno, "cannot open %s", path);
+        return staging_open(fd, path, staged->image, STAGING_WRITE, &staged->staging, error);
+}
+
+int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error) {
+        const char *changes = command_flag(command, "changes");
+
+        if (!command_flag(command, "writable")) {
+                if (changes)
+                        return command_misuse(command, error, "--changes goes with --writable");
+                return inspect_open(command, name, &staged->image, error)
+                               ?: view_new(staged->image, NULL, &staged->view, error);
+        }
+
+        int r = open_locked(staged, command, name, error);
+        if (r >= 0)
+                r = open_folder(staged, changes, error);
+        if (r < 0)
+                return r;
+
+        if (staged->staging->lost_records)
+                command_warn(command, "lost-changes",
+                             "the journal of staged changes was damaged, and the latest are lost",
+                             staged->folder, 1);
+        if (!staging_is_empty(staged->staging))
+                command_warn(command, "resumed", "going on from changes that were staged earlier",
+                             staged->folder, 1);
+        return view_new(staged->image, staged->staging, &staged->view, error);
+}
+
+int staged_image_discard(StagedImage *staged, Error *error) {
+        int r = staging_destroy(staged->staging, error);
+
+        if (r >= 0 && staged->owns_folder)
+                (void) rmdir(staged->folder);
+        staged->view = view_free(staged->view);
+        staged->staging = staging_free(staged->staging);
+        return r;
+}
+
+void staged_image_done(StagedImage *staged) {
+        if (staged->staging && staging_is_empty(staged->staging))
+                (void) staged_image_discard(staged, NULL);
+        else if (staged->staging)
+                (void) staging_save_all(staged->staging, NULL);
+
+        view_free(staged->view);
+        staging_free(staged->staging);
+        image_free(staged->image);
+        safe_close(staged->lock_fd);
+        free(staged->path);
+        free(staged->folder);
+        *staged = STAGED_IMAGE_NONE;
+}
+
+int staged_image_commit(StagedImage *staged, Command *command, Error *error) {
+        _cleanup_(session_done) Session session = {};
+
+        if (staging_is_empty(staged->staging))
+                return staged_image_discard(staged, error);
+
+        command->options.force = true;
+
+        int r = staging_save_all(staged->staging, error);
+        if (r >= 0)
+                r = options_set(&command->options, "staged-changes", staged->folder, error);
+        if (r >= 0)
+                r = session_run_job(&session, command, JOB_REPACK, staged->path, staged->path, error);
+        if (r < 0)
+                return error_prefix(error, r, "the changes stay staged in %s", staged->folder);
+        return staged_image_discard(staged, error) ?: 1;
+}
