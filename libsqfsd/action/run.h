@@ -46,9 +46,9 @@ static inline NodeFacts *node_facts(const ActionRun *run, const Node *node) {
 /* Returns whether the action is to be done to the node, and logs that if it was asked for. */
 int action_matches(ActionRun *run, const Action *action, Node *node, const NodeFacts *facts, Error *error);
 
-#define for_each_action(action, run, wanted)                                       \
-        for (const Action *action = (run)->list.actions.items;                     \
-             action < (run)->list.actions.items + (run)->list.actions.n; action++) \
+#define for_each_action(action, run, wanted)                                                 \
+        for (const Action *action = (run)->list.actions.items;                               \
+             action && action < (run)->list.actions.items + (run)->list.actions.n; action++) \
                 if (action->call->keyword->opcode == (wanted))
 
 /* Stage 3. */
