@@ -44,3 +44,4 @@ if cmocka.found() or get_option('fuzz')
 endif
 
 executable('pack-client', 'support/pack-client.c', dependencies: core_dep)
+executable('drive-view', 'support/drive-view.c', view_sources, dependencies: tools_dep)

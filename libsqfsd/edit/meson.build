@@ -5,4 +5,6 @@ engine_sources += files(
         'flatten.c',
         'overlay.c',
         'put.c',
+        'staged-content.c',
+        'staged.c',
 )

@@ -14,6 +14,7 @@ engine_sources += files(
         'repack-inherit.c',
         'repack-kernel.c',
         'repack-plan.c',
+        'repack-staged.c',
         'repack.c',
         'seal/check.c',
         'seal/hasher.c',

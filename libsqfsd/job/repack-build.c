@@ -5,6 +5,7 @@
  */
 
 #include "edit/overlay.h"
+#include "edit/staged.h"
 #include "job/repack.h"
 #include "job/source.h"
 #include "pack/reuse/reuse.h"
@@ -55,6 +56,7 @@ int repack_build(const JobRun *run,
                  Error *error) {
         _cleanup_(cache_freep) Cache *cache = job_open_cache(run, &plan->settings.codec, output);
         ImageContent content = image_content(plan->image, plan->name);
+        StagedContent staged = staged_content(plan->staging, plan->image, plan->name);
         bool reuses = plan->method == REPACK_REUSE;
         _cleanup_(tree_freep) Tree *tree = NULL;
         _cleanup_(source_freep) Source *source = NULL;
@@ -76,7 +78,9 @@ int repack_build(const JobRun *run,
         if (r < 0)
                 return error_prefix(error, r, "%s", plan->name);
 
-        r = apply_edits(run, source, tree, error);
+        r = plan->staging ? staged_apply(&staged, &inventory, tree, error) : 0;
+        if (r >= 0)
+                r = apply_edits(run, source, tree, error);
         if (r >= 0)
                 r = image_inventory_warn_of_remaining(&inventory, tree, run->report, error);
         if (r >= 0 && reuses)
@@ -87,6 +91,7 @@ int repack_build(const JobRun *run,
                 return r;
 
         image_inventory_done(&inventory);
+        source_skip_stored(source);
         r = pack_image(source, tree, &area, &plan->settings, &context, ret_size, error);
         return r >= 0 && copier ? copier_finish(copier, error) : r;
 }

@@ -29,6 +29,7 @@ typedef struct RepackInput {
 typedef struct Repack {
         const JobRun *run;
         RepackInput input, replacement;
+        Staging *staging; /* NULL without "staged-changes" */
         RepackPlan plan;
         Wrapper *wrapper; /* NULL if the output is to be the image alone */
         LimitSearch limit_search;
@@ -41,6 +42,7 @@ static void repack_done(Repack *repack) {
         sealer_free(repack->sealer);
         output_free(repack->output);
         wrapper_free(repack->wrapper);
+        staging_free(repack->staging);
         located_image_done(&repack->replacement.located);
         located_image_done(&repack->input.located);
 }
@@ -229,6 +231,8 @@ static int prepare(Repack *repack, Error *error) {
         if (r >= 0)
                 r = repack_plan(run, base->located.image, base->file.io.name, &repack->plan, error);
         if (r >= 0)
+                r = repack_open_staging(run, &repack->plan, &repack->staging, error);
+        if (r >= 0)
                 r = open_surroundings(repack, error);
         if (r < 0)
                 return r;
@@ -254,8 +258,10 @@ static int write_image(Repack *repack, const IoFile *target, uint64_t *ret_size,
         int r = build_or_copy_image(repack, target, ret_size, error);
         if (r >= 0)
                 r = limit_search_finish(&repack->limit_search, &repack->wrapper, error);
-        if (r < 0 || !repack->run->options->dry_run)
+        if (r < 0)
                 return r;
+        if (!repack->run->options->dry_run)
+                return repack->staging ? repack_note_result(repack->staging, target, error) : 0;
         return repack_report_changes(repack->run, repack->input.located.image, target, error);
 }
 

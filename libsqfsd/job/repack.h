@@ -5,6 +5,7 @@
 
 #include "image/survey.h"
 #include "job/run.h"
+#include "staging/staging.h"
 #include "wrapper/wrapper.h"
 
 #define STREAMED_REFUSAL "%s is a streamed image; run mksquashfs -fix on it first"
@@ -19,7 +20,8 @@ typedef struct RepackPlan {
         Image *image;
         const char *name; /* for messages */
         RepackMethod method;
-        PackSettings settings; /* unless copying */
+        PackSettings settings;  /* unless copying */
+        const Staging *staging; /* changes to `image`, or NULL */
 
         ImageSurvey survey; /* of `image`, kept so that it is made only once */
         bool has_survey;
@@ -40,6 +42,13 @@ int repack_keep_dialect(const JobRun *run, RepackPlan *plan, Error *error);
  * plan of a replacement image, and notes what the user has asked for beyond that. `wrapper` may be NULL. */
 int repack_suit_kernel(
         const JobRun *run, Image *original, const Wrapper *wrapper, RepackPlan *plan, Error *error);
+
+/* Adds to the plan the staged changes that the options name, if any. The caller keeps them until the output
+ * is published, which keeps writers out. */
+int repack_open_staging(const JobRun *run, RepackPlan *plan, Staging **ret, Error *error);
+
+/* Tells the staging folder of the image that was written to `target`. */
+int repack_note_result(const Staging *staging, const IoFile *target, Error *error);
 
 /* Applies the edits and writes the image to `target`, without padding. Not for REPACK_COPY. */
 int repack_build(const JobRun *run,

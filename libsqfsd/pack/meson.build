@@ -14,6 +14,7 @@ engine_sources += files(
         'pack.c',
         'reuse/copy.c',
         'reuse/fragments.c',
+        'reuse/patch.c',
         'reuse/reuse.c',
         'tables/directories.c',
         'tables/ids.c',

@@ -129,10 +129,16 @@ static bool is_name(const char *name) {
                strcmp(name, "..") != 0;
 }
 
+static bool is_mode(uint64_t mode) {
+        return (mode & ~(uint64_t) (S_IFMT | ALLPERMS)) == 0 &&
+               (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISBLK(mode) || S_ISCHR(mode) ||
+                S_ISFIFO(mode) || S_ISSOCK(mode));
+}
+
 static int apply_node(StagedState *state, const StagedRecord *record, const StagedNode *old) {
         StagedAttributes attributes = attributes_of(record->numbers);
 
-        if (record->id == NODE_NONE || record->id > INT64_MAX ||
+        if (record->id == NODE_NONE || record->id > INT64_MAX || !is_mode(record->numbers[0]) ||
             (old && (old->attributes.mode ^ attributes.mode) & S_IFMT) ||
             (attributes.has_data && !S_ISREG(attributes.mode)) ||
             (node_id_is_new(record->id) && attributes.base_size > 0))

@@ -58,6 +58,10 @@ struct ContentProvider {
                            ContentHandle *handle,
                            const Inode *inode,
                            Error *error);
+
+        /* For a file that has changed in part, and still has its location in the old image: whether this
+         * block, or the tail if it is the last, is as it is stored there. NULL for any other. */
+        bool (*keeps_block)(const Inode *inode, uint64_t block);
 };
 
 #define CONTENT_HANDLE_NULL ((ContentHandle){ .fd = -EBADF })

@@ -2,6 +2,7 @@
 /* reuse.h explains the method. */
 
 #include "pack/reuse/fragments.h"
+#include "pack/reuse/patch.h"
 
 typedef struct ReusedExtent {
         uint64_t *start; /* in a location or a fragment entry, to be updated */
@@ -12,6 +13,7 @@ typedef struct ReusePlan {
         const ReuseContext *reuse;
         Hashmap seen_links;   /* inodes with several names, which must move only once */
         ARRAY(Inode *) tails; /* the files that have one */
+        ARRAY(Inode *) patched;
         ARRAY(FragmentUse) uses;
         ARRAY(ReusedExtent) extents;
 } ReusePlan;
@@ -19,15 +21,30 @@ typedef struct ReusePlan {
 static void plan_done(ReusePlan *plan) {
         hashmap_done(&plan->seen_links);
         array_done(&plan->tails);
+        array_done(&plan->patched);
         array_done(&plan->uses);
         array_done(&plan->extents);
+}
+
+static int plan_patch(ReusePlan *plan, Inode *inode, Error *error) {
+        uint64_t last_block = inode->file.size / plan->reuse->settings->codec.block_size;
+        Location *location = &inode->file.location;
+
+        if (!inode->file.content.provider->keeps_block(inode, last_block))
+                *location = (Location){ location->start, location->words, NO_FRAGMENT };
+
+        if (array_append(&plan->patched, inode) < 0 ||
+            (location->fragment != NO_FRAGMENT && array_append(&plan->tails, inode) < 0))
+                return error_oom(error);
+        return 0;
 }
 
 static int plan_file(Node *node, void *userdata, Error *error) {
         ReusePlan *plan = userdata;
         Inode *inode = node->inode;
 
-        if (!S_ISREG(inode->mode) || inode->file.size == 0 || inode->file.content.provider)
+        if (!S_ISREG(inode->mode) || inode->file.size == 0 ||
+            (inode->file.content.provider && !file_is_patched(inode)))
                 return 0;
         if (inode->n_links > 1) {
                 if (hashmap_get(&plan->seen_links, PTR_TO_VALUE(inode)))
@@ -35,6 +52,8 @@ static int plan_file(Node *node, void *userdata, Error *error) {
                 if (hashmap_add(&plan->seen_links, PTR_TO_VALUE(inode), true) < 0)
                         return error_oom(error);
         }
+        if (file_is_patched(inode))
+                return plan_patch(plan, inode, error);
 
         Location *location = &inode->file.location;
         uint32_t block_size = plan->reuse->settings->codec.block_size;
@@ -157,6 +176,10 @@ int reuse_stored_data(const ReuseContext *reuse, Tree *tree, RangeCopier **ret, 
         if (copier_new(reuse->image, reuse->name, reuse->context, &copier) < 0 ||
             place_extents(&plan, copier) < 0)
                 return error_oom(error);
+
+        r = reuse_patch_files(reuse, tree, plan.patched.items, plan.patched.n, copier, error);
+        if (r < 0)
+                return r;
 
         copier_start(copier);
         r = reuse_rewrite_fragments(reuse, plan.uses.items, plan.uses.n, error);

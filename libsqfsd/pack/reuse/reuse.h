@@ -12,11 +12,11 @@
  * range of bytes, of the old image, and so is each fragment block that lost no bytes. Sorted by their start,
  * extents that touch or overlap join into a few long ranges, which are copied in order with the gaps between
  * them closed (copy.h). A fragment block that lost bytes is expanded, closed up and compressed again
- * (fragments.h), and follows them.
+ * (fragments.h), and comes last. Before that come the files that have changed in part (patch.h).
  *
  * Invariants:
  *   - Within a range all extents move by the same distance, so what was shared stays shared.
- *   - Block lists do not change, only starts and fragment numbers. So the codec and the block size must be
+ *   - Stored blocks do not change, only starts and fragment numbers. So the codec and the block size must be
  *     those of the old image.
  *   - New content is appended later, and is not compared with the old. */
 

@@ -21,7 +21,6 @@ typedef struct TreeLoader {
         ImageInventory *inventory;
 
         Node *directory;    /* the one being filled */
-        Hashmap inodes;     /* by reference; no directories */
         Hashmap xattr_sets; /* by the image's index */
         ImageXattr *xattr;
         BlockLists words;    /* of the file being loaded */
@@ -30,11 +29,11 @@ typedef struct TreeLoader {
 
 void image_inventory_done(ImageInventory *inventory) {
         array_done(&inventory->files);
+        hashmap_done(&inventory->inodes);
         hashmap_done(&inventory->fragment_ends);
 }
 
 static void loader_done(TreeLoader *loader) {
-        hashmap_done(&loader->inodes);
         hashmap_done(&loader->xattr_sets);
         free(loader->xattr);
         array_done(&loader->words);
@@ -160,8 +159,7 @@ static int load_inode(TreeLoader *loader, const ImageInode *from, Inode **ret, E
 
         if (!inode)
                 return error_oom(error);
-        if (from->type != INODE_DIRECTORY &&
-            hashmap_add(&loader->inodes, from->reference, PTR_TO_VALUE(inode)) < 0)
+        if (hashmap_add(&loader->inventory->inodes, from->reference, PTR_TO_VALUE(inode)) < 0)
                 return error_oom(error);
         *ret = inode;
 
@@ -196,7 +194,7 @@ static uint64_t hash_content(const ImageInode *file) {
 
 static int load_entry(TreeLoader *loader, const WalkEntry *entry, Error *error) {
         const ImageInode *from = &entry->inode;
-        Inode *inode = VALUE_TO_PTR(hashmap_get(&loader->inodes, from->reference));
+        Inode *inode = VALUE_TO_PTR(hashmap_get(&loader->inventory->inodes, from->reference));
         Node *node;
         int r;
 
@@ -207,7 +205,7 @@ static int load_entry(TreeLoader *loader, const WalkEntry *entry, Error *error) 
         if (entry->depth == 0)
                 return load_metadata(loader, from, loader->directory->inode, error);
 
-        if (!inode) {
+        if (!inode || from->type == INODE_DIRECTORY) {
                 r = load_inode(loader, from, &inode, error);
                 if (r < 0)
                         return r;

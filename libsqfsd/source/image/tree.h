@@ -19,6 +19,7 @@ typedef struct InventoryFile {
 /* What the image held before any edit. */
 typedef struct ImageInventory {
         ARRAY(InventoryFile) files;
+        Hashmap inodes;        /* by reference; all but the root */
         Hashmap fragment_ends; /* by fragment block: where its last tail ends */
 } ImageInventory;
 
