@@ -33,6 +33,7 @@ sqfsctl_sources = files(
         'sqfsctl/verb-repack.c',
         'sqfsctl/verb-scan.c',
         'sqfsctl/verb-status.c',
+        'sqfsctl/verb-unmount.c',
         'sqfsctl/verb-unpack.c',
         'sqfsctl/verb-verify.c',
         'sqfsctl/verb-wait.c',
@@ -43,7 +44,17 @@ subdir('recipe')
 subdir('view')
 sqfsctl_sources += recipe_sources + view_sources
 
+sqfsctl_sources += files('mount/control.c', 'mount/mount-table.c')
 if config.get('HAVE_FUSE') == 1
+        sqfsctl_sources += files(
+                'mount/reading-server.c',
+                'mount/server.c',
+                'mount/supervisor.c',
+                'mount/writable-directories.c',
+                'mount/writable-files.c',
+                'mount/writable-server.c',
+                'mount/writable.c',
+        )
         sqfsctl_sources += files('mount/filesystem.c', 'mount/mount-options.c', 'mount/read-ahead.c', 'mount/read-stream.c')
 endif
 

@@ -16,15 +16,19 @@
         X(fuse_opt_free_args)         \
         X(fuse_reply_attr)            \
         X(fuse_reply_buf)             \
+        X(fuse_reply_create)          \
         X(fuse_reply_entry)           \
         X(fuse_reply_err)             \
+        X(fuse_reply_lseek)           \
         X(fuse_reply_open)            \
         X(fuse_reply_readlink)        \
         X(fuse_reply_statfs)          \
+        X(fuse_reply_write)           \
         X(fuse_reply_xattr)           \
         X(fuse_req_ctx)               \
         X(fuse_session_destroy)       \
         X(fuse_session_exit)          \
+        X(fuse_session_fd)            \
         X(fuse_session_loop_mt_32)    \
         X(fuse_session_mount)         \
         X(fuse_session_unmount)       \

@@ -73,6 +73,8 @@ static int take_word(MountOptions *options, const char *word, Error *error) {
                 return take_path(value, &options->notify_pipe, error);
         if (has_name(word, "subdir"))
                 return take_path(value, &options->subdir, error);
+        if (has_name(word, "ro") || has_name(word, "rw"))
+                options->is_read_only = has_name(word, "ro");
 
         for (size_t i = 0; i < ELEMENTSOF(without_effect); i++)
                 if (has_name(word, without_effect[i]))
@@ -107,15 +109,16 @@ int mount_options_parse(MountOptions *options, const char *text, Error *error) {
 }
 
 /* Of two words that contradict each other the later counts. */
-char *mount_options_for_fuse(const MountOptions *options, const char *image_name) {
-        static const char defaults[] = "-onosuid,nodev,subtype=sqfsd,fsname=", fixed[] = "ro";
+char *mount_options_for_fuse(const MountOptions *options, const char *image_name, bool writable) {
+        static const char defaults[] = "-onosuid,nodev,subtype=sqfsd,fsname=";
+        const char *fixed = writable ? "rw,noatime" : "ro";
         _cleanup_free_ char *absolute = realpath(image_name, NULL);
         _cleanup_array_ Buffer text = {};
 
         if (buffer_append(&text, defaults, strlen(defaults)) < 0 ||
             append_quoted(&text, absolute ?: image_name) < 0 || buffer_append(&text, ",", 1) < 0 ||
             buffer_append(&text, options->for_fuse.items, options->for_fuse.n) < 0 ||
-            buffer_append(&text, fixed, sizeof(fixed)) < 0)
+            buffer_append(&text, fixed, strlen(fixed) + 1) < 0)
                 return NULL;
         return (char *) TAKE_PTR(text.items);
 }

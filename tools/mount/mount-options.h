@@ -11,6 +11,7 @@
 typedef struct MountOptions {
         int64_t offset, uid, gid, timeout_sec, notify_fd;
         char *subdir, *notify_pipe;
+        bool is_read_only; /* in so many words */
         Buffer for_fuse; /* the other words, each with a comma after it */
 } MountOptions;
 
@@ -24,7 +25,7 @@ void mount_options_done(MountOptions *options);
 int mount_options_parse(MountOptions *options, const char *text, Error *error);
 
 /* The argument for libfuse, which the caller frees. NULL when memory runs out. */
-char *mount_options_for_fuse(const MountOptions *options, const char *image_name);
+char *mount_options_for_fuse(const MountOptions *options, const char *image_name, bool writable);
 
 /* Writes 's' or 'f' to the pipe or descriptor, if there is one. It does not wait for a reader. */
 void mount_options_notify(const MountOptions *options, bool mounted);

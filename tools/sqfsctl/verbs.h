@@ -19,6 +19,7 @@
         X(du) \
         X(diff) \
         X(mount) \
+        X(unmount) \
         X(verify) \
         X(scan) \
         /* The daemon */ \

@@ -301,6 +301,49 @@ int view_truncate(View *view, NodeId id, uint64_t size, Error *error) {
         return r;
 }
 
+/* Stages the block that has `offset` within it, so that the data file may change on one side of that. */
+static int split_block(View *view, const ViewFile *file, StagedNode *node, uint64_t offset, Error *error) {
+        uint64_t block = offset / view->state->block_size;
+
+        return offset % view->state->block_size == 0 || offset >= node->attributes.base_size ||
+                               staged_has_block(node, block)
+                       ? 0
+                       : copy_block(view, file, node, block, error);
+}
+
+int view_allocate(View *view, ViewFile *file, int mode, uint64_t offset, uint64_t size, Error *error) {
+        uint64_t block_size = view->state->block_size, end = offset + size;
+        bool zeroes = mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE);
+        VIEW_WRITE_SCOPE(view);
+
+        if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+                return -EOPNOTSUPP;
+        if (offset > largest_size(view) || size > largest_size(view) - offset)
+                return -EFBIG;
+
+        int r = start_data(view, file, UINT64_MAX, error);
+        StagedNode *node = staged_node(view->state, file->id);
+        if (r >= 0 && zeroes)
+                r = split_block(view, file, node, offset, error)
+                            ?: split_block(view, file, node, end, error);
+        if (r < 0)
+                return r;
+
+        while (fallocate(file->data_fd, mode, offset, size) < 0) {
+                r = -errno;
+                if (!makes_room(view, r))
+                        return r == -EOPNOTSUPP ? r : data_error(r, "allocate", error);
+        }
+
+        r = 0;
+        for (uint64_t at = offset; zeroes && r >= 0 && at < MIN(end, node->attributes.base_size);
+             at += block_size - at % block_size)
+                r = staged_has_block(node, at / block_size)
+                            ? 0
+                            : staging_add_block(node, at / block_size, error);
+        return r;
+}
+
 static int stage_whole(View *view, ViewFile *file, Error *error) {
         struct stat before;
 

@@ -26,6 +26,13 @@ int view_new(Image *image, Staging *staging, View **ret, Error *error) {
 
 View *view_free(View *view) {
         if (view) {
+                for (size_t i = 0; i < view->files.capacity; i++) {
+                        ViewFile *file = VALUE_TO_PTR(view->files.slots[i].value);
+
+                        if (file)
+                                safe_close(file->data_fd);
+                        free(file);
+                }
                 hashmap_done(&view->files);
                 hashmap_done(&view->parents);
         }

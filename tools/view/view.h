@@ -16,7 +16,7 @@ typedef struct View View;
 /* Both are borrowed. Without a staging, every change fails with -EROFS. */
 int view_new(Image *image, Staging *staging, View **ret, Error *error);
 
-/* No file may be open. */
+/* Closes the files that are still open. */
 View *view_free(View *view);
 DEFINE_CLEANUP(View *, view_free);
 
@@ -110,6 +110,9 @@ int64_t view_read(View *view, ViewFile *file, uint64_t offset, void *bytes, size
 int64_t
 view_write(View *view, ViewFile *file, uint64_t offset, const void *bytes, size_t size, Error *error);
 int view_truncate(View *view, NodeId id, uint64_t size, Error *error);
+
+/* The mode is that of fallocate(2): it may punch a hole, zero a range and keep the size. */
+int view_allocate(View *view, ViewFile *file, int mode, uint64_t offset, uint64_t size, Error *error);
 
 /* For SEEK_DATA and SEEK_HOLE. */
 int64_t view_seek(View *view, ViewFile *file, uint64_t offset, int whence, Error *error);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* What the servers of the reading and the writable mount have in common. */
+
+#include <signal.h>
+
+#include "common/command.h"
+#include "mount/fuse-library.h"
+#include "mount/mount-options.h"
+
+/* How sqfsctl mount runs either of them. */
+typedef struct MountServer {
+        /* Opens the image and mounts it. A failure leaves nothing behind. */
+        int (*start)(Command *command, const MountOptions *options, const char *point, Error *error);
+
+        /* One of these follows, in the process that is to serve, and releases everything. */
+        int (*serve)(Command *command, Error *error);
+        void (*abandon)(void);
+} MountServer;
+
+extern const MountServer reading_server, writable_server;
+
+/* Blocks SIGHUP, SIGINT and SIGTERM first, so that none leaves a mount behind that nobody serves. */
+int server_mount(const Fuse *fuse,
+                 const struct fuse_lowlevel_ops *operations,
+                 const char *options,
+                 const char *point,
+                 struct fuse_session **ret,
+                 Error *error);
+void server_unmount(const Fuse *fuse, struct fuse_session *session);
+
+/* Those three signals, but for any that the caller ignores, as under nohup. */
+sigset_t server_ending_signals(void);
