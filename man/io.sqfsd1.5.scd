@@ -214,7 +214,10 @@ These have no flag:
 	For *Verify* and *Repack*: the files of a seal that lie beside the input. The daemon does not look for them.
 
 *staged-changes* (hay)
-	For *Repack*: the folder in which a writable mount has staged its changes to the input.
+	For *Repack*: the folder in which a writable mount has staged its changes to the input; see *sqfsd-staging*(7).
+
+*check-edit* (b)
+	For *Repack*: make the checks that come before any edit of the input, and end there. Nothing is written.
 
 *checksum* (b)
 	For *Pack* and *Repack*: give the SHA-256 of the output as the detail *sha256*.

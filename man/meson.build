@@ -17,6 +17,7 @@ pages = [
         'sqfsd-compat.7',
         'sqfsd-firmware.7',
         'sqfsd-seal.7',
+        'sqfsd-staging.7',
 ]
 
 foreach page : scdoc.found() ? pages : []

@@ -356,6 +356,9 @@ The compressed blocks that the edited tree still refers to are copied as they ar
 while new files and the tables are compressed. Only a fragment block that lost
 bytes is compressed again. New content is not compared with the old.
 
+A commit (*sqfsd-staging*(7)) is such an edit. A file that has changed in part gets a new run, of old blocks that are copied
+and new ones that the pool compresses.
+
 An image of version 3, or a vendor's variant, goes through the same packer. Its
 *dialect*, which is the version, magic and byte order, steers the one encoder of
 records. Its *framing*, which is how an LZMA block begins and ends, is found by

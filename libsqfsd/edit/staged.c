@@ -76,10 +76,8 @@ static int change_inode(StagedEdit *edit, const StagedNode *node, Error *error) 
                 return r;
 
         Inode *inode = find_inode(edit, node->id);
-        if (!inode || (inode->mode ^ attributes->mode) & S_IFMT)
+        if (!inode)
                 return damaged(node->id, "is not in the image", error);
-        if (S_ISREG(inode->mode) && attributes->base_size > inode->file.size)
-                return damaged(node->id, "is longer than in the image", error);
         if (hashmap_add(&edit->nodes, PTR_TO_VALUE(inode), PTR_TO_VALUE(node)) < 0)
                 return error_oom(error);
 

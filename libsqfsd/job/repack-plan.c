@@ -40,7 +40,8 @@ static bool changes_tree(const Options *options) {
                options->owner_gid != OPTION_UNSET || options->mtime != OPTION_UNSET || options->no_xattrs ||
                options->xattrs_exclude.n > 0 || options->xattrs_exclude_regex ||
                options->xattrs_include_regex || options->xattrs_add.n > 0 || options->file_mode ||
-               options->directory_mode || options->id_offset > 0 || options->staged_changes.n > 0;
+               options->directory_mode || options->id_offset > 0 || options->staged_changes.n > 0 ||
+               options->check_edit;
 }
 
 static bool changes_encoding(const Options *options) {

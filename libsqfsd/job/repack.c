@@ -357,6 +357,8 @@ int job_repack(const JobRun *run, Error *error) {
         int r, written;
 
         written = prepare(&repack, &failure);
+        if (written >= 0 && run->options->check_edit)
+                return limit_search_finish(&repack.limit_search, &repack.wrapper, error);
         if (written >= 0)
                 written = write_output(&repack, &size, &failure);
 

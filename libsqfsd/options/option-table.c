@@ -181,6 +181,8 @@ const OptionInfo option_table[] = {
           "Put a whole new image into the wrapper" },
         { "staged-changes", OPTION_FILE, AT(staged_changes), FOR_REPACK, "DIR",
           "Apply the changes that are staged in DIR", BUS_ONLY },
+        { "check-edit", OPTION_SWITCH, AT(check_edit), FOR_REPACK, NULL,
+          "Only find out whether an edit would be refused", BUS_ONLY },
 
         { "append-to", OPTION_FILE, AT(append_to), FOR_PACK, "IMAGE",
           "Start from all that IMAGE holds", BUS_ONLY },

@@ -105,7 +105,7 @@ typedef struct Options {
         OptionFiles put, overlay, replace_image, staged_changes;
         OptionStrings remove;
         int64_t max_size;
-        bool image_only, dry_run;
+        bool image_only, dry_run, check_edit;
 
         /* What the front ends ask for. */
         int64_t dictionary_size, lc, lp, pb, window_bits;

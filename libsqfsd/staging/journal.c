@@ -11,7 +11,7 @@
 
 #define MAGIC "sqfsd staged"
 #define VERSION 1
-#define FRAME_HEAD_SIZE 12
+#define FRAME_SIZE_MAX (INT32_MAX / 2)
 
 /* Room is kept ahead, so that files can still be deleted when the disk is full. */
 #define RESERVE_SIZE KIB(256)
@@ -20,6 +20,12 @@ enum {
         HEADER_VERSION = 12,
         HEADER_IDENTITY = 16,
         HEADER_CHECKSUM = 24,
+};
+
+enum {
+        FRAME_SIZE_CHECKSUM = 4,
+        FRAME_CHECKSUM = 8,
+        FRAME_HEAD_SIZE = 16,
 };
 
 void journal_done(Journal *journal) {
@@ -68,7 +74,11 @@ static int read_frame(const Journal *journal, FILE *stream, uint64_t file_size, 
         if (r <= 0)
                 return r;
 
+        /* Without a checksum of its own, a damaged size could pass for a frame that was cut short. */
         size_t size = peek_le32(head);
+        if (size > FRAME_SIZE_MAX || peek_le32(head + FRAME_SIZE_CHECKSUM) !=
+                                             (uint32_t) frame_checksum(journal, head, sizeof(uint32_t)))
+                return -EBADMSG;
         if (journal->size + sizeof(head) + size > file_size)
                 return 0;
 
@@ -78,7 +88,9 @@ static int read_frame(const Journal *journal, FILE *stream, uint64_t file_size, 
 
         content->n = size;
         r = read_exactly(stream, content->items, size);
-        return r > 0 && frame_checksum(journal, content->items, size) != peek_le64(head + 4) ? -EBADMSG : r;
+        return r > 0 && frame_checksum(journal, content->items, size) != peek_le64(head + FRAME_CHECKSUM)
+                       ? -EBADMSG
+                       : r;
 }
 
 DEFINE_CLEANUP(FILE *, fclose);
@@ -126,7 +138,7 @@ static int write_parts(int fd, uint64_t offset, const struct iovec *parts, int n
 int journal_append(Journal *journal, const Buffer *content, Error *error) {
         uint8_t head[FRAME_HEAD_SIZE];
 
-        if (content->n > INT32_MAX / 2)
+        if (content->n > FRAME_SIZE_MAX)
                 return error_set(error, -EFBIG, "a change is too large for its journal");
         if (journal->size + RESERVE_SIZE / 2 > journal->reserved &&
             (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, journal->size, RESERVE_SIZE) == 0 ||
@@ -134,14 +146,28 @@ int journal_append(Journal *journal, const Buffer *content, Error *error) {
                 journal->reserved = journal->size + RESERVE_SIZE;
 
         poke_le32(head, content->n);
-        poke_le64(head + 4, frame_checksum(journal, content->items, content->n));
+        poke_le32(head + FRAME_SIZE_CHECKSUM, frame_checksum(journal, head, sizeof(uint32_t)));
+        poke_le64(head + FRAME_CHECKSUM, frame_checksum(journal, content->items, content->n));
 
         int r = write_parts(journal->fd, journal->size,
                             (struct iovec[]){ { head, sizeof(head) }, { content->items, content->n } }, 2,
                             error);
         if (r >= 0)
                 journal->size += sizeof(head) + content->n;
+        else
+                journal->reserved = 0;
         return r;
+}
+
+int journal_trim(const Journal *journal, Error *error) {
+        struct stat status;
+
+        /* Even a truncation that changes nothing gives back the room that was kept ahead. */
+        if (fstat(journal->fd, &status) < 0 ||
+            ((uint64_t) status.st_size > journal->size && ftruncate(journal->fd, journal->size) < 0) ||
+            fdatasync(journal->fd) < 0)
+                return error_set_errno(error, -errno, "cannot write its journal");
+        return 0;
 }
 
 int journal_create(int folder_fd, uint64_t image_identity, Journal *ret, Error *error) {

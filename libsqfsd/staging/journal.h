@@ -30,6 +30,9 @@ int journal_open(int folder_fd, bool writable, Journal *ret, Error *error);
 typedef int (*FrameVisitor)(void *userdata, const uint8_t *bytes, size_t size, Error *error);
 int journal_replay(Journal *journal, FrameVisitor visit, void *userdata, bool *ret_damaged, Error *error);
 
+/* Cuts off what follows the frames that were replayed, and syncs those. */
+int journal_trim(const Journal *journal, Error *error);
+
 /* After a failure the journal is as it was. */
 int journal_append(Journal *journal, const Buffer *content, Error *error);
 

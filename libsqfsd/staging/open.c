@@ -42,12 +42,22 @@ static int start_journal(Staging *staging, uint64_t identity, Error *error) {
                        ?: journal_install(staging->folder_fd, &staging->journal, error);
 }
 
-static int apply_frame(void *state, const uint8_t *bytes, size_t size, Error *error) {
-        int r = records_apply(state, bytes, size);
+/* The folder may be new too, and all that is synced in it hangs on its name. */
+static int start_folder(Staging *staging, uint64_t identity, Error *error) {
+        _cleanup_close_ int parent_fd = openat(staging->folder_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        return r == -EBADMSG ? error_set(error, r, "its journal has a record that makes no sense")
-               : r < 0       ? error_oom(error)
-                             : 0;
+        if (parent_fd >= 0)
+                (void) fsync(parent_fd);
+        return check_unused_folder(staging->folder_fd, error) ?: start_journal(staging, identity, error);
+}
+
+static int apply_frame(void *userdata, const uint8_t *bytes, size_t size, Error *error) {
+        Staging *staging = userdata;
+
+        int r = records_apply(&staging->state, staging->image, bytes, size);
+        if (r == -EBADMSG)
+                return error_set(error, r, "its journal has a record that makes no sense");
+        return r < 0 ? error_set_errno(error, r, "cannot replay its journal") : 0;
 }
 
 static bool was_committed_as(const Staging *staging, uint64_t identity) {
@@ -63,15 +73,14 @@ static int load_journal(Staging *staging, uint64_t identity, bool writable, Erro
 
         if (writable && fstatat(staging->folder_fd, JOURNAL_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 &&
             errno == ENOENT)
-                return check_unused_folder(staging->folder_fd, error)
-                               ?: start_journal(staging, identity, error);
+                return start_folder(staging, identity, error);
 
         int r = journal_open(staging->folder_fd, writable, &staging->journal, error);
         if (r < 0)
                 return r;
         if (staging->journal.image_identity == identity)
-                return journal_replay(&staging->journal, apply_frame, &staging->state,
-                                      &staging->lost_records, error);
+                return journal_replay(&staging->journal, apply_frame, staging, &staging->lost_records,
+                                      error);
 
         if (writable && (status.st_size == JOURNAL_HEADER_SIZE || was_committed_as(staging, identity)))
                 return start_journal(staging, identity, error);
@@ -141,36 +150,48 @@ static int prepare_to_write(Staging *staging, Error *error) {
         (void) unlinkat(staging->folder_fd, RESULT_NAME, 0);
         (void) unlinkat(staging->folder_fd, JOURNAL_NEW_NAME, 0);
 
-        if (ftruncate(staging->journal.fd, staging->journal.size) < 0 ||
-            fdatasync(staging->journal.fd) < 0 ||
-            (mkdirat(staging->folder_fd, DATA_FOLDER, 0700) < 0 && errno != EEXIST))
-                return error_set_errno(error, -errno, "cannot write to it");
-
         staging->compacted_size = staging->journal.size;
+        return journal_trim(&staging->journal, error);
+}
+
+/* The lock on the data is a writer's until its commit, and then the job's. So a job that outlives its writer
+ * neither reads changes that are still being made, nor replaces the image under the next writer. */
+static int lock_data(Staging *staging, bool writable, Error *error) {
+        staging->data_fd =
+                openat(staging->folder_fd, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (staging->data_fd < 0)
+                return writable && errno == ENOENT ? 0
+                                                   : error_set_errno(error, -errno, "cannot open its data");
+
+        if (flock(staging->data_fd, (writable ? LOCK_EX : LOCK_SH) | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+                return error_set(error, -EBUSY,
+                                 writable ? "its changes are still being committed"
+                                          : "a writer is using it");
         return 0;
+}
+
+static int create_data(Staging *staging, Error *error) {
+        if (mkdirat(staging->folder_fd, DATA_FOLDER, 0700) < 0)
+                return error_set_errno(error, -errno, "cannot write to it");
+        return lock_data(staging, true, error);
 }
 
 static int load(Staging *staging, uint64_t identity, bool writable, Error *error) {
         if (writable && flock(staging->folder_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
                 return error_set(error, -EBUSY, "another writer is using it");
 
-        int r = load_journal(staging, identity, writable, error);
+        int r = lock_data(staging, writable, error) ?: load_journal(staging, identity, writable, error);
+        if (r >= 0 && staging->data_fd < 0)
+                r = create_data(staging, error);
         if (r >= 0 && writable)
                 r = prepare_to_write(staging, error);
-        if (r < 0)
-                return r;
-
-        staging->data_fd =
-                openat(staging->folder_fd, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (staging->data_fd < 0)
-                return error_set_errno(error, -errno, "cannot open its data");
-
-        r = settle_nodes(staging, writable, error);
+        if (r >= 0)
+                r = settle_nodes(staging, writable, error);
         return r < 0 || !writable ? r : staging_sweep(staging, error);
 }
 
 int staging_open(
-        int folder_fd, const char *name, const Image *image, StagingUse use, Staging **ret, Error *error) {
+        int folder_fd, const char *name, Image *image, StagingUse use, Staging **ret, Error *error) {
         uint64_t identity;
 
         _cleanup_(staging_freep) Staging *staging = malloc(sizeof(*staging));
@@ -180,6 +201,7 @@ int staging_open(
         /* The folder is opened anew, so that the lock is this object's alone. */
         *staging = (Staging){
                 .state = { image_info(image)->super.block_size, NODE_FIRST_NEW },
+                .image = image,
                 .name = strdup(name),
                 .folder_fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
                 .data_fd = -EBADF,

@@ -135,15 +135,33 @@ static bool is_mode(uint64_t mode) {
                 S_ISFIFO(mode) || S_ISSOCK(mode));
 }
 
-static int apply_node(StagedState *state, const StagedRecord *record, const StagedNode *old) {
+static int check_against_image(Image *image, NodeId id, const StagedAttributes *attributes) {
+        ImageInode base;
+
+        int r = image_inode(image, node_id_reference(image, id), &base, NULL);
+        if (r < 0)
+                return r;
+        if (node_id_of(image, base.reference) != id ||
+            (image_inode_mode(&base) ^ attributes->mode) & S_IFMT ||
+            attributes->base_size > (base.type == INODE_FILE ? base.size : 0))
+                return -EBADMSG;
+        return 0;
+}
+
+static int apply_node(StagedState *state, Image *image, const StagedRecord *record, const StagedNode *old) {
         StagedAttributes attributes = attributes_of(record->numbers);
 
         if (record->id == NODE_NONE || record->id > INT64_MAX || !is_mode(record->numbers[0]) ||
             (old && (old->attributes.mode ^ attributes.mode) & S_IFMT) ||
+            (old && attributes.base_size > old->attributes.base_size) ||
             (attributes.has_data && !S_ISREG(attributes.mode)) ||
             (node_id_is_new(record->id) && attributes.base_size > 0))
                 return -EBADMSG;
-        return staged_set_node(state, record->id, &attributes);
+
+        int r = image && !old && !node_id_is_new(record->id)
+                        ? check_against_image(image, record->id, &attributes)
+                        : 0;
+        return r < 0 ? r : staged_set_node(state, record->id, &attributes);
 }
 
 static int apply_target(StagedNode *node, const char *target) {
@@ -154,21 +172,19 @@ static int apply_target(StagedNode *node, const char *target) {
         return node->target ? 0 : -ENOMEM;
 }
 
-static int apply_blocks(StagedNode *node, uint64_t first, uint64_t n) {
-        int r = node->attributes.has_data && first <= LIMIT_FILE_BLOCKS && n <= LIMIT_FILE_BLOCKS - first
-                        ? 0
-                        : -EBADMSG;
-
-        for (uint64_t block = first; r >= 0 && block < first + n; block++)
-                r = staged_set_block(node, block);
-        return r;
+/* Blocks past `base_size` were staged before a truncation, and mean nothing now. */
+static int apply_blocks(const StagedState *state, StagedNode *node, uint64_t first, uint64_t n) {
+        if (!node->attributes.has_data || first > LIMIT_FILE_BLOCKS || n > LIMIT_FILE_BLOCKS - first)
+                return -EBADMSG;
+        return staged_set_blocks(
+                node, first, MIN(first + n, DIV_ROUND_UP(node->attributes.base_size, state->block_size)));
 }
 
-static int apply(StagedState *state, const StagedRecord *record) {
+static int apply(StagedState *state, Image *image, const StagedRecord *record) {
         StagedNode *node = staged_node(state, record->id);
 
         if (record->type == RECORD_NODE)
-                return apply_node(state, record, node);
+                return apply_node(state, image, record, node);
         if (!node)
                 return -EBADMSG;
 
@@ -190,19 +206,19 @@ static int apply(StagedState *state, const StagedRecord *record) {
                                ? staged_set_xattr(node, record->text, record->value, record->value_size)
                                : staged_set_xattr(node, record->text, NULL, 0);
         case RECORD_BLOCKS:
-                return apply_blocks(node, record->numbers[0], record->numbers[1]);
+                return apply_blocks(state, node, record->numbers[0], record->numbers[1]);
         default:
                 return -EBADMSG;
         }
 }
 
-int records_apply(StagedState *state, const uint8_t *bytes, size_t size) {
+int records_apply(StagedState *state, Image *image, const uint8_t *bytes, size_t size) {
         StagedRecord record;
 
         for (size_t n; size > 0; bytes += n, size -= n) {
                 n = decode(bytes, size, &record);
 
-                int r = n > 0 ? apply(state, &record) : -EBADMSG;
+                int r = n > 0 ? apply(state, image, &record) : -EBADMSG;
                 if (r < 0)
                         return r;
         }

@@ -31,5 +31,6 @@ void update_add_blocks(StagingUpdate *update, NodeId id, uint64_t first, uint64_
 /* All that there is of a node. */
 void update_add_whole_node(StagingUpdate *update, const StagedNode *node);
 
-/* Returns 0, -ENOMEM, or -EBADMSG for records that make no sense. After a failure, some may have applied. */
-int records_apply(StagedState *state, const uint8_t *bytes, size_t size);
+/* Fails with -EBADMSG for records that make no sense, which those that name an inode of `image` do unless
+ * they agree with it. That is NULL for records that are trusted. After a failure, some may have applied. */
+int records_apply(StagedState *state, Image *image, const uint8_t *bytes, size_t size);

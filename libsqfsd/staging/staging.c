@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include "base/bytes.h"
 #include "staging/identity.h"
@@ -15,6 +16,19 @@
 
 static int fail(const Staging *staging, int code, const char *action, Error *error) {
         return error_set_errno(error, code, "%s: cannot %s", staging->name, action);
+}
+
+/* The kernel reports a failed write-back once, and may drop its pages. A later sync would seem to succeed.
+ */
+static int sync_failed(Staging *staging, const char *action, Error *error) {
+        staging->failed = true;
+        return fail(staging, -errno, action, error);
+}
+
+static int check_not_failed(const Staging *staging, Error *error) {
+        return staging->failed ? error_set(error, -EIO, "%s takes no more changes, after an earlier failure",
+                                           staging->name)
+                               : 0;
 }
 
 int staging_open_data(const Staging *staging, NodeId id, int flags, Error *error) {
@@ -41,7 +55,13 @@ int staging_note_result(const Staging *staging, const Image *result, Error *erro
         poke_le64(bytes, identity);
         _cleanup_close_ int fd = openat(staging->folder_fd, RESULT_NAME,
                                         O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
-        if (fd < 0 || write(fd, bytes, sizeof(bytes)) < 0 || fsync(fd) < 0 || fsync(staging->folder_fd) < 0)
+        if (fd < 0)
+                return fail(staging, -errno, "note the commit", error);
+
+        ssize_t n = pwrite(fd, bytes, sizeof(bytes), 0);
+        if (n >= 0 && n != sizeof(bytes))
+                return fail(staging, -ENOSPC, "note the commit", error);
+        if (n < 0 || fsync(fd) < 0 || fsync(staging->folder_fd) < 0)
                 return fail(staging, -errno, "note the commit", error);
         return 0;
 }
@@ -49,11 +69,12 @@ int staging_note_result(const Staging *staging, const Image *result, Error *erro
 static int append(Staging *staging, const StagingUpdate *update, Error *error) {
         if (update->out_of_memory)
                 return error_oom(error);
-        if (staging->failed)
-                return error_set(error, -EIO, "%s takes no more changes, after an earlier failure",
-                                 staging->name);
 
-        int r = journal_append(&staging->journal, &update->bytes, error);
+        int r = check_not_failed(staging, error);
+        if (r < 0)
+                return r;
+
+        r = journal_append(&staging->journal, &update->bytes, error);
         return r < 0 ? error_prefix(error, r, "%s", staging->name) : 0;
 }
 
@@ -94,7 +115,7 @@ int staging_update(Staging *staging, const StagingUpdate *update, Error *error) 
         if (r < 0)
                 return r;
 
-        r = records_apply(&staging->state, update->bytes.items, update->bytes.n);
+        r = records_apply(&staging->state, NULL, update->bytes.items, update->bytes.n);
         if (r < 0) {
                 staging->failed = true;
                 return fail(staging, r, "apply a change", error);
@@ -106,7 +127,7 @@ int staging_update(Staging *staging, const StagingUpdate *update, Error *error) 
 }
 
 int staging_add_block(StagedNode *node, uint64_t block, Error *error) {
-        if (array_reserve(&node->unsaved, 1) < 0 || staged_set_block(node, block) < 0)
+        if (array_reserve(&node->unsaved, 1) < 0 || staged_set_blocks(node, block, block + 1) < 0)
                 return error_oom(error);
 
         node->unsaved.items[node->unsaved.n++] = block;
@@ -124,7 +145,7 @@ int staging_save_blocks(Staging *staging, StagedNode *node, Error *error) {
         if (fd < 0)
                 return fd;
         if (fdatasync(fd) < 0)
-                return fail(staging, -errno, "sync a data file", error);
+                return sync_failed(staging, "sync a data file", error);
 
         for (size_t i = 0, n; i < node->unsaved.n; i += n) {
                 for (n = 1; i + n < node->unsaved.n && blocks[i + n] == blocks[i] + n;)
@@ -146,6 +167,18 @@ int staging_save_all(Staging *staging, Error *error) {
         return r;
 }
 
+int staging_hand_over(Staging *staging, Error *error) {
+        int r = staging_save_all(staging, error);
+        if (r < 0)
+                return r;
+
+        /* The commit may need the room of deleted files. */
+        if (staging->unused.n > 0)
+                (void) staging_sync(staging, NULL);
+        (void) flock(staging->data_fd, LOCK_UN);
+        return 0;
+}
+
 int staging_sync_data(const Staging *staging, int fd, Error *error) {
         return fsync(fd) < 0 || fsync(staging->data_fd) < 0
                        ? fail(staging, -errno, "sync a data file", error)
@@ -153,9 +186,12 @@ int staging_sync_data(const Staging *staging, int fd, Error *error) {
 }
 
 int staging_sync(Staging *staging, Error *error) {
+        int r = check_not_failed(staging, error);
+        if (r < 0)
+                return r;
         if (fsync(staging->data_fd) < 0 || fdatasync(staging->journal.fd) < 0 ||
             fsync(staging->folder_fd) < 0)
-                return fail(staging, -errno, "sync its journal", error);
+                return sync_failed(staging, "sync its journal", error);
 
         while (staging->unused.n > 0)
                 (void) unlinkat(staging->data_fd, data_name(staging->unused.items[--staging->unused.n]).text,

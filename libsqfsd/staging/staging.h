@@ -22,6 +22,7 @@ typedef struct Staging {
         bool lost_records; /* the journal was damaged, and what followed the damage is left out */
 
         /* Private. */
+        Image *image;
         char *name;
         int folder_fd, data_fd;
         Journal journal;
@@ -32,14 +33,13 @@ typedef struct Staging {
 } Staging;
 
 typedef enum StagingUse {
-        STAGING_READ,  /* the writer keeps still meanwhile */
+        STAGING_READ,  /* keeps writers out, but for one that has handed over */
         STAGING_WRITE, /* locks the folder, and starts in an empty one */
 } StagingUse;
 
-/* Duplicates the descriptor. Fails with -EBUSY if there is another writer, and with -ESTALE if the changes
- * are against another image. */
-int staging_open(
-        int folder_fd, const char *name, const Image *image, StagingUse use, Staging **ret, Error *error);
+/* Duplicates the descriptor, and borrows the image. Fails with -EBUSY if there is another writer, and with
+ * -ESTALE if the changes are against another image. */
+int staging_open(int folder_fd, const char *name, Image *image, StagingUse use, Staging **ret, Error *error);
 Staging *staging_free(Staging *staging);
 DEFINE_CLEANUP(Staging *, staging_free);
 
@@ -75,6 +75,9 @@ int staging_sync_all(Staging *staging, Error *error);
 
 /* Only saves every node's blocks, which is all that another process needs to read the changes. */
 int staging_save_all(Staging *staging, Error *error);
+
+/* Saves them, and lets a job open the folder. There can be no more updates. */
+int staging_hand_over(Staging *staging, Error *error);
 
 /* For a new node that has no name and is not open. */
 void staging_drop_node(Staging *staging, StagedNode *node);

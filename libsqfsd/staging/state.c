@@ -42,18 +42,26 @@ StagedEntry *staged_entry(const StagedState *state, NodeId directory, const char
         return NULL;
 }
 
+/* Where the name is, or belongs. */
 static size_t xattr_index(const StagedNode *node, const char *name) {
-        size_t i = 0;
+        size_t low = 0, high = node->xattrs.n;
 
-        while (i < node->xattrs.n && strcmp(node->xattrs.items[i]->name, name) != 0)
-                i++;
-        return i;
+        while (low < high) {
+                size_t middle = low + (high - low) / 2;
+
+                if (strcmp(node->xattrs.items[middle]->name, name) < 0)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
 }
 
 StagedXattr *staged_xattr(const StagedNode *node, const char *name) {
         size_t i = xattr_index(node, name);
 
-        return i < node->xattrs.n ? node->xattrs.items[i] : NULL;
+        return i < node->xattrs.n && strcmp(node->xattrs.items[i]->name, name) == 0 ? node->xattrs.items[i]
+                                                                                    : NULL;
 }
 
 bool staged_has_block(const StagedNode *node, uint64_t block) {
@@ -126,20 +134,25 @@ int staged_set_xattr(StagedNode *node, const char *name, const void *value, size
 
         *xattr = (StagedXattr){ .is_removed = !value, .size = size };
         xattr->value = memcpy(mempcpy(xattr->name, name, name_size), value ?: "", size);
-        if (i < node->xattrs.n)
-                free(node->xattrs.items[i]);
+
+        StagedXattr **slot = &node->xattrs.items[i];
+        if (staged_xattr(node, name))
+                free(*slot);
         else
-                node->xattrs.n++;
-        node->xattrs.items[i] = xattr;
+                memmove(slot + 1, slot, (node->xattrs.n++ - i) * sizeof(*slot));
+        *slot = xattr;
         return 0;
 }
 
-int staged_set_block(StagedNode *node, uint64_t block) {
-        while (node->blocks.n <= block / 64)
+int staged_set_blocks(StagedNode *node, uint64_t first, uint64_t end) {
+        while (first < end && node->blocks.n < DIV_ROUND_UP(end, 64))
                 if (array_append(&node->blocks, 0) < 0)
                         return -ENOMEM;
 
-        node->blocks.items[block / 64] |= UINT64_C(1) << block % 64;
+        for (uint64_t n; first < end; first += n) {
+                n = MIN(end - first, 64 - first % 64);
+                node->blocks.items[first / 64] |= UINT64_MAX >> (64 - n) << first % 64;
+        }
         return 0;
 }
 

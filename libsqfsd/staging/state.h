@@ -71,7 +71,7 @@ typedef struct StagedNode {
         StagedAttributes attributes;
         char *target; /* of a new symlink */
         ARRAY(StagedEntry *) entries;
-        ARRAY(StagedXattr *) xattrs;
+        ARRAY(StagedXattr *) xattrs; /* sorted by name */
 
         ARRAY(uint64_t) blocks;  /* a bit for each, set if it is staged */
         ARRAY(uint32_t) unsaved; /* staged blocks that the journal does not have yet */
@@ -100,6 +100,6 @@ uint64_t staged_extent(
 int staged_set_node(StagedState *state, NodeId id, const StagedAttributes *attributes);
 int staged_set_entry(StagedState *state, StagedNode *directory, const char *name, NodeId child);
 int staged_set_xattr(StagedNode *node, const char *name, const void *value, size_t size); /* NULL removes */
-int staged_set_block(StagedNode *node, uint64_t block);
+int staged_set_blocks(StagedNode *node, uint64_t first, uint64_t end);
 void staged_forget_entry(StagedState *state, StagedNode *directory, const char *name);
 void staged_forget_node(StagedState *state, StagedNode *node);

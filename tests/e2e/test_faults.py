@@ -22,9 +22,10 @@ import pytest
 
 from support import firmware
 from support.fixed_trees import Dice, machine_code, prose
-from support.programs import BUILD, SQFSCTL, needs_root, run, sqfsctl, sqfsctl_json
+from support.programs import BUILD, SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_json
 from support.snapshots import snapshot, unsquashfs_snapshot
 from support.sources import hard_link, make_tar, member
+from support.staging import writer
 from support.sweeps import ALLOCATION, FAULTS, SHORT_WRITE, WRITE, Injector, job_runner
 
 pytestmark = needs_root
@@ -57,6 +58,7 @@ JOBS = {
     "unpack-tree-serial": "unpack xz.sqfs out jobs=0 strict",
     "unpack-tar": "unpack gzip.sqfs tar tar",
     "repack": "repack zstd.sqfs image io=uring put=manifest:/new remove=small overlay=layer",
+    "repack-staged": "repack zstd.sqfs image staged-changes=zstd.sqfs.changes",
     "repack-sealed": "repack disk image put=manifest:/new",
     "repack-recompress": "repack xz.sqfs image compressor=lz4 jobs=0 io=sync",
     "repack-wrapped-in-place": "repack out/firmware firmware put=manifest:/small",
@@ -122,6 +124,14 @@ def inputs(tmp_path_factory):
     sqfsctl("pack", "--private", "--ddi", "-b", "4K", folder / "tree", folder / "disk")
     for codec in ("zstd", "xz", "gzip"):
         run("mksquashfs", folder / "tree", folder / f"{codec}.sqfs", "-comp", codec, "-b", "4K")
+
+    with writer(folder / "zstd.sqfs", env=os.environ | {"SQFSD_DAEMON": str(SQFSD)}) as view:
+        view.write("/hard", 5000, b"changed")
+        view.rename("/sub", "/moved")
+        view.put("/moved/new", b"new")
+        view.symlink("/to", "moved")
+        view.set_xattr("/moved", "user.new", "1")
+        view.unlink("/small")
     return folder
 
 

@@ -19,7 +19,9 @@ def replay(target, scratch, *inputs, under=()):
     assert not os.listdir(scratch)
 
 
-@pytest.mark.parametrize("target", ["tar", "manifest", "action", "recipe", "wrapper", "container", "seal"])
+@pytest.mark.parametrize(
+    "target", ["tar", "manifest", "action", "recipe", "wrapper", "container", "seal", "staging"]
+)
 def test_seeds_and_mutations_of_them(tmp_path, target):
     seeds, rng = tmp_path / "seeds", random.Random(1)
     WRITERS[target](seeds)

@@ -11,6 +11,7 @@ fuzz_targets = [
         'manifest',
         'recipe',
         'seal',
+        'staging',
         'tar',
         'wrapper',
         'xz',

@@ -150,11 +150,11 @@ int main(int argc, char **argv) {
         for (int i = 2; r >= 0 && i < argc; i++) {
                 const char *name = strsep(&argv[i], "=");
 
-                r = strcmp(name, "changes") == 0 ? array_append(&command.given, (GivenFlag){ name, argv[i] })
-                                                 : options_set(&command.options, name, argv[i], &error);
+                r = array_append(&command.given, (GivenFlag){ name, argv[i], option_find(name) });
         }
         if (r >= 0)
-                r = staged_image_open(&staged, &command, argv[1], &error);
+                r = command_apply_options(&command, &error)
+                            ?: staged_image_open(&staged, &command, argv[1], &error);
 
         answer(r, &error);
         if (r >= 0)

@@ -4,7 +4,7 @@
 import sys
 from pathlib import Path
 
-from support import codec_seeds, input_seeds, sample_images, seal_seeds, ubi_images, wrapper_seeds
+from support import codec_seeds, input_seeds, journals, sample_images, seal_seeds, ubi_images, wrapper_seeds
 
 # For each target that has seeds, a function that writes them into a folder.
 WRITERS = {
@@ -19,6 +19,7 @@ WRITERS = {
     "manifest": lambda folder: input_seeds.write(input_seeds.MANIFESTS, folder),
     "recipe": lambda folder: input_seeds.write(input_seeds.RECIPES, folder),
     "seal": seal_seeds.write,
+    "staging": journals.write_seeds,
     "tar": lambda folder: input_seeds.write(input_seeds.tars(), folder),
     "wrapper": wrapper_seeds.write,
     "xz": codec_seeds.write_xz_seeds,

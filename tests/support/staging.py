@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Stages changes without a mount, through drive-view.c, and writes journals by hand."""
+"""Stages changes without a mount, through drive-view.c."""
 
 import contextlib
 import os

@@ -270,7 +270,7 @@ static int lower_base(View *view, const ViewFile *file, uint64_t size, Error *er
                 return r;
 
         node.attributes.base_size = size;
-        return view_save_node(view, &node, error);
+        return staging_sync_data(view->staging, file->data_fd, error) ?: view_save_node(view, &node, error);
 }
 
 static int truncate_file(View *view, ViewFile *file, uint64_t size, Error *error) {

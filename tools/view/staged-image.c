@@ -5,6 +5,8 @@
 
 #include "common/inspect.h"
 #include "common/session.h"
+#include "tree/host-file.h"
+#include "view/commit-check.h"
 #include "view/staged-image.h"
 #include "wrapper/open.h"
 
@@ -12,7 +14,7 @@
 
 /* The image is locked as well as the folder, since two writers may name different folders. */
 static int open_locked(StagedImage *staged, const Command *command, const char *name, Error *error) {
-        struct stat locked, named;
+        struct stat named;
 
         staged->path = strcmp(name, "-") == 0 ? NULL : realpath(name, NULL);
         if (!staged->path)
@@ -21,15 +23,31 @@ static int open_locked(StagedImage *staged, const Command *command, const char *
                                : error_set_errno(error, -errno, "cannot open %s", name);
 
         int fd = staged->lock_fd = open(staged->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (fd < 0 || fstat(fd, &locked) < 0)
+        if (fd < 0 || fstat(fd, &staged->status) < 0)
                 return error_set_errno(error, -errno, "cannot open %s", name);
+        if (!S_ISREG(staged->status.st_mode))
+                return error_set(error, -EINVAL,
+                                 "%s cannot be written, as only a regular file can be replaced whole", name);
 
         /* A commit that ended just now has replaced the file that was opened. */
         if ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || stat(staged->path, &named) < 0 ||
-            named.st_ino != locked.st_ino)
+            named.st_ino != staged->status.st_ino)
                 return error_set(error, -EBUSY, "%s is in use by another writer", name);
 
         return image_open_within(fd, name, command->options.offset, NULL, &staged->image, error);
+}
+
+/* Where all may write, anyone could have put changes beside the image. */
+static int check_folder_owner(const StagedImage *staged, int fd, Error *error) {
+        struct stat status;
+
+        if (fstat(fd, &status) < 0)
+                return error_set_errno(error, -errno, "cannot open %s", staged->folder);
+        if (status.st_uid != geteuid() && status.st_uid != staged->status.st_uid)
+                return error_set(error, -EPERM,
+                                 "%s is another user's; to go on from it, name it with --changes",
+                                 staged->folder);
+        return 0;
 }
 
 static int open_folder(StagedImage *staged, const char *given, Error *error) {
@@ -39,18 +57,24 @@ static int open_folder(StagedImage *staged, const char *given, Error *error) {
                 return beside = NULL, error_oom(error);
 
         const char *path = given ?: beside;
-        staged->owns_folder = mkdir(path, 0700) == 0 || !given;
+        int code = mkdir(path, 0700) < 0 ? -errno : 0;
 
-        int code = -errno;
+        staged->owns_folder = code == 0 || !given;
         staged->folder = realpath(path, NULL);
         if (!staged->folder)
-                return error_set_errno(error, code, "cannot create %s%s", path,
+                return error_set_errno(error, code ?: -errno, "cannot create %s%s", path,
                                        given ? "" : " (--changes names another place)");
 
         _cleanup_close_ int fd = open(staged->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd < 0)
                 return error_set_errno(error, -errno, "cannot open %s", path);
-        return staging_open(fd, path, staged->image, STAGING_WRITE, &staged->staging, error);
+
+        int r = given || code == 0 ? 0 : check_folder_owner(staged, fd, error);
+        if (r >= 0)
+                r = staging_open(fd, path, staged->image, STAGING_WRITE, &staged->staging, error);
+        if (r < 0 && code == 0)
+                (void) rmdir(path);
+        return r;
 }
 
 int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error) {
@@ -64,6 +88,8 @@ int staged_image_open(StagedImage *staged, Command *command, const char *name, E
         }
 
         int r = open_locked(staged, command, name, error);
+        if (r >= 0)
+                r = commit_check(command, staged->path, error);
         if (r >= 0)
                 r = open_folder(staged, changes, error);
         if (r < 0)
@@ -104,6 +130,19 @@ void staged_image_done(StagedImage *staged) {
         *staged = STAGED_IMAGE_NONE;
 }
 
+/* The job would notice most such changes, but it knows the image only by samples of its data. */
+static int check_same_file(const StagedImage *staged, Error *error) {
+        struct stat now;
+
+        if (stat(staged->path, &now) < 0)
+                return error_set_errno(error, -errno, "cannot find %s", staged->path);
+        if (now.st_dev != staged->status.st_dev || now.st_ino != staged->status.st_ino ||
+            file_version_of(&now).data != file_version_of(&staged->status).data)
+                return error_set(error, -ESTALE,
+                                 "%s was replaced or changed meanwhile, and is left as it is", staged->path);
+        return 0;
+}
+
 int staged_image_commit(StagedImage *staged, Command *command, Error *error) {
         _cleanup_(session_done) Session session = {};
 
@@ -112,12 +151,20 @@ int staged_image_commit(StagedImage *staged, Command *command, Error *error) {
 
         command->options.force = true;
 
-        int r = staging_save_all(staged->staging, error);
+        int r = staging_hand_over(staged->staging, error) ?: check_same_file(staged, error);
         if (r >= 0)
                 r = options_set(&command->options, "staged-changes", staged->folder, error);
         if (r >= 0)
                 r = session_run_job(&session, command, JOB_REPACK, staged->path, staged->path, error);
-        if (r < 0)
+        if (r < 0) {
+                (void) staging_sync_all(staged->staging, NULL);
                 return error_prefix(error, r, "the changes stay staged in %s", staged->folder);
-        return staged_image_discard(staged, error) ?: 1;
+        }
+
+        _cleanup_error_ Error failure = SQFSD_ERROR_NULL;
+        if (staged_image_discard(staged, &failure) < 0)
+                command_warn(command, "changes-left",
+                             "the changes are in the image, but their folder remains",
+                             sqfsd_error_message(&failure), 1);
+        return 1;
 }

@@ -20,14 +20,16 @@ typedef struct StagedImage {
         Staging *staging;
         char *path, *folder;
         int lock_fd;
-        bool owns_folder; /* it is removed with the changes */
+        struct stat status; /* of the image's file, when it was opened */
+        bool owns_folder;   /* it is removed with the changes */
 } StagedImage;
 
 #define STAGED_IMAGE_NONE ((StagedImage){ .lock_fd = -EBADF })
 
 /* Goes by the command's --writable, --changes and --offset. `staged` is STAGED_IMAGE_NONE, and is released
- * by the caller even on failure. A writer's locks belong to descriptors, so they last across a fork; only
- * the process that goes on may then call staged_image_done(). */
+ * by the caller even on failure. For a writer it runs a short job, which refuses what could never be
+ * committed. A writer's locks belong to descriptors, so they last across a fork; only the process that goes
+ * on may then call staged_image_done(). */
 int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error);
 
 /* Changes stay staged. A folder without any is removed. */

@@ -2,6 +2,7 @@
 
 #include "pack/reuse/copy.h"
 #include "base/thread.h"
+#include "io/buffer.h"
 
 #define COPY_SIZE MIB(1)
 
@@ -60,7 +61,9 @@ static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer,
         int r = 0;
 
         for (uint64_t done = 0, n; r >= 0 && done < range->size && !copier->abandoned; done += n) {
-                n = MIN(range->size - done, COPY_SIZE);
+                /* Aligned writes let the page cache take its largest pieces. */
+                n = MIN(range->size - done,
+                        COPY_SIZE - (context->image->base + range->to + done) % COPY_SIZE);
 
                 r = image_read_stored(copier->image, range->from + done, buffer, n, error);
                 if (r < 0)
@@ -74,7 +77,7 @@ static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer,
 }
 
 static void *copy_all(void *userdata) {
-        _cleanup_free_ void *buffer = malloc(COPY_SIZE);
+        _cleanup_free_ void *buffer = io_buffer_new(COPY_SIZE);
         RangeCopier *copier = userdata;
         int r = buffer ? 0 : error_oom(&copier->error);
 
