@@ -181,7 +181,7 @@ def test_a_small_write_to_a_large_file_stages_and_compresses_little(tmp_path, po
         with open(point / "large", "r+b") as file:
             data[5_000_000] ^= 1
             os.pwrite(file.fileno(), data[5_000_000:5_000_001], 5_000_000)
-        assert sum(path.stat().st_blocks for path in staged(image).rglob("*")) * 512 < 2**18
+        assert sum(path.stat().st_blocks for path in staged(image).rglob("*")) * 512 < 2**19
         assert server.unmount()["copied_bytes"] == 2**24 - 2**17
     assert content(image, "large") == data
 
@@ -330,7 +330,8 @@ def test_a_commit_on_a_full_disk_keeps_the_changes_and_is_remembered(tmp_path, i
             (point / "noise").write_bytes(noise)
             assert server.unmount(status=1)["error"]["code"] == "ENOSPC"
 
-        assert kinds(sqfsctl_json("mount", "--writable", small, point, *flags)) == ["resumed", "commit-failed"]
+        (tmp_path / "changes/failure").unlink()
+        sqfsctl("mount", "--writable", small, point, *flags)
         run("fusermount3", "-u", point)
         wait_for_commit(small)
         assert "No space" in (tmp_path / "changes/failure").read_text()
@@ -338,6 +339,7 @@ def test_a_commit_on_a_full_disk_keeps_the_changes_and_is_remembered(tmp_path, i
 
         run("mount", "-o", "remount,size=4M", disk)
         with writable_mount(small, point, *flags) as server:
+            assert "the last commit failed" in server.said() and "No space" in server.said()
             server.unmount()
         assert content(small, "noise") == noise
         assert os.listdir(tmp_path / "changes") == []

@@ -88,6 +88,7 @@ class Calls:
     def __init__(self, random, plain, tested):
         self.random, self.trees = random, (Tree(plain), Tree(tested))
         self.successes, self.failures = Counter(), Counter()
+        self.history = []
 
     def close_all(self):
         for tree in self.trees:
@@ -170,10 +171,11 @@ class Calls:
     def step(self):
         name, call = self.choose()
         results = []
+        self.history.append(name)
         for tree in self.trees:
             try:
                 results.append((None, call(tree)))
             except OSError as error:
                 results.append((errno.errorcode[error.errno], None))
-        assert results[1] == results[0], (name, self.successes.total() + self.failures.total())
+        assert results[1] == results[0], "\n".join([*self.history[-30:], f"{results!r:.500}"])
         (self.failures if results[0][0] else self.successes)[results[0][0] or name] += 1

@@ -12,6 +12,9 @@
 
 #define FOLDER_SUFFIX ".changes"
 
+/* Nobody may be listening when a commit fails, so the reason stays in the folder with the changes. */
+#define FAILURE_NAME "failure"
+
 /* The image is locked as well as the folder, since two writers may name different folders. */
 static int open_locked(StagedImage *staged, const Command *command, const char *name, Error *error) {
         struct stat named;
@@ -77,6 +80,28 @@ static int open_folder(StagedImage *staged, const char *given, Error *error) {
         return r;
 }
 
+static int open_failure(const StagedImage *staged, int flags) {
+        return openat(staged->staging->folder_fd, FAILURE_NAME, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+}
+
+static void note_failure(const StagedImage *staged, const Error *error) {
+        _cleanup_close_ int fd = open_failure(staged, O_WRONLY | O_CREAT | O_TRUNC);
+
+        if (fd >= 0)
+                (void) dprintf(fd, "%s\n", sqfsd_error_message(error));
+}
+
+static void recall_failure(const StagedImage *staged, Command *command) {
+        _cleanup_close_ int fd = open_failure(staged, O_RDONLY);
+        char text[1024] = {};
+
+        if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+                return;
+
+        text[strcspn(text, "\n")] = '\0';
+        command_warn(command, "commit-failed", "the last commit failed", text, 1);
+}
+
 int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error) {
         const char *changes = command_flag(command, "changes");
 
@@ -102,12 +127,14 @@ int staged_image_open(StagedImage *staged, Command *command, const char *name, E
         if (!staging_is_empty(staged->staging))
                 command_warn(command, "resumed", "going on from changes that were staged earlier",
                              staged->folder, 1);
+        recall_failure(staged, command);
         return view_new(staged->image, staged->staging, &staged->view, error);
 }
 
 int staged_image_discard(StagedImage *staged, Error *error) {
-        int r = staging_destroy(staged->staging, error);
+        (void) unlinkat(staged->staging->folder_fd, FAILURE_NAME, 0);
 
+        int r = staging_destroy(staged->staging, error);
         if (r >= 0 && staged->owns_folder)
                 (void) rmdir(staged->folder);
         staged->view = view_free(staged->view);
@@ -157,6 +184,7 @@ int staged_image_commit(StagedImage *staged, Command *command, Error *error) {
         if (r >= 0)
                 r = session_run_job(&session, command, JOB_REPACK, staged->path, staged->path, error);
         if (r < 0) {
+                note_failure(staged, error);
                 (void) staging_sync_all(staged->staging, NULL);
                 return error_prefix(error, r, "the changes stay staged in %s", staged->folder);
         }
