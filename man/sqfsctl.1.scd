@@ -97,9 +97,10 @@ inside the image.
 	control characters are escaped. *diff*(1) finds the hunks; where it needs over 5 seconds of CPU time,
 	one hunk replaces the whole file.
 
-*mount* [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
-	Mount the image read-only, nosuid and nodev through FUSE, and return once it is mounted. Users other
-	than root need *fusermount3*(1); *fusermount3 -u* _DIR_ ends the mount and its process. Reading a damaged
+*mount* [*--writable* [*--changes* _FOLDER_]] [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
+	Mount the image nosuid and nodev through FUSE, and return once it is mounted. It is read-only without
+	*--writable*; see *WRITING THROUGH A MOUNT*. Users other than root need *fusermount3*(1). *unmount*, or
+	*fusermount3 -u* _DIR_, ends the mount and its process. Reading a damaged
 	block fails with EIO, and other files stay readable. *--foreground* stays until the mount ends or a
 	signal ends it, and names such damage on standard error. For a program that reads files in order, as
 	*tar* and *find* do, the next ones are read ahead.
@@ -120,9 +121,14 @@ inside the image.
 	- The words that tune threads and caches, such as *max_threads=* and *kernel_cache*, have no effect.
 	- Any other goes to libfuse, such as *noexec*, *fsname=*, *auto_unmount* or *allow_other*; see
 	  *mount.fuse3*(8). Unlike *--allow-other*, that last lets all users read everything, unless
-	  *default_permissions* is given too. The mount is always read-only.
+	  *default_permissions* is given too. *rw* does not make the mount writable.
 
 	squashfuse's *-f* is *--foreground* here.
+
+*unmount* [*--discard*] _DIR_
+	End a mount that *mount* made. For a writable one, wait for the commit, show its summary and warnings,
+	and exit with its status. *--discard* gives up all staged changes instead, those of earlier mounts too.
+	A busy mount is an error, and stays as it is. Only root and the user who mounted may unmount.
 
 *scan* _FILE_
 	List every image in a file, at any offset, with its size, format, codec and wrapper, the size limit and where
@@ -678,6 +684,39 @@ What the host refuses gives these kinds of warning:
 |  socket
 :  A tar cannot hold it.
 
+# WRITING THROUGH A MOUNT
+
+*mount --writable* takes a bare image, or one inside any file that *repack* can update. Changes are staged in the folder
+_IMAGE_.changes, or the one that *--changes* names; see *sqfsd-staging*(7). The image stays as it is until the *commit*, a
+repack that the mount's server runs once it is unmounted, as the user who mounted. It copies unchanged blocks, and
+replaces the image whole or not at all. With no change, the image is untouched.
+
+Owners, modes and extended attributes are recorded, and not applied to the host, so the user who mounted can change
+any file and give it any owner. New entries belong to whoever makes them. Linux still keeps device nodes, and
+*trusted.* and *security.* attributes, for root to make. There are no ACLs and no access times, and the commit keeps times
+to the second. *df* shows the room in the staging folder; whether the result fits its firmware shows only at the commit.
+The *-o* words *ro*, *subdir*, *uid*, *gid* and *timeout* are refused, and so is a second writer.
+
+[[ *The mount ends by*
+:[ *Its changes are*
+|  *unmount*
+:  Committed. Interrupting *unmount* ends only the waiting.
+|  *fusermount3 -u*, *umount*
+:  Committed in the background. *flock* _IMAGE_ *true* waits for that.
+|  SIGTERM, SIGINT, SIGHUP
+:  Left staged. _DIR_ is detached at once, and open files work until the last is closed, or a second signal comes. During a commit, a signal cancels it.
+|  SIGKILL, a crash
+:  Left staged, with all that was written to files since closed or synced. *unmount* then removes the dead mount, and exits with 1, even with *--discard*.
+|  a power cut
+:  Left staged, as far as they were synced.
+
+If the mount is also visible elsewhere, through a bind mount or in another mount namespace, the commit follows the
+last unmount, and *unmount* of an earlier one says so and exits with 1.
+
+After a failed commit the changes stay staged too, and the reason is in the file *failure* in their folder. If nobody was
+waiting, it also goes to the system log. The next *mount --writable* goes on from staged changes, with the warning
+*resumed*, and gives that reason as the warning *commit-failed*.
+
 # VERIFYING
 
 *verify* stops at the first fault in a table, and gives the path at which it found it. It tries every data block
@@ -816,7 +855,7 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 *refusal*
 	Why *repack* cannot update the wrapper, or null.
 
-## ls, cat, info, du, diff, mount and help
+## ls, cat, info, du, diff, mount, unmount and help
 
 An _entry_ is an object with *type* ("directory", "file", "symlink", "block-device", "char-device", "fifo" or
 "socket"), *mode* (the permission bits as a number), *uid*, *gid*, *mtime*, *size*, *inode*, *links* and *xattrs* (an array
@@ -844,6 +883,9 @@ have the *inode* 0. *-u* adds *patch*, which may be empty.
 and the array *options*, each with *name*, *letter*, *argument* and *summary*.
 
 *mount* gives *mount_point* and, without *--foreground*, the *pid* of the process that serves it.
+
+*unmount* gives *mount_point*, *image* and *writable*. For a writable mount it adds *committed*, and if a job ran, what *repack*
+gives. So does *mount --writable --foreground*, unless *unmount* ended it.
 
 ## status and jobs
 

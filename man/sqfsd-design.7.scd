@@ -393,6 +393,19 @@ The risk that remains is SIGKILL at the instant when a program reads the page be
 pushed: one that left the order, found the marker cached, or waited out the 100 ms.
 *umount -f*, or the connection's abort file in /sys/fs/fuse, ends that wait.
 
+## The writable mount
+
+It serves the view of *sqfsd-staging*(7), with the view's ids as FUSE's. Every change passes
+through the kernel, so names and attributes are cached for good here too. The kernel's
+writeback cache is off: a write that has returned is staged, and a full disk fails that
+write. A new file that is only written bypasses the page cache on Linux 6.6 and later, which
+saves a request for *security.capability* before each write, and no new file needs a flush.
+
+The server commits, so that any way of unmounting does. *sqfsctl unmount* finds the mount in
+/proc/self/mountinfo and the server's abstract socket in /proc/net/unix, and each checks the other's
+user. It sends its request before it unmounts, and the server follows that only if the mount is
+then gone. So a busy mount or a killed client changes nothing.
+
 # SEE ALSO
 
 *sqfsctl*(1), *sqfsd*(8), *sqfsd-format*(7), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)

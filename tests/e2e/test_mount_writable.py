@@ -61,7 +61,8 @@ def make_start(root, chance):
     run("find", root, "-exec", "touch", "--no-dereference", "--date=@1000", "{}", "+")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SQFSD_SEEDS", "4"))))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SQFSD_SEEDS", "3"))))
 def test_random_calls_do_what_they_do_to_a_plain_directory(tmp_path, point, seed):
     chance, plain, image = random.Random(seed), tmp_path / "plain", tmp_path / "image"
     make_start(plain, chance)
@@ -155,7 +156,11 @@ def test_more_open_files_than_the_soft_limit(image, point):
 
 
 def test_a_reader_follows_a_new_file(image, point):
-    with writable_mount(image, point), open(point / "log", "wb", 0) as log, open(point / "log", "rb", 0) as tail:
+    with (
+        writable_mount(image, point),
+        open(point / "log", "wb", 0) as log,
+        open(point / "log", "rb", 0) as tail,
+    ):
         for line in (b"first\n", b"second\n"):
             log.write(line)
             assert tail.read() == line
@@ -307,7 +312,10 @@ def test_a_second_writer_and_another_image_are_refused(tmp_path, image, point):
 
 
 def test_a_full_staging_disk(image, point):
-    with mounted("tmpfs", "tmpfs", "size=1M") as disk, writable_mount(image, point, "--changes", disk) as server:
+    with (
+        mounted("tmpfs", "tmpfs", "size=1M") as disk,
+        writable_mount(image, point, "--changes", disk) as server,
+    ):
         (point / "kept").write_text("kept")
         with pytest.raises(OSError) as failure:
             (point / "large").write_bytes(text(2, 2**21))

@@ -7,6 +7,7 @@ import mmap
 import os
 import stat
 from collections import Counter
+from pathlib import Path
 
 from support.snapshots import snapshot
 
@@ -50,9 +51,11 @@ def read_by_seeking(fd):
             start = os.lseek(fd, offset, os.SEEK_DATA)
         except OSError as error:
             assert error.errno == errno.ENXIO
-            return content
+            break
         offset = os.lseek(fd, start, os.SEEK_HOLE)
-        content[start:offset] = os.pread(fd, offset - start, start)
+        content[start:offset] = Path(f"/proc/self/fd/{fd}").read_bytes()[start:offset]
+    os.lseek(fd, 0, os.SEEK_SET)
+    return content
 
 
 def write_mapped(fd, offset, data):
@@ -150,7 +153,7 @@ class Calls:
             "truncate": lambda fd: os.ftruncate(fd, offset),
             "fallocate": lambda fd: fallocate(fd, mode, offset, size),
             "mmap": lambda fd: write_mapped(fd, offset, data),
-            "seek": lambda fd: (read_by_seeking(fd), os.lseek(fd, 0, os.SEEK_SET)),
+            "seek": read_by_seeking,
             "fstat": lambda fd: summary(os.fstat(fd)),
         }
 

@@ -81,7 +81,8 @@ static int open_folder(StagedImage *staged, const char *given, Error *error) {
 }
 
 static int open_failure(const StagedImage *staged, int flags) {
-        return openat(staged->staging->folder_fd, FAILURE_NAME, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        return openat(staged->staging->folder_fd, FAILURE_NAME, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+                      0600);
 }
 
 static void note_failure(const StagedImage *staged, const Error *error) {
