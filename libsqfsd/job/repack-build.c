@@ -85,7 +85,7 @@ int repack_build(const JobRun *run,
                 r = image_inventory_warn_of_remaining(&inventory, tree, run->report, error);
         if (r >= 0 && reuses)
                 r = reuse_stored_data(&(ReuseContext){ plan->image, plan->name, &inventory, &plan->settings,
-                                                       &context, &area },
+                                                       &context, &area, .replaces_image = plan->staging },
                                       tree, &copier, error);
         if (r < 0)
                 return r;

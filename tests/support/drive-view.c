@@ -44,7 +44,7 @@ static int64_t number(const char *word) {
 static int write_from(View *view, NodeId id, uint64_t offset, const char *source, Error *error) {
         _cleanup_close_ int fd = open(source, O_RDONLY | O_CLOEXEC);
         static uint8_t bytes[MIB(1)];
-        ViewFile *file;
+        ViewFile *file = NULL;
         int64_t n;
 
         int r = fd < 0 ? -errno : view_open(view, id, &file, error);

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 
-#include "pack/reuse/copy.h"
+#include <fcntl.h>
+
 #include "base/thread.h"
 #include "io/buffer.h"
+#include "pack/reuse/copy.h"
 
 #define COPY_SIZE MIB(1)
+#define RELEASE_STEP MIB(4) /* a multiple of the page cache's largest piece */
 
 typedef struct CopyRange {
         uint64_t from, to, size;
@@ -15,6 +18,7 @@ struct RangeCopier {
         const char *name;
         const PackContext *context;
         ARRAY(CopyRange) ranges;
+        bool releases_source;
 
         pthread_t thread;
         bool running;
@@ -56,6 +60,21 @@ int copier_add(RangeCopier *copier, uint64_t from, uint64_t to, uint64_t size) {
         return array_append(&copier->ranges, (CopyRange){ from, to, size });
 }
 
+void copier_release_source(RangeCopier *copier) {
+        copier->releases_source = true;
+}
+
+/* Drops the last whole step of a range that has been read up to `end`, if the `n` bytes before completed it.
+ */
+static void release_behind(const RangeCopier *copier, const CopyRange *range, uint64_t end, uint64_t n) {
+        const ImageInfo *info = image_info(copier->image);
+        uint64_t position = info->offset + range->from + end, past = position % RELEASE_STEP;
+
+        if (copier->releases_source && past < n && end >= past + RELEASE_STEP)
+                (void) posix_fadvise(info->fd, position - past - RELEASE_STEP, RELEASE_STEP,
+                                     POSIX_FADV_DONTNEED);
+}
+
 static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer, Error *error) {
         const PackContext *context = copier->context;
         int r = 0;
@@ -68,6 +87,8 @@ static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer,
                 r = image_read_stored(copier->image, range->from + done, buffer, n, error);
                 if (r < 0)
                         return error_prefix(error, r, "%s", copier->name);
+
+                release_behind(copier, range, done + n, n);
                 r = io_write(context->image, range->to + done, buffer, n, error);
                 if (r >= 0)
                         r = report_check_canceled(context->report, error);

@@ -181,6 +181,8 @@ int reuse_stored_data(const ReuseContext *reuse, Tree *tree, RangeCopier **ret, 
         if (r < 0)
                 return r;
 
+        if (reuse->replaces_image)
+                copier_release_source(copier);
         copier_start(copier);
         r = reuse_rewrite_fragments(reuse, plan.uses.items, plan.uses.n, error);
         if (r < 0)

@@ -31,7 +31,8 @@ typedef struct ReuseContext {
         const PackSettings *settings; /* with the image's codec and block size */
         const PackContext *context;
         DataArea *area;
-        bool keeps_gaps; /* they are copied too, so no block moves and aligned files stay so */
+        bool keeps_gaps;     /* they are copied too, so no block moves and aligned files stay so */
+        bool replaces_image; /* the new image is to take its place */
 } ReuseContext;
 
 /* Appends to the area the data of every file that stays from the old image, and updates its location. Such a
