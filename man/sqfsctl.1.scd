@@ -693,7 +693,7 @@ replaces the image whole or not at all. With no change, the image is untouched.
 
 Owners, modes and extended attributes are recorded, and not applied to the host, so the user who mounted can change
 any file and give it any owner. New entries belong to whoever makes them. Linux still keeps device nodes, and
-*trusted.* and *security.* attributes, for root to make. There are no ACLs and no access times, and the commit keeps times
+*trusted.* and *security.* attributes, for root to make. There are no ACLs beyond the mode and no access times, and the commit keeps times
 to the second. *df* shows the room in the staging folder; whether the result fits its firmware shows only at the commit.
 The *-o* words *ro*, *subdir*, *uid*, *gid* and *timeout* are refused, and so is a second writer.
 

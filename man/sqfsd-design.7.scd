@@ -400,6 +400,8 @@ through the kernel, so names and attributes are cached for good here too. The ke
 writeback cache is off: a write that has returned is staged, and a full disk fails that
 write. A new file that is only written bypasses the page cache on Linux 6.6 and later, which
 saves a request for *security.capability* before each write, and no new file needs a flush.
+Waking a thread costs more than most requests do, so one thread answers all but reads, and
+looks for the next request for 80 µs before it sleeps, as long as that pays.
 
 The server commits, so that any way of unmounting does. *sqfsctl unmount* finds the mount in
 /proc/self/mountinfo and the server's abstract socket in /proc/net/unix, and each checks the other's

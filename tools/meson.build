@@ -48,11 +48,13 @@ sqfsctl_sources += files('mount/control.c', 'mount/mount-table.c')
 if config.get('HAVE_FUSE') == 1
         sqfsctl_sources += files(
                 'mount/reading-server.c',
+                'mount/request-loop.c',
                 'mount/server.c',
                 'mount/supervisor.c',
                 'mount/writable-directories.c',
                 'mount/writable-files.c',
                 'mount/writable-server.c',
+                'mount/writable-xattrs.c',
                 'mount/writable.c',
         )
         sqfsctl_sources += files('mount/filesystem.c', 'mount/mount-options.c', 'mount/read-ahead.c', 'mount/read-stream.c')

@@ -111,6 +111,7 @@ def test_real_programs(tmp_path, image, point):
         for words in (["commit", "--all", "--message=Second"], ["gc"], ["fsck", "--full", "--strict"]):
             run(*git, "-C", point / "clone", *words)
         run("rsync", "-aHX", "--sparse", f"{tmp_path}/tree/", point / "copy")
+        assert run("cp", "-a", tmp_path / "tree", point / "by-cp").stderr == b""
         run("cp", "/bin/echo", point)
         assert run(point / "echo", "it runs").stdout == b"it runs\n"
         for mode in ("wal", "delete"):
@@ -124,7 +125,7 @@ def test_real_programs(tmp_path, image, point):
         run("git", "-C", kernel / "clone", "fsck", "--full", "--strict")
         assert run("git", "-C", kernel / "clone", "status", "--porcelain").stdout == b""
         assert b"IMPORT pytest" in (kernel / "clone" / Path(__file__).name).read_bytes()
-        assert snapshot(kernel / "copy") == snapshot(tmp_path / "tree")
+        assert snapshot(kernel / "copy") == snapshot(kernel / "by-cp") == snapshot(tmp_path / "tree")
         for mode in ("wal", "delete"):
             query = "pragma integrity_check; select count(*) from t"
             assert run("sqlite3", f"file:{kernel}/{mode}.db?immutable=1", query).stdout == b"ok\n2000\n"
@@ -166,6 +167,16 @@ def test_a_reader_follows_a_new_file(image, point):
             assert tail.read() == line
         os.pwrite(log.fileno(), b"F", 0)
         assert os.pread(tail.fileno(), 5, 0) == b"First"
+
+
+def test_an_acl_is_taken_only_if_it_is_a_mode(image, point):
+    with writable_mount(image, point) as server:
+        (point / "old").chmod(0o4644)
+        run("setfacl", "--set", "u::rwx,g::r-x,o::--x", point / "old")
+        assert run("stat", "--format=%a", point / "old").stdout == b"4751\n"
+        assert b"not supported" in run("setfacl", "-m", "u:7:r", point / "old", status=1).stderr
+        server.unmount()
+    assert kernel_snapshot(image)["old"]["mode"] == 0o104751
 
 
 def test_without_a_change_the_image_is_untouched(tmp_path, point):

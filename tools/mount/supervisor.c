@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* While libfuse's threads serve, one more takes signals and the requests of sqfsctl unmount. */
+/* While other threads serve, one more takes signals and the requests of sqfsctl unmount. */
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -7,14 +7,10 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
+#include "mount/request-loop.h"
 #include "mount/server.h"
 #include "mount/supervisor.h"
-
-/* Only a signal wakes libfuse's loop. */
-#define WAKE_SIGNAL SIGALRM
-
-static void on_wake(_unused_ int signal) {
-}
 
 static bool is_unmounted(const Supervisor *supervisor) {
         struct pollfd device = { .fd = supervisor->fuse->fuse_session_fd(supervisor->session) };
@@ -61,10 +57,8 @@ static void take_signal(Supervisor *supervisor) {
         if (read(supervisor->signal_fd, &info, sizeof(info)) < 0)
                 return;
 
-        if (TAKE_VALUE(supervisor->was_signaled, true) || detach(&supervisor->mount) < 0) {
-                supervisor->fuse->fuse_session_exit(supervisor->session);
-                (void) pthread_kill(supervisor->serving_thread, WAKE_SIGNAL);
-        }
+        if (TAKE_VALUE(supervisor->was_signaled, true) || detach(&supervisor->mount) < 0)
+                (void) eventfd_write(supervisor->stop_fd, 1);
 }
 
 static void *supervise(void *userdata) {
@@ -87,14 +81,13 @@ static void *supervise(void *userdata) {
 }
 
 static int run_loop(Supervisor *supervisor) {
-        struct fuse_loop_config config = { .max_idle_threads = 10 };
         pthread_t thread;
 
-        int r = -pthread_create(&thread, NULL, supervise, supervisor);
+        int r = thread_start(&thread, supervise, supervisor);
         if (r < 0)
                 return r;
 
-        r = supervisor->fuse->fuse_session_loop_mt_32(supervisor->session, &config);
+        r = request_loop_run(supervisor->fuse, supervisor->session, supervisor->stop_fd);
         (void) eventfd_write(supervisor->stop_fd, 1);
         (void) pthread_join(thread, NULL);
         return r;
@@ -103,14 +96,12 @@ static int run_loop(Supervisor *supervisor) {
 int supervisor_run(Supervisor *supervisor, Error *error) {
         const sigset_t signals = server_ending_signals();
 
-        (void) sigaction(WAKE_SIGNAL, &(struct sigaction){ .sa_handler = on_wake }, NULL);
         (void) signal(SIGPIPE, SIG_IGN);
 
         _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC),
                             stop_fd = eventfd(0, EFD_CLOEXEC);
         supervisor->signal_fd = signal_fd;
         supervisor->stop_fd = stop_fd;
-        supervisor->serving_thread = pthread_self();
 
         int r = signal_fd < 0 || stop_fd < 0 ? -errno : run_loop(supervisor);
         return r < 0 ? error_set_errno(error, r, "cannot serve %s", supervisor->mount.image) : 0;

@@ -3,8 +3,6 @@
 
 /* Runs a writable mount's session to its end, and finds out why it ended. */
 
-#include <pthread.h>
-
 #include "mount/control.h"
 #include "mount/fuse-library.h"
 
@@ -20,7 +18,6 @@ typedef struct Supervisor {
         ControlRequest request;
 
         /* Private. */
-        pthread_t serving_thread;
         int signal_fd, stop_fd;
 } Supervisor;
 

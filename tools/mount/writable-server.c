@@ -59,6 +59,7 @@ static int mount_view(const MountOptions *given, const char *point, Error *error
         writable_operations(&operations);
         int r = server_mount(&writable.fuse, &operations, options, point, &supervisor.session, error)
                         ?: mount_table_find(point, &supervisor.mount, error);
+        writable.session = supervisor.session;
         if (r >= 0)
                 r = supervisor.listener_fd = control_listen(&supervisor.mount, error);
         return MIN(r, 0);

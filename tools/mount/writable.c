@@ -3,7 +3,6 @@
  * keep each answer for good. Ids are never reused, so nothing counts its lookups. */
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/statvfs.h>
 
 #include "mount/writable.h"
@@ -186,63 +185,6 @@ static void on_rename(fuse_req_t request,
         writable_reply_status(request, r, &error);
 }
 
-static void reply_xattr(fuse_req_t request, int result, const Buffer *bytes, size_t capacity, Error *error) {
-        if (result < 0)
-                writable_reply_status(request, result, error);
-        else if (capacity == 0)
-                fuse->fuse_reply_xattr(request, bytes->n);
-        else if (bytes->n > capacity)
-                fuse->fuse_reply_err(request, ERANGE);
-        else
-                fuse->fuse_reply_buf(request, (const char *) bytes->items, bytes->n);
-}
-
-static void on_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity) {
-        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-        _cleanup_array_ Buffer value = {};
-
-        int r = view_get_xattr(writable.staged.view, id, name, &value, &error);
-        reply_xattr(request, r, &value, capacity, &error);
-}
-
-/* The kernel would refuse others than root the value of a trusted attribute, but leaves the list to us. */
-static void hide_trusted(Buffer *names) {
-        size_t kept = 0;
-
-        for (size_t at = 0, size; at < names->n; at += size) {
-                const char *name = (const char *) names->items + at;
-
-                size = strlen(name) + 1;
-                if (strncmp(name, "trusted.", strlen("trusted.")) != 0) {
-                        memmove(names->items + kept, name, size);
-                        kept += size;
-                }
-        }
-        names->n = kept;
-}
-
-static void on_listxattr(fuse_req_t request, fuse_ino_t id, size_t capacity) {
-        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-        _cleanup_array_ Buffer names = {};
-
-        int r = view_list_xattrs(writable.staged.view, id, &names, &error);
-        if (fuse->fuse_req_ctx(request)->uid != 0)
-                hide_trusted(&names);
-        reply_xattr(request, r, &names, capacity, &error);
-}
-
-static void
-on_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value, size_t size, int flags) {
-        _cleanup_error_ Error error = SQFSD_ERROR_NULL;
-
-        int r = view_set_xattr(writable.staged.view, id, name, value, size, flags, &error);
-        writable_reply_status(request, r, &error);
-}
-
-static void on_removexattr(fuse_req_t request, fuse_ino_t id, const char *name) {
-        on_setxattr(request, id, name, NULL, 0, 0);
-}
-
 /* The room for changes is the staging folder's. */
 static void on_statfs(fuse_req_t request, _unused_ fuse_ino_t id) {
         struct statvfs status;
@@ -271,12 +213,9 @@ void writable_operations(struct fuse_lowlevel_ops *ret) {
                 .unlink = on_unlink,
                 .rmdir = on_rmdir,
                 .rename = on_rename,
-                .getxattr = on_getxattr,
-                .listxattr = on_listxattr,
-                .setxattr = on_setxattr,
-                .removexattr = on_removexattr,
                 .statfs = on_statfs,
         };
         writable_add_file_operations(ret);
         writable_add_directory_operations(ret);
+        writable_add_xattr_operations(ret);
 }

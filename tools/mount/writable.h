@@ -10,6 +10,7 @@
 
 typedef struct Writable {
         Fuse fuse;
+        struct fuse_session *session;
         StagedImage staged;
         int folder_fd; /* of the staging folder, whose path the mount may hide */
         bool has_coherent_direct_io;
@@ -28,6 +29,7 @@ void writable_operations(struct fuse_lowlevel_ops *ret);
 
 void writable_add_file_operations(struct fuse_lowlevel_ops *operations);
 void writable_add_directory_operations(struct fuse_lowlevel_ops *operations);
+void writable_add_xattr_operations(struct fuse_lowlevel_ops *operations);
 void writable_close_directories(void);
 
 /* For the result of a call to the view. What is wrong with the image or the folder goes to standard error.

@@ -10,8 +10,11 @@
 #include "view/internal.h"
 
 static int set_data_time(const View *view, NodeId id, struct timespec time, Error *error) {
-        _cleanup_close_ int fd = staging_open_data(view->staging, id, O_RDONLY, error);
+        _cleanup_close_ int opened = -EBADF;
+        int fd = view_open_data_fd(view, id);
 
+        if (fd < 0)
+                fd = opened = staging_open_data(view->staging, id, O_RDONLY, error);
         if (fd >= 0 && futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, time }) < 0)
                 return error_set_errno(error, -errno, "cannot set the time of a staged file");
         return MIN(fd, 0);

@@ -67,6 +67,13 @@ int view_save_node(View *view, const ViewNode *node, Error *error);
 /* Frees a new node that has neither a name nor an open file. */
 void view_drop_if_unused(View *view, NodeId id);
 
+/* The descriptor of a node's data file if the node is open, or else a negative number. It is borrowed. */
+static inline int view_open_data_fd(const View *view, NodeId id) {
+        const ViewFile *file = VALUE_TO_PTR(hashmap_get(&view->files, id));
+
+        return file ? file->data_fd : -EBADF;
+}
+
 /* A new data file. Returns a descriptor for reading and writing. */
 int view_create_data(View *view, NodeId id, Error *error);
 

@@ -125,7 +125,9 @@ static int stat_content(const View *view, const ViewNode *node, struct stat *sta
         if (!node->attributes.has_data)
                 return 0;
 
-        int r = staging_stat_data(view->staging, node->id, &data, error);
+        int fd = view_open_data_fd(view, node->id);
+        int r = fd >= 0 && fstat(fd, &data) == 0 ? 0
+                                                 : staging_stat_data(view->staging, node->id, &data, error);
         if (r < 0)
                 return r;
 
