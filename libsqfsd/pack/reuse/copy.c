@@ -51,11 +51,13 @@ RangeCopier *copier_free(RangeCopier *copier) {
 }
 
 int copier_add(RangeCopier *copier, uint64_t from, uint64_t to, uint64_t size) {
-        CopyRange *last = copier->ranges.n > 0 ? &copier->ranges.items[copier->ranges.n - 1] : NULL;
+        if (copier->ranges.n > 0) {
+                CopyRange *last = &copier->ranges.items[copier->ranges.n - 1];
 
-        if (last && last->from + last->size == from && last->to + last->size == to) {
-                last->size += size;
-                return 0;
+                if (last->from + last->size == from && last->to + last->size == to) {
+                        last->size += size;
+                        return 0;
+                }
         }
         return array_append(&copier->ranges, (CopyRange){ from, to, size });
 }
