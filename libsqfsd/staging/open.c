@@ -132,20 +132,6 @@ static int settle_nodes(Staging *staging, bool writable, Error *error) {
         return r;
 }
 
-int staging_sweep(const Staging *staging, Error *error) {
-        _cleanup_(closedirp) DIR *listing = listing_open(staging->data_fd);
-        const char *name;
-
-        while (listing && (name = listing_next(listing))) {
-                NodeId id = strtoull(name, NULL, 16);
-                const StagedNode *node = staged_node(&staging->state, id);
-
-                if (strcmp(name, data_name(id).text) == 0 && !(node && node->attributes.has_data))
-                        (void) unlinkat(staging->data_fd, name, 0);
-        }
-        return errno != 0 ? error_set_errno(error, -errno, "cannot list its data") : 0;
-}
-
 static int prepare_to_write(Staging *staging, Error *error) {
         (void) unlinkat(staging->folder_fd, RESULT_NAME, 0);
         (void) unlinkat(staging->folder_fd, JOURNAL_NEW_NAME, 0);

@@ -135,6 +135,15 @@ def test_what_was_deleted_is_in_no_block():
     assert b"secret" not in Path("image").read_bytes()
 
 
+@pytest.mark.threads
+def test_many_new_files(root, image):
+    with writer(image, mirror=root) as view:
+        for i in range(600):
+            view.create(f"/etc/{i}")
+        view.commit()
+    check(image, root)
+
+
 def test_the_order_of_changes_does_not_show(image):
     def stage(view, name):
         if name.startswith("/usr"):
