@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Deleting a file that has reached the disk may wait for it, so many are deleted on several threads. */
 
+#include <stdatomic.h>
+#include <string.h>
+
 #include "base/listing.h"
 #include "base/thread.h"
 #include "staging/internal.h"
