@@ -11,12 +11,14 @@ project(
 cc = meson.get_compiler('c')
 prefix = get_option('prefix')
 daemon_dir = prefix / get_option('libexecdir')
+preload_dir = prefix / 'lib/sqfsd'
 
 config = configuration_data()
 config.set('_GNU_SOURCE', 1)
 config.set('_FILE_OFFSET_BITS', 64)
 config.set_quoted('SQFSD_VERSION', meson.project_version())
 config.set_quoted('SQFSD_DAEMON_PATH', daemon_dir / 'sqfsd')
+config.set_quoted('SQFSD_PRELOAD_DIR', preload_dir)
 
 add_project_arguments(
         '-include', meson.project_build_root() / 'config.h',

@@ -142,12 +142,18 @@ The programs:
 |  tools/mount
 :  that through FUSE
 :  the core, tools/common, tools/view
+|  tools/preload
+:  the library that *exec* loads into other programs
+:  
+|  tools/exec
+:  the view, served to that library
+:  the core, tools/common, tools/view, tools/preload/protocol.h
 |  tools/recipe
 :  recipes: their builds, versions, hooks and watches
 :  the core, tools/common, cache/folder.h
 |  tools/sqfsctl
 :  a file for each verb
-:  the core, tools/common, tools/view, tools/mount, tools/recipe, cache/folder.h
+:  the core, tools/common, tools/view, tools/mount, tools/exec, tools/recipe, cache/folder.h
 |  tools/compat
 :  the front ends
 :  the core, tools/common, daemon/embedded.h

@@ -24,6 +24,7 @@ sqfsctl_sources = files(
         'sqfsctl/verb-completion.c',
         'sqfsctl/verb-diff.c',
         'sqfsctl/verb-du.c',
+        'sqfsctl/verb-exec.c',
         'sqfsctl/verb-help.c',
         'sqfsctl/verb-info.c',
         'sqfsctl/verb-jobs.c',
@@ -40,9 +41,11 @@ sqfsctl_sources = files(
         'sqfsctl/verb-watch.c',
 )
 
+subdir('exec')
+subdir('preload')
 subdir('recipe')
 subdir('view')
-sqfsctl_sources += recipe_sources + view_sources
+sqfsctl_sources += exec_sources + recipe_sources + view_sources
 
 sqfsctl_sources += files('mount/control.c', 'mount/mount-table.c')
 if config.get('HAVE_FUSE') == 1

@@ -10,6 +10,7 @@ core_sources += files(
         'hashmap.c',
         'host-entry.c',
         'host-id.c',
+        'installed.c',
         'json-reader.c',
         'library.c',
         'listing.c',

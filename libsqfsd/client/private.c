@@ -6,60 +6,23 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/descriptors.h"
-#include "base/hashmap.h"
+#include "base/installed.h"
 #include "client/internal.h"
-
-/* AT_EXECFN may be relative to a directory that the process has left since, so it is only the fallback. */
-static char *program_path(void) {
-        return realpath("/proc/self/exe", NULL) ?: realpath(VALUE_TO_PTR(getauxval(AT_EXECFN)), NULL);
-}
-
-/* Sets `ret` only if it finds one. */
-static int find_daemon_near(const char *program, char **ret) {
-        /* In a build tree, in an installed tree that was moved, and side by side. The front ends lie deeper.
-         */
-        static const char *const places[] = { "../daemon/sqfsd", "../libexec/sqfsd", "sqfsd",
-                                              "../../daemon/sqfsd", "../../../libexec/sqfsd" };
-        int folder_length = strrchr(program, '/') - program;
-        struct stat ours, theirs;
-
-        if (stat(program, &ours) < 0)
-                return 0;
-
-        for (size_t i = 0; i < ELEMENTSOF(places); i++) {
-                char *path;
-                if (asprintf(&path, "%.*s/%s", folder_length, program, places[i]) < 0)
-                        return -ENOMEM;
-
-                /* If the program is in a folder such as /tmp, any user could have put a file here. */
-                if (stat(path, &theirs) == 0 && S_ISREG(theirs.st_mode) &&
-                    (theirs.st_uid == ours.st_uid || theirs.st_uid == 0)) {
-                        *ret = path;
-                        break;
-                }
-                free(path);
-        }
-        return 0;
-}
 
 /* Returns NULL when memory runs out. */
 static char *find_daemon(void) {
-        char *path = NULL;
-
+        /* In a build tree, in an installed tree that was moved, and side by side. The front ends lie deeper.
+         */
+        static const char *const places[] = { "../daemon/sqfsd",    "../libexec/sqfsd",       "sqfsd",
+                                              "../../daemon/sqfsd", "../../../libexec/sqfsd", NULL };
         const char *chosen = secure_getenv("SQFSD_DAEMON");
-        if (chosen && *chosen)
-                return strdup(chosen);
 
-        _cleanup_free_ char *program = getauxval(AT_SECURE) ? NULL : program_path();
-        if (program && find_daemon_near(program, &path) < 0)
-                return NULL;
-        return path ?: strdup(SQFSD_DAEMON_PATH);
+        return chosen && *chosen ? strdup(chosen) : installed_path(places, SQFSD_DAEMON_PATH);
 }
 
 /* Ctrl-C reaches the whole process group, and must not find the daemon before it ignores it. */

@@ -20,6 +20,7 @@
         X(diff) \
         X(mount) \
         X(unmount) \
+        X(exec) \
         X(verify) \
         X(scan) \
         /* The daemon */ \

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+exec_sources = files(
+        'child.c',
+        'expansion.c',
+        'folder.c',
+        'operations.c',
+        'place.c',
+        'program.c',
+        'server.c',
+        'stand-in.c',
+)
