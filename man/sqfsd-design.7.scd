@@ -383,21 +383,16 @@ the time with lz4.
 
 ## Mounting
 
-A FUSE mount is bound by its round trips, not by the codec. So once a program
-reads files in the order of the inode table, up to four threads expand what
-follows and push it into the kernel's page cache. They stay at most 8 MB ahead,
-and not much further than the program has read.
+An image never changes, so the kernel may cache every answer of the reading mount,
+gets attributes with each listing, and opens files without asking. A small file
+then costs one round trip. Once a program reads files in the order of the inode
+table, up to four threads expand what follows into the server's block cache. They
+stay at most 8 MB ahead, and not much further than the program has read.
 
-A push that meets a read of the same page waits for it, uninterruptibly. If the
-server were killed just then, it could never exit, so pushes must keep clear of the
-program. One file ahead of the program, the *marker*, is therefore left out of the
-page cache, and only files after it are pushed. The program has to ask the server for
-the marker, and gets its answer once the pushes have returned, or after 100 ms.
-Nothing is pushed for a program that has lately skipped a marker.
-
-The risk that remains is SIGKILL at the instant when a program reads the page being
-pushed: one that left the order, found the marker cached, or waited out the 100 ms.
-*umount -f*, or the connection's abort file in /sys/fs/fuse, ends that wait.
+The server only answers requests, and never pushes data into the kernel's page
+cache. A push (FUSE\_NOTIFY\_STORE) waits uninterruptibly for any read of the same
+page, and keeps /dev/fuse open meanwhile, so a server that was killed just then
+could never exit. As it is, its death closes /dev/fuse, and every pending call fails.
 
 ## The writable mount
 
@@ -406,7 +401,7 @@ through the kernel, so names and attributes are cached for good here too. The ke
 writeback cache is off: a write that has returned is staged, and a full disk fails that
 write. A new file that is only written bypasses the page cache on Linux 6.6 and later, which
 saves a request for *security.capability* before each write, and no new file needs a flush.
-Waking a thread costs more than most requests do, so one thread answers all but reads, and
+Waking a thread costs more than most requests do, so in both mounts one thread answers all but slow reads, and
 looks for the next request for 80 µs before it sleeps, as long as that pays.
 
 The server commits, so that any way of unmounting does. *sqfsctl unmount* finds the mount in

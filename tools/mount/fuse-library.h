@@ -8,12 +8,9 @@
 
 #include "base/library.h"
 
-/* fuse_session_loop_mt has three symbol versions, and dlsym() would give the newest, whichever the header
- * declares. So the one that we need is loaded by its own name, which ends in _32. */
 #define FUSE_FUNCTIONS(X)                   \
         X(fuse_add_direntry_plus)           \
         X(fuse_lowlevel_notify_inval_inode) \
-        X(fuse_lowlevel_notify_store)       \
         X(fuse_opt_free_args)               \
         X(fuse_reply_attr)                  \
         X(fuse_reply_buf)                   \
@@ -28,9 +25,7 @@
         X(fuse_reply_xattr)                 \
         X(fuse_req_ctx)                     \
         X(fuse_session_destroy)             \
-        X(fuse_session_exit)                \
         X(fuse_session_fd)                  \
-        X(fuse_session_loop_mt_32)          \
         X(fuse_session_mount)               \
         X(fuse_session_process_buf)         \
         X(fuse_session_receive_buf)         \

@@ -2,9 +2,11 @@
 /* The life of a reading mount, which ends when it is unmounted, by a signal, or after an idle time. */
 
 #include <pthread.h>
+#include <sys/signalfd.h>
 
 #include "common/inspect.h"
 #include "mount/filesystem.h"
+#include "mount/request-loop.h"
 #include "mount/server.h"
 
 static void end_session(void) {
@@ -13,40 +15,35 @@ static void end_session(void) {
         filesystem.image = image_free(filesystem.image);
 }
 
-/* A store may be waiting for a page that a read holds, and not even SIGKILL ends that wait. So reads are
- * served until the last store has returned. */
-static void on_signal(_unused_ int signal) {
-        read_ahead_halt(filesystem.read_ahead);
-        filesystem.fuse.fuse_session_exit(filesystem.session);
-}
-
 #define IDLE_SIGNAL SIGALRM
 
 static const int ending_signals[] = { SIGHUP, SIGINT, SIGTERM, IDLE_SIGNAL };
 
-static void mask_ending_signals(int how) {
+static void block_ending_signals(void) {
         sigset_t set;
 
         sigemptyset(&set);
         for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
                 sigaddset(&set, ending_signals[i]);
-        (void) pthread_sigmask(how, &set, NULL);
+        (void) pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
 /* Those that the caller ignores, as under nohup, stay ignored. */
-static void handle_ending_signals(void) {
+static int open_ending_signals(void) {
         struct sigaction old;
+        sigset_t set;
 
+        sigemptyset(&set);
         for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
                 if (sigaction(ending_signals[i], NULL, &old) == 0 &&
                     (old.sa_handler != SIG_IGN || ending_signals[i] == IDLE_SIGNAL))
-                        (void) sigaction(ending_signals[i], &(struct sigaction){ .sa_handler = on_signal },
-                                         NULL);
-        (void) signal(SIGPIPE, SIG_IGN);
+                        sigaddset(&set, ending_signals[i]);
+
+        int fd = signalfd(-1, &set, SFD_CLOEXEC);
+        return fd < 0 ? -errno : fd;
 }
 
-/* Only a signal wakes libfuse's loop. */
-static void *end_when_idle(void *serving_thread) {
+static void *end_when_idle(_unused_ void *userdata) {
         unsigned n_seen = 0;
 
         for (uint32_t idle_sec = 0; idle_sec < filesystem.timeout_sec;) {
@@ -57,23 +54,21 @@ static void *end_when_idle(void *serving_thread) {
                 n_seen = n_requests;
         }
 
-        (void) pthread_kill(*(pthread_t *) serving_thread, IDLE_SIGNAL);
+        (void) kill(getpid(), IDLE_SIGNAL);
         return NULL;
 }
 
 static int serve(_unused_ Command *command, Error *error) {
-        struct fuse_loop_config config = { .max_idle_threads = 10 };
-        pthread_t self = pthread_self(), watcher;
+        _cleanup_close_ int signal_fd = open_ending_signals();
+        pthread_t watcher;
         bool has_timeout = filesystem.timeout_sec > 0;
 
-        int r = read_ahead_new(filesystem.image, filesystem_store, &filesystem.read_ahead);
+        int r = signal_fd < 0 ? signal_fd : read_ahead_new(filesystem.image, &filesystem.read_ahead);
         if (r >= 0 && has_timeout)
-                r = -pthread_create(&watcher, NULL, end_when_idle, &self);
+                r = -pthread_create(&watcher, NULL, end_when_idle, NULL);
         if (r >= 0) {
-                handle_ending_signals();
-                mask_ending_signals(SIG_UNBLOCK);
-                r = filesystem.fuse.fuse_session_loop_mt_32(filesystem.session, &config);
-                mask_ending_signals(SIG_BLOCK);
+                (void) signal(SIGPIPE, SIG_IGN);
+                r = request_loop_run(&filesystem.fuse, filesystem.session, signal_fd);
 
                 if (has_timeout) {
                         (void) pthread_cancel(watcher);
@@ -105,7 +100,7 @@ static int mount_image(const MountOptions *given, const char *point, Error *erro
         if (!options)
                 return error_oom(error);
 
-        mask_ending_signals(SIG_BLOCK);
+        block_ending_signals();
         return server_mount(&filesystem.fuse, &filesystem_operations, options, point, &filesystem.session,
                             error);
 }

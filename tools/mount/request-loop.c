@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A program that writes a tree sends request after request, and waking a thread for each costs more than
+/* A program that walks a tree sends request after request, and waking a thread for each costs more than
  * answering it. So one thread at a time takes requests, and looks for the next for a moment before it
  * sleeps. It leaves that post to another only for a request that may take long. */
 
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -14,6 +15,7 @@
 
 #define N_THREADS 6
 #define SPIN_NSEC 80000
+#define SLOW_READ_NSEC 150000
 #define BACKOFF_MAX 64
 #define STOP_CHECK_INTERVAL 256 /* requests, for a program that never lets us sleep */
 
@@ -21,6 +23,7 @@ typedef struct RequestLoop {
         const Fuse *fuse;
         struct fuse_session *session;
         int stop_fd;
+        atomic_bool was_slow; /* the latest read; one from the block cache is not worth waking a thread */
 
         pthread_mutex_t post; /* guards the rest */
         int result;
@@ -79,20 +82,31 @@ static bool may_take_long(const struct fuse_buf *request) {
         return header->opcode == FUSE_READ;
 }
 
+static void process_read(RequestLoop *loop, const struct fuse_buf *request) {
+        bool leaves = loop->was_slow;
+
+        if (leaves)
+                pthread_mutex_unlock(&loop->post);
+
+        int64_t start = now_nsec(CLOCK_MONOTONIC);
+        loop->fuse->fuse_session_process_buf(loop->session, request);
+        bool is_slow = now_nsec(CLOCK_MONOTONIC) - start > SLOW_READ_NSEC;
+
+        loop->was_slow = is_slow;
+        if (leaves)
+                pthread_mutex_lock(&loop->post);
+}
+
 static void *serve(void *userdata) {
         RequestLoop *loop = userdata;
         struct fuse_buf request = {};
 
         pthread_mutex_lock(&loop->post);
-        while (loop->result > 0 && (loop->result = receive(loop, &request)) > 0) {
-                bool leaves = may_take_long(&request);
-
-                if (leaves)
-                        pthread_mutex_unlock(&loop->post);
-                loop->fuse->fuse_session_process_buf(loop->session, &request);
-                if (leaves)
-                        pthread_mutex_lock(&loop->post);
-        }
+        while (loop->result > 0 && (loop->result = receive(loop, &request)) > 0)
+                if (may_take_long(&request))
+                        process_read(loop, &request);
+                else
+                        loop->fuse->fuse_session_process_buf(loop->session, &request);
         pthread_mutex_unlock(&loop->post);
 
         free(request.mem);
@@ -100,7 +114,7 @@ static void *serve(void *userdata) {
 }
 
 int request_loop_run(const Fuse *fuse, struct fuse_session *session, int stop_fd) {
-        RequestLoop loop = { fuse, session, stop_fd, PTHREAD_MUTEX_INITIALIZER, .result = 1 };
+        RequestLoop loop = { fuse, session, stop_fd, .post = PTHREAD_MUTEX_INITIALIZER, .result = 1 };
         pthread_t others[N_THREADS - 1];
         size_t n = 0;
 
