@@ -103,6 +103,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("--files", type=positive, metavar="N", help="the most files, for growth (1000000)")
     add("--kind-size", type=positive, metavar="KIB", help="of each kind, for kinds (16384 over --sample)")
+    add("--file-size", type=positive, metavar="MB", help="of the file, for one-byte (1000; 10 with --quick)")
     add(
         "--silesia",
         type=existing,
@@ -152,6 +153,7 @@ def make_choices(arguments: argparse.Namespace) -> Choices:
         min_seconds=(0 if quick else 2) if arguments.min_seconds is None else arguments.min_seconds,
         files=arguments.files or (20_000 if quick else 1_000_000),
         kind_bytes=1024 * (arguments.kind_size or max(16384 // sample, 1)),
+        large_file_bytes=10**6 * (arguments.file_size or (10 if quick else 1000)),
         silesia=arguments.silesia,
         firmware=arguments.firmware,
         upgrades=arguments.upgrade,

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from . import trees
-from .process import Command, Failure, Unavailable, Usage, measure, mounted, output_of
+from .process import Command, Failure, Unavailable, Usage, measure, mounted, output_of, require_fuse
 from .results import Result, Results
 from .tools import OURS, PACKERS, Settings, Tools
 from .trees import Description, Tree
@@ -36,6 +36,7 @@ class Choices:
     min_seconds: float
     files: int
     kind_bytes: int
+    large_file_bytes: int
     silesia: Path | None
     firmware: Path | None
     upgrades: Sequence[Path]
@@ -268,8 +269,8 @@ class Bench:
     def mount(self, tool: str, image: Path) -> Iterator[Path]:
         if tool == "kernel" and not (trees.IS_ROOT and os.path.exists("/dev/loop-control")):
             raise Unavailable("the kernel mounts only for root, and on a loop device")
-        if tool != "kernel" and not os.access("/dev/fuse", os.R_OK | os.W_OK):
-            raise Unavailable("/dev/fuse cannot be opened")
+        if tool != "kernel":
+            require_fuse()
 
         point = self.scratch / "mounted"
         with mounted(self.tools.mount(tool, image, point), point):

@@ -106,6 +106,11 @@ def output_of(command: Command) -> str:
     return done.stdout.decode(errors="replace")
 
 
+def require_fuse() -> None:
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        raise Unavailable("/dev/fuse cannot be opened, so nothing can be mounted")
+
+
 @contextlib.contextmanager
 def mounted(command: Command, point: Path) -> Iterator[None]:
     point.mkdir(exist_ok=True)

@@ -17,9 +17,10 @@ SOURCES = ["directory", "tar", "pipe", "compressed-tar"]
 PACKERS = {"mksquashfs": "directory", "gensquashfs": "directory", "sqfstar": "tar", "tar2sqfs": "tar"}
 UNPACKERS = ["unsquashfs", "unsquashfs-backhand"]
 MOUNTERS = ["squashfuse", "squashfuse_ll"]
-PEERS = [*PACKERS, *UNPACKERS, "sqfs2tar", *MOUNTERS, "replace-backhand"]
+PEERS = [*PACKERS, *UNPACKERS, "sqfs2tar", *MOUNTERS, "fuse-overlayfs", "replace-backhand"]
 CPUS = len(os.sched_getaffinity(0))
 
+STATIC = "its own, linked statically"
 CODEC_LIBRARY = re.compile(r"(lib(?:z|zstd|lzma|lzo2|lz4)\.so\.\d+) => (/.*) \(0x")
 
 
@@ -131,8 +132,11 @@ class Tools:
         rows = []
         for name, path in self.paths.items():
             flag = "-version" if name in ("mksquashfs", "sqfstar", "unsquashfs") else "--version"
-            version = re.search(r"\d+\.\d+(\.\d+)?", output_of(self.command(name, flag)))
-            libraries = ", ".join(sorted(self.libraries[name].values())) or "its own, linked statically"
+            said = output_of(self.command(name, flag)).split("fuse-overlayfs: ")[-1]  # after libfuse's own
+            version = re.search(r"\d+\.\d+(\.\d+)?", said)
+            libraries = ", ".join(sorted(self.libraries[name].values())) or (
+                "none" if name == "fuse-overlayfs" else STATIC
+            )
             if name != OURS and self.libraries[name]:
                 shared = self.libraries[name].items() <= self.libraries[OURS].items()
                 libraries = "the same" if shared else libraries

@@ -417,6 +417,19 @@ them together. Some have a method of their own:
 *mount*, *kernel-read*
 	Each run reads from a new mount. The kernel's mounts need root. In *kernel-read* the images take nine turns.
 
+*copy-in*
+	*cp -a* copies the tree, less its ACLs, into a writable mount of an empty image, with zstd and with gzip. The time runs from
+	*mount --writable* to the end of *unmount*. The peer mounts the same image with squashfuse\_ll, puts fuse-overlayfs
+	on top, gets the same copy, and has mksquashfs pack the overlay. The target is 3x.
+
+*one-byte*
+	The tree's tar is repeated to make one file of *--file-size*, which is packed with zstd, once by default. Each run
+	then mounts the image, has *dd* change a byte at a random place, and commits. The target is 50x the pack.
+
+*exec-read*
+	*find* and *cat* read every file, through *exec* and through *mount*, in seven turns. Starting and ending the server
+	count on both sides. Each way first has to give the right SHA-256 for every file. *exec* may be no slower.
+
 *firmware*
 	Replaces /etc/banner in each file of 2 to 5 MiB in the folder that *--firmware* names, or else in a generated one.
 	The target is 0.2 s, with the private daemon's start. Most of the time goes into the old file's fragment block.
@@ -451,7 +464,18 @@ them together. Some have a method of their own:
 	A million files take about 3 GB of the tmpfs.
 
 *silesia*
-	The Silesia corpus is not included; *--silesia* names its folder.
+	The Silesia corpus is not included; *--silesia* names its folder. *--sample* _N_ takes the first _N_th of each file.
+	There are seven configurations: no compression, lz4 at levels -3, 0 and 9, and zstd at -5, 3 and 15. Each runs with
+	blocks of 64K, 256K and 1M, through *mount* and through *exec*.
+
+	In two processes, one writes the file into an empty image (*write*), and after the commit another reads it (*read*).
+	In one process, the writer reads its file back before the commit (*both*). Each time includes the server's start, the
+	program's start and any commit. Readers compare what they get with the source, and so does unsquashfs after a commit.
+
+	A commit takes its level from the image, which cannot record a negative one, says of lz4 only whether it is HC, and
+	does not tell zstd's 15 from the default. So each commit's size is compared with that of a pack with the same
+	settings, and a configuration that differs is marked with (!). *silesia.csv* has the mean and the deviation for each
+	file, and the tables have them for all files together.
 
 # OUTPUT
 

@@ -18,6 +18,7 @@ from . import (
     silesia,
     sizes,
     verity,
+    writable,
 )
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
@@ -27,6 +28,9 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     "16-worker": peers.sixteen_workers,
     "kernel-read": peers.kernel_read,
     "mount": peers.mount,
+    "copy-in": writable.copy_in,
+    "one-byte": writable.one_byte,
+    "exec-read": writable.exec_read,
     "callers": callers.callers,
     "levels": sizes.levels,
     "small": sizes.small,

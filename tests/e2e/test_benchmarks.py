@@ -13,7 +13,7 @@ from support.programs import ROOT, SQFSCTL, SQFSD, needs_root, run
 
 pytestmark = pytest.mark.unsanitized
 
-SMALL = ["--quick", "--sample=1", "--files=1000", "--kind-size=8", "--workers=2"]
+SMALL = ["--quick", "--sample=1", "--files=1000", "--kind-size=8", "--file-size=1", "--workers=2"]
 
 
 @pytest.fixture
@@ -64,14 +64,14 @@ def test_every_study_reports(bench, tmp_path):
     said, folder = bench(
         "all",
         "--codecs=zstd,none",
-        "--peers=mksquashfs,tar2sqfs,unsquashfs,sqfs2tar,squashfuse",
+        "--peers=mksquashfs,tar2sqfs,unsquashfs,sqfs2tar,squashfuse,squashfuse_ll,fuse-overlayfs",
         f"--silesia={tmp_path}/silesia",
         f"--upgrade={package}.deb",
     )
 
     results, report = rows(folder, "results.csv"), (folder / "report.md").read_text()
     studies = [line[3:] for line in said.splitlines() if line.startswith("== ")][1:]
-    assert len(studies) == 24
+    assert len(studies) == 27
     for section in report.split("\n## ")[2:]:
         assert "| Median s |" in section or "Skipped: " in section and "mount" in section.lower(), section
     assert {row["tool"] for row in results} >= {
@@ -102,6 +102,10 @@ def test_every_study_reports(bench, tmp_path):
         "fairness",
         "growth",
     }
+    if os.access("/dev/fuse", os.W_OK):
+        assert judged >= {"copy-in", "one-byte", "exec-read"}
+        steps = {row["step"] for row in rows(folder, "silesia.csv")}
+        assert steps == {f"{way} {step}" for way in ("mount", "exec") for step in ("write", "read", "both")}
     for plot in ("pack", "unpack", "size", "scaling", "decompression", "io", "silesia", "silesia-words"):
         assert (folder / f"{plot}.png").read_bytes().startswith(b"\x89PNG")
     assert r"a tree\|\*" in report
