@@ -72,6 +72,9 @@ _data/ID_
 	The data file of the node with this hexadecimal id. Its size and modification time are the file's. A byte comes from the image
 	if it is below the node's _base size_ and its block is not staged, and else from the same offset here.
 
+_failure_
+	A line of text that says why the last commit failed.
+
 _result_
 	The identity of the image that a commit is about to publish.
 

@@ -423,6 +423,15 @@ def test_it_needs_no_root():
         assert image.stat().st_uid == NOBODY
 
 
+def test_other_users_write_only_as_the_modes_allow(image, public):
+    with writable_mount(image, public, "--allow-other") as server:
+        (public / "folder").chmod(0o1777)
+        script = "echo >folder/theirs && ! (echo >old) && ! rm -f folder/inner && ! chown 0 folder/theirs"
+        run("sh", "-c", script, cwd=public, user=NOBODY, group=NOBODY, extra_groups=[])
+        server.unmount()
+    assert kernel_snapshot(image)["folder/theirs"]["uid"] == NOBODY
+
+
 def test_the_server_takes_no_request_from_another_user(image, point):
     def answer(name, user):
         """Who connected is what counts."""
@@ -442,6 +451,6 @@ def test_the_server_takes_no_request_from_another_user(image, point):
         (point / "new").touch()
         own = {os.readlink(path) for path in Path(f"/proc/{server.process.pid}/fd").iterdir()}
         sockets = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
-        (name,) = ["\0" + row[7][1:] for row in sockets if f"socket:[{row[6]}]" in own and row[7:]]
+        (name,) = ("\0" + row[7][1:] for row in sockets if f"socket:[{row[6]}]" in own and row[7:])
         assert [answer(name, NOBODY), answer(name, 0)] == [b"", b"\1"]
         assert server.unmount()["committed"]

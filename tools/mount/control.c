@@ -3,6 +3,7 @@
  * to it. So the name ends in a random number, the client looks it up by its start, and each side checks who
  * the other is. */
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
@@ -205,7 +206,10 @@ int control_relay_answer(int fd, Command *command, Error *error) {
                                  "the mount's server ended without an answer; changes that did not reach "
                                  "the image are still staged");
 
-        fputs(output, command->out);
+        /* The server may be another user's, and is not to command this terminal. */
+        for (; *output; output++)
+                putc(*output != '\n' && iscntrl((unsigned char) *output) ? '?' : *output, command->out);
+
         int r = (int) strtol(result, NULL, 10);
         return r < 0 ? error_set(error, r, "%s", message) : 0;
 }

@@ -36,6 +36,10 @@ static inline void rwlock_unlockp(pthread_rwlock_t **lock) {
 #define VIEW_READ_SCOPE(view) VIEW_SCOPE(view, pthread_rwlock_rdlock)
 #define VIEW_WRITE_SCOPE(view) VIEW_SCOPE(view, pthread_rwlock_wrlock)
 
+static inline int data_error(int code, const char *action, Error *error) {
+        return error_set_errno(error, code, "cannot %s a staged file", action);
+}
+
 /* All below needs the lock. */
 
 typedef struct ViewNode {
