@@ -464,7 +464,7 @@ them together. Some have a method of their own:
 	A million files take about 3 GB of the tmpfs.
 
 *silesia*
-	The Silesia corpus is not included; *--silesia* names its folder. *--sample* _N_ takes the first _N_th of each file.
+	The Silesia corpus is not included; *--silesia* names its folder. *--sample* _N_ takes the first of _N_ parts of each file.
 	There are seven configurations: no compression, lz4 at levels -3, 0 and 9, and zstd at -5, 3 and 15. Each runs with
 	blocks of 64K, 256K and 1M, through *mount* and through *exec*.
 
