@@ -124,10 +124,14 @@ def total_seconds(trials: Sequence[Trial], column: str) -> tuple[float, float]:
     return statistics.mean(totals), statistics.stdev(totals) if len(totals) > 1 else 0
 
 
+def label(trials: Sequence[Trial]) -> str:
+    return trials[0].configuration + ("" if all(trial.has_level for trial in trials) else " (!)")
+
+
 def summary_row(trials: Sequence[Trial]) -> list[str]:
     original = sum(trial.original_bytes for trial in trials)
     return [
-        trials[0].configuration + ("" if all(trial.has_level for trial in trials) else " (!)"),
+        label(trials),
         f"{original / sum(trial.packed_bytes for trial in trials):.2f}",
         f"{original / sum(trial.committed_bytes for trial in trials):.2f}",
         *("{:.2f} ±{:.2f}".format(*total_seconds(trials, column)) for column in trials[0].results),
@@ -156,8 +160,8 @@ def group(trials: Sequence[Trial], block: str) -> dict[str, list[Trial]]:
 def plot(bench: Bench, trials: Sequence[Trial]) -> None:
     columns = list(trials[0].results)
     bars = {
-        configuration: {column: total_seconds(members, column)[0] for column in columns}
-        for configuration, members in group(trials, SUMMARY_BLOCK_SIZE).items()
+        label(members): {column: total_seconds(members, column)[0] for column in columns}
+        for members in group(trials, SUMMARY_BLOCK_SIZE).values()
     }
     plots.bars(bench.results.figure("silesia"), bars, f"seconds for all files, {SUMMARY_BLOCK_SIZE} blocks")
 
@@ -166,9 +170,7 @@ def plot(bench: Bench, trials: Sequence[Trial]) -> None:
         for trial in trials:
             if trial.file == name:
                 point = trial.results[columns[0]].seconds, trial.original_bytes / trial.committed_bytes
-                points.setdefault(trial.configuration + ("" if trial.has_level else " (!)"), []).append(
-                    point
-                )
+                points.setdefault(label([trial]), []).append(point)
         labels = (f"{columns[0]} of {name}: seconds, at each block size", "compression ratio")
         plots.curves(bench.results.figure(f"silesia-{name}"), points, labels, joined=False)
 
