@@ -697,6 +697,11 @@ any file and give it any owner. New entries belong to whoever makes them. Linux 
 to the second. *df* shows the room in the staging folder; whether the result fits its firmware shows only at the commit.
 The *-o* words *ro*, *subdir*, *uid*, *gid* and *timeout* are refused, and so is a second writer.
 
+Linux also applies its own rules to a user who is not root. Writing to a file clears its setuid bit, and another owner's
+setuid file or symlink cannot be hard-linked. Setting an ACL on another owner's file is refused, so *sed -i* and *cp -a* say
+"preserving permissions: Operation not permitted" there, and *cp* exits with 1, although both go on to set the mode. *install*,
+*tar* and *rsync* do not complain.
+
 [[ *The mount ends by*
 :[ *Its changes are*
 |  *unmount*

@@ -150,6 +150,12 @@ static int find_server(const MountEntry *mount, Error *error) {
         return fd;
 }
 
+bool control_has_server(const MountEntry *mount) {
+        _cleanup_close_ int fd = find_server(mount, NULL);
+
+        return fd >= 0;
+}
+
 int control_request(const MountEntry *mount, ControlRequest request, Error *error) {
         _cleanup_close_ int fd = find_server(mount, error);
         if (fd < 0)

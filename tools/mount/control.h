@@ -30,6 +30,8 @@ int control_answer(int fd,
 
 /* The client's side. */
 
+bool control_has_server(const MountEntry *mount);
+
 /* Returns a descriptor, or -ECONNREFUSED without an error if the mount has no server within reach. */
 int control_request(const MountEntry *mount, ControlRequest request, Error *error);
 

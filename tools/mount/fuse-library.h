@@ -18,6 +18,7 @@
         X(fuse_reply_entry)                 \
         X(fuse_reply_err)                   \
         X(fuse_reply_lseek)                 \
+        X(fuse_reply_none)                  \
         X(fuse_reply_open)                  \
         X(fuse_reply_readlink)              \
         X(fuse_reply_statfs)                \

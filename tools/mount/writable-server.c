@@ -56,6 +56,7 @@ static int mount_view(const MountOptions *given, const char *point, Error *error
         if (!options)
                 return error_oom(error);
 
+        view_keep_until_forgotten(writable.staged.view);
         writable_operations(&operations);
         int r = server_mount(&writable.fuse, &operations, options, point, &supervisor.session, error)
                         ?: mount_table_find(point, &supervisor.mount, error);

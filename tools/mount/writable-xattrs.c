@@ -77,14 +77,14 @@ static int mode_of_acl(const uint8_t *acl, size_t size) {
 }
 
 /* cp and sed set a mode as an ACL first, and refusing that would cost each file another request. Only chmod
- * knows who may keep a setgid bit. */
-static int set_mode_by_acl(NodeId id, const void *acl, size_t size, Error *error) {
+ * knows who may keep a setgid bit, and before Linux 6.2 nothing checks whose file it is. */
+static int set_mode_by_acl(NodeId id, uid_t caller, const void *acl, size_t size, Error *error) {
         ViewAttributes wanted = VIEW_ATTRIBUTES_KEPT;
         struct stat status;
 
         int mode = mode_of_acl(acl, size);
         int r = mode < 0 ? mode : view_stat(writable.staged.view, id, &status, error);
-        if (r < 0 || (status.st_mode & S_ISGID))
+        if (r < 0 || (status.st_mode & S_ISGID) || (caller != 0 && caller != status.st_uid))
                 return r < 0 ? r : -EOPNOTSUPP;
 
         wanted.permissions = (status.st_mode & (S_ISUID | S_ISVTX)) | mode;
@@ -98,7 +98,7 @@ on_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *val
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
         int r = strcmp(name, ACCESS_ACL) == 0
-                        ? set_mode_by_acl(id, value, size, &error)
+                        ? set_mode_by_acl(id, fuse->fuse_req_ctx(request)->uid, value, size, &error)
                         : view_set_xattr(writable.staged.view, id, name, value, size, flags, &error);
         writable_reply_status(request, r, &error);
 }

@@ -68,6 +68,13 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
                 reply_entry(request, r, id, &error);
 }
 
+/* Until now the kernel might have opened a file that it had looked up just before a rename replaced it. An
+ * inode without a name cannot be looked up again, so the count is of no interest. */
+static void on_forget(fuse_req_t request, fuse_ino_t id, _unused_ uint64_t n_lookups) {
+        view_forget(writable.staged.view, id);
+        fuse->fuse_reply_none(request);
+}
+
 static void on_getattr(fuse_req_t request, fuse_ino_t id, _unused_ struct fuse_file_info *file) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
 
@@ -202,6 +209,7 @@ void writable_operations(struct fuse_lowlevel_ops *ret) {
         *ret = (struct fuse_lowlevel_ops){
                 .init = on_init,
                 .lookup = on_lookup,
+                .forget = on_forget,
                 .getattr = on_getattr,
                 .setattr = on_setattr,
                 .access = on_access,

@@ -7,6 +7,15 @@
 #if HAVE_FUSE
 #include "mount/server.h"
 
+/* The commit starts a daemon, long after the working directory is gone. */
+static void pin_daemon_path(void) {
+        const char *given = secure_getenv("SQFSD_DAEMON");
+        _cleanup_free_ char *absolute = given && *given != '/' ? realpath(given, NULL) : NULL;
+
+        if (absolute)
+                (void) setenv("SQFSD_DAEMON", absolute, true);
+}
+
 /* Lets go of the terminal, the working directory, and the pipes whose end a caller may be waiting for. */
 static int detach(void) {
         _cleanup_close_ int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -28,6 +37,7 @@ static int serve_in_background(const MountServer *server, Command *command, Erro
                 return r;
         }
         if (pid == 0) {
+                pin_daemon_path();
                 (void) detach();
                 _exit(server->serve(command, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
         }

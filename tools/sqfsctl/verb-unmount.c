@@ -63,6 +63,9 @@ static int run(Command *command, Error *error) {
         if (geteuid() != 0 && geteuid() != mount.owner)
                 return error_set(error, -EPERM, "%s was mounted by another user", directory);
 
+        /* One that was remounted read-only still has its changes. */
+        mount.is_writable = mount.is_writable || control_has_server(&mount);
+
         if (command->json) {
                 json_string(command->json, "mount_point", mount.point);
                 json_string(command->json, "image", mount.image);

@@ -6,9 +6,26 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/bytes.h"
 #include "view/internal.h"
+
+/* Open files leave this many descriptors for syncing, for the journal, and for ending the server. */
+#define SPARE_DESCRIPTORS 16
+
+/* For a descriptor that stays open. Each new one gets the lowest free number. */
+static int open_data_to_keep(const View *view, NodeId id, int flags, Error *error) {
+        struct rlimit limit;
+
+        int fd = staging_open_data(view->staging, id, O_RDWR | flags, error);
+        if (fd < 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
+            (rlim_t) fd + SPARE_DESCRIPTORS < limit.rlim_cur)
+                return fd;
+
+        safe_close(fd);
+        return data_error(-EMFILE, "open", error);
+}
 
 static int hold(View *view, NodeId id, ViewFile **ret, Error *error) {
         ViewFile *known = VALUE_TO_PTR(hashmap_get(&view->files, id));
@@ -24,8 +41,7 @@ static int hold(View *view, NodeId id, ViewFile **ret, Error *error) {
         if (r < 0)
                 return r;
 
-        _cleanup_close_ int fd =
-                node.attributes.has_data ? staging_open_data(view->staging, id, O_RDWR, error) : -EBADF;
+        _cleanup_close_ int fd = node.attributes.has_data ? open_data_to_keep(view, id, 0, error) : -EBADF;
         if (node.attributes.has_data && fd < 0)
                 return fd;
 
@@ -67,13 +83,13 @@ static bool makes_room(View *view, int code) {
 }
 
 int view_create_data(View *view, NodeId id, Error *error) {
-        int fd = staging_open_data(view->staging, id, O_RDWR | O_CREAT, NULL);
+        int fd = open_data_to_keep(view, id, O_CREAT, NULL);
 
         if (fd >= 0)
                 return fd;
 
         (void) makes_room(view, fd);
-        return staging_open_data(view->staging, id, O_RDWR | O_CREAT, error);
+        return open_data_to_keep(view, id, O_CREAT, error);
 }
 
 static int set_mtime(int fd, struct timespec time, Error *error) {

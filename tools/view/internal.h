@@ -17,6 +17,7 @@ struct View {
         Staging *staging;
         const StagedState *state; /* the staging's, or `no_changes` */
         StagedState no_changes;
+        bool keeps_until_forgotten;
 
         pthread_rwlock_t lock; /* guards the staging and the open files */
         Hashmap files;
@@ -68,7 +69,7 @@ int view_note_parent(View *view, NodeId directory, NodeId parent, Error *error);
 /* An update that sets one node's attributes. */
 int view_save_node(View *view, const ViewNode *node, Error *error);
 
-/* Frees a new node that has neither a name nor an open file. */
+/* Frees a new node that has neither a name nor an open file, unless that is left to view_forget(). */
 void view_drop_if_unused(View *view, NodeId id);
 
 /* The descriptor of a node's data file if the node is open, or else a negative number. It is borrowed. */

@@ -20,7 +20,7 @@ static int open_directory(const View *view, NodeId id, ViewNode *ret, Error *err
         int r = view_node_to_change(view, id, ret, error);
 
         ret->attributes.mtime = ret->attributes.ctime;
-        return r >= 0 && ret->attributes.n_links == 0 && ret->staged ? -ENOENT : r;
+        return r >= 0 && ret->attributes.n_links == 0 ? -ENOENT : r;
 }
 
 static int open_slot(const View *view, ViewNode *directory, const char *name, NameSlot *ret, Error *error) {

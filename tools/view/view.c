@@ -73,7 +73,7 @@ int view_node(const View *view, NodeId id, ViewNode *ret, Error *error) {
                             : (StagedAttributes){ image_inode_mode(base),
                                                   base->uid,
                                                   base->gid,
-                                                  base->n_links,
+                                                  MAX(base->n_links, 1U), /* 0 is for the deleted */
                                                   base->device_major,
                                                   base->device_minor,
                                                   { base->mtime },
@@ -96,11 +96,26 @@ int view_save_node(View *view, const ViewNode *node, Error *error) {
         return staging_update(view->staging, &update, error);
 }
 
-void view_drop_if_unused(View *view, NodeId id) {
+static void drop_if_unused(View *view, NodeId id) {
         StagedNode *node = node_id_is_new(id) ? staged_node(view->state, id) : NULL;
 
         if (node && node->attributes.n_links == 0 && !hashmap_get(&view->files, id))
                 staging_drop_node(view->staging, node);
+}
+
+void view_drop_if_unused(View *view, NodeId id) {
+        if (!view->keeps_until_forgotten)
+                drop_if_unused(view, id);
+}
+
+void view_keep_until_forgotten(View *view) {
+        view->keeps_until_forgotten = true;
+}
+
+void view_forget(View *view, NodeId id) {
+        VIEW_WRITE_SCOPE(view);
+
+        drop_if_unused(view, id);
 }
 
 /* New inodes are numbered after the image's. */

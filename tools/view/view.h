@@ -20,6 +20,11 @@ int view_new(Image *image, Staging *staging, View **ret, Error *error);
 View *view_free(View *view);
 DEFINE_CLEANUP(View *, view_free);
 
+/* For a caller that uses an id some time after looking it up. An inode then outlasts its last name until
+ * view_forget(), which says that the id is no longer in use. Call the first before anything else. */
+void view_keep_until_forgotten(View *view);
+void view_forget(View *view, NodeId id);
+
 /* Positive. */
 int view_errno(int result, const Error *error);
 
