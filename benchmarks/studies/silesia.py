@@ -119,7 +119,7 @@ def run_trial(bench: Bench, name: str, tree: Tree, variant: Settings, block: str
 
 
 def total_seconds(trials: Sequence[Trial], column: str) -> tuple[float, float]:
-    """The mean and the deviation of the time for all files, from the first run of each, the second, and so on."""
+    """The mean and the deviation for all files together: the first runs add up, the second, and so on."""
     totals = [sum(times) for times in zip(*(trial.results[column].times for trial in trials), strict=True)]
     return statistics.mean(totals), statistics.stdev(totals) if len(totals) > 1 else 0
 
