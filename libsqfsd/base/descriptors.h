@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macro.h"
@@ -16,4 +17,12 @@ static inline void close_descriptors_from(int first) {
         long limit = sysconf(_SC_OPEN_MAX);
         for (int fd = first; fd < MIN(limit, DESCRIPTORS_CLOSED_SINGLY); fd++)
                 (void) close(fd);
+}
+
+/* For a program, never for the library. */
+static inline void raise_descriptor_limit(void) {
+        struct rlimit limit;
+
+        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

@@ -7,6 +7,8 @@ import mmap
 import os
 import random
 import resource
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -124,3 +126,45 @@ def test_a_mapping_that_outlasts_a_lazy_unmount_is_committed(image, point):
             mapping[200_000:200_004] = b"late"
         server.wait()
     assert content(image, "old") == OLD[:200_000] + b"late" + OLD[200_004:]
+
+
+def test_a_detached_mount_leaves_its_successor_alone(image, point):
+    with writable_mount(image, point) as server, open(point / "old"):
+        run("umount", "--lazy", point)
+        run("mount", "-t", "tmpfs", "tmpfs", point)
+        while server.process.poll() is None:
+            server.process.terminate()
+            time.sleep(0.01)
+        server.wait()
+        assert is_mounted(point)
+
+
+def test_a_signal_after_a_lazy_unmount_waits_for_open_files(image, point):
+    with writable_mount(image, point) as server:
+        with open(point / "old", "r+b", buffering=0) as file:
+            run("umount", "--lazy", point)
+            server.process.terminate()
+            time.sleep(0.1)
+            file.write(b"late")
+        server.wait()
+    with writable_mount(image, point):
+        assert (point / "old").read_bytes() == b"late" + OLD[4:]
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_a_discard_that_was_refused_does_not_count_for_the_next_unmount(tmp_path, image, point):
+    """The server is held up just before it learns how the attempt went."""
+    delay = ["strace", "-f", "-o", tmp_path / "trace", "-e", "inject=sendto:delay_exit=500000:when=1", "-p"]
+    with writable_mount(image, point) as server:
+        (point / "new").write_text("kept")
+        with subprocess.Popen([*delay, str(server.process.pid)], stderr=subprocess.PIPE) as tracer:
+            try:
+                assert b"attached" in tracer.stderr.readline()
+                with open(point / "new"):
+                    assert "is busy" in sqfsctl_error("unmount", "--discard", point)
+                run("umount", point)
+                server.wait()
+            finally:
+                tracer.kill()
+    assert content(image, "new") == b"kept"

@@ -6,9 +6,9 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/descriptors.h"
 #include "exec/child.h"
 #include "exec/program.h"
 #include "preload/protocol.h"
@@ -76,14 +76,6 @@ static int spawn(const Launcher *launcher, char **words, const sigset_t *mask, p
         return -r;
 }
 
-/* Each process of the command takes a descriptor here. */
-static void raise_descriptor_limit(void) {
-        struct rlimit limit;
-
-        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 /* The terminal signals its whole foreground group, so the command has those already. Only a hangup may go to
  * the session's leader alone. */
 static bool is_for_child(const siginfo_t *signal) {
@@ -131,6 +123,6 @@ int child_run(Command *command, const ExecServer *server, char **words, const si
                 return W_EXITCODE(r == -ENOENT ? 127 : 126, 0);
         }
 
-        raise_descriptor_limit();
+        raise_descriptor_limit(); /* each process of the command takes one here */
         return wait_for(pid, error);
 }

@@ -168,6 +168,10 @@ int control_request(const MountEntry *mount, ControlRequest request, Error *erro
         return TAKE_FD(fd);
 }
 
+void control_withdraw(int fd) {
+        (void) send_all(fd, "", 1);
+}
+
 static int receive_all(int fd, Buffer *buffer) {
         for (ssize_t n = 1; n > 0 && buffer->n < ANSWER_MAX; buffer->n += MAX(n, 0)) {
                 if (array_reserve(buffer, KIB(4)) < 0)

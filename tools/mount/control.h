@@ -4,8 +4,8 @@
 /* How sqfsctl unmount talks to the server of a writable mount.
  *
  * The client sends a request, waits until the server has it, tries to unmount, and ends its side of the
- * connection. The server follows the request only if the mount is gone by then, so a client that fails or
- * dies changes nothing. Its answer is the outcome of the commit. */
+ * connection. The server follows the request only if it was not withdrawn, and the mount is gone by then.
+ * Its answer is the outcome of the commit. */
 
 #include "common/command.h"
 #include "mount/mount-table.h"
@@ -34,6 +34,9 @@ bool control_has_server(const MountEntry *mount);
 
 /* Returns a descriptor, or -ECONNREFUSED without an error if the mount has no server within reach. */
 int control_request(const MountEntry *mount, ControlRequest request, Error *error);
+
+/* If unmounting has failed. The server may look only after someone else has unmounted, and would discard. */
+void control_withdraw(int fd);
 
 /* Waits for the answer, and makes its output, warnings and result the command's own. */
 int control_relay_answer(int fd, Command *command, Error *error);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* While other threads serve, one more takes signals and the requests of sqfsctl unmount. */
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
@@ -26,8 +27,9 @@ static void take_request(Supervisor *supervisor) {
         if (fd < 0)
                 return;
 
-        /* The client ends its side once it has tried to unmount. */
-        (void) recv(fd, &(char){ 0 }, 1, 0);
+        /* The client ends its side once it has tried to unmount, or withdraws the request. */
+        if (recv(fd, &(char){ 0 }, 1, 0) > 0)
+                return;
         if (is_unmounted(supervisor)) {
                 supervisor->client_fd = TAKE_FD(fd);
                 supervisor->request = request;
@@ -41,12 +43,11 @@ static void take_request(Supervisor *supervisor) {
         (void) control_answer(fd, &(Command){}, 0, "", r, &error);
 }
 
-/* Something else may have been mounted in our place. */
-static int detach(const MountEntry *ours) {
+/* After a lazy unmount, something else may be mounted there. */
+static bool is_in_place(const MountEntry *ours) {
         _cleanup_(mount_entry_done) MountEntry found = {};
 
-        int r = mount_table_find(ours->point, &found, NULL);
-        return r < 0 ? r : found.device != ours->device ? -ESTALE : mount_entry_unmount(ours, true, NULL);
+        return mount_table_find(ours->point, &found, NULL) >= 0 && found.device == ours->device;
 }
 
 /* The kernel may hold pages of a mapping that are not written yet. So the first signal only detaches the
@@ -57,7 +58,8 @@ static void take_signal(Supervisor *supervisor) {
         if (read(supervisor->signal_fd, &info, sizeof(info)) < 0)
                 return;
 
-        if (TAKE_VALUE(supervisor->was_signaled, true) || detach(&supervisor->mount) < 0)
+        if (TAKE_VALUE(supervisor->was_signaled, true) ||
+            (is_in_place(&supervisor->mount) && mount_entry_unmount(&supervisor->mount, true, NULL) < 0))
                 (void) eventfd_write(supervisor->stop_fd, 1);
 }
 
@@ -105,4 +107,27 @@ int supervisor_run(Supervisor *supervisor, Error *error) {
 
         int r = signal_fd < 0 || stop_fd < 0 ? -errno : run_loop(supervisor);
         return r < 0 ? error_set_errno(error, r, "cannot serve %s", supervisor->mount.image) : 0;
+}
+
+/* libfuse unmounts whatever is at the path, unless its descriptor polls as broken. A pipe without a reader
+ * does, and taking the descriptor's place ends the connection. */
+static void disconnect(const Supervisor *supervisor) {
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+                return;
+
+        (void) dup3(ends[1], supervisor->fuse->fuse_session_fd(supervisor->session), O_CLOEXEC);
+        safe_close(ends[0]);
+        safe_close(ends[1]);
+}
+
+void supervisor_end_session(Supervisor *supervisor) {
+        supervisor->listener_fd = safe_close(supervisor->listener_fd);
+        if (!supervisor->session)
+                return;
+
+        if (supervisor->mount.point && !is_in_place(&supervisor->mount))
+                disconnect(supervisor);
+        server_unmount(supervisor->fuse, TAKE_PTR(supervisor->session));
 }

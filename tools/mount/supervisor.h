@@ -23,3 +23,6 @@ typedef struct Supervisor {
 
 /* The ending signals must be blocked. */
 int supervisor_run(Supervisor *supervisor, Error *error);
+
+/* Unmounts, if the mount is still where it was made. */
+void supervisor_end_session(Supervisor *supervisor);

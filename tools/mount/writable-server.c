@@ -3,9 +3,9 @@
  * sqfsctl unmount, so that any way of unmounting does, and with the rights of the user who mounted. */
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <syslog.h>
 
+#include "base/descriptors.h"
 #include "mount/server.h"
 #include "mount/supervisor.h"
 #include "mount/writable.h"
@@ -23,18 +23,8 @@ static int check_options(Command *command, const MountOptions *options, Error *e
         return word ? command_misuse(command, error, "-o %s does not go with --writable", word) : 0;
 }
 
-/* Each changed file that a program has open takes a descriptor here. */
-static void allow_many_files(void) {
-        struct rlimit limit;
-
-        if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-                (void) setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 static void end_session(void) {
-        supervisor.listener_fd = safe_close(supervisor.listener_fd);
-        if (supervisor.session)
-                server_unmount(&writable.fuse, TAKE_PTR(supervisor.session));
+        supervisor_end_session(&supervisor);
         writable_close_directories();
 }
 
@@ -68,7 +58,7 @@ static int mount_view(const MountOptions *given, const char *point, Error *error
 
 static int start(Command *command, const MountOptions *options, const char *point, Error *error) {
         writable.staged = STAGED_IMAGE_NONE;
-        allow_many_files();
+        raise_descriptor_limit(); /* each changed file that a program has open takes one here */
 
         int r = check_options(command, options, error) ?: fuse_library_load(&writable.fuse, error);
         if (r >= 0)

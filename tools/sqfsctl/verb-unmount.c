@@ -48,7 +48,13 @@ static int unmount_writable(Command *command, const MountEntry *mount, Error *er
 
         /* Should we be killed, a fusermount3 that goes on keeps the request standing. */
         (void) fcntl(fd, F_SETFD, 0);
-        return mount_entry_unmount(mount, false, error) ?: control_relay_answer(fd, command, error);
+
+        int r = mount_entry_unmount(mount, false, error);
+        if (r < 0) {
+                control_withdraw(fd);
+                return r;
+        }
+        return control_relay_answer(fd, command, error);
 }
 
 static int run(Command *command, Error *error) {
