@@ -40,9 +40,13 @@ def run_mounted(bench: Bench, image: Path, command: Command, flags: Sequence[str
             output_of(bench.tools.command(OURS, "unmount", "--discard", point))
 
 
-def run_inside(bench: Bench, way: str, image: Path, command: Command, writable: bool = False) -> Usage:
+def run_inside(
+    bench: Bench, way: str, image: Path, command: Command, writable: bool = False, level: int | None = None
+) -> Usage:
     """Runs a command that sees the image at point_of(). The time is from opening the image to the commit."""
     flags = ["--writable", "--private"] if writable else []
+    if writable and level is not None:
+        flags += ["--level", str(level)]
     if way == "mount":
         return whole(lambda: run_mounted(bench, image, command, flags))
 

@@ -689,7 +689,8 @@ What the host refuses gives these kinds of warning:
 *mount --writable* takes a bare image, or one inside any file that *repack* can update. Changes are staged in the folder
 _IMAGE_.changes, or the one that *--changes* names; see *sqfsd-staging*(7). The image stays as it is until the *commit*, a
 repack that the mount's server runs once it is unmounted, as the user who mounted. It copies unchanged blocks, and
-replaces the image whole or not at all. With no change, the image is untouched.
+replaces the image whole or not at all. With no change, the image is untouched. New blocks are compressed with the image's settings, or by
+*--preset* or *--level* if *mount* or *exec* is given one.
 
 Owners, modes and extended attributes are recorded, and not applied to the host, so the user who mounted can change
 any file and give it any owner. New entries belong to whoever makes them. Linux still keeps device nodes, and

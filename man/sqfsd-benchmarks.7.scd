@@ -472,9 +472,7 @@ them together. Some have a method of their own:
 	In one process, the writer reads its file back before the commit (*both*). Each time includes the server's start, the
 	program's start and any commit. Readers compare what they get with the source, and so does unsquashfs after a commit.
 
-	A commit takes its level from the image, which cannot record a negative one, says of lz4 only whether it is HC, and
-	does not tell zstd's 15 from the default. So each commit's size is compared with that of a pack with the same
-	settings, and a configuration that differs is marked with (!). *silesia.csv* has the mean and the deviation for each
+	Each commit must have the size of a pack with the same settings. *silesia.csv* has the mean and the deviation for each
 	file, and the tables have them for all files together.
 
 # OUTPUT

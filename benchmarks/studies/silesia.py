@@ -49,13 +49,8 @@ class Trial:
     configuration: str
     block: str
     original_bytes: int
-    packed_bytes: int  # by sqfsctl pack, which is told the level
-    committed_bytes: int  # by a commit, which has only the image to go by
+    committed_bytes: int
     results: dict[str, Result]  # by column
-
-    @property
-    def has_level(self) -> bool:
-        return abs(self.committed_bytes - self.packed_bytes) <= TABLES_SLACK
 
 
 def stage(path: Path, directory: Path, sample: int) -> Tree:
@@ -98,7 +93,7 @@ def run_trial(bench: Bench, name: str, tree: Tree, variant: Settings, block: str
                 str(point_of(bench) / "file"),
                 *steps,
             ]
-            return run_inside(bench, way, image, Command(words), writable="write" in steps)
+            return run_inside(bench, way, image, Command(words), "write" in steps, variant.level)
 
         runs = bench.repeat(once, fill=False)
         if "write" in steps:
@@ -109,40 +104,36 @@ def run_trial(bench: Bench, name: str, tree: Tree, variant: Settings, block: str
         time(f"{way} write", way, "write")
         time(f"{way} read", way, "read")
         time(f"{way} both", way, "write", "read")
-    if max(sizes) - min(sizes) > TABLES_SLACK:
-        raise Failure(f"commits of {name} with {settings} differ in size: {sizes}")
 
+    # Equal sizes show that the commits compressed as the configuration says.
     remove(image)
     measure(bench.tools.pack(OURS, tree, "directory", settings, image))
-    packed = checked_size(bench, image, source)
-    return Trial(name, str(variant), block, source.stat().st_size, packed, sizes[0], results)
+    sizes.append(checked_size(bench, image, source))
+    if max(sizes) - min(sizes) > TABLES_SLACK:
+        raise Failure(f"the commits and the pack of {name} with {settings} differ in size: {sizes}")
+    return Trial(name, str(variant), block, source.stat().st_size, sizes[0], results)
 
 
 def total_seconds(trials: Sequence[Trial], column: str) -> tuple[float, float]:
-    """The mean and the deviation for all files together: the first runs add up, the second, and so on."""
+    """The mean and deviation of the time for all files: of their first runs, their second, and so on."""
     totals = [sum(times) for times in zip(*(trial.results[column].times for trial in trials), strict=True)]
     return statistics.mean(totals), statistics.stdev(totals) if len(totals) > 1 else 0
-
-
-def label(trials: Sequence[Trial]) -> str:
-    return trials[0].configuration + ("" if all(trial.has_level for trial in trials) else " (!)")
 
 
 def summary_row(trials: Sequence[Trial]) -> list[str]:
     original = sum(trial.original_bytes for trial in trials)
     return [
-        label(trials),
-        f"{original / sum(trial.packed_bytes for trial in trials):.2f}",
+        trials[0].configuration,
         f"{original / sum(trial.committed_bytes for trial in trials):.2f}",
         *("{:.2f} ±{:.2f}".format(*total_seconds(trials, column)) for column in trials[0].results),
     ]
 
 
 def write_csv(bench: Bench, trials: Sequence[Trial]) -> None:
-    header = "file configuration block step original_bytes packed_bytes committed_bytes mean_s deviation_s"
+    header = "file configuration block step original_bytes committed_bytes mean_s deviation_s"
     bench.results.append("silesia.csv", header.split())
     for trial in trials:
-        sizes = trial.original_bytes, trial.packed_bytes, trial.committed_bytes
+        sizes = trial.original_bytes, trial.committed_bytes
         for column in trial.results:
             times = (f"{seconds:.6f}" for seconds in total_seconds([trial], column))
             row = [trial.file, trial.configuration, trial.block, column, *sizes, *times]
@@ -160,8 +151,8 @@ def group(trials: Sequence[Trial], block: str) -> dict[str, list[Trial]]:
 def plot(bench: Bench, trials: Sequence[Trial]) -> None:
     columns = list(trials[0].results)
     bars = {
-        label(members): {column: total_seconds(members, column)[0] for column in columns}
-        for members in group(trials, SUMMARY_BLOCK_SIZE).values()
+        configuration: {column: total_seconds(members, column)[0] for column in columns}
+        for configuration, members in group(trials, SUMMARY_BLOCK_SIZE).items()
     }
     plots.bars(bench.results.figure("silesia"), bars, f"seconds for all files, {SUMMARY_BLOCK_SIZE} blocks")
 
@@ -170,20 +161,18 @@ def plot(bench: Bench, trials: Sequence[Trial]) -> None:
         for trial in trials:
             if trial.file == name:
                 point = trial.results[columns[0]].seconds, trial.original_bytes / trial.committed_bytes
-                points.setdefault(label([trial]), []).append(point)
+                points.setdefault(trial.configuration, []).append(point)
         labels = (f"{columns[0]} of {name}: seconds, at each block size", "compression ratio")
         plots.curves(bench.results.figure(f"silesia-{name}"), points, labels, joined=False)
 
 
 def summarize(bench: Bench, trials: Sequence[Trial]) -> None:
-    header = ["Settings", "Pack ratio", "Commit ratio", *trials[0].results]
+    header = ["Settings", "Ratio", *trials[0].results]
     for block in BLOCK_SIZES:
         groups = group(trials, block).values()
         megabytes = sum(trial.original_bytes for trial in next(iter(groups))) / 1e6
         bench.results.note(f"{block} blocks: seconds for all {megabytes:.1f} MB, as mean and deviation.")
         bench.results.table(header, [summary_row(members) for members in groups])
-    if not all(trial.has_level for trial in trials):
-        bench.results.note("(!) The commit did not compress as a pack with these settings does.")
 
 
 def usable_ways(bench: Bench) -> list[str]:

@@ -34,9 +34,9 @@ const OptionInfo option_table[] = {
 
         { "compressor", OPTION_WORD, AT(compressor), FOR_WRITERS, "NAME",
           "The codec", .letter = 'c', .choices = "zstd gzip xz lzma lzo lz4 none", .heading = "Encoding" },
-        { "preset", OPTION_WORD, AT(preset), FOR_WRITERS, "NAME",
+        { "preset", OPTION_WORD, AT(preset), FOR_WRITERS | FOR_COMMIT, "NAME",
           "Trade time for size", .choices = "fast default compat high small" },
-        { "level", OPTION_NUMBER, AT(level), FOR_WRITERS, "N",
+        { "level", OPTION_NUMBER, AT(level), FOR_WRITERS | FOR_COMMIT, "N",
           "The level of the codec's own library", .min = -(1 << 20), .max = 1 << 20 },
         { "block-size", OPTION_SIZE, AT(block_size), FOR_WRITERS, "SIZE",
           "A power of two from 4K to 1M", .letter = 'b', .min = KIB(4), .max = MIB(1), .power_of_two = true },

@@ -29,6 +29,7 @@ typedef enum OptionUse {
         FOR_READER = 1 << 8, /* commands that read an image in their own process */
         FOR_OTHER = 1 << 9,  /* all other commands */
         FOR_SCAN = 1 << 10,
+        FOR_COMMIT = 1 << 11, /* commands that end with a repack of staged changes */
 
         FOR_WRITERS = FOR_PACK | FOR_REPACK,
         FOR_JOBS = FOR_PACK | FOR_UNPACK | FOR_REPACK | FOR_VERIFY,

@@ -454,3 +454,22 @@ def test_the_server_takes_no_request_from_another_user(image, point):
         (name,) = ("\0" + row[7][1:] for row in sockets if f"socket:[{row[6]}]" in own and row[7:])
         assert [answer(name, NOBODY), answer(name, 0)] == [b"", b"\1"]
         assert server.unmount()["committed"]
+
+
+def test_a_commit_compresses_new_blocks_at_the_level_that_was_asked_for(tmp_path, point):
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree/old").write_bytes(text(1, 300_000))
+    sqfsctl("pack", tmp_path / "tree", tmp_path / "base")
+
+    sizes = []
+    for flags in ([], ["--level", "-5"]):
+        image = shutil.copy(tmp_path / "base", tmp_path / "image")
+        with writable_mount(image, point, *flags):
+            (point / "new").write_bytes(text(2, 300_000))
+            result = sqfsctl_json("unmount", point)
+        assert content(image, "new") == text(2, 300_000) and result["copied_bytes"] > 0
+        sizes.append(result["image_bytes"])
+
+    assert sizes[0] < sizes[1]
+    assert b"99" in sqfsctl("mount", "--writable", "--level", 99, image, point, status=1).stderr
+    assert b"--writable" in sqfsctl("mount", "--level", 3, image, point, status=2).stderr

@@ -69,7 +69,7 @@ const Verb verb_exec = {
         .summary = "Run a command that sees an image at DIR, with no mount",
         .min_operands = N_OWN_OPERANDS + 1,
         .max_operands = SIZE_MAX,
-        .uses = FOR_READER,
+        .uses = FOR_READER | FOR_COMMIT,
         .flags = (const Flag[]){ STAGED_IMAGE_FLAGS, {} },
         .run = run,
 };

@@ -65,9 +65,6 @@ static int read_options(Command *command, MountOptions *options, Error *error) {
                 r = error_set(error, -EINVAL, "-o notify_fd: descriptor %" PRIi64 " is not open",
                               TAKE_VALUE(options->notify_fd, OPTION_UNSET));
 
-        if (r >= 0 && command_flag(command, "changes") && !command_flag(command, "writable"))
-                r = error_set(error, -EINVAL, "--changes goes with --writable");
-
         if (options->offset != OPTION_UNSET)
                 command->options.offset = options->offset;
         command->wrong_usage = r == -EINVAL;
@@ -94,6 +91,8 @@ static int run(Command *command, Error *error) {
 
         int r = read_options(command, &options, error);
         if (r >= 0)
+                r = staged_image_check_flags(command, error);
+        if (r >= 0)
                 r = find_mount_point(command_operand(command, 1), &point, error);
         if (r >= 0)
                 r = server->start(command, &options, point, error);
@@ -119,7 +118,7 @@ const Verb verb_mount = {
         .summary = "Mount an image through FUSE, without root",
         .min_operands = 2,
         .max_operands = 2,
-        .uses = FOR_READER,
+        .uses = FOR_READER | FOR_COMMIT,
         .flags =
                 (const Flag[]){
                         STAGED_IMAGE_FLAGS,

@@ -103,17 +103,26 @@ static void recall_failure(const StagedImage *staged, Command *command) {
         command_warn(command, "commit-failed", "the last commit failed", text, 1);
 }
 
+int staged_image_check_flags(Command *command, Error *error) {
+        static const char *const names[] = { "changes", "preset", "level" };
+
+        for (size_t i = 0; i < ELEMENTSOF(names); i++)
+                if (command_flag(command, names[i]) && !command_flag(command, "writable"))
+                        return command_misuse(command, error, "--%s goes with --writable", names[i]);
+        return 0;
+}
+
 int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error) {
         const char *changes = command_flag(command, "changes");
 
-        if (!command_flag(command, "writable")) {
-                if (changes)
-                        return command_misuse(command, error, "--changes goes with --writable");
+        int r = staged_image_check_flags(command, error);
+        if (r < 0)
+                return r;
+        if (!command_flag(command, "writable"))
                 return inspect_open(command, name, &staged->image, error)
                                ?: view_new(staged->image, NULL, &staged->view, error);
-        }
 
-        int r = open_locked(staged, command, name, error);
+        r = open_locked(staged, command, name, error);
         if (r >= 0)
                 r = commit_check(command, staged->path, error);
         if (r >= 0)

@@ -26,6 +26,9 @@ typedef struct StagedImage {
 
 #define STAGED_IMAGE_NONE ((StagedImage){ .lock_fd = -EBADF })
 
+/* Refuses, as wrong usage, the flags that mean nothing without --writable. */
+int staged_image_check_flags(Command *command, Error *error);
+
 /* Goes by the command's --writable, --changes and --offset. `staged` is STAGED_IMAGE_NONE, and is released
  * by the caller even on failure. For a writer it runs a short job, which refuses what could never be
  * committed. A writer's locks belong to descriptors, so they last across a fork; only the process that goes
