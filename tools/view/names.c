@@ -20,7 +20,7 @@ static int open_directory(const View *view, NodeId id, ViewNode *ret, Error *err
         int r = view_node_to_change(view, id, ret, error);
 
         ret->attributes.mtime = ret->attributes.ctime;
-        return r >= 0 && ret->attributes.n_links == 0 ? -ENOENT : r;
+        return r < 0 ? r : ret->attributes.n_links == 0 ? -ENOENT : 0;
 }
 
 static int open_slot(const View *view, ViewNode *directory, const char *name, NameSlot *ret, Error *error) {
@@ -33,7 +33,9 @@ static int open_slot(const View *view, ViewNode *directory, const char *name, Na
         *ret = (NameSlot){ directory, name, r > 0 };
         if (r == 0 && strlen(name) > NAME_MAX)
                 return -ENAMETOOLONG;
-        return r <= 0 ? r : view_node_to_change(view, child, &ret->child, error);
+        if (r > 0)
+                r = view_node_to_change(view, child, &ret->child, error);
+        return MIN(r, 0);
 }
 
 static bool is_directory(const ViewNode *node) {
