@@ -130,6 +130,10 @@ inside the image.
 	and exit with its status. *--discard* gives up all staged changes instead, those of earlier mounts too.
 	A busy mount is an error, and stays as it is. Only root and the user who mounted may unmount.
 
+*exec* [*--writable* [*--changes* _FOLDER_]] _IMAGE_ _DIR_ *--* _COMMAND_...
+	Run _COMMAND_ so that it and its children see the image at _DIR_, which need not exist. This takes no FUSE,
+	namespace or privilege; see *USING AN IMAGE WITHOUT A MOUNT*.
+
 *scan* _FILE_
 	List every image in a file, at any offset, with its size, format, codec and wrapper, the size limit and where
 	it comes from, and the room that the image has to grow under *repack*.
@@ -723,6 +727,41 @@ After a failed commit the changes stay staged too, and the reason is in the file
 waiting, it also goes to the system log. The next *mount --writable* goes on from staged changes, with the warning
 *resumed*, and gives that reason as the warning *commit-failed*.
 
+# USING AN IMAGE WITHOUT A MOUNT
+
+*exec* preloads a library into the command, which hands file calls below _DIR_ to *sqfsctl*. Programs, scripts and
+libraries can be run from the image. The command can read everything in it, but cannot open its devices. Absolute
+symbolic links lead to the host's files, as in a mount.
+
+*exec* exits with the command's status, or 128 plus the signal that ended it; with 127 if it is not found, and 126 if it
+cannot be run. It passes on SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM and SIGWINCH.
+
+With *--writable*, changes are staged as in a mount, and committed if the command exits with 0. Otherwise they stay
+staged, with the warning *not-committed*, and the next writable *exec* or *mount* goes on from them.
+
+*Opening a file expands all of it*, apart from its holes, so reading one byte of a large file costs as much as
+reading the whole. A file of up to 256 MiB goes to memory, and a larger one to *$TMPDIR* or /var/tmp.
+The latest copies are kept: 64 MiB of small ones, and two above 32 MiB. Opening a file for writing stages all of
+it, unless it is truncated. A descriptor that was opened before a file's first change keeps the old content and does not
+share its locks. Damage anywhere in a file fails its opening with EIO.
+
+These do not see the image. If _COMMAND_ itself is of the first two kinds, *exec* gives the warning *not-preloaded*.
+
+- Programs that are linked statically, use another C library than the host's glibc, are built for another processor or
+  word size, or are setuid, setgid or have capabilities.
+- Programs that make their own system calls, as those written in Go do.
+- Processes that change to another user or root directory, or outlive the command. With *--writable*, none may still
+  be writing when the command ends.
+- io_uring, inotify, *getdents*(2), Unix sockets, and what glibc opens for itself, such as locales and message catalogues.
+
+_DIR_ shows in a listing of its parent only if it exists there. If it does, leave it empty: a symbolic link from outside
+finds the host's files in it first. Directories above it that are missing appear read-only, with nothing else in them. *exec* cannot run
+under another *exec*.
+
+It sets *LD_PRELOAD*, *LD_AUDIT*, *GLIBC_TUNABLES* and *SQFSD_EXEC*, also for a child whose environment was cleared. Its
+private folder is in the first of *$TMPDIR*, /tmp, /var/tmp and /dev/shm that allows running programs and has a path
+short enough for a socket. If *exec* is killed, the next run removes that folder.
+
 # VERIFYING
 
 *verify* stops at the first fault in a table, and gives the path at which it found it. It tries every data block
@@ -861,7 +900,7 @@ A verify gives *entries*, *inodes*, *image_bytes*, *blocks* (the distinct data a
 *refusal*
 	Why *repack* cannot update the wrapper, or null.
 
-## ls, cat, info, du, diff, mount, unmount and help
+## ls, cat, info, du, diff, mount, unmount, exec and help
 
 An _entry_ is an object with *type* ("directory", "file", "symlink", "block-device", "char-device", "fifo" or
 "socket"), *mode* (the permission bits as a number), *uid*, *gid*, *mtime*, *size*, *inode*, *links* and *xattrs* (an array
@@ -892,6 +931,8 @@ and the array *options*, each with *name*, *letter*, *argument* and *summary*.
 
 *unmount* gives *mount_point*, *image* and *writable*. For a writable mount it adds *committed*, and if a job ran, what *repack*
 gives. So does *mount --writable --foreground*, unless *unmount* ended it.
+
+*exec* gives the command's *exit_status*, and if a commit ran, what *repack* gives. The object follows the command's own output.
 
 ## status and jobs
 
@@ -975,7 +1016,7 @@ A tar's global pax headers, such as the comment of *git archive*, are skipped; e
 
 # EXIT STATUS
 
-0 if the command is done, 1 if it failed, and 2 for wrong usage. *diff* follows *diff*(1).
+0 if the command is done, 1 if it failed, and 2 for wrong usage. *diff* follows *diff*(1), and *exec* its command.
 
 Wrong usage is what the command line alone shows, such as *-c gzip --level 19* or *--private --no-wait*. A setting
 that does not suit the image or the recipe is a failure.

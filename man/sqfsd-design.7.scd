@@ -409,6 +409,19 @@ The server commits, so that any way of unmounting does. *sqfsctl unmount* finds 
 user. It sends its request before it unmounts, and the server follows that only if the mount is
 then gone. So a busy mount or a killed client changes nothing.
 
+## Without a mount
+
+*sqfsctl exec* serves the same view over a Unix socket, so the library that it preloads holds no codec. Every descriptor
+is real, and reads, writes and mappings go straight to the kernel. It belongs to a *stand-in*: an empty directory in a
+private folder, a file expanded into memory, or a staged file. Stand-ins have a mode that gives them away, and the
+server knows them by inode number. So the library tracks neither descriptors nor the working directory, and a program
+may fork, or close what it likes. An absolute path outside the image costs a search for one name, and a relative one an
+*fstatat*(2). Up to four threads share the work on a large file, and stay up to 64 files ahead of a program that
+reads in order.
+
+The loader opens libraries by itself, so the library is loaded a second time as its auditor (*rtld-audit*(7)), and points
+it to copies in the private folder. A directory of the image that is in one object's RUNPATH is then searched for all.
+
 # SEE ALSO
 
 *sqfsctl*(1), *sqfsd*(8), *sqfsd-format*(7), *sqfsd-cache*(7), *sqfsd-benchmarks*(7)

@@ -13,9 +13,6 @@
 #define LIMIT_DEVICE_MAJOR 0xfff
 #define LIMIT_DEVICE_MINOR 0xfffff
 
-/* Bytes in a file that sqfsctl exec expands into memory. A larger one goes to a temporary file. */
-#define LIMIT_EXEC_IN_MEMORY (256 << 20)
-
 /* Blocks in one file: 8 TiB at the default block size. The inode table has 4 bytes for each, holes too. */
 #define LIMIT_FILE_BLOCKS (1 << 26)
 

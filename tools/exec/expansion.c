@@ -15,6 +15,7 @@
 
 #define PIECE_SIZE MIB(1) /* whole blocks of any size */
 #define N_HELPERS_MAX 4
+#define IN_MEMORY_MAX MIB(256)
 
 #define AHEAD_FILES 64
 #define AHEAD_BYTES MIB(16)
@@ -102,8 +103,8 @@ static ExpandedCopy *add_copy(Expander *expander, const ImageInode *file) {
 
 static int create_file(const ImageInode *file, Error *error) {
         /* By its size, as the count of its holes is only the image's word. */
-        _cleanup_close_ int fd = file->size > LIMIT_EXEC_IN_MEMORY ? temporary_open_scratch(NULL)
-                                                                   : memfd_create("sqfsd", MFD_CLOEXEC);
+        _cleanup_close_ int fd = file->size > IN_MEMORY_MAX ? temporary_open_scratch(NULL)
+                                                            : memfd_create("sqfsd", MFD_CLOEXEC);
 
         if (fd < 0 || ftruncate(fd, file->size) < 0 || fchmod(fd, STAND_IN_READ_ONLY) < 0)
                 return error_set_errno(error, fd < -1 ? fd : -errno, "cannot create a copy");

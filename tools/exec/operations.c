@@ -347,10 +347,9 @@ void exec_answer(ExecService *service, ExecExchange *exchange) {
         int r = run_task(&task);
         if (r < 0) {
                 *reply = (ExecReply){ .error = view_errno(r, &error) };
-                if (error.code) {
-                        (void) error_prefix(&error, r, "%s", *exchange->path ? exchange->path : ".");
-                        print_error(&error);
-                }
+                if (error.code)
+                        print_warning("%s: %s", *task.place.name ? task.place.name : "the image",
+                                      sqfsd_error_message(&error));
                 return;
         }
 

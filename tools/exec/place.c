@@ -262,24 +262,31 @@ int placed_path(PlacedView *placed, const Place *place, Buffer *path, Error *err
 }
 
 static int
-add_directory(PlacedView *placed, const char *name, NodeId id, ViewListing *listing, Error *error) {
+prepend_directory(PlacedView *placed, const char *name, NodeId id, ViewListing *listing, Error *error) {
         struct stat status;
 
-        return stat_node(placed, id, &status, error)
-                       ?: array_append(&listing->entries, (ViewEntry){ name, id, status.st_ino, S_IFDIR });
+        int r = stat_node(placed, id, &status, error) ?: array_reserve(&listing->entries, 1);
+        if (r < 0)
+                return r;
+
+        memmove(listing->entries.items + 1, listing->entries.items,
+                listing->entries.n++ * sizeof(ViewEntry));
+        listing->entries.items[0] = (ViewEntry){ name, id, status.st_ino, S_IFDIR };
+        return 0;
 }
 
 int placed_list(PlacedView *placed, const Place *directory, ViewListing *listing, Error *error) {
         NodeId id = directory->node;
+        int r;
 
-        if (!S_ISDIR(directory->status.st_mode))
-                return -ENOTDIR;
+        if (node_is_made_up(id)) {
+                size_t depth = depth_of(placed, id) + 1;
 
-        int r = add_directory(placed, ".", id, listing, error)
-                        ?: add_directory(placed, "..", parent_of(placed, id) ?: id, listing, error);
-        if (r < 0 || !node_is_made_up(id))
-                return r ?: view_list(placed->view, id, listing, error);
-
-        size_t depth = depth_of(placed, id) + 1;
-        return add_directory(placed, placed->names.items[depth], node_at(placed, depth), listing, error);
+                r = prepend_directory(placed, placed->names.items[depth], node_at(placed, depth), listing,
+                                      error);
+        } else
+                r = view_list(placed->view, id, listing, error);
+        if (r >= 0)
+                r = prepend_directory(placed, "..", parent_of(placed, id) ?: id, listing, error);
+        return r < 0 ? r : prepend_directory(placed, ".", id, listing, error);
 }

@@ -174,7 +174,12 @@ static int find_library(ExecServer *server, Error *error) {
 static int write_settings(ExecServer *server, Error *error) {
         const ExecService *service = &server->service;
         ExecSettings *settings = &server->settings;
+        struct stat folder;
 
+        if (fstat(server->folder.fd, &folder) < 0)
+                return error_set_errno(error, -errno, "cannot read %s", server->folder.path);
+
+        settings->folder = HOST_INODE(&folder);
         settings->anchor = service->placed.anchor;
         settings->writable = service->staged->staging;
         strcpy(settings->top, service->placed.names.items[0]);

@@ -24,13 +24,22 @@ static DirectoryStream *ours(DIR *directory) {
         return stream && stream->mark == OURS ? stream : NULL;
 }
 
+/* It is shown as empty. A program that clears out $TMPDIR would otherwise get into the image by a stand-in.
+ */
+static bool is_private_folder(int fd) {
+        struct stat status;
+
+        return preload() && NEXT(fstat)(fd, &status) == 0 &&
+               host_inode_equal(HOST_INODE(&status), preload()->settings.folder);
+}
+
 /* Returns 1, 0 if the descriptor is not the image's, or -1. */
 static int read_listing(DirectoryStream *stream) {
         CALL(call, stream->fd, "", AT_EMPTY_PATH, .operation = EXEC_LIST);
 
         call.allocates = true;
         if (!serve(&call))
-                return 0;
+                return is_private_folder(stream->fd);
         if (call_result(&call) < 0) {
                 free(call.data);
                 return -1;

@@ -7,7 +7,7 @@
 
 #include <ctype.h>
 
-static const char *after_prefix(const char *path, const char *prefix) {
+const char *after_prefix(const char *path, const char *prefix) {
         size_t size = strlen(prefix);
 
         return strncmp(path, prefix, size) == 0 && (path[size] == '/' || !path[size]) ? path + size : NULL;

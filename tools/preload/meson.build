@@ -7,7 +7,7 @@ preload_arguments = ['-fno-sanitize=all', '-fno-delete-null-pointer-checks']
 preload_includes = [core_dep.partial_dependency(includes: true), declare_dependency(include_directories: '..')]
 
 # See preload.h.
-width_dependent = files('directory.c', 'open.c', 'status.c', 'times.c')
+width_dependent = files('directory.c', 'fts.c', 'ftw.c', 'open.c', 'status.c', 'times.c')
 narrow_variants = []
 foreach width : cc.sizeof('long') == 4 ? ['OFFSETS', 'TIMES'] : ['OFFSETS']
         narrow_variants += static_library(

@@ -72,6 +72,8 @@ WRAPPER ssize_t readlinkat(int dirfd, const char *path, char *buffer, size_t siz
         if (!is_process_link(call.path) || path_behind(call.dirfd, call.path, behind) <= 0)
                 return n;
 
+        /* Callers often count on zeros that they put there. */
+        memset(buffer, 0, n);
         n = MIN(strlen(behind), size);
         memcpy(buffer, behind, n);
         return n;

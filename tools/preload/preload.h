@@ -87,6 +87,9 @@ typedef struct PathCall {
                           .may_be_empty = AT_EMPTY_PATH & (at_flags), \
                           .request = { .follow = !(AT_SYMLINK_NOFOLLOW & (at_flags)), __VA_ARGS__ } }
 
+/* The rest of a path that begins with these whole names, or NULL. */
+const char *after_prefix(const char *path, const char *prefix);
+
 /* Returns whether the server has answered. Keeps errno. */
 bool serve(PathCall *call);
 
