@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -49,8 +48,7 @@ static bool is_text(const char *bytes, size_t size) {
 static bool receive_request(int fd, ExecMessage *message, ExecExchange *exchange) {
         const ExecRequest *request = &message->request;
 
-        /* A thread that sleeps in recv() is also woken when the peer takes the last reply. */
-        (void) poll(&(struct pollfd){ fd, POLLIN }, 1, -1);
+        await_message(fd);
 
         for (size_t done = 0; done < sizeof(*request) || done < message_size(request);) {
                 ssize_t n = recv(fd, (char *) message + done, sizeof(*message) - done, 0);

@@ -5,7 +5,6 @@
 
 #include "preload/preload.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -150,8 +149,7 @@ static int receive_header(int fd, PathCall *call) {
                                   .msg_controllen = sizeof(control) };
         int flags = call->request.flags & O_CLOEXEC ? MSG_CMSG_CLOEXEC : 0;
 
-        /* A thread that sleeps in recvmsg() is also woken when the server takes the request. */
-        (void) poll(&(struct pollfd){ fd, POLLIN }, 1, -1);
+        await_message(fd);
 
         ssize_t n = TEMP_FAILURE_RETRY(recvmsg(fd, &message, flags));
         if (n <= 0)

@@ -9,6 +9,8 @@
  * inherited, passed on and closed behind its back. */
 
 #include <limits.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "base/macro.h"
@@ -107,6 +109,19 @@ typedef struct ExecEntry {
         uint8_t type;  /* DT_* */
         char name[];
 } ExecEntry;
+
+/* Waking a thread costs more than most answers do, so each side looks a few times before it sleeps. It
+ * sleeps in poll(), as one in recv() is also woken when the other side takes a message. */
+static inline void await_message(int fd) {
+        struct pollfd wanted = { fd, POLLIN };
+
+        for (unsigned i = 0; i < 100; i++) {
+                if (poll(&wanted, 1, 0) != 0)
+                        return;
+                (void) sched_yield();
+        }
+        (void) poll(&wanted, 1, -1);
+}
 
 /* The library's one function of its own. Finds the real file that execvp() would have the kernel load, which
  * for a script is its interpreter. Returns 0 or an errno value. */
