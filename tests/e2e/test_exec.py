@@ -121,13 +121,15 @@ def on_tree(user, script):
 READING = {
     # The sizes of directories, and the blocks in use, are each file system's own.
     "ls": "ls -lRgG --time-style=+%s point | awk '/^total/ { next } /^d/ { $3 = 0 } { $1 = $1 } 1'",
-    "find": "find point -printf '%p %y %m %n %Ts %l\\n'; find ./point -name text; find point -samefile point/data/text",
+    "find": "find point -printf '%p %y %m %n %Ts %l\\n'; find ./point -name text; "
+    "find point -samefile point/data/text",
     "grep": "grep -rn -e world -e 49999 point",
     "tar": "tar -c --sort=name --owner=0 --group=0 --xattrs --pax-option=delete=?time point | sha256sum",
     "cp": "cp -a point copy; cd copy; find . -printf '%p %m %n %Ts %l\\n' -type f -exec cksum {} +; "
     "getfattr -d data/text; rm -r ../copy",
-    "shell": "cd point/data/link; pwd -P; /bin/pwd; echo *; cd -P ../..; wc -c < data/large; ls ../tmp/..//point; "
-    "readlink /proc/self/cwd; cd ..; realpath point/data/link/up; test -x point/bin/cat",
+    "shell": "cd point/data/link; pwd -P; /bin/pwd; echo *; cd -P ../..; wc -c < data/large; "
+    "ls ../tmp/..//point; readlink /proc/self/cwd; cd ..; "
+    "realpath point/data/link/up; test -x point/bin/cat",
     "python": 'cd point/python; /usr/bin/python3 -Bc "import package as p; '
     "print(p._json.__file__, p._json.encode_basestring('a'))\"",
     "libraries": "point/bin/beside; LD_LIBRARY_PATH=$PWD/point/lib point/bin/bare; /usr/bin/python3 -c "
@@ -255,7 +257,8 @@ def test_the_next_run_removes_only_a_killed_ones_folder(packed, public):
 
 
 def test_paths_outside_ask_the_server_nothing(packed, public):
-    script = 'rm "$SQFSD_EXEC/socket"; mkdir a; cd a; echo b > point; cp point c; cat c; ls; ! cat ../point/data/text'
+    script = 'rm "$SQFSD_EXEC/socket"; mkdir a; cd a; echo b > point; cp point c; cat c; ls; '
+    script += "! cat ../point/data/text"
     done = sqfsctl("exec", packed, "point", "--", "sh", "-ec", script, cwd=public)
     assert done.stdout == b"b\nc\npoint\n"
     assert b"not connected" in done.stderr
