@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support.image_builder import Directory, write_image
-from support.programs import SQFSD, needs_root, run, sqfsctl, sqfsctl_error
+from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error
 from support.writable_mount import is_mounted, writable_mount
 
 pytestmark = [needs_root, pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="needs /dev/fuse")]
@@ -137,6 +137,23 @@ def test_a_detached_mount_leaves_its_successor_alone(image, point):
             time.sleep(0.01)
         server.wait()
         assert is_mounted(point)
+
+
+def test_a_detached_reading_mount_leaves_its_successor_alone(image, point):
+    with subprocess.Popen([SQFSCTL, "mount", "--foreground", image, point]) as server:
+        try:
+            while not is_mounted(point):
+                assert server.poll() is None
+                time.sleep(0.002)
+            with open(point / "old"):
+                run("umount", "--lazy", point)
+                run("mount", "-t", "tmpfs", "tmpfs", point)
+                server.terminate()
+                assert server.wait(10) == 0
+            assert is_mounted(point)
+        finally:
+            server.kill()
+            run("umount", "--lazy", point, status=None)
 
 
 def test_a_signal_after_a_lazy_unmount_waits_for_open_files(image, point):

@@ -152,3 +152,9 @@ int mount_entry_unmount(const MountEntry *entry, bool lazy, Error *error) {
                                  entry->point);
         return r < 0 ? error_set_errno(error, r, "cannot unmount %s", entry->point) : 0;
 }
+
+bool mount_entry_is_in_place(const MountEntry *entry) {
+        _cleanup_(mount_entry_done) MountEntry found = {};
+
+        return mount_table_find(entry->point, &found, NULL) >= 0 && found.device == entry->device;
+}

@@ -19,5 +19,8 @@ void mount_entry_done(MountEntry *entry);
 /* The topmost mount on a directory. Fails with -EINVAL if there is none. */
 int mount_table_find(const char *directory, MountEntry *ret, Error *error);
 
+/* Whether it is still the topmost mount on its directory. */
+bool mount_entry_is_in_place(const MountEntry *entry);
+
 /* Unless it is lazy, this fails with -EBUSY while anything uses the mount. */
 int mount_entry_unmount(const MountEntry *entry, bool lazy, Error *error);

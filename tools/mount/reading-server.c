@@ -9,9 +9,12 @@
 #include "mount/request-loop.h"
 #include "mount/server.h"
 
+static MountEntry own_mount;
+
 static void end_session(void) {
         if (filesystem.session)
-                server_unmount(&filesystem.fuse, TAKE_PTR(filesystem.session));
+                server_unmount(&filesystem.fuse, TAKE_PTR(filesystem.session), &own_mount);
+        mount_entry_done(&own_mount);
         filesystem.image = image_free(filesystem.image);
 }
 
@@ -101,8 +104,13 @@ static int mount_image(const MountOptions *given, const char *point, Error *erro
                 return error_oom(error);
 
         block_ending_signals();
-        return server_mount(&filesystem.fuse, &filesystem_operations, options, point, &filesystem.session,
-                            error);
+        int r = server_mount(&filesystem.fuse, &filesystem_operations, options, point, &filesystem.session,
+                             error);
+
+        /* Without /proc it stays unknown. */
+        if (r >= 0)
+                (void) mount_table_find(point, &own_mount, NULL);
+        return r;
 }
 
 static int start(Command *command, const MountOptions *options, const char *point, Error *error) {

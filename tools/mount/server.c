@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -56,7 +57,22 @@ int server_mount(const Fuse *fuse,
         return 0;
 }
 
-void server_unmount(const Fuse *fuse, struct fuse_session *session) {
+/* libfuse unmounts whatever is at the path, unless its descriptor polls as broken. A pipe without a reader
+ * does, and taking the descriptor's place ends the connection. */
+static void disconnect(const Fuse *fuse, struct fuse_session *session) {
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+                return;
+
+        (void) dup3(ends[1], fuse->fuse_session_fd(session), O_CLOEXEC);
+        safe_close(ends[0]);
+        safe_close(ends[1]);
+}
+
+void server_unmount(const Fuse *fuse, struct fuse_session *session, const MountEntry *mount) {
+        if (mount->point && !mount_entry_is_in_place(mount))
+                disconnect(fuse, session);
         fuse->fuse_session_unmount(session);
         fuse->fuse_session_destroy(session);
 }

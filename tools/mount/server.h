@@ -8,6 +8,7 @@
 #include "common/command.h"
 #include "mount/fuse-library.h"
 #include "mount/mount-options.h"
+#include "mount/mount-table.h"
 
 /* How sqfsctl mount runs either of them. */
 typedef struct MountServer {
@@ -28,7 +29,9 @@ int server_mount(const Fuse *fuse,
                  const char *point,
                  struct fuse_session **ret,
                  Error *error);
-void server_unmount(const Fuse *fuse, struct fuse_session *session);
+
+/* Leaves alone whatever has taken the place of `mount`, which is zeroed if it is not known. */
+void server_unmount(const Fuse *fuse, struct fuse_session *session, const MountEntry *mount);
 
 /* Those three signals, but for any that the caller ignores, as under nohup. */
 sigset_t server_ending_signals(void);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* While other threads serve, one more takes signals and the requests of sqfsctl unmount. */
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
@@ -44,12 +43,6 @@ static void take_request(Supervisor *supervisor) {
 }
 
 /* After a lazy unmount, something else may be mounted there. */
-static bool is_in_place(const MountEntry *ours) {
-        _cleanup_(mount_entry_done) MountEntry found = {};
-
-        return mount_table_find(ours->point, &found, NULL) >= 0 && found.device == ours->device;
-}
-
 /* The kernel may hold pages of a mapping that are not written yet. So the first signal only detaches the
  * mount, and the session ends when the last file is closed. */
 static void take_signal(Supervisor *supervisor) {
@@ -59,7 +52,8 @@ static void take_signal(Supervisor *supervisor) {
                 return;
 
         if (TAKE_VALUE(supervisor->was_signaled, true) ||
-            (is_in_place(&supervisor->mount) && mount_entry_unmount(&supervisor->mount, true, NULL) < 0))
+            (mount_entry_is_in_place(&supervisor->mount) &&
+             mount_entry_unmount(&supervisor->mount, true, NULL) < 0))
                 (void) eventfd_write(supervisor->stop_fd, 1);
 }
 
@@ -109,25 +103,8 @@ int supervisor_run(Supervisor *supervisor, Error *error) {
         return r < 0 ? error_set_errno(error, r, "cannot serve %s", supervisor->mount.image) : 0;
 }
 
-/* libfuse unmounts whatever is at the path, unless its descriptor polls as broken. A pipe without a reader
- * does, and taking the descriptor's place ends the connection. */
-static void disconnect(const Supervisor *supervisor) {
-        int ends[2];
-
-        if (pipe2(ends, O_CLOEXEC) < 0)
-                return;
-
-        (void) dup3(ends[1], supervisor->fuse->fuse_session_fd(supervisor->session), O_CLOEXEC);
-        safe_close(ends[0]);
-        safe_close(ends[1]);
-}
-
 void supervisor_end_session(Supervisor *supervisor) {
         supervisor->listener_fd = safe_close(supervisor->listener_fd);
-        if (!supervisor->session)
-                return;
-
-        if (supervisor->mount.point && !is_in_place(&supervisor->mount))
-                disconnect(supervisor);
-        server_unmount(supervisor->fuse, TAKE_PTR(supervisor->session));
+        if (supervisor->session)
+                server_unmount(supervisor->fuse, TAKE_PTR(supervisor->session), &supervisor->mount);
 }
