@@ -737,7 +737,8 @@ symbolic links lead to the host's files, as in a mount.
 cannot be run. It passes on SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM and SIGWINCH.
 
 With *--writable*, changes are staged as in a mount, and committed if the command exits with 0. Otherwise they stay
-staged, with the warning *not-committed*, and the next writable *exec* or *mount* goes on from them.
+staged, with the warning *not-committed*, and the next writable *exec* or *mount* goes on from them. If a process that
+outlives the command has a file open for writing, *exec* waits 5 seconds for it to be closed, and then fails without a commit.
 
 *Opening a file expands all of it*, apart from its holes, so reading one byte of a large file costs as much as
 reading the whole. A file of up to 256 MiB goes to memory, and a larger one to *$TMPDIR* or /var/tmp.
@@ -750,13 +751,14 @@ These do not see the image. If _COMMAND_ itself is of the first two kinds, *exec
 - Programs that are linked statically, use another C library than the host's glibc, are built for another processor or
   word size, or are setuid, setgid or have capabilities.
 - Programs that make their own system calls, as those written in Go do.
-- Processes that change to another user or root directory, or outlive the command. With *--writable*, none may still
-  be writing when the command ends.
+- Processes that change to another user or root directory, or outlive the command.
 - io_uring, inotify, *getdents*(2), Unix sockets, and what glibc opens for itself, such as locales and message catalogues.
 
-_DIR_ shows in a listing of its parent only if it exists there. If it does, leave it empty: a symbolic link from outside
-finds the host's files in it first. Directories above it that are missing appear read-only, with nothing else in them. *exec* cannot run
-under another *exec*.
+If such a program, run by root, creates a file in a working directory that is in the image, the file is lost and *exec* fails.
+
+_DIR_ shows in a listing of its parent only if it exists there. If it does, each call on a path outside it costs one more
+*stat*(2), and it should be empty: a symbolic link from outside finds the host's files in it first. Directories above it that
+are missing appear read-only, with nothing else in them. *exec* cannot run under another *exec*.
 
 It sets *LD_PRELOAD*, *LD_AUDIT*, *GLIBC_TUNABLES* and *SQFSD_EXEC*, also for a child whose environment was cleared. Its
 private folder is in the first of *$TMPDIR*, /tmp, /var/tmp and /dev/shm that allows running programs and has a path

@@ -416,7 +416,8 @@ is real, and reads, writes and mappings go straight to the kernel. It belongs to
 private folder, a file expanded into memory, or a staged file. Stand-ins have a mode that gives them away, and the
 server knows them by inode number. So the library tracks neither descriptors nor the working directory, and a program
 may fork, or close what it likes. An absolute path outside the image costs a search for one name, and a relative one an
-*fstatat*(2). Up to four threads share the work on a large file, and stay up to 64 files ahead of a program that
+*fstatat*(2); each costs one more if the image hides a directory, which a symlink might reach.
+Up to four threads share the work on a large file, and stay up to 64 files ahead of a program that
 reads in order.
 
 The loader opens libraries by itself, so the library is loaded a second time as its auditor (*rtld-audit*(7)), and points

@@ -103,8 +103,9 @@ static ExpandedCopy *add_copy(Expander *expander, const ImageInode *file) {
 
 static int create_file(const ImageInode *file, Error *error) {
         /* By its size, as the count of its holes is only the image's word. */
-        _cleanup_close_ int fd = file->size > IN_MEMORY_MAX ? temporary_open_scratch(NULL)
-                                                            : memfd_create("sqfsd", MFD_CLOEXEC);
+        _cleanup_close_ int fd = file->size > IN_MEMORY_MAX
+                                         ? temporary_open_scratch(NULL)
+                                         : memfd_create("sqfsd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
         if (fd < 0 || ftruncate(fd, file->size) < 0 || fchmod(fd, STAND_IN_READ_ONLY) < 0)
                 return error_set_errno(error, fd < -1 ? fd : -errno, "cannot create a copy");
@@ -262,6 +263,8 @@ static int reopen(ExpandedCopy *copy) {
 
         (void) snprintf(path, sizeof(path), "/proc/self/fd/%d", copy->fd);
         int fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0) /* Root could open it anew by way of /proc, and change it for all. */
+                (void) fcntl(copy->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
         if (fd >= 0 || errno != ENOENT)
                 return fd >= 0 ? fd : -errno;
 

@@ -3,6 +3,7 @@ exec_sources = files(
         'child.c',
         'expansion.c',
         'folder.c',
+        'loose-ends.c',
         'operations.c',
         'place.c',
         'program.c',

@@ -55,6 +55,9 @@ static int find_anchor(PlacedView *placed, const char *point) {
                 return r < 0 ? r : -errno;
 
         placed->anchor = HOST_INODE(&status);
+        if (snprintf(path, sizeof(path), "%s/%s", placed->anchor_path, placed->names.items[0]) < PATH_MAX &&
+            lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+                placed->covered = HOST_INODE(&status);
         if (strcmp(placed->anchor_path, "/") == 0)
                 *placed->anchor_path = '\0';
         return 0;
@@ -134,7 +137,7 @@ static int splice_path(char path[PATH_MAX], const char *head, const char *rest) 
                 return -ENAMETOOLONG;
 
         memmove(path + size, rest, strlen(rest) + 1);
-        memcpy(path, head, size);
+        memcpy(path, head, size); /* NOLINT(bugprone-not-null-terminated-result): `rest` has the NUL */
         return 0;
 }
 

@@ -9,9 +9,9 @@
 
 typedef struct PlacedView {
         View *view;
-        char *anchor_path; /* without a slash at its end, so "" for the root */
-        HostInode anchor;
-        ARRAY(char *) names; /* from the anchor to the point; at least one */
+        char *anchor_path;         /* without a slash at its end, so "" for the root */
+        HostInode anchor, covered; /* see ExecSettings */
+        ARRAY(char *) names;       /* from the anchor to the point; at least one */
 
         pthread_mutex_t mutex;
         Hashmap last_names; /* from a node to the name by which it was last found */

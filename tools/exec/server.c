@@ -179,6 +179,7 @@ static int write_settings(ExecServer *server, Error *error) {
 
         settings->folder = HOST_INODE(&folder);
         settings->anchor = service->placed.anchor;
+        settings->covered = service->placed.covered;
         settings->writable = service->staged->staging;
         strcpy(settings->top, service->placed.names.items[0]);
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Whose a path is. It enters the image where it starts at a stand-in, or where the top's name follows a
  * directory that the kernel says is the anchor. So nothing is normalised here, and an absolute path without
- * that name costs no system call. The server takes it from there, and hands it back if it leaves again. */
+ * that name costs no system call. The server takes it from there, and hands it back if it leaves again.
+ *
+ * A symlink from outside dangles, and is followed once the real call has failed. But where the image hides a
+ * directory of the host, that call would succeed, so there every path is looked at first. */
 
 #include "preload/preload.h"
 
@@ -59,6 +62,25 @@ static const char *enter_at_top(int dirfd, const char *path) {
         return NULL;
 }
 
+/* Whether as much of the path as exists is the directory that the image hides. */
+__attribute__((noinline)) static const char *enter_at_covered(const PathCall *call, bool *ret_is_missing) {
+        int flags = call->request.follow ? 0 : AT_SYMLINK_NOFOLLOW;
+        char prefix[PATH_MAX];
+        struct stat status;
+
+        for (strcpy(prefix, call->path); NEXT(fstatat)(call->dirfd, prefix, &status, flags) < 0; flags = 0) {
+                char *slash = strrchr(prefix, '/');
+
+                *ret_is_missing = errno == ENOENT;
+                if (errno != ENOENT || !slash)
+                        return NULL;
+                *slash = '\0';
+        }
+        return host_inode_equal(HOST_INODE(&status), preload()->settings.covered)
+                       ? call->path + strlen(prefix)
+                       : NULL;
+}
+
 /* Returns the part of the path that is for the server, or NULL. */
 static const char *enter(PathCall *call, bool trusts_start) {
         HostInode *start = &call->request.start;
@@ -87,6 +109,12 @@ static const char *enter(PathCall *call, bool trusts_start) {
 static bool offer(PathCall *call) {
         for (bool trusts_start = true;;) {
                 const char *rest = enter(call, trusts_start);
+                bool is_missing = false;
+
+                if (!rest && *call->path && preload()->settings.covered.number != 0)
+                        rest = enter_at_covered(call, &is_missing);
+                if (!rest && is_missing && call->request.follow && follow_dangling_link(call))
+                        continue;
                 if (!rest)
                         return false;
 

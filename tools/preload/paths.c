@@ -9,6 +9,15 @@ static bool is_in_folder(const char *path) {
         return preload() && strncmp(path, preload()->folder, strlen(preload()->folder)) == 0;
 }
 
+/* The server has forgotten a directory that was removed, but its stand-in is still there. */
+static bool is_in_removed_directory(void) {
+        char path[PATH_MAX];
+        struct stat status;
+
+        return NEXT(fstatat)(AT_FDCWD, "", &status, AT_EMPTY_PATH) == 0 && may_be_stand_in(status.st_mode) &&
+               NEXT(getcwd)(path, sizeof(path)) && is_in_folder(path);
+}
+
 /* Returns 1 with the path of what the real file stands in for, 0 if it is no stand-in, or -1. */
 static int path_behind(int dirfd, const char *path, char ret[PATH_MAX]) {
         CALL(call, dirfd, path, 0, .operation = EXEC_REAL_PATH);
@@ -32,6 +41,8 @@ WRAPPER char *getcwd(char *buffer, size_t size) {
         char path[PATH_MAX];
 
         int r = path_behind(AT_FDCWD, "", path);
+        if (r == 0 && is_in_removed_directory())
+                r = fail(ENOENT);
         if (r <= 0)
                 return r < 0 ? NULL : NEXT(getcwd)(buffer, size);
 

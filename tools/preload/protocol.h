@@ -43,6 +43,7 @@ static inline bool host_inode_equal(HostInode a, HostInode b) {
 
 typedef struct ExecSettings {
         HostInode anchor;       /* the last real directory on the way to the image */
+        HostInode covered;      /* the host's directory that the image hides; zero if there is none */
         char top[NAME_MAX + 1]; /* the name in it that the server takes over */
         HostInode folder;       /* the private one */
         char library[PATH_MAX];

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "exec/child.h"
+#include "exec/loose-ends.h"
 
 #define N_OWN_OPERANDS 2
 
@@ -26,7 +27,14 @@ static int serve_command(Command *command, const StagedImage *staged, Error *err
         if (directory_fd >= 0 && fchdir(directory_fd) < 0 && r >= 0)
                 r = error_set_errno(error, -errno, "cannot return to the working directory");
 
+        if (r == 0)
+                wait_for_writers(staged);
+        if (r == 0)
+                r = check_for_lost_files(exec_server_folder(server), error);
+
         exec_server_stop(server);
+        if (r == 0)
+                r = check_for_writers(staged, error);
         (void) pthread_sigmask(SIG_SETMASK, &mask, NULL);
         return r;
 }
