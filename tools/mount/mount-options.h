@@ -12,7 +12,7 @@ typedef struct MountOptions {
         int64_t offset, uid, gid, timeout_sec, notify_fd;
         char *subdir, *notify_pipe;
         bool is_read_only; /* in so many words */
-        Buffer for_fuse; /* the other words, each with a comma after it */
+        Buffer for_fuse;   /* the other words, each with a comma after it */
 } MountOptions;
 
 #define MOUNT_OPTIONS_NONE \
