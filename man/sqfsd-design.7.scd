@@ -383,16 +383,20 @@ the time with lz4.
 
 ## Mounting
 
-An image never changes, so the kernel may cache every answer of the reading mount,
-gets attributes with each listing, and opens files without asking. A small file
-then costs one round trip. Once a program reads files in the order of the inode
-table, up to four threads expand what follows into the server's block cache. They
-stay at most 8 MB ahead, and not much further than the program has read.
+A FUSE mount is bound by its round trips, not by the codec. So once a program
+reads files in the order of the inode table, up to four threads expand what
+follows and push it into the kernel's page cache. They stay at most 8 MB ahead,
+and not much further than the program has read. Without the pushes, reading a whole root takes nearly twice as long.
 
-The server only answers requests, and never pushes data into the kernel's page
-cache. A push (FUSE\_NOTIFY\_STORE) waits uninterruptibly for any read of the same
-page, and keeps /dev/fuse open meanwhile, so a server that was killed just then
-could never exit. As it is, its death closes /dev/fuse, and every pending call fails.
+A push that meets a read of the same page waits for it, uninterruptibly, so pushes keep clear of the
+program. One file ahead of the program, the *marker*, is left out of the
+page cache, and only files after it are pushed. The program has to ask the server for
+the marker, and gets its answer once the pushes have returned, or after 100 ms.
+Nothing is pushed for a program that has lately skipped a marker.
+
+A server that is killed while a push waits all the same could never exit. So a second process, *sqfsd-guard*, shares
+/dev/fuse and then fails the pending reads. Only if SIGKILL takes both at that instant, as it may for a whole cgroup, does
+the server stay; *umount -f*, or the connection's abort file in /sys/fs/fuse, then ends it.
 
 ## The writable mount
 

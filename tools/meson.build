@@ -50,6 +50,7 @@ sqfsctl_sources += exec_sources + recipe_sources + view_sources
 sqfsctl_sources += files('mount/control.c', 'mount/mount-table.c')
 if config.get('HAVE_FUSE') == 1
         sqfsctl_sources += files(
+                'mount/guard.c',
                 'mount/reading-server.c',
                 'mount/request-loop.c',
                 'mount/server.c',

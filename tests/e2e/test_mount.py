@@ -2,7 +2,9 @@
 """sqfsctl mount, against the kernel's own view."""
 
 import contextlib
+import ctypes
 import errno
+import mmap
 import os
 import random
 import select
@@ -10,6 +12,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import pytest
 
@@ -29,10 +32,9 @@ def point(tmp_path):
 
 @contextlib.contextmanager
 def in_background(image, point, *flags):
-    pid = sqfsctl_json("mount", image, point, *flags, timeout=60)["pid"]
-    process = os.pidfd_open(pid)
+    process = os.pidfd_open(sqfsctl_json("mount", image, point, *flags, timeout=60)["pid"])
     try:
-        yield pid
+        yield
     finally:
         run("umount", "--lazy", point)
         assert select.select([process], [], [], 60)[0], "the process outlives its mount"
@@ -81,81 +83,75 @@ def test_many_readers_and_a_long_listing(tmp_path, point):
             assert reader.communicate()[0] == b"".join(list(files.values())[i::4])
 
 
-def read_all(point, files):
-    assert {name: (point / name).read_bytes() for name in files} == files
+def is_in_page_cache(path):
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 1, access=mmap.ACCESS_COPY) as page:
+        resident, start = ctypes.c_ubyte(), ctypes.addressof(ctypes.c_char.from_buffer(page))
+        assert (
+            ctypes.CDLL(None).mincore(ctypes.c_void_p(start), ctypes.c_size_t(1), ctypes.byref(resident))
+            == 0
+        )
+        return bool(resident.value & 1)
 
 
-def bytes_fetched(pid):
-    """What a server has read, once it has come to rest."""
-    counts = [None]
-    while True:
-        with open(f"/proc/{pid}/io") as file:
-            counts.append(int(file.readline().split()[1]))
-        if counts[-4:] == counts[-1:] * 4:
-            return counts[-1]
-        time.sleep(0.05)
-
-
-SIZE = 2**15
+def read_slowly(point, files):
+    """Gives those that had arrived before they were asked for."""
+    assert not any(is_in_page_cache(point / name) for name in files)
+    early = []
+    for name, content in files.items():
+        if is_in_page_cache(point / name):
+            early.append(name)
+        else:
+            time.sleep(0.003)
+        assert (point / name).read_bytes() == content
+    return early
 
 
 def numbered_files(n):
-    """Each takes a little over SIZE / 2 bytes in an image."""
-    return {f"{i:04}": random.Random(i).randbytes(SIZE // 2).ljust(SIZE, b"x") for i in range(n)}
-
-
-def files_fetched_early(image, point, files):
-    """Roughly how many files the server fetches beyond those that are read."""
-    with in_background(image, point) as pid:
-        os.listdir(point)
-        before = bytes_fetched(pid)
-        read_all(point, files)
-        return (bytes_fetched(pid) - before) / (SIZE // 2) - len(files)
-
-
-def first(n, files):
-    return dict(list(files.items())[:n])
+    return {f"{i:04}": text(i, 1 + i * 13 % 9000) for i in range(n)}
 
 
 @pytest.mark.threads
 @pytest.mark.parametrize("version", [2, 3, 4])
-def test_reading_ahead_passes_every_kind_of_inode(tmp_path, point, version):
-    files, tree = numbered_files(100), {}
+def test_files_read_in_order_arrive_early_across_every_kind_of_inode(tmp_path, point, version):
+    files, tree = numbered_files(400), {}
     for name in list(files)[::3]:
         xattrs = {"trusted.a": b"1"} if version == 4 else {}
         tree |= {f"{name}a": Symlink("t" * 99, xattrs=xattrs), f"{name}b": Symlink("t"), f"{name}c": Fifo()}
         tree |= {f"{name}d": Device("c", 1, 3), f"{name}e": b"", f"{name}f": {}}
-    image = write_image(tmp_path / "image", files | tree, version=version, block_size=SIZE)
-    assert files_fetched_early(image, point, first(50, files)) > 15
+    with in_background(write_image(tmp_path / "image", files | tree, version=version), point):
+        assert read_slowly(point, files)
 
 
 def test_reading_ahead_passes_a_directory_with_an_index(tmp_path, point):
-    files = numbered_files(100)
+    files = numbered_files(300)
     long_names = [f"{i:03}" * 80 for i in range(70)]
     for name, content in files.items():
         (tmp_path / "tree" / f"{name}.d").mkdir(parents=True)
         (tmp_path / "tree" / name).write_bytes(content)
         for long_name in long_names if int(name) % 3 == 0 else ():
             (tmp_path / "tree" / f"{name}.d" / long_name).touch()
-    run("/usr/bin/mksquashfs", tmp_path / "tree", tmp_path / "image", "-b", str(SIZE))
-    assert files_fetched_early(tmp_path / "image", point, first(50, files)) > 15
+    run("/usr/bin/mksquashfs", tmp_path / "tree", tmp_path / "image")
+    with in_background(tmp_path / "image", point):
+        assert read_slowly(point, files)
 
 
 @pytest.mark.parametrize("step", [-1, 2])
 def test_nothing_is_read_ahead_out_of_order(tmp_path, point, step):
     files = numbered_files(200)
-    image = write_image(tmp_path / "image", files, block_size=SIZE)
-    assert files_fetched_early(image, point, first(50, dict(list(files.items())[::step]))) < 5
+    with in_background(write_image(tmp_path / "image", files), point):
+        assert read_slowly(point, dict(list(files.items())[::step])) == []
 
 
 def test_reading_ahead_is_bounded(tmp_path, point):
-    files = numbered_files(900)
-    image = write_image(tmp_path / "image", files, block_size=SIZE)
-    assert 15 < files_fetched_early(image, point, first(550, files)) < 2**23 / SIZE + 25
+    files = {f"{i:03}": text(i, 2**17) for i in range(300)}
+    with in_background(write_image(tmp_path / "image", files, block_size=2**17, compress=None), point):
+        os.listdir(point)
+        assert read_slowly(point, dict(list(files.items())[:200]))
+        assert not any(is_in_page_cache(point / name) for name in list(files)[200 + 64 :])
 
 
 def test_damage_that_is_read_ahead_fails_its_own_file_only(tmp_path, point):
-    files = {f"{i:04}": File(text(i, 3000)) for i in range(400)}
+    files = {name: File(text(name, 3000)) for name in numbered_files(400)}
     image = bytearray(write_image(tmp_path / "image", files, fragments=False).read_bytes())
     image[files.pop("0300").start + 100] ^= 0xFF
     (tmp_path / "image").write_bytes(image)
@@ -163,7 +159,7 @@ def test_damage_that_is_read_ahead_fails_its_own_file_only(tmp_path, point):
 
     with in_foreground(tmp_path / "image", point) as log:
         os.listdir(point)
-        read_all(point, dict(contents[:300]))
+        assert read_slowly(point, dict(contents[:300]))
         with pytest.raises(OSError) as failure:
             (point / "0300").read_bytes()
         assert failure.value.errno == errno.EIO
@@ -194,16 +190,21 @@ def test_a_signal_in_mid_read_leaves_nothing_hanging(tmp_path, point, ending):
         assert has_ended
 
 
+def has_blocked_thread(pid):
+    return any(") D " in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+
 @pytest.mark.slow
 @pytest.mark.unsanitized
 def test_a_killed_server_ends_with_reads_pending_on_what_it_reads_ahead(tmp_path, point):
     """The server is stopped in the midst of reading ahead, and wakes to find the pages of the next files
-    locked by reads that it has yet to answer."""
+    locked by reads that it has yet to answer. Without its guard, about half of these rounds leave it hanging."""
     chance, content = random.Random(1), text(0, 100_000)
     image = write_image(tmp_path / "image", {f"{i:03}": b"%d" % i + content for i in range(160)})
 
     for _ in range(20):
-        server = os.pidfd_open(sqfsctl_json("mount", image, point)["pid"])
+        pid = sqfsctl_json("mount", image, point)["pid"]
+        server = os.pidfd_open(pid)
         paths, n_read = sorted(point.iterdir()), chance.randrange(30, 120)
         with ThreadPoolExecutor(40) as threads:
             try:
@@ -212,7 +213,9 @@ def test_a_killed_server_ends_with_reads_pending_on_what_it_reads_ahead(tmp_path
                 readers = [threads.submit(path.read_bytes) for path in reversed(paths[n_read:][:40])]
                 time.sleep(0.02)
                 signal.pidfd_send_signal(server, signal.SIGCONT)
-                time.sleep(chance.uniform(0, 0.002))
+                deadline = time.monotonic() + 0.02
+                while not has_blocked_thread(pid) and time.monotonic() < deadline:
+                    pass
                 signal.pidfd_send_signal(server, signal.SIGKILL)
                 assert select.select([server], [], [], 30)[0], "the server cannot end"
                 assert not wait(readers, 30).not_done, "a reader cannot end"

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The cost of a FUSE mount is its round trips, so this file avoids them. An image never changes: the kernel
  * may cache every answer for good, gets attributes along with each listing, and opens files without asking.
- * Reading a small file is then one request.
+ * Reading a small file is then one request, or none if it was read ahead.
  *
  * A FUSE node id is derived from the inode's reference, so there is no table of nodes to keep. */
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -143,8 +144,15 @@ static void on_opendir(fuse_req_t request, _unused_ fuse_ino_t id, struct fuse_f
         reply_open(request, file, filesystem.opens_directories);
 }
 
+int filesystem_store(const ImageInode *file, uint64_t offset, const void *bytes, size_t size) {
+        struct fuse_bufvec vector = FUSE_BUFVEC_INIT(size);
+
+        vector.buf[0].mem = (void *) bytes;
+        return fuse->fuse_lowlevel_notify_store(filesystem.session, node_id(file), offset, &vector, 0);
+}
+
 static void
-on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, _unused_ struct fuse_file_info *file) {
+on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file) {
         _cleanup_error_ Error error = SQFSD_ERROR_NULL;
         _cleanup_free_ char *buffer = malloc(size);
         ImageInode inode;
@@ -153,7 +161,9 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, _unused_ s
         if (r < 0)
                 return reply_failure(request, r, &error);
 
-        read_ahead_note(filesystem.read_ahead, &inode, offset, size);
+        /* O_DIRECT bypasses the page cache, so reading ahead would not help. */
+        if (!(file->flags & O_DIRECT))
+                read_ahead_note(filesystem.read_ahead, &inode, offset, size);
 
         int64_t n = image_read(filesystem.image, &inode, offset, buffer, size, &error);
         if (n < 0)

@@ -29,3 +29,7 @@ typedef struct Filesystem {
 extern Filesystem filesystem;
 
 extern const struct fuse_lowlevel_ops filesystem_operations;
+
+/* A ReadAheadStore that fills the kernel's page cache. It fails for a file that the kernel has not looked
+ * up. */
+int filesystem_store(const ImageInode *file, uint64_t offset, const void *bytes, size_t size);

@@ -11,6 +11,7 @@
 #define FUSE_FUNCTIONS(X)                   \
         X(fuse_add_direntry_plus)           \
         X(fuse_lowlevel_notify_inval_inode) \
+        X(fuse_lowlevel_notify_store)       \
         X(fuse_opt_free_args)               \
         X(fuse_reply_attr)                  \
         X(fuse_reply_buf)                   \

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The life of a reading mount, which ends when it is unmounted, by a signal, or after an idle time. */
 
+#include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
 #include "common/inspect.h"
 #include "mount/filesystem.h"
+#include "mount/guard.h"
 #include "mount/request-loop.h"
 #include "mount/server.h"
 
@@ -18,68 +21,61 @@ static void end_session(void) {
         filesystem.image = image_free(filesystem.image);
 }
 
-#define IDLE_SIGNAL SIGALRM
+typedef struct EndWatch {
+        int signal_fd;
+        int stop_fd; /* ends the request loop, and the watch if the loop has ended first */
+} EndWatch;
 
-static const int ending_signals[] = { SIGHUP, SIGINT, SIGTERM, IDLE_SIGNAL };
-
-static void block_ending_signals(void) {
-        sigset_t set;
-
-        sigemptyset(&set);
-        for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
-                sigaddset(&set, ending_signals[i]);
-        (void) pthread_sigmask(SIG_BLOCK, &set, NULL);
-}
-
-/* Those that the caller ignores, as under nohup, stay ignored. */
-static int open_ending_signals(void) {
-        struct sigaction old;
-        sigset_t set;
-
-        sigemptyset(&set);
-        for (size_t i = 0; i < ELEMENTSOF(ending_signals); i++)
-                if (sigaction(ending_signals[i], NULL, &old) == 0 &&
-                    (old.sa_handler != SIG_IGN || ending_signals[i] == IDLE_SIGNAL))
-                        sigaddset(&set, ending_signals[i]);
-
-        int fd = signalfd(-1, &set, SFD_CLOEXEC);
-        return fd < 0 ? -errno : fd;
-}
-
-static void *end_when_idle(_unused_ void *userdata) {
+/* A push may be waiting for a page that a read holds, so requests are served until the last has returned. */
+static void *watch_for_end(void *userdata) {
+        const EndWatch *watch = userdata;
+        struct pollfd events[] = { { watch->signal_fd, POLLIN }, { watch->stop_fd, POLLIN } };
+        bool has_timeout = filesystem.timeout_sec > 0;
         unsigned n_seen = 0;
 
-        for (uint32_t idle_sec = 0; idle_sec < filesystem.timeout_sec;) {
-                (void) sleep(1);
+        for (uint32_t idle_sec = 0; !has_timeout || idle_sec < filesystem.timeout_sec;) {
+                if (poll(events, ELEMENTSOF(events), has_timeout ? 1000 : -1) > 0)
+                        break;
 
                 unsigned n_open = filesystem.n_open, n_requests = filesystem.n_requests;
                 idle_sec = n_open > 0 || n_requests != n_seen ? 0 : idle_sec + 1;
                 n_seen = n_requests;
         }
 
-        (void) kill(getpid(), IDLE_SIGNAL);
+        read_ahead_halt(filesystem.read_ahead);
+        (void) eventfd_write(watch->stop_fd, 1);
         return NULL;
 }
 
-static int serve(_unused_ Command *command, Error *error) {
-        _cleanup_close_ int signal_fd = open_ending_signals();
+static int serve_until_end(const MountGuard *guard) {
+        const sigset_t signals = server_ending_signals();
+        _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+        _cleanup_close_ int stop_fd = signal_fd < 0 ? -EBADF : eventfd(0, EFD_CLOEXEC);
+        EndWatch watch = { signal_fd, stop_fd };
         pthread_t watcher;
-        bool has_timeout = filesystem.timeout_sec > 0;
 
-        int r = signal_fd < 0 ? signal_fd : read_ahead_new(filesystem.image, &filesystem.read_ahead);
-        if (r >= 0 && has_timeout)
-                r = -pthread_create(&watcher, NULL, end_when_idle, NULL);
-        if (r >= 0) {
-                (void) signal(SIGPIPE, SIG_IGN);
-                r = request_loop_run(&filesystem.fuse, filesystem.session, signal_fd);
+        int r = stop_fd < 0 ? -errno : -pthread_create(&watcher, NULL, watch_for_end, &watch);
+        if (stop_fd < 0 || r < 0)
+                return r;
 
-                if (has_timeout) {
-                        (void) pthread_cancel(watcher);
-                        (void) pthread_join(watcher, NULL);
-                }
-        }
+        (void) signal(SIGPIPE, SIG_IGN);
+        r = request_loop_run(&filesystem.fuse, filesystem.session, stop_fd, guard->last_request);
+        (void) eventfd_write(stop_fd, 1);
+        (void) pthread_join(watcher, NULL);
+        return r;
+}
+
+static int serve(_unused_ Command *command, Error *error) {
+        MountGuard guard = MOUNT_GUARD_NONE;
+
+        int r = mount_guard_start(&guard, filesystem.fuse.fuse_session_fd(filesystem.session));
+        if (r >= 0)
+                r = read_ahead_new(filesystem.image, filesystem_store, &filesystem.read_ahead);
+        if (r >= 0)
+                r = serve_until_end(&guard);
 
         filesystem.read_ahead = read_ahead_free(filesystem.read_ahead);
+        mount_guard_done(&guard);
         end_session();
         return r < 0 ? error_set_errno(error, r, "cannot serve %s", filesystem.name) : 0;
 }
@@ -103,7 +99,6 @@ static int mount_image(const MountOptions *given, const char *point, Error *erro
         if (!options)
                 return error_oom(error);
 
-        block_ending_signals();
         int r = server_mount(&filesystem.fuse, &filesystem_operations, options, point, &filesystem.session,
                              error);
 

@@ -23,6 +23,7 @@ typedef struct RequestLoop {
         const Fuse *fuse;
         struct fuse_session *session;
         int stop_fd;
+        _Atomic uint64_t *last_request;
         atomic_bool was_slow; /* the latest read; one from the block cache is not worth waking a thread */
 
         pthread_mutex_t post; /* guards the rest */
@@ -37,6 +38,8 @@ typedef struct RequestLoop {
 static int try_receive(const RequestLoop *loop, struct fuse_buf *request) {
         int r = loop->fuse->fuse_session_receive_buf(loop->session, request);
 
+        if (r > 0 && loop->last_request)
+                *loop->last_request = ((const struct fuse_in_header *) request->mem)->unique;
         return r == -EINTR ? -EAGAIN : r;
 }
 
@@ -113,8 +116,12 @@ static void *serve(void *userdata) {
         return NULL;
 }
 
-int request_loop_run(const Fuse *fuse, struct fuse_session *session, int stop_fd) {
-        RequestLoop loop = { fuse, session, stop_fd, .post = PTHREAD_MUTEX_INITIALIZER, .result = 1 };
+int request_loop_run(const Fuse *fuse,
+                     struct fuse_session *session,
+                     int stop_fd,
+                     _Atomic uint64_t *last_request) {
+        RequestLoop loop = { fuse,       session, stop_fd, last_request, .post = PTHREAD_MUTEX_INITIALIZER,
+                             .result = 1 };
         pthread_t others[N_THREADS - 1];
         size_t n = 0;
 

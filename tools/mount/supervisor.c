@@ -83,7 +83,7 @@ static int run_loop(Supervisor *supervisor) {
         if (r < 0)
                 return r;
 
-        r = request_loop_run(supervisor->fuse, supervisor->session, supervisor->stop_fd);
+        r = request_loop_run(supervisor->fuse, supervisor->session, supervisor->stop_fd, NULL);
         (void) eventfd_write(supervisor->stop_fd, 1);
         (void) pthread_join(thread, NULL);
         return r;
