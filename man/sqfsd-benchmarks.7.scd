@@ -214,8 +214,98 @@ What each codec costs a reader, as the speed from an image to a tar:
 
 ## Mounting
 
-*./dev bench mount --sample 5*. Reading every file of the zstd image takes 0.71 s through *sqfsctl mount*, 0.87 s through
-the kernel, 2.28 s through squashfuse 0.6.1 and 1.30 s through its squashfuse\_ll.
+*./dev bench mount copy-in exec-read one-byte --sample 5 --codecs zstd*, on 2 cores of an AMD EPYC (Zen 4): 96 MB of the
+server root, in an image of 29.03 MB. The peers are squashfuse 0.1.104, fuse-overlayfs 1.10 and mksquashfs 4.7.5. The last
+three rows miss their targets of 1x, 3x and 50x.
+
+[[ *What*
+:[ *sqfsd*
+:[ *Beside it*
+|  Read every file through *mount*
+:  0.50
+:  the kernel 0.55, squashfuse\_ll 1.63, squashfuse 2.59
+|  Read every file through *exec*
+:  0.91 (0.53x)
+:  *mount* 0.48
+|  Copy the tree into a writable mount, and commit
+:  4.41 (2.9x)
+:  squashfuse\_ll, fuse-overlayfs and mksquashfs 12.8, for 29.46 MB
+|  Change one byte of a 1 GB file, and commit 309 MB
+:  0.51 (37x)
+:  a new pack 19.2
+
+## Silesia
+
+*./dev bench silesia --sample 8*, on the EPYC: the first eighth of each of five files of Sebastian Deorowicz's Silesia corpus,
+8.2 MB together, with blocks of 256K. Times are for all five files, as the mean and the deviation of three runs.
+
+[[ *Level*
+:] *Ratio*
+:] *mount write*
+:] *read*
+:] *both*
+:] *exec write*
+:] *read*
+:] *both*
+|  none
+:  1.00
+:  0.24 ±0.01
+:  0.14 ±0.01
+:  0.24 ±0.01
+:  0.20 ±0.02
+:  0.13 ±0.01
+:  0.21 ±0.00
+|  lz4 -3
+:  2.64
+:  0.25 ±0.01
+:  0.16 ±0.01
+:  0.29 ±0.02
+:  0.22 ±0.01
+:  0.13 ±0.01
+:  0.20 ±0.01
+|  lz4 0
+:  2.86
+:  0.24 ±0.03
+:  0.15 ±0.00
+:  0.22 ±0.01
+:  0.20 ±0.02
+:  0.12 ±0.01
+:  0.24 ±0.01
+|  lz4 9
+:  3.90
+:  0.46 ±0.02
+:  0.15 ±0.01
+:  0.50 ±0.02
+:  0.43 ±0.04
+:  0.13 ±0.01
+:  0.47 ±0.03
+|  zstd -5
+:  2.93
+:  0.27 ±0.02
+:  0.17 ±0.01
+:  0.29 ±0.01
+:  0.26 ±0.00
+:  0.16 ±0.01
+:  0.29 ±0.02
+|  zstd 3
+:  4.52
+:  0.24 ±0.01
+:  0.15 ±0.01
+:  0.27 ±0.01
+:  0.24 ±0.02
+:  0.13 ±0.00
+:  0.23 ±0.01
+|  zstd 15
+:  5.31
+:  1.14 ±0.02
+:  0.16 ±0.01
+:  1.20 ±0.05
+:  1.18 ±0.07
+:  0.13 ±0.01
+:  1.05 ±0.02
+
+At this size most of a read's time is the start of the server and of the reading program. Blocks of 64K lower the ratio by 2%
+to 9%, and blocks of 1M change it by -4% to +4%.
 
 ## Scaling with workers
 
@@ -337,6 +427,11 @@ umoci 0.4.7 and then mksquashfs 4.7.5.
 
 With the cache, a new top layer takes 1.42 s with gzip, where only reading the image takes 1.33 s. The same files in 128
 layers take 1.07 times as long as in five, and 10.5 times the bytes take 8.2 times as long.
+
+## Sealing
+
+*./dev bench verity --sample 2*, on the EPYC: a zstd pack into 62.96 MB takes 3.33 s, and 3.31 s with *--verity*. Single runs
+of either vary by 12%, so what the seal adds is too small to measure here.
 
 ## Other studies
 
