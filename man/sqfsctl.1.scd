@@ -739,6 +739,7 @@ cannot be run. It passes on SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 
 With *--writable*, changes are staged as in a mount, and committed if the command exits with 0. Otherwise they stay
 staged, with the warning *not-committed*, and the next writable *exec* or *mount* goes on from them. If a process that
 outlives the command has a file open for writing, *exec* waits 5 seconds for it to be closed, and then fails without a commit.
+It cannot tell on a file system without leases, such as NFS, nor of a file that is opened only later.
 
 *Opening a file expands all of it*, apart from its holes, so reading one byte of a large file costs as much as
 reading the whole. A file of up to 256 MiB goes to memory, and a larger one to *$TMPDIR* or /var/tmp.

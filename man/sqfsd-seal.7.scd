@@ -39,7 +39,7 @@ A job that writes a new image removes no file of an earlier seal. If any is left
 warning *stale-seal*.
 
 If the output is a symlink, all of this happens beside its target. Other such files beside the link make a job that seals
-fail, and get no warning from one that does not.
+fail, and get that warning from one that does not.
 
 ## A disk image
 

@@ -20,6 +20,10 @@ typedef struct Warning {
 /* The summary of a warning that the client, the daemon and the cache can each give. */
 #define WARNING_CACHE_UNUSABLE "the cache cannot be used"
 
+/* Likewise, for the client and the job. */
+#define WARNING_STALE_SEAL \
+        "files of an earlier seal lie beside the new image, and will make systemd refuse it; remove or renew them"
+
 /* A number in a job's result. The names are part of the D-Bus and JSON interfaces. */
 typedef struct Figure {
         const char *name;

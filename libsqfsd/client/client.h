@@ -68,3 +68,7 @@ const char *client_job_daemon_name(const sqfsd_job *job);
 
 /* As of the last wait. It belongs to the job. */
 const JobStatus *client_job_status(const sqfsd_job *job);
+
+/* Whether `image` is a symlink with a file of a seal beside it that its target does not share. The daemon
+ * sees only the target, so it can neither renew that file nor warn of it. */
+bool companion_is_beside_link(const char *image, char ret_by_link[PATH_MAX], char ret_by_target[PATH_MAX]);

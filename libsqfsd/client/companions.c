@@ -53,24 +53,32 @@ static bool is_same_file(const struct stat *status, const char *path) {
         return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
 }
 
-/* The daemon sees only the link's target, so it could neither renew these files nor warn of them. */
-int request_check_linked_output(const sqfsd_request *request, const char *image, Error *error) {
-        char target[PATH_MAX], by_link[PATH_MAX], by_target[PATH_MAX];
-        bool seals = options_ask_for_seal(&request->options);
+bool companion_is_beside_link(const char *image, char ret_by_link[PATH_MAX], char ret_by_target[PATH_MAX]) {
+        char target[PATH_MAX];
         struct stat status;
+
+        if (lstat(image, &status) < 0 || !S_ISLNK(status.st_mode) || !realpath(image, target))
+                return false;
+
+        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
+                if (companion_name(image, kind, ret_by_link, PATH_MAX) && stat(ret_by_link, &status) == 0 &&
+                    companion_name(target, kind, ret_by_target, PATH_MAX) &&
+                    !is_same_file(&status, ret_by_target))
+                        return true;
+        return false;
+}
+
+int request_check_linked_output(const sqfsd_request *request, const char *image, Error *error) {
+        char by_link[PATH_MAX], by_target[PATH_MAX];
+        bool seals = options_ask_for_seal(&request->options);
 
         for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
                 seals = seals || request->options.companions[kind].n > 0;
-        if (!seals || lstat(image, &status) < 0 || !S_ISLNK(status.st_mode) || !realpath(image, target))
+        if (!seals || !companion_is_beside_link(image, by_link, by_target))
                 return 0;
 
-        for (CompanionKind kind = 0; kind < _COMPANION_MAX; kind++)
-                if (companion_name(image, kind, by_link, sizeof(by_link)) && stat(by_link, &status) == 0 &&
-                    companion_name(target, kind, by_target, sizeof(by_target)) &&
-                    !is_same_file(&status, by_target))
-                        return error_set(
-                                error, -EEXIST,
-                                "%s is a symlink, so the new seal would go beside its target and %s would not match; move that to %s",
-                                image, by_link, by_target);
-        return 0;
+        return error_set(
+                error, -EEXIST,
+                "%s is a symlink, so the new seal would go beside its target and %s would not match; move that to %s",
+                image, by_link, by_target);
 }

@@ -149,6 +149,16 @@ def test_a_damaged_replacement_gets_no_new_seal():
     assert "a.raw is not sealed" in sqfsctl_error("repack", "old.raw", "b.raw", "--replace-image", "a.raw")
 
 
+def test_a_plain_build_warns_of_a_seal_beside_a_symlink():
+    pack("--verity")
+    Path("link.raw").symlink_to("a.raw")
+    Path("a.verity").rename("link.verity")
+    Path("a.roothash").unlink()
+
+    [warning] = sqfsctl_json("repack", "a.raw", "link.raw", "--force", *EDIT)["warnings"]
+    assert (warning["kind"], warning["example"]) == ("stale-seal", "link.verity")
+
+
 def test_a_seal_beside_a_symlink_is_not_left_stale():
     image, in_place = pack("--verity"), ["repack", "link.raw", "link.raw", "--force", *EDIT]
     Path("link.raw").symlink_to("a.raw")

@@ -189,6 +189,16 @@ int command_claim_output(Command *command, const char *output, Error *error) {
         return 0;
 }
 
+/* A front end judges its job by the warnings that are kept, so it gets none from here. */
+static void warn_of_seal_beside_link(const Session *session, Command *command, const char *output) {
+        const JobStatus *status = client_job_status(session->job);
+        char by_link[PATH_MAX], by_target[PATH_MAX];
+
+        if (!session_embedded_daemon && status->kind != JOB_UNPACK && !summary_figure(status, "unchanged") &&
+            !summary_figure(status, "dry_run") && companion_is_beside_link(output, by_link, by_target))
+                command_warn(command, "stale-seal", WARNING_STALE_SEAL, by_link, 1);
+}
+
 int session_run_job(Session *session,
                     Command *command,
                     JobKind kind,
@@ -200,7 +210,11 @@ int session_run_job(Session *session,
                 r = session_begin_request(session, command, kind, input, error);
         if (r >= 0 && output)
                 r = sqfsd_request_set_output(session->request, output, error);
-        return r < 0 ? r : session_run_request(session, command, error);
+        if (r >= 0)
+                r = session_run_request(session, command, error);
+        if (r >= 0 && output)
+                warn_of_seal_beside_link(session, command, output);
+        return r;
 }
 
 int command_run_job(Command *command, JobKind kind, Error *error) {

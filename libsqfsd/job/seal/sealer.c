@@ -41,10 +41,7 @@ void output_warn_of_stale_seal(const Output *output, Report *report) {
         for (size_t i = 0; image && i < ELEMENTSOF(suffixes); i++)
                 if (companion_name_with(image, suffixes[i], name, sizeof(name)) &&
                     output_has_other_file(output, name))
-                        report_note(
-                                report, "stale-seal",
-                                "files of an earlier seal lie beside the new image, and will make systemd refuse it; remove or renew them",
-                                name);
+                        report_note(report, "stale-seal", WARNING_STALE_SEAL, name);
 }
 
 static bool writes_companion(const Sealer *sealer, CompanionKind kind) {
