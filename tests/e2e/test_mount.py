@@ -198,7 +198,7 @@ def has_blocked_thread(pid):
 @pytest.mark.unsanitized
 def test_a_killed_server_ends_with_reads_pending_on_what_it_reads_ahead(tmp_path, point):
     """The server is stopped in the midst of reading ahead, and wakes to find the pages of the next files
-    locked by reads that it has yet to answer. Without its guard, about half of these rounds leave it hanging."""
+    locked by reads that it has yet to answer. Without its guard, it hangs in about half of the rounds."""
     chance, content = random.Random(1), text(0, 100_000)
     image = write_image(tmp_path / "image", {f"{i:03}": b"%d" % i + content for i in range(160)})
 
