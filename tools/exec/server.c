@@ -183,10 +183,12 @@ static int write_settings(ExecServer *server, Error *error) {
         settings->writable = service->staged->staging;
         strcpy(settings->top, service->placed.names.items[0]);
 
+        /* Under a sanitizer, GCC 12 takes `settings` for a pointer to its first member. */
+        const ExecSettings whole = *settings;
         _cleanup_close_ int fd =
                 openat(server->folder.fd, EXEC_SETTINGS, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-        ssize_t n = fd < 0 ? -1 : write(fd, settings, sizeof(*settings));
-        if (n != sizeof(*settings))
+        ssize_t n = fd < 0 ? -1 : write(fd, &whole, sizeof(whole));
+        if (n != sizeof(whole))
                 return error_set_errno(error, n < 0 ? -errno : -ENOSPC, "cannot write to %s",
                                        server->folder.path);
         return 0;
