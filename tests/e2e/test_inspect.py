@@ -128,10 +128,10 @@ def test_info_agrees_with_mksquashfs(tmp_path):
     assert "Compressor:  zstd (level 4)" in lines("info", image)
 
 
-@pytest.mark.parametrize(
-    "verb", [["ls"], ["cat", "x"], ["info"], ["diff", "/dev/null"], ["mount", "/nonexistent"]]
-)
-def test_what_is_no_image_is_named(varied, tmp_path, verb):
+@pytest.mark.parametrize("verb", [["ls"], ["cat", "x"], ["info"], ["diff", "/dev/null"], ["mount", "point"]])
+def test_what_is_no_image_is_named(varied, tmp_path, monkeypatch, verb):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("point")
     status = 2 if verb[0] == "diff" else 1
     (tmp_path / "cut").write_bytes(varied.read_bytes()[:50_000])
     run("tar", "-cf", tmp_path / "archive", __file__)

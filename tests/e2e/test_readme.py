@@ -28,7 +28,9 @@ def test_from_nothing_to_a_mounted_image(tmp_path):
     assert b"sqfsd.8.scd" in output
 
 
+@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
 def test_the_examples(tmp_path, monkeypatch):
+    (tmp_path / "mnt").mkdir()
     (tmp_path / "banner").write_text("Welcome\n")
     with tarfile.open(tmp_path / "rootfs.tar", "w") as tar:
         tar.add(ROOT / "LICENSE", "etc/motd")
@@ -37,9 +39,12 @@ def test_the_examples(tmp_path, monkeypatch):
     run("umoci", "raw", "add-layer", "--image", f"{tmp_path}/debian:12", tmp_path / "rootfs.tar")
     monkeypatch.setenv("PATH", f"{SQFSCTL.parent}:{os.environ['PATH']}")
 
-    output = run("sh", "-ec", USE, cwd=tmp_path).stdout
+    try:
+        output = run("sh", "-ec", USE, cwd=tmp_path).stdout
+    finally:
+        run("fusermount3", "-uqz", tmp_path / "mnt", status=None)
 
-    assert b"\nchanged\n" in output
+    assert b"\nWelcome\n" in output and b"\nchanged\n" in output
     assert (tmp_path / "tree/etc/motd").read_text() == "Welcome\n"
     assert (
         run("unsquashfs", "-cat", tmp_path / "debian.sqfs", "etc/motd").stdout
