@@ -93,7 +93,9 @@ WRAPPER struct dirent *readdir(DIR *directory) {
 
         if (!stream)
                 return NEXT(readdir)(directory);
-        if ((!stream->listing && read_listing(stream) <= 0) || stream->position >= stream->size)
+        if (!stream->listing && read_listing(stream) <= 0)
+                return NULL;
+        if (!stream->listing || stream->position >= stream->size)
                 return NULL;
 
         const ExecEntry *found = (void *) (stream->listing + stream->position);
@@ -169,6 +171,7 @@ static int collect_entries(DIR *directory, EntryFilter filter, struct dirent ***
                         *entries = grown;
                 }
 
+                /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a record is never empty. */
                 void *copy = malloc(entry->d_reclen);
                 if (!copy)
                         return -1;
