@@ -84,17 +84,36 @@ void io_submit(const IoFile *file, IoRequest *request) {
                 request->done(request, request_run_plainly(request));
 }
 
-typedef struct AwaitedRequest {
-        IoRequest request;
-        sem_t finished;
-        int result;
-} AwaitedRequest;
-
 static void on_awaited_done(IoRequest *request, int result) {
         AwaitedRequest *awaited = CONTAINER_OF(request, AwaitedRequest, request);
 
         awaited->result = result;
         sem_post(&awaited->finished);
+}
+
+static void start_awaited(AwaitedRequest *awaited, const IoFile *file, IoRequest request) {
+        awaited->request = request;
+        awaited->request.done = on_awaited_done;
+        awaited->file = file;
+        sem_init(&awaited->finished, 0, 0);
+        io_submit(file, &awaited->request);
+}
+
+void io_start_write(
+        AwaitedRequest *awaited, const IoFile *file, uint64_t offset, const void *bytes, size_t size) {
+        awaited->bytes = (struct iovec){ (void *) bytes, size };
+        start_awaited(awaited, file, (IoRequest){ IO_WRITE, offset, &awaited->bytes, 1 });
+}
+
+int io_await(AwaitedRequest *awaited, Error *error) {
+        const IoFile *file = TAKE_PTR(awaited->file);
+
+        if (!file)
+                return 0;
+
+        semaphore_wait(&awaited->finished);
+        sem_destroy(&awaited->finished);
+        return awaited->result < 0 ? io_error(file, awaited->request.operation, awaited->result, error) : 0;
 }
 
 static int transfer(const IoFile *file,
@@ -103,13 +122,10 @@ static int transfer(const IoFile *file,
                     struct iovec *vector,
                     size_t n_vector,
                     Error *error) {
-        AwaitedRequest awaited = { .request = { operation, offset, vector, n_vector, on_awaited_done } };
+        AwaitedRequest awaited = {};
 
-        sem_init(&awaited.finished, 0, 0);
-        io_submit(file, &awaited.request);
-        semaphore_wait(&awaited.finished);
-        sem_destroy(&awaited.finished);
-        return awaited.result < 0 ? io_error(file, operation, awaited.result, error) : 0;
+        start_awaited(&awaited, file, (IoRequest){ operation, offset, vector, n_vector });
+        return io_await(&awaited, error);
 }
 
 int io_read(const IoFile *file, uint64_t offset, void *bytes, size_t size, Error *error) {

@@ -5,6 +5,7 @@
  * plain calls on the submitting thread. Requests are unordered, so never read a range before its write
  * has completed. */
 
+#include <semaphore.h>
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
@@ -60,6 +61,19 @@ int io_read(const IoFile *file, uint64_t offset, void *bytes, size_t size, Error
 int io_write(const IoFile *file, uint64_t offset, const void *bytes, size_t size, Error *error);
 int io_write_vector(
         const IoFile *file, uint64_t offset, struct iovec *vector, size_t n_vector, Error *error);
+
+/* For a thread that has other work until it waits. Zeroed, there is nothing to wait for. */
+typedef struct AwaitedRequest {
+        IoRequest request;
+        struct iovec bytes;
+        const IoFile *file; /* until it has been waited for */
+        sem_t finished;
+        int result;
+} AwaitedRequest;
+
+void io_start_write(
+        AwaitedRequest *awaited, const IoFile *file, uint64_t offset, const void *bytes, size_t size);
+int io_await(AwaitedRequest *awaited, Error *error);
 
 /* From `start` up to `end`. */
 int io_write_zeros(const IoFile *file, uint64_t start, uint64_t end, Error *error);

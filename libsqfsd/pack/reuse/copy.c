@@ -20,6 +20,11 @@ struct RangeCopier {
         ARRAY(CopyRange) ranges;
         bool releases_source;
 
+        /* One half is read into while the other is written. */
+        uint8_t *buffer;
+        AwaitedRequest writes[2];
+        unsigned turn;
+
         pthread_t thread;
         bool running;
         atomic_bool abandoned;
@@ -77,7 +82,7 @@ static void release_behind(const RangeCopier *copier, const CopyRange *range, ui
                                      POSIX_FADV_DONTNEED);
 }
 
-static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer, Error *error) {
+static int copy_range(RangeCopier *copier, const CopyRange *range, Error *error) {
         const PackContext *context = copier->context;
         int r = 0;
 
@@ -86,26 +91,36 @@ static int copy_range(RangeCopier *copier, const CopyRange *range, void *buffer,
                 n = MIN(range->size - done,
                         COPY_SIZE - (context->image->base + range->to + done) % COPY_SIZE);
 
-                r = image_read_stored(copier->image, range->from + done, buffer, n, error);
+                unsigned half = copier->turn++ % 2;
+                uint8_t *bytes = copier->buffer + half * COPY_SIZE;
+
+                r = io_await(&copier->writes[half], error);
+                if (r < 0)
+                        return r;
+
+                r = image_read_stored(copier->image, range->from + done, bytes, n, error);
                 if (r < 0)
                         return error_prefix(error, r, "%s", copier->name);
 
+                io_start_write(&copier->writes[half], context->image, range->to + done, bytes, n);
                 release_behind(copier, range, done + n, n);
-                r = io_write(context->image, range->to + done, buffer, n, error);
-                if (r >= 0)
-                        r = report_check_canceled(context->report, error);
+                r = report_check_canceled(context->report, error);
         }
         report_add_figure(context->report, "copied_bytes", range->size);
         return r;
 }
 
 static void *copy_all(void *userdata) {
-        _cleanup_free_ void *buffer = io_buffer_new(COPY_SIZE);
         RangeCopier *copier = userdata;
-        int r = buffer ? 0 : error_oom(&copier->error);
+
+        copier->buffer = io_buffer_new(2 * COPY_SIZE);
+        int r = copier->buffer ? 0 : error_oom(&copier->error);
 
         for (size_t i = 0; r >= 0 && i < copier->ranges.n; i++)
-                r = copy_range(copier, &copier->ranges.items[i], buffer, &copier->error);
+                r = copy_range(copier, &copier->ranges.items[i], &copier->error);
+        for (size_t i = 0; i < ELEMENTSOF(copier->writes); i++)
+                (void) io_await(&copier->writes[i], copier->error.code ? NULL : &copier->error);
+        free(TAKE_PTR(copier->buffer));
         return NULL;
 }
 
