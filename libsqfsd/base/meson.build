@@ -3,6 +3,7 @@ core_sources += files(
         'arena.c',
         'array.c',
         'crc32.c',
+        'descriptors.c',
         'digest.c',
         'error.c',
         'escape.c',

@@ -9,22 +9,11 @@
  *
  * A file that another writer has put there meanwhile is never replaced. */
 
-#include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/descriptors.h"
 #include "base/host-entry.h"
 #include "base/report.h"
-
-typedef struct ProcPath {
-        char text[sizeof("/proc/self/fd/") + 11];
-} ProcPath;
-
-static inline ProcPath proc_path(int fd) {
-        ProcPath path;
-
-        (void) snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-        return path;
-}
 
 /* The strings and the entry are borrowed. */
 typedef struct ReplacementSettings {

@@ -71,6 +71,10 @@ int image_inode(Image *image, uint64_t reference, ImageInode *ret, Error *error)
 /* The one that follows in the inode table; `ret` may be `inode`. Returns 1, or 0 after the last. */
 int image_inode_after(Image *image, const ImageInode *inode, ImageInode *ret, Error *error);
 
+/* For reading ahead: moves on to the next regular file that is not empty, if one is near. Damage ends the
+ * search like the table's end, and is left for a real read to report. */
+bool image_next_content(Image *image, ImageInode *inode);
+
 /* With the S_IF* bits. */
 uint32_t image_inode_mode(const ImageInode *inode);
 

@@ -187,6 +187,15 @@ int image_inode_after(Image *image, const ImageInode *inode, ImageInode *ret, Er
         return image_inode(image, (end.block - table->start) << 16 | end.offset, ret, error) ?: 1;
 }
 
+bool image_next_content(Image *image, ImageInode *inode) {
+        const unsigned skipped_max = 256;
+
+        for (unsigned i = 0; i <= skipped_max && image_inode_after(image, inode, inode, NULL) > 0; i++)
+                if (inode->type == INODE_FILE && inode->size > 0)
+                        return true;
+        return false;
+}
+
 int image_read_link(Image *image, const ImageInode *link, char ret[LIMIT_SYMLINK + 1], Error *error) {
         MetadataCursor at = link->rest;
         int r;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/bytes.h"
+#include "base/descriptors.h"
 #include "image/internal.h"
 #include "image/probe.h"
 
@@ -179,18 +180,10 @@ int image_file_size(int fd, uint64_t *ret, Error *error) {
 }
 
 int image_pread(int fd, uint64_t position, void *buffer, size_t size, Error *error) {
-        for (size_t done = 0; done < size;) {
-                ssize_t n = pread(fd, (uint8_t *) buffer + done, size - done, position + done);
-                if (n < 0 && errno == EINTR)
-                        continue;
-                if (n < 0)
-                        return error_set_errno(error, -errno, "cannot read at byte %" PRIu64,
-                                               position + done);
-                if (n == 0)
-                        return error_set(error, -EIO, "the file was cut short while it was being read");
-                done += n;
-        }
-        return 0;
+        int r = pread_all(fd, buffer, size, position);
+        if (r == -ENODATA)
+                return error_set(error, -EIO, "the file was cut short while it was being read");
+        return r < 0 ? error_set_errno(error, r, "cannot read at byte %" PRIu64, position) : 0;
 }
 
 static int no_image(const uint8_t *bytes, size_t size, uint64_t offset, Error *error) {

@@ -1,22 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "seal/part.h"
 
 int file_part_read(const FilePart *part, uint64_t offset, void *bytes, size_t size, Error *error) {
         bool is_inside = offset <= part->size && size <= part->size - offset;
 
-        for (size_t done = 0; done < size;) {
-                ssize_t n = is_inside ? pread(part->fd, (uint8_t *) bytes + done, size - done,
-                                              part->start + offset + done)
-                                      : 0;
-                if (n == 0)
-                        return error_set(error, -ENODATA, "%s is truncated", part->name);
-                if (n < 0 && errno != EINTR)
-                        return error_set_errno(error, -errno, "cannot read %s", part->name);
-                done += MAX(n, 0);
-        }
-        return 0;
+        int r = is_inside || size == 0 ? pread_all(part->fd, bytes, size, part->start + offset) : -ENODATA;
+        if (r == -ENODATA)
+                return error_set(error, r, "%s is truncated", part->name);
+        return r < 0 ? error_set_errno(error, r, "cannot read %s", part->name) : 0;
 }
 
 int file_part_load(const FilePart *part, size_t limit, Buffer *ret, Error *error) {

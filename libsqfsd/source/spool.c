@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "source/spool.h"
+#include "base/descriptors.h"
 #include "base/temporary.h"
 
 #define COPY_SIZE KIB(64)
@@ -19,10 +20,9 @@ static int spool_error(const ContentSpool *spool, int code, Error *error) {
 
 static int
 write_at(const ContentSpool *spool, uint64_t offset, const uint8_t *bytes, size_t size, Error *error) {
-        for (ssize_t n; size > 0; offset += n, bytes += n, size -= n)
-                if ((n = pwrite(spool->file.fd, bytes, size, offset)) < 0)
-                        return spool_error(spool, -errno, error);
-        return 0;
+        int r = pwrite_all(spool->file.fd, bytes, size, offset);
+
+        return r < 0 ? spool_error(spool, r, error) : 0;
 }
 
 static int copy_content(const ContentSpool *spool, ContentHandle *handle, Error *error) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <poll.h>
 
+#include "base/descriptors.h"
 #include "base/hashmap.h"
 #include "tree/host-file.h"
 
@@ -15,15 +16,9 @@ FileVersion file_version_of(const struct stat *status) {
 }
 
 int host_file_read(int fd, uint64_t offset, void *bytes, size_t size) {
-        for (size_t done = 0; done < size;) {
-                ssize_t n = pread(fd, (uint8_t *) bytes + done, size - done, offset + done);
-                if (n == 0)
-                        return -ESTALE;
-                if (n < 0 && errno != EINTR)
-                        return -errno;
-                done += MAX(n, 0);
-        }
-        return 0;
+        int r = pread_all(fd, bytes, size, offset);
+
+        return r == -ENODATA ? -ESTALE : r;
 }
 
 int host_file_check(int fd, FileVersion version) {

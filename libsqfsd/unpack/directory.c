@@ -19,6 +19,7 @@
 #include <fcntl.h>
 #include <sys/random.h>
 
+#include "base/descriptors.h"
 #include "base/listing.h"
 #include "unpack/create.h"
 #include "unpack/extract.h"
@@ -40,25 +41,12 @@ typedef struct DirectorySink {
         ARRAY(SharedFile) shared;
 } DirectorySink;
 
-static int write_extent(int fd, ContentExtent extent) {
-        while (extent.size > 0) {
-                ssize_t n = pwrite(fd, extent.bytes, extent.size, extent.offset);
-                if (n < 0 && errno == EINTR)
-                        continue;
-                if (n <= 0)
-                        return n < 0 ? -errno : -EIO;
-
-                extent = (ContentExtent){ extent.offset + n, extent.bytes + n, extent.size - n };
-        }
-        return 0;
-}
-
 static int write_content(const EntryWriter *writer, const EntryPart *part, int fd, Error *error) {
         uint64_t end = part->start;
         int r = 0;
 
         for (size_t i = 0; i < part->n_extents && r == 0; i++) {
-                r = write_extent(fd, part->extents[i]);
+                r = pwrite_all(fd, part->extents[i].bytes, part->extents[i].size, part->extents[i].offset);
                 end = part->extents[i].offset + part->extents[i].size;
         }
 

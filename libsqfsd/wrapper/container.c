@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/descriptors.h"
 #include "base/temporary.h"
 #include "wrapper/container.h"
 
@@ -18,14 +19,7 @@ static int write_sparse(int fd, uint64_t offset, const uint8_t *bytes, size_t si
         if (bytes_all_equal(bytes, size, 0) && fstat(fd, &status) >= 0 &&
             offset >= (uint64_t) status.st_size)
                 return ftruncate(fd, offset + size) < 0 ? -errno : 0;
-
-        for (size_t done = 0; done < size;) {
-                ssize_t n = pwrite(fd, bytes + done, size - done, offset + done);
-                if (n < 0 && errno != EINTR)
-                        return -errno;
-                done += MAX(n, 0);
-        }
-        return 0;
+        return pwrite_all(fd, bytes, size, offset);
 }
 
 static int write_scratch(void *userdata, uint64_t offset, const void *bytes, size_t size, Error *error) {

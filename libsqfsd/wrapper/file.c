@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "wrapper/file.h"
+#include "base/descriptors.h"
 
 #define PIECE_SIZE KIB(256)
 
@@ -94,14 +95,8 @@ int file_crc32(const WrapperFile *file, Span span, uint32_t *crc, Error *error) 
 int file_read_descriptor(void *userdata, uint64_t offset, void *bytes, size_t size, Error *error) {
         const NamedDescriptor *file = userdata;
 
-        for (size_t done = 0; done < size;) {
-                ssize_t n = pread(file->fd, (uint8_t *) bytes + done, size - done, offset + done);
-                if (n == 0)
-                        return error_set(error, -ENODATA, "%s: the file shrank while it was read",
-                                         file->name);
-                if (n < 0 && errno != EINTR)
-                        return error_set_errno(error, -errno, "%s: cannot read", file->name);
-                done += MAX(n, 0);
-        }
-        return 0;
+        int r = pread_all(file->fd, bytes, size, offset);
+        if (r == -ENODATA)
+                return error_set(error, r, "%s: the file shrank while it was read", file->name);
+        return r < 0 ? error_set_errno(error, r, "%s: cannot read", file->name) : 0;
 }

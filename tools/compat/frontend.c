@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <sched.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/descriptors.h"
 #include "base/parse.h"
 #include "compat/command-log.h"
 #include "compat/flags.h"
@@ -222,10 +222,7 @@ int frontend_add_word(Command *command, const char *option, const char *word, Er
 static int open_bytes(const uint8_t *bytes, size_t size) {
         _cleanup_close_ int fd = memfd_create("text", MFD_CLOEXEC);
 
-        for (ssize_t n; fd >= 0 && size > 0; bytes += n, size -= n)
-                if ((n = write(fd, bytes, size)) < 0)
-                        return -errno;
-        return fd < 0 ? -errno : TAKE_FD(fd);
+        return fd < 0 ? -errno : write_all(fd, bytes, size) ?: TAKE_FD(fd);
 }
 
 int frontend_open_text(const char *text) {
@@ -247,12 +244,6 @@ int frontend_add_bytes(Command *command,
 int frontend_add_text(
         Command *command, const char *option, const char *name, const char *text, Error *error) {
         return frontend_add_bytes(command, option, name, text, strlen(text), error);
-}
-
-int frontend_count_processors(void) {
-        cpu_set_t allowed;
-
-        return sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ? CPU_SETSIZE : CPU_COUNT(&allowed);
 }
 
 void frontend_print_name(FILE *stream, const char *name) {

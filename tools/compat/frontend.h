@@ -72,7 +72,6 @@ int frontend_add_bytes(Command *command,
                        Error *error);
 
 /* As many as the originals would use. */
-int frontend_count_processors(void);
 
 /* As it is, for programs to read; but escaped on a terminal. */
 void frontend_print_name(FILE *stream, const char *name);

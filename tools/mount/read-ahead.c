@@ -16,7 +16,6 @@
  * - All of this is a hint. A failure only pauses the stream, and the real read reports any damage. */
 
 #include <poll.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -142,12 +141,6 @@ static void *prefetch_thread_run(void *argument) {
                 finish_task(ahead, &task, is_storing, r < 0);
         }
         return NULL;
-}
-
-static size_t count_cpus(void) {
-        cpu_set_t allowed;
-
-        return sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ? CPU_SETSIZE : CPU_COUNT(&allowed);
 }
 
 static int add_thread(ReadAhead *ahead) {

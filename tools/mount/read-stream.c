@@ -6,7 +6,6 @@
 #define WINDOW_MAX MIB(4)
 #define RANGE_SIZE_MIN KIB(128)
 #define RANGE_COST_MIN KIB(16) /* what a small file counts as, so that a window holds at most 256 */
-#define SKIPPED_INODES_MAX 256 /* in a row without content, before the search for the next file gives up */
 #define MARKERS_BEFORE_STORING 5
 
 /* The kernel reads ahead within a file too, in several requests that may arrive in any order. Reads of one
@@ -37,15 +36,6 @@ static uint64_t cost_of(const ReadRange *range) {
         return MAX(range->size, RANGE_COST_MIN);
 }
 
-/* Damage ends the search like the table's end, and is left for a real read to report. */
-static bool find_next_content(Image *image, ImageInode *inode) {
-        for (unsigned i = 0; i <= SKIPPED_INODES_MAX && image_inode_after(image, inode, inode, NULL) > 0;
-             i++)
-                if (inode->type == INODE_FILE && inode->size > 0)
-                        return true;
-        return false;
-}
-
 /* Sets `next` to the range after this one, in the same file or the next that has content. */
 static void move_past(ReadStream *stream, const ReadRange *range) {
         size_t range_size = read_stream_range_size(stream->image);
@@ -54,7 +44,7 @@ static void move_past(ReadStream *stream, const ReadRange *range) {
         if (next.offset >= next.file.size) {
                 ImageInode file = next.file;
 
-                if (find_next_content(stream->image, &file))
+                if (image_next_content(stream->image, &file))
                         next = (ReadRange){ file };
         }
         next.size = next.offset < next.file.size ? MIN(next.file.size - next.offset, range_size) : 0;

@@ -32,13 +32,6 @@ static void pending_text_done(PendingText *pending) {
         free(pending->text);
 }
 
-static int write_all(int fd, const char *text, size_t size) {
-        for (ssize_t n; size > 0; text += n, size -= n)
-                if ((n = write(fd, text, size)) < 0)
-                        return -errno;
-        return 0;
-}
-
 static int pending_text_publish(PendingText *pending, const char *path, Error *error) {
         _cleanup_(host_entry_done) HostEntry entry = HOST_ENTRY_NONE;
         _cleanup_(replacement_done) Replacement file = REPLACEMENT_NONE;

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/descriptors.h"
 #include "sqfsctl/hunks.h"
 #include "tree/host-file.h"
 
@@ -58,24 +59,15 @@ static int replace_whole(const Buffer *old, const Buffer *new, Buffer *hunks, Er
 /* Returns a descriptor that a child inherits, or a negative errno value. */
 static int memory_file(const Buffer *text) {
         _cleanup_close_ int fd = memfd_create("text", 0);
-        if (fd < 0)
-                return -errno;
 
-        for (size_t done = 0; done < text->n;) {
-                ssize_t n = pwrite(fd, text->items + done, text->n - done, done);
-                if (n < 0)
-                        return -errno;
-                done += n;
-        }
-        return TAKE_FD(fd);
+        return fd < 0 ? -errno : pwrite_all(fd, text->items, text->n, 0) ?: TAKE_FD(fd);
 }
 
 /* Returns its wait status, or a negative errno value. */
 static int run_diff(int old_fd, int new_fd, int output_fd) {
-        char old_path[sizeof("/proc/self/fd/-2147483648")];
+        ProcPath old_path = proc_path(old_fd);
         int status;
 
-        snprintf(old_path, sizeof(old_path), "/proc/self/fd/%d", old_fd);
         (void) signal(SIGCHLD, SIG_DFL);
 
         pid_t pid = fork();
@@ -85,8 +77,8 @@ static int run_diff(int old_fd, int new_fd, int output_fd) {
                 (void) setrlimit(RLIMIT_CPU, &(struct rlimit){ DIFF_CPU_SECONDS, DIFF_CPU_SECONDS });
                 if (dup2(new_fd, STDIN_FILENO) >= 0 && dup2(output_fd, STDOUT_FILENO) >= 0)
                         execvpe("diff",
-                                (char *[]){ (char[]){ "diff" }, (char[]){ "-au" }, old_path, (char[]){ "-" },
-                                            NULL },
+                                (char *[]){ (char[]){ "diff" }, (char[]){ "-au" }, old_path.text,
+                                            (char[]){ "-" }, NULL },
                                 (char *[]){ NULL });
                 _exit(EXIT_NOT_RUN);
         }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/descriptors.h"
 #include "base/temporary.h"
 #include "compat/pack/pseudo-file.h"
 #include "tree/manifest-line.h"
@@ -96,14 +97,12 @@ int pseudo_spool(FILE *from, int *fd, Error *error) {
         if (*fd < 0 && (*fd = temporary_open_scratch(NULL)) < 0)
                 return error_set_errno(error, *fd, "cannot make a temporary file ($TMPDIR says where)");
 
-        while ((n = fread(buffer, 1, sizeof(buffer), from)) > 0)
-                for (size_t done = 0; done < n;) {
-                        ssize_t written = write(*fd, buffer + done, n - done);
-                        if (written < 0)
-                                return error_set_errno(error, -errno,
-                                                       "cannot write a temporary file ($TMPDIR says where)");
-                        done += written;
-                }
+        while ((n = fread(buffer, 1, sizeof(buffer), from)) > 0) {
+                int r = write_all(*fd, buffer, n);
+                if (r < 0)
+                        return error_set_errno(error, r,
+                                               "cannot write a temporary file ($TMPDIR says where)");
+        }
         return ferror(from) ? error_set_errno(error, -errno, "cannot read") : 0;
 }
 

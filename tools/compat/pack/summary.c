@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "codec/codec.h"
 #include "common/progress.h"
 #include "common/summary.h"
@@ -30,7 +31,7 @@ void pack_summary_print_processors(const Command *command) {
         int64_t n = command->options.jobs;
 
         if (n == OPTION_UNSET)
-                n = frontend_count_processors();
+                n = count_cpus();
         if (!command->quiet)
                 printf("Parallel mksquashfs: Using %" PRIi64 " %s\n", n,
                        PLURAL(n, "processor", "processors"));

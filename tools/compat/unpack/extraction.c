@@ -4,12 +4,13 @@
 
 #include <string.h>
 
+#include "base/thread.h"
 #include "common/summary.h"
 #include "compat/unpack/extraction.h"
 #include "compat/unpack/survey.h"
 
 static void print_header(const Unsquashfs *state, const ExtractionSurvey *survey) {
-        int64_t n = state->input.jobs == OPTION_UNSET ? frontend_count_processors() : state->input.jobs;
+        int64_t n = state->input.jobs == OPTION_UNSET ? count_cpus() : state->input.jobs;
 
         printf("Parallel unsquashfs: Using %" PRIi64 " %s\n%" PRIu64 " inodes (%" PRIu64
                " blocks) to write\n\n",
