@@ -763,7 +763,8 @@ are missing appear read-only, with nothing else in them. *exec* cannot run under
 
 It sets *LD_PRELOAD*, *LD_AUDIT*, *GLIBC_TUNABLES* and *SQFSD_EXEC*, also for a child whose environment was cleared. Its
 private folder is in the first of *$TMPDIR*, /tmp, /var/tmp and /dev/shm that allows running programs and has a path
-short enough for a socket. If *exec* is killed, the next run removes that folder.
+short enough for a socket. A second one holds only empty files and directories, and takes /dev/shm before /tmp. Set
+*$TMPDIR* where a logout empties /dev/shm (*RemoveIPC=* in *logind.conf*(5)). If *exec* is killed, the next run removes both.
 
 # VERIFYING
 

@@ -147,7 +147,7 @@ The programs:
 :  
 |  tools/exec
 :  the view, served to that library
-:  the core, tools/common, tools/view, tools/preload/protocol.h
+:  the core, tools/common, tools/view, tools/preload/protocol.h, tools/preload/catalog.h
 |  tools/recipe
 :  recipes: their builds, versions, hooks and watches
 :  the core, tools/common, cache/folder.h
@@ -423,6 +423,12 @@ may fork, or close what it likes. An absolute path outside the image costs a sea
 *fstatat*(2); each costs one more if the image hides a directory, which a symlink might reach.
 Up to four threads share the work on a large file, and stay up to 64 files ahead of a program that
 reads in order.
+
+A round trip costs more than most answers do. So without *--writable*, the server puts what it has found into a
+*catalog*, a hash table in shared memory that only grows, and the library answers from that: the status of a name, a
+missing name, a listing, and which of the server's descriptors, under /proc, has a file's copy. The server lists up to
+128 directories ahead of a program that walks the tree. Whatever the catalog lacks is asked for, as is all that is new once
+its 64 MiB are full.
 
 The loader opens libraries by itself, so the library is loaded a second time as its auditor (*rtld-audit*(7)), and points
 it to copies in the private folder. A directory of the image that is in one object's RUNPATH is then searched for all.

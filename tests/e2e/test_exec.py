@@ -251,7 +251,7 @@ def test_the_next_run_removes_only_a_killed_ones_folder(packed, public):
         living = os.listdir(public)
         with started(packed, public) as process:
             process.kill()
-        assert len(os.listdir(public)) == 2
+        assert len(os.listdir(public)) == 2 * len(living) > 0
         sqfsctl("exec", packed, public / "point", "--", "true", env=os.environ | {"TMPDIR": str(public)})
         assert os.listdir(public) == living
 

@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A copy is filled in pieces, which any thread may claim. One that needs the copy works on it too, and waits
- * only for the pieces that others have claimed. */
+ * only for the pieces that others have claimed.
+ *
+ * Nothing is heard here of a program that opens a shared copy. So of the copies that are made ahead, one in
+ * every few is a marker, which is not shared: the request for it tells how far the program has come. */
 
 #include <fcntl.h>
-#include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/descriptors.h"
 #include "base/temporary.h"
 #include "base/thread.h"
 #include "exec/expansion.h"
@@ -19,6 +21,7 @@
 
 #define AHEAD_FILES 64
 #define AHEAD_BYTES MIB(16)
+#define MARKERS_PER_WINDOW 4
 
 /* What is kept. Large copies are counted apart, so that small ones cannot push out what was dear to make. */
 #define KEPT_FILES 160
@@ -32,11 +35,15 @@ typedef struct ExpandedCopy {
         uint64_t claimed; /* up to this offset */
         unsigned n_working, n_waiting;
         bool is_ahead; /* nobody has asked for it yet */
+        bool is_marker, is_shared;
         Error error;
 } ExpandedCopy;
 
 struct Expander {
         Image *image;
+        CopySharer share;
+        void *userdata;
+
         pthread_mutex_t mutex;
         pthread_cond_t has_work, piece_done;
         pthread_t helpers[N_HELPERS_MAX];
@@ -46,7 +53,8 @@ struct Expander {
         ARRAY(ExpandedCopy *) copies; /* the oldest first */
 
         ImageInode last_asked, last_ahead;
-        unsigned window; /* files to stay ahead by */
+        unsigned window;   /* files to stay ahead by */
+        uint64_t unmarked; /* bytes since the last marker, with a least cost for each file */
 };
 
 static void copy_free(ExpandedCopy *copy) {
@@ -65,7 +73,8 @@ static uint64_t cost_of(const ImageInode *file) {
         return file->size - MIN(file->sparse, file->size);
 }
 
-static void drop_old_copies(Expander *expander) {
+/* Takes out a copy that is no longer kept. Freeing it takes time, so that is left to the caller. */
+static ExpandedCopy *take_old_copy(Expander *expander) {
         uint64_t bytes = 0;
         unsigned n_small = 0, n_large = 0;
 
@@ -77,9 +86,21 @@ static void drop_old_copies(Expander *expander) {
                                 : (bytes += cost_of(&copy->file)) > KEPT_BYTES || ++n_small > KEPT_FILES;
 
                 if ((is_excess || copy->error.code) && copy->n_working == 0 && copy->n_waiting == 0) {
+                        if (copy->is_shared)
+                                expander->share(expander->userdata, &copy->file, -EBADF);
                         take_out(expander, i);
-                        copy_free(copy);
+                        return copy;
                 }
+        }
+        return NULL;
+}
+
+/* Lets go of the mutex meanwhile. */
+static void drop_old_copies(Expander *expander) {
+        for (ExpandedCopy *copy; (copy = take_old_copy(expander));) {
+                pthread_mutex_unlock(&expander->mutex);
+                copy_free(copy);
+                pthread_mutex_lock(&expander->mutex);
         }
 }
 
@@ -112,16 +133,6 @@ static int create_file(const ImageInode *file, Error *error) {
         return TAKE_FD(fd);
 }
 
-static int write_range(int fd, const uint8_t *bytes, size_t size, uint64_t offset, Error *error) {
-        for (size_t done = 0; done < size;) {
-                ssize_t n = pwrite(fd, bytes + done, size - done, offset + done);
-                if (n < 0)
-                        return error_set_errno(error, -errno, "cannot write a copy");
-                done += n;
-        }
-        return 0;
-}
-
 static int fill_piece(Image *image, const ImageInode *file, int fd, uint64_t offset, Error *error) {
         uint64_t end = MIN(offset + PIECE_SIZE, file->size),
                  block_size = image_info(image)->super.block_size;
@@ -137,9 +148,12 @@ static int fill_piece(Image *image, const ImageInode *file, int fd, uint64_t off
                         return MIN(n, 0);
 
                 n = image_read(image, file, offset, bytes, MIN(end - offset, block_size), error);
-                int r = n < 0 ? n : write_range(fd, bytes, n, offset, error);
+                if (n < 0)
+                        return n;
+
+                int r = pwrite_all(fd, bytes, n, offset);
                 if (r < 0)
-                        return r;
+                        return error_set_errno(error, r, "cannot write a copy");
         }
         return 0;
 }
@@ -147,6 +161,18 @@ static int fill_piece(Image *image, const ImageInode *file, int fd, uint64_t off
 /* Whoever has the first piece creates the file, and until then there is no other. */
 static bool has_free_piece(const ExpandedCopy *copy) {
         return !copy->error.code && (copy->fd < 0 ? copy->n_working == 0 : copy->claimed < copy->file.size);
+}
+
+static bool is_whole(const ExpandedCopy *copy) {
+        return !copy->error.code && !has_free_piece(copy) && copy->n_working == 0;
+}
+
+/* Root could open it anew by way of /proc, and change it for all. Only a copy in memory can be sealed. */
+static void seal_and_share(Expander *expander, ExpandedCopy *copy) {
+        copy->is_shared = copy->is_shared || fcntl(copy->fd, F_ADD_SEALS,
+                                                   F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0;
+        if (copy->is_shared)
+                expander->share(expander->userdata, &copy->file, copy->fd);
 }
 
 /* Lets go of the mutex meanwhile. */
@@ -198,31 +224,44 @@ static void *help(void *argument) {
         while (!expander->is_ending) {
                 ExpandedCopy *copy = most_urgent(expander);
 
-                if (copy)
-                        work_on(expander, copy);
-                else
+                if (!copy) {
                         pthread_cond_wait(&expander->has_work, &expander->mutex);
+                        continue;
+                }
+
+                work_on(expander, copy);
+                if (is_whole(copy) && copy->n_waiting == 0 && !copy->is_marker)
+                        seal_and_share(expander, copy);
+                drop_old_copies(expander);
         }
         return NULL;
 }
 
-/* Moves on to the next regular file in the inode table. */
-static bool next_file(Image *image, ImageInode *inode) {
-        for (unsigned i = 0; i < AHEAD_FILES && image_inode_after(image, inode, inode, NULL) > 0; i++)
-                if (inode->type == INODE_FILE)
-                        return true;
-        return false;
+static bool follows(Image *image, ImageInode earlier, const ImageInode *file) {
+        return earlier.type == INODE_FILE && image_next_content(image, &earlier) &&
+               earlier.reference == file->reference;
 }
 
-static bool follows(Image *image, ImageInode earlier, const ImageInode *file) {
-        return earlier.type == INODE_FILE && next_file(image, &earlier) &&
-               earlier.reference == file->reference;
+static void add_ahead(Expander *expander, const ImageInode *file) {
+        ExpandedCopy *copy =
+                file->size > LARGE_SIZE || find_copy(expander, file) >= 0 ? NULL : add_copy(expander, file);
+
+        expander->last_ahead = *file;
+        expander->unmarked += MAX(file->size, AHEAD_BYTES / expander->window);
+        if (!copy)
+                return;
+
+        copy->is_ahead = true;
+        copy->is_marker = expander->unmarked >= AHEAD_BYTES / MARKERS_PER_WINDOW;
+        if (copy->is_marker)
+                expander->unmarked = 0;
 }
 
 /* The window grows while the guesses are good, and is refilled when half is used, to wake the helpers less.
  */
 static void look_ahead(Expander *expander, const ImageInode *file, bool was_guessed) {
-        bool in_order = was_guessed || follows(expander->image, expander->last_asked, file);
+        bool in_order = was_guessed || follows(expander->image, expander->last_asked, file) ||
+                        follows(expander->image, expander->last_ahead, file);
         uint64_t bytes = 0;
         unsigned n = 0;
 
@@ -244,31 +283,24 @@ static void look_ahead(Expander *expander, const ImageInode *file, bool was_gues
                 return;
 
         for (ImageInode next = expander->last_ahead;
-             n < expander->window && bytes < AHEAD_BYTES && next_file(expander->image, &next); n++) {
-                ExpandedCopy *copy = next.size > LARGE_SIZE || find_copy(expander, &next) >= 0
-                                             ? NULL
-                                             : add_copy(expander, &next);
-
-                if (copy)
-                        copy->is_ahead = true;
+             n < expander->window && bytes < AHEAD_BYTES && image_next_content(expander->image, &next);
+             n++) {
+                add_ahead(expander, &next);
                 bytes += next.size;
-                expander->last_ahead = next;
         }
         pthread_cond_broadcast(&expander->has_work);
 }
 
 /* Each reader needs an offset of its own. Without /proc, the copy itself is given away. */
-static int reopen(ExpandedCopy *copy) {
-        char path[sizeof("/proc/self/fd/2147483647")];
+static int reopen(Expander *expander, ExpandedCopy *copy) {
+        seal_and_share(expander, copy);
 
-        (void) snprintf(path, sizeof(path), "/proc/self/fd/%d", copy->fd);
-        int fd = open(path, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0) /* Root could open it anew by way of /proc, and change it for all. */
-                (void) fcntl(copy->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
+        int fd = open(proc_path(copy->fd).text, O_RDONLY | O_CLOEXEC);
         if (fd >= 0 || errno != ENOENT)
                 return fd >= 0 ? fd : -errno;
 
         copy->claimed = 0;
+        copy->is_shared = false;
         return TAKE_FD(copy->fd);
 }
 
@@ -285,7 +317,7 @@ int expander_open(Expander *expander, const ImageInode *file, Error *error) {
         }
 
         copy->n_waiting++;
-        if (index < 0 || copy->is_ahead)
+        if (file->size > 0 && (index < 0 || copy->is_ahead))
                 look_ahead(expander, file, TAKE_VALUE(copy->is_ahead, false));
 
         while (has_free_piece(copy) || copy->n_working > 0)
@@ -297,24 +329,26 @@ int expander_open(Expander *expander, const ImageInode *file, Error *error) {
 
         int r = copy->error.code
                         ? error_set(error, copy->error.code, "%s", sqfsd_error_message(&copy->error))
-                        : reopen(copy);
-        drop_old_copies(expander);
+                        : reopen(expander, copy);
+        if (index < 0 || r < 0)
+                drop_old_copies(expander);
         return r;
 }
 
-int expander_new(Image *image, Expander **ret, Error *error) {
+int expander_new(Image *image, CopySharer share, void *userdata, Expander **ret, Error *error) {
         Expander *expander = malloc(sizeof(*expander));
-        cpu_set_t cpus;
-
         if (!expander)
                 return error_oom(error);
 
-        *expander = (Expander){ image, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+        *expander = (Expander){ image,
+                                share,
+                                userdata,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER };
 
         /* It works without any. */
-        size_t n = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : N_HELPERS_MAX;
-        while (expander->n_helpers < MIN(n, N_HELPERS_MAX) &&
+        while (expander->n_helpers < MIN(count_cpus(), N_HELPERS_MAX) &&
                thread_start(&expander->helpers[expander->n_helpers], help, expander) >= 0)
                 expander->n_helpers++;
 

@@ -9,7 +9,11 @@
 
 typedef struct Expander Expander;
 
-int expander_new(Image *image, Expander **ret, Error *error);
+/* Hears of a whole copy in memory, which programs may then open without asking; and with a negative
+ * descriptor, of its end. It must not call the expander. */
+typedef void (*CopySharer)(void *userdata, const ImageInode *file, int fd);
+
+int expander_new(Image *image, CopySharer share, void *userdata, Expander **ret, Error *error);
 Expander *expander_free(Expander *expander);
 
 /* Returns a new descriptor for reading, with the mode of a stand-in. */

@@ -10,6 +10,7 @@
 #include "exec/folder.h"
 
 #define PREFIX "sqfsd-exec-"
+#define MARK "locked"
 
 void exec_folder_remove_entry(int dirfd, const char *name) {
         if (unlinkat(dirfd, name, AT_REMOVEDIR) == 0 || unlinkat(dirfd, name, 0) == 0)
@@ -29,14 +30,13 @@ void exec_folder_remove_entry(int dirfd, const char *name) {
         (void) unlinkat(dirfd, name, AT_REMOVEDIR);
 }
 
-/* A folder gets its socket only once it is locked. */
+/* A folder gets its mark only once it is locked. */
 static bool is_abandoned(int parent_fd, const char *name) {
         _cleanup_close_ int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         struct stat status;
 
         return fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-               fstatat(fd, EXEC_SOCKET, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(status.st_mode) &&
-               flock(fd, LOCK_EX | LOCK_NB) == 0;
+               fstatat(fd, MARK, &status, AT_SYMLINK_NOFOLLOW) == 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
 }
 
 static void remove_abandoned(const char *parent) {
@@ -74,16 +74,18 @@ static int create_in(const char *place, bool must_run_programs, ExecFolder *ret)
                 return r;
         }
 
-        (void) flock(folder.fd, LOCK_EX);
+        if (flock(folder.fd, LOCK_EX) == 0)
+                (void) mknodat(folder.fd, MARK, S_IFREG | 0600, 0);
         *ret = folder;
         return 0;
 }
 
-int exec_folder_create(ExecFolder *ret, Error *error) {
-        const char *places[] = { secure_getenv("TMPDIR") ?: "", "/tmp", "/var/tmp", "/dev/shm" };
+int exec_folder_create(ExecFolderUse use, ExecFolder *ret, Error *error) {
+        const char *places[] = { secure_getenv("TMPDIR") ?: "", use == FOLDER_FOR_PROGRAMS ? "" : "/dev/shm",
+                                 "/tmp", "/var/tmp", "/dev/shm" };
         int r = 0;
 
-        for (int must_run_programs = true; must_run_programs >= 0; must_run_programs--)
+        for (int must_run_programs = use == FOLDER_FOR_PROGRAMS; must_run_programs >= 0; must_run_programs--)
                 for (size_t i = 0; i < ELEMENTSOF(places); i++) {
                         r = create_in(places[i], must_run_programs, ret);
                         if (r >= 0)

@@ -8,7 +8,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "exec/loose-ends.h"
-#include "preload/protocol.h"
 
 #define WRITERS_WAIT MSEC(5000)
 #define WRITERS_POLL_MICROSECONDS 20000
@@ -85,8 +84,8 @@ static bool is_lost(int dirfd, const char *name, void *ret_name) {
 }
 
 static bool holds_lost_file(int dirfd, const char *name, void *ret_name) {
-        return strcmp(name, EXEC_PROGRAMS) != 0 && unlinkat(dirfd, name, AT_REMOVEDIR) < 0 &&
-               errno == ENOTEMPTY && has_entry(dirfd, name, is_lost, ret_name);
+        return unlinkat(dirfd, name, AT_REMOVEDIR) < 0 && errno == ENOTEMPTY &&
+               has_entry(dirfd, name, is_lost, ret_name);
 }
 
 int check_for_lost_files(const char *folder, Error *error) {

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "exec/operations.h"
 
@@ -79,6 +77,17 @@ static int open_regular(ExecTask *task, int flags) {
         return r;
 }
 
+static int open_empty(ExecTask *task, int flags) {
+        StandIns *stand_ins = &task->service->stand_ins;
+        ExecExchange *exchange = task->exchange;
+        const Place *place = &task->place;
+
+        exchange->reply.outcome = EXEC_REDIRECTED;
+        int r = S_ISDIR(place->status.st_mode) ? lister_open(&exchange->lister, place, !(flags & O_PATH))
+                                               : stand_in_empty(stand_ins, place, &(HostInode){});
+        return r < 0 ? r : stand_in_empty_path(stand_ins, place->node, &exchange->data);
+}
+
 static int do_open(ExecTask *task) {
         int flags = task->request->flags & O_PATH ? task->request->flags & (O_PATH | O_DIRECTORY)
                                                   : task->request->flags;
@@ -95,10 +104,8 @@ static int do_open(ExecTask *task) {
         if (S_ISDIR(mode) && flags & (O_ACCMODE | O_CREAT))
                 return -EISDIR;
 
-        if (flags & O_PATH || S_ISDIR(mode) || S_ISFIFO(mode)) {
-                task->exchange->reply.outcome = EXEC_REDIRECTED;
-                return stand_in_empty(&task->service->stand_ins, &task->place, &task->exchange->data);
-        }
+        if (flags & O_PATH || S_ISDIR(mode) || S_ISFIFO(mode))
+                return open_empty(task, flags);
         return S_ISREG(mode)    ? open_regular(task, flags)
                : S_ISLNK(mode)  ? -ELOOP
                : S_ISSOCK(mode) ? -ENXIO
@@ -106,23 +113,7 @@ static int do_open(ExecTask *task) {
 }
 
 static int do_list(ExecTask *task) {
-        _cleanup_(view_listing_done) ViewListing listing = {};
-        Buffer *data = &task->exchange->data;
-
-        int r = placed_list(&task->service->placed, &task->place, &listing, task->error);
-        for (size_t i = 0; r >= 0 && i < listing.entries.n; i++) {
-                const ViewEntry *entry = &listing.entries.items[i];
-                size_t size = ROUND_UP(sizeof(ExecEntry) + strlen(entry->name) + 1, 8);
-
-                if (array_reserve(data, size) < 0)
-                        return -ENOMEM;
-
-                ExecEntry *record = memset(data->items + data->n, 0, size);
-                *record = (ExecEntry){ entry->number, size, IFTODT(entry->type) };
-                strcpy(record->name, entry->name);
-                data->n += size;
-        }
-        return r;
+        return lister_list(&task->exchange->lister, &task->place, &task->exchange->data, task->error);
 }
 
 static int do_read_link(ExecTask *task) {
@@ -160,7 +151,7 @@ static int do_file_system(ExecTask *task) {
         const StagedImage *staged = task->service->staged;
 
         task->place.status.st_size = image_info(staged->image)->layout.end;
-        return append_text(task, staged->folder ?: task->service->stand_ins.folder->path);
+        return append_text(task, staged->folder ?: task->service->stand_ins.programs_folder->path);
 }
 
 static int do_get_xattr(ExecTask *task) {
@@ -178,6 +169,16 @@ static int do_list_xattrs(ExecTask *task) {
 
 static int do_sync(ExecTask *task) {
         return view_sync(task->view, NULL, task->error);
+}
+
+static int do_catalog(ExecTask *task) {
+        const Catalog *catalog = &task->service->placed.catalog;
+
+        if (!catalog->table)
+                return -ENODATA;
+
+        task->exchange->fd = fcntl(catalog->table->fd, F_DUPFD_CLOEXEC, 3);
+        return task->exchange->fd < 0 ? -errno : 0;
 }
 
 /* Whether an entry can be made or removed here. */
@@ -267,6 +268,7 @@ static const struct {
         [EXEC_GET_XATTR] = { do_get_xattr },
         [EXEC_LIST_XATTRS] = { do_list_xattrs },
         [EXEC_SYNC] = { do_sync },
+        [EXEC_CATALOG] = { do_catalog },
         [EXEC_CREATE] = { do_create, .takes_missing = true },
         [EXEC_LINK] = { do_link, .takes_missing = true },
         [EXEC_REMOVE] = { do_remove },
@@ -279,37 +281,14 @@ static const struct {
         [EXEC_REMOVE_XATTR] = { do_set_xattr, .changes_node = true },
 };
 
-static struct statx_timestamp timestamp_of(struct timespec time) {
-        return (struct statx_timestamp){ .tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec };
-}
-
-static struct statx statx_of(const struct stat *status) {
-        return (struct statx){
-                .stx_mask = STATX_BASIC_STATS,
-                .stx_blksize = status->st_blksize,
-                .stx_nlink = status->st_nlink,
-                .stx_uid = status->st_uid,
-                .stx_gid = status->st_gid,
-                .stx_mode = status->st_mode,
-                .stx_ino = status->st_ino,
-                .stx_size = status->st_size,
-                .stx_blocks = status->st_blocks,
-                .stx_atime = timestamp_of(status->st_atim),
-                .stx_ctime = timestamp_of(status->st_ctim),
-                .stx_mtime = timestamp_of(status->st_mtim),
-                .stx_rdev_major = major(status->st_rdev),
-                .stx_rdev_minor = minor(status->st_rdev),
-                .stx_dev_major = major(status->st_dev),
-                .stx_dev_minor = minor(status->st_dev),
-        };
-}
-
 static int run_task(ExecTask *task) {
         const ExecRequest *request = task->request;
         ExecExchange *exchange = task->exchange;
         Place *place = &task->place;
 
-        if (request->start.number == 0)
+        if (request->directory != NODE_NONE)
+                place->node = request->directory;
+        else if (request->start.number == 0)
                 place->node = placed_top(&task->service->placed);
         else if (!stand_in_find(&task->service->stand_ins, request->start, place)) {
                 exchange->reply.outcome = EXEC_UNKNOWN;
@@ -357,4 +336,20 @@ void exec_answer(ExecService *service, ExecExchange *exchange) {
         reply->directory = task.place.directory;
         reply->status = statx_of(&task.place.status);
         reply->size = exchange->data.n;
+}
+
+void exec_share_copy(void *userdata, const ImageInode *file, int fd) {
+        ExecService *service = userdata;
+        NodeId id = node_id_of(service->staged->image, file->reference);
+        CatalogRecord *record = catalog_file(&service->placed.catalog, id);
+        HostInode copy;
+
+        if (!record)
+                return;
+
+        const Place place = { id, .directory = record->number };
+        bool is_shared = fd > 0 && stand_in_adopt(&service->stand_ins, fd, &place, &copy) >= 0;
+        if (is_shared)
+                record->copy_inode = copy.number;
+        record->copy_fd = is_shared ? fd : 0;
 }

@@ -5,7 +5,7 @@
  * can read all that is in it; but only a file with an x bit can be run. */
 
 #include "exec/expansion.h"
-#include "exec/stand-in.h"
+#include "exec/listing.h"
 #include "view/staged-image.h"
 
 typedef struct ExecService {
@@ -24,7 +24,12 @@ typedef struct ExecExchange {
         ExecReply reply;
         Buffer data;
         int fd;
+
+        Lister lister; /* kept from one exchange to the next */
 } ExecExchange;
 
 /* Any thread may call it. It reports damage and failures of the staging folder itself. */
 void exec_answer(ExecService *service, ExecExchange *exchange);
+
+/* The CopySharer that points the catalog to a copy. It takes the service. */
+void exec_share_copy(void *userdata, const ImageInode *file, int fd);

@@ -81,6 +81,7 @@ void placed_view_done(PlacedView *placed) {
                 free(VALUE_TO_PTR(placed->last_names.slots[i].value));
         array_done(&placed->names);
         hashmap_done(&placed->last_names);
+        catalog_done(&placed->catalog);
         free(placed->anchor_path);
 }
 
@@ -108,7 +109,7 @@ static NodeId parent_of(PlacedView *placed, NodeId id) {
         return id == placed_top(placed) ? NODE_NONE : node_at(placed, depth_of(placed, id) - 1);
 }
 
-static int stat_node(PlacedView *placed, NodeId id, struct stat *ret, Error *error) {
+int placed_stat(PlacedView *placed, NodeId id, struct stat *ret, Error *error) {
         int r = view_stat(placed->view, node_is_made_up(id) ? NODE_ROOT : id, ret, error);
 
         ret->st_dev = IMAGE_DEVICE;
@@ -118,6 +119,15 @@ static int stat_node(PlacedView *placed, NodeId id, struct stat *ret, Error *err
                 ret->st_nlink = 3;
         }
         return r;
+}
+
+void placed_start_catalog(PlacedView *placed) {
+        struct stat status;
+
+        catalog_init(&placed->catalog);
+        if (placed_stat(placed, placed_top(placed), &status, NULL) >= 0)
+                (void) catalog_add(&placed->catalog, catalog_stand_in_key(&(HostInode){}),
+                                   placed_top(placed), &status, NULL, 0);
 }
 
 static int look_up(PlacedView *placed, NodeId directory, const char *name, NodeId *ret, Error *error) {
@@ -151,7 +161,8 @@ static int step(PlacedView *placed, Place *place, const char *name, size_t size,
         if (size <= 2 && strspn(name, ".") == size) {
                 *place->name = '\0';
                 place->node = size == 2 ? parent_of(placed, place->node) : place->node;
-                return place->node == NODE_NONE ? 1 : stat_node(placed, place->node, &place->status, error);
+                return place->node == NODE_NONE ? 1
+                                                : placed_stat(placed, place->node, &place->status, error);
         }
 
         *(char *) mempcpy(place->name, name, size) = '\0';
@@ -162,7 +173,12 @@ static int step(PlacedView *placed, Place *place, const char *name, size_t size,
                 place->node = NODE_NONE;
                 return 0;
         }
-        return r < 0 ? r : stat_node(placed, place->node, &place->status, error);
+        if (r >= 0)
+                r = placed_stat(placed, place->node, &place->status, error);
+        if (r >= 0)
+                (void) catalog_add(&placed->catalog, catalog_entry_key(place->directory, name, size),
+                                   place->node, &place->status, NULL, 0);
+        return r;
 }
 
 static int
@@ -174,14 +190,14 @@ enter_link(PlacedView *placed, Place *place, char path[PATH_MAX], const char *re
                 return r < 0 ? r : 1;
 
         place->node = place->directory;
-        return stat_node(placed, place->node, &place->status, error);
+        return placed_stat(placed, place->node, &place->status, error);
 }
 
 int placed_walk(PlacedView *placed, Place *place, char path[PATH_MAX], bool follow, Error *error) {
         const char *rest = path;
         unsigned n_links = 0;
 
-        int r = stat_node(placed, place->node, &place->status, error);
+        int r = placed_stat(placed, place->node, &place->status, error);
         while (r == 0 && rest[strspn(rest, "/")]) {
                 const char *name = rest + strspn(rest, "/");
 
@@ -268,7 +284,7 @@ static int
 prepend_directory(PlacedView *placed, const char *name, NodeId id, ViewListing *listing, Error *error) {
         struct stat status;
 
-        int r = stat_node(placed, id, &status, error) ?: array_reserve(&listing->entries, 1);
+        int r = placed_stat(placed, id, &status, error) ?: array_reserve(&listing->entries, 1);
         if (r < 0)
                 return r;
 

@@ -4,7 +4,7 @@
 /* Paths, in a view that appears at a point of the host's tree. Directories on the way to that point which
  * the host lacks are made up: they have one entry each, and cannot change. Results are as in view.h. */
 
-#include "preload/protocol.h"
+#include "exec/catalog.h"
 #include "view/view.h"
 
 typedef struct PlacedView {
@@ -12,6 +12,7 @@ typedef struct PlacedView {
         char *anchor_path;         /* without a slash at its end, so "" for the root */
         HostInode anchor, covered; /* see ExecSettings */
         ARRAY(char *) names;       /* from the anchor to the point; at least one */
+        Catalog catalog;           /* gets each name that a walk finds */
 
         pthread_mutex_t mutex;
         Hashmap last_names; /* from a node to the name by which it was last found */
@@ -20,12 +21,17 @@ typedef struct PlacedView {
 int placed_view_init(PlacedView *placed, View *view, const char *point, Error *error);
 void placed_view_done(PlacedView *placed);
 
+/* For a view that cannot change. */
+void placed_start_catalog(PlacedView *placed);
+
 /* What the anchor has under the first of the names. */
 NodeId placed_top(const PlacedView *placed);
 
 static inline bool node_is_made_up(NodeId id) {
         return id > UINT64_MAX - PATH_MAX;
 }
+
+int placed_stat(PlacedView *placed, NodeId id, struct stat *ret, Error *error);
 
 typedef struct Place {
         NodeId node; /* NODE_NONE if only the last name is missing */

@@ -21,7 +21,7 @@ typedef struct ExecPeer {
 } ExecPeer;
 
 struct ExecServer {
-        ExecFolder folder;
+        ExecFolder folder, empty_folder;
         ExecSettings settings;
         ExecService service;
 
@@ -88,15 +88,21 @@ static bool send_reply(int fd, ExecExchange *exchange) {
 
 static void *serve_peer(void *argument) {
         ExecPeer *peer = argument;
-        ExecExchange exchange = {};
+        ExecService *service = &peer->server->service;
+        ExecExchange exchange = { .lister = { &service->placed, &service->stand_ins } };
         ExecMessage message;
 
         while (receive_request(peer->fd, &message, &exchange)) {
-                exec_answer(&peer->server->service, &exchange);
+                exec_answer(service, &exchange);
                 if (!send_reply(peer->fd, &exchange))
                         break;
+
+                while (lister_work_ahead(&exchange.lister) &&
+                       poll(&(struct pollfd){ peer->fd, POLLIN }, 1, 0) == 0)
+                        ;
         }
 
+        lister_done(&exchange.lister);
         array_done(&exchange.data);
         (void) shutdown(peer->fd, SHUT_RDWR);
         peer->has_ended = true;
@@ -172,12 +178,14 @@ static int find_library(ExecServer *server, Error *error) {
 static int write_settings(ExecServer *server, Error *error) {
         const ExecService *service = &server->service;
         ExecSettings *settings = &server->settings;
-        struct stat folder;
+        struct stat folders[2];
 
-        if (fstat(server->folder.fd, &folder) < 0)
+        if (fstat(server->folder.fd, &folders[0]) < 0 || fstat(server->empty_folder.fd, &folders[1]) < 0)
                 return error_set_errno(error, -errno, "cannot read %s", server->folder.path);
 
-        settings->folder = HOST_INODE(&folder);
+        settings->folders[0] = HOST_INODE(&folders[0]);
+        settings->folders[1] = HOST_INODE(&folders[1]);
+        strcpy(settings->stand_ins, server->empty_folder.path);
         settings->anchor = service->placed.anchor;
         settings->covered = service->placed.covered;
         settings->writable = service->staged->staging;
@@ -207,7 +215,8 @@ static int start_listening(ExecServer *server, Error *error) {
         /* Growing the table of descriptors takes the kernel many milliseconds once there are threads. */
         safe_close(fcntl(server->socket_fd, F_DUPFD_CLOEXEC, 1000));
 
-        int r = expander_new(server->service.staged->image, &server->service.expander, error);
+        int r = expander_new(server->service.staged->image, exec_share_copy, &server->service,
+                             &server->service.expander, error);
         if (r < 0)
                 return r;
 
@@ -228,11 +237,14 @@ int exec_server_start(const StagedImage *staged, const char *point, ExecServer *
                 return error_oom(error);
 
         *server = (ExecServer){ .service.staged = staged, .socket_fd = -EBADF };
-        stand_ins_init(&server->service.stand_ins, &server->folder);
+        stand_ins_init(&server->service.stand_ins, &server->empty_folder, &server->folder);
 
         int r = placed_view_init(&server->service.placed, staged->view, point, error);
+        if (r >= 0 && !staged->staging)
+                placed_start_catalog(&server->service.placed);
         if (r >= 0)
-                r = exec_folder_create(&server->folder, error);
+                r = exec_folder_create(FOLDER_FOR_PROGRAMS, &server->folder, error)
+                            ?: exec_folder_create(FOLDER_FOR_EMPTY, &server->empty_folder, error);
         if (r >= 0)
                 r = find_library(server, error);
         if (r >= 0)
@@ -259,6 +271,7 @@ ExecServer *exec_server_stop(ExecServer *server) {
         expander_free(server->service.expander);
         stand_ins_done(&server->service.stand_ins);
         placed_view_done(&server->service.placed);
+        exec_folder_remove(&server->empty_folder);
         exec_folder_remove(&server->folder);
         free(server);
         return NULL;
@@ -266,6 +279,10 @@ ExecServer *exec_server_stop(ExecServer *server) {
 
 const char *exec_server_folder(const ExecServer *server) {
         return server->folder.path;
+}
+
+const char *exec_server_stand_ins(const ExecServer *server) {
+        return server->empty_folder.path;
 }
 
 const char *exec_server_library(const ExecServer *server) {

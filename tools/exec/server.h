@@ -19,5 +19,8 @@ DEFINE_CLEANUP(ExecServer *, exec_server_stop);
 
 const char *exec_server_folder(const ExecServer *server);
 
+/* The folder of those that are empty. */
+const char *exec_server_stand_ins(const ExecServer *server);
+
 /* As LD_PRELOAD can take it. */
 const char *exec_server_library(const ExecServer *server);

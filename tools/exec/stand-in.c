@@ -8,8 +8,8 @@
 
 #define UNFINISHED "unfinished"
 
-void stand_ins_init(StandIns *all, const ExecFolder *folder) {
-        *all = (StandIns){ folder, .mutex = PTHREAD_MUTEX_INITIALIZER,
+void stand_ins_init(StandIns *all, const ExecFolder *empty_folder, const ExecFolder *programs_folder) {
+        *all = (StandIns){ empty_folder, programs_folder, .mutex = PTHREAD_MUTEX_INITIALIZER,
                            .programs_mutex = PTHREAD_MUTEX_INITIALIZER };
 }
 
@@ -60,19 +60,19 @@ bool stand_in_find(StandIns *all, HostInode inode, Place *ret) {
         return ret->node != NODE_NONE;
 }
 
-static int append_path(const StandIns *all, const char *name, Buffer *path) {
-        return buffer_append(path, all->folder->path, strlen(all->folder->path))
+static int append_path(const ExecFolder *folder, const char *name, Buffer *path) {
+        return buffer_append(path, folder->path, strlen(folder->path))
                        ?: buffer_append(path, "/", 1) ?: buffer_append(path, name, strlen(name) + 1);
 }
 
-int stand_in_empty(StandIns *all, const Place *place, Buffer *path) {
+int stand_in_empty(StandIns *all, const Place *place, HostInode *ret) {
         mode_t type = place->status.st_mode & S_IFMT;
         mode_t mode = type == S_IFIFO ? STAND_IN_WRITABLE : STAND_IN_READ_ONLY;
-        char name[sizeof("ffffffffffffffff")];
-        int dirfd = all->folder->fd;
+        char name[EMPTY_STAND_IN_NAME_SIZE];
+        int dirfd = all->empty_folder->fd;
         struct stat status;
 
-        (void) snprintf(name, sizeof(name), "%" PRIx64, place->node);
+        empty_stand_in_name(place->node, name);
         int r = type == S_IFDIR ? mkdirat(dirfd, name, mode)
                                 : mknodat(dirfd, name, (type == S_IFIFO ? S_IFIFO : S_IFREG) | mode, 0);
         if ((r < 0 && errno != EEXIST) || fstatat(dirfd, name, &status, 0) < 0)
@@ -81,7 +81,16 @@ int stand_in_empty(StandIns *all, const Place *place, Buffer *path) {
         /* The umask may have taken bits, or the folder passed on its setgid. */
         if ((status.st_mode & 07777) != mode && fchmodat(dirfd, name, mode, 0) < 0)
                 return -errno;
-        return note(all, HOST_INODE(&status), place) ?: append_path(all, name, path);
+
+        *ret = HOST_INODE(&status);
+        return note(all, *ret, place);
+}
+
+int stand_in_empty_path(const StandIns *all, NodeId id, Buffer *path) {
+        char name[EMPTY_STAND_IN_NAME_SIZE];
+
+        empty_stand_in_name(id, name);
+        return append_path(all->empty_folder, name, path);
 }
 
 /* What is in the way had the name earlier. */
@@ -96,7 +105,7 @@ static int make_parents(int dirfd, char *name) {
 }
 
 static int copy_program(StandIns *all, const Place *place, int content_fd, char *name) {
-        int dirfd = all->folder->fd;
+        int dirfd = all->programs_folder->fd;
         ssize_t n;
 
         (void) unlinkat(dirfd, UNFINISHED, 0);
@@ -143,11 +152,11 @@ int stand_in_program(
         if (snprintf(name, sizeof(name), EXEC_PROGRAMS "%s", seen_path) >= (int) sizeof(name))
                 return -ENAMETOOLONG;
         if (hashmap_get(&all->programs, key) == version_of(place) &&
-            faccessat(all->folder->fd, name, F_OK, 0) == 0)
-                return append_path(all, name, path);
+            faccessat(all->programs_folder->fd, name, F_OK, 0) == 0)
+                return append_path(all->programs_folder, name, path);
         if (content_fd < 0)
                 return -ESTALE;
 
         return copy_program(all, place, content_fd, name)
-                       ?: replace_value(&all->programs, key, version_of(place)) ?: append_path(all, name, path);
+                       ?: replace_value(&all->programs, key, version_of(place)) ?: append_path(all->programs_folder, name, path);
 }

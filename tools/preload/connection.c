@@ -13,6 +13,8 @@
 /* Above the numbers that programs choose for themselves, and below the usual limit. */
 #define FIRST_DESCRIPTOR 900
 
+#define REQUESTS_BEFORE_CATALOG 8
+
 typedef struct Connection {
         atomic_bool busy;
         bool is_open;
@@ -194,7 +196,7 @@ static int exchange_on(Connection *connection, PathCall *call, const char *path)
                             ?: receive_header(connection->fd, call) ?: receive_data(connection->fd, call);
         if (r < 0)
                 disconnect(connection);
-        else if (call->fd >= 0)
+        else if (call->fd >= 0 && call->request.operation == EXEC_OPEN)
                 connection->opened = call->reply;
         return r;
 }
@@ -209,12 +211,11 @@ static Connection *take_connection(void) {
         return NULL;
 }
 
-void exchange(PathCall *call, const char *path) {
+static void ask_server(PathCall *call, const char *path) {
         Connection single = {}, *kept = take_connection();
         int cancel_state;
 
         (void) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-        call->fd = -EBADF;
 
         int r = exchange_on(kept ?: &single, call, path);
         if (r < 0) {
@@ -227,4 +228,28 @@ void exchange(PathCall *call, const char *path) {
         else
                 disconnect(&single);
         (void) pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* A process that asks little is better off without. */
+static void map_catalog_in_time(void) {
+        static atomic_uint n_requests;
+
+        if (preload()->settings.writable || n_requests > REQUESTS_BEFORE_CATALOG || owner != getpid() ||
+            n_requests++ != REQUESTS_BEFORE_CATALOG)
+                return;
+
+        PathCall call = { .request = { EXEC_CATALOG, .flags = O_CLOEXEC }, .fd = -EBADF };
+        ask_server(&call, "");
+        if (call.fd >= 0)
+                catalog_map(call.fd);
+        safe_close(call.fd);
+}
+
+void exchange(PathCall *call, const char *path) {
+        call->fd = -EBADF;
+        call->request.directory = 0;
+
+        map_catalog_in_time();
+        if (!catalog_answer(call, &path))
+                ask_server(call, path);
 }

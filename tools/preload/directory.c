@@ -24,13 +24,15 @@ static DirectoryStream *ours(DIR *directory) {
         return stream && stream->mark == OURS ? stream : NULL;
 }
 
-/* It is shown as empty. A program that clears out $TMPDIR would otherwise get into the image by a stand-in.
+/* Both are shown as empty. A program that clears out $TMPDIR would otherwise get into the image by a
+ * stand-in.
  */
 static bool is_private_folder(int fd) {
         struct stat status;
 
         return preload() && NEXT(fstat)(fd, &status) == 0 &&
-               host_inode_equal(HOST_INODE(&status), preload()->settings.folder);
+               (host_inode_equal(HOST_INODE(&status), preload()->settings.folders[0]) ||
+                host_inode_equal(HOST_INODE(&status), preload()->settings.folders[1]));
 }
 
 /* Returns 1, 0 if the descriptor is not the image's, or -1. */

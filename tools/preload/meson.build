@@ -26,6 +26,7 @@ preload_library = shared_library(
         files(
                 'attributes.c',
                 'audit.c',
+                'catalog.c',
                 'connection.c',
                 'environment.c',
                 'locate.c',

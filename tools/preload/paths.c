@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 static bool is_in_folder(const char *path) {
-        return preload() && strncmp(path, preload()->folder, strlen(preload()->folder)) == 0;
+        return preload() &&
+               (after_prefix(path, preload()->folder) || after_prefix(path, preload()->settings.stand_ins));
 }
 
 /* The server has forgotten a directory that was removed, but its stand-in is still there. */

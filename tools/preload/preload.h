@@ -121,6 +121,12 @@ static inline int call_result(const PathCall *call) {
 /* Sends the request with this path, and fills in the reply, or its error. */
 void exchange(PathCall *call, const char *path);
 
+/* Borrows the descriptor; see catalog.h. */
+void catalog_map(int fd);
+
+/* Returns whether it has filled in the reply. If not, it may have shortened the path for the server. */
+bool catalog_answer(PathCall *call, const char **path);
+
 /* For exec: the environment, with what makes a program load this library. `ret` has room for
  * environment_room() bytes. */
 size_t environment_room(char *const *given);

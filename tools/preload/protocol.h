@@ -15,7 +15,7 @@
 
 #include "base/macro.h"
 
-/* Names the server's private folder, which holds the rest. */
+/* Names the server's private folder, which holds these. */
 #define EXEC_VARIABLE "SQFSD_EXEC"
 #define EXEC_SOCKET "socket"
 #define EXEC_SETTINGS "settings"
@@ -29,6 +29,15 @@
 
 static inline bool may_be_stand_in(uint32_t mode) {
         return (mode & 07777) == STAND_IN_READ_ONLY || (mode & 07777) == STAND_IN_WRITABLE;
+}
+
+#define EMPTY_STAND_IN_NAME_SIZE 17
+
+/* Without printf(), which a signal handler may not call. */
+static inline void empty_stand_in_name(uint64_t node, char *ret) {
+        for (int shift = 60; shift >= 0; shift -= 4)
+                *ret++ = "0123456789abcdef"[node >> shift & 15];
+        *ret = '\0';
 }
 
 typedef struct HostInode {
@@ -45,7 +54,8 @@ typedef struct ExecSettings {
         HostInode anchor;       /* the last real directory on the way to the image */
         HostInode covered;      /* the host's directory that the image hides; zero if there is none */
         char top[NAME_MAX + 1]; /* the name in it that the server takes over */
-        HostInode folder;       /* the private one */
+        HostInode folders[2];   /* the private one, and the next */
+        char stand_ins[EXEC_FOLDER_MAX]; /* the folder of those that are empty */
         char library[PATH_MAX];
         bool writable;
 } ExecSettings;
@@ -63,6 +73,7 @@ typedef enum ExecOperation {
         EXEC_GET_XATTR,
         EXEC_LIST_XATTRS,
         EXEC_SYNC,
+        EXEC_CATALOG, /* gives its descriptor; see catalog.h */
         EXEC_CREATE,
         EXEC_LINK,
         EXEC_REMOVE,
@@ -79,8 +90,9 @@ typedef enum ExecOperation {
 /* Followed by the path and the text, each with its NUL, and the value. */
 typedef struct ExecRequest {
         uint32_t operation;
-        uint32_t follow; /* a symlink at the end of the path */
-        HostInode start; /* the stand-in at which the path starts; zero for the top */
+        uint32_t follow;    /* a symlink at the end of the path */
+        HostInode start;    /* the stand-in at which the path starts; zero for the top */
+        uint64_t directory; /* or else, unless it is zero, this node from the catalog */
         uint32_t flags, mode, uid, gid;
         uint64_t number; /* a size, a device, or a node from an earlier reply */
         int64_t seconds, nanoseconds;
@@ -94,7 +106,7 @@ typedef enum ExecOutcome {
         EXEC_UNKNOWN,    /* `start` is no stand-in after all, or its node is gone */
 } ExecOutcome;
 
-/* Followed by the data. That to EXEC_OPEN may carry a descriptor. */
+/* Followed by the data. It may carry a descriptor. */
 typedef struct ExecReply {
         uint32_t outcome;
         int32_t error; /* an errno value, or 0 */

@@ -30,7 +30,7 @@ static int serve_command(Command *command, const StagedImage *staged, Error *err
         if (r == 0)
                 wait_for_writers(staged);
         if (r == 0)
-                r = check_for_lost_files(exec_server_folder(server), error);
+                r = check_for_lost_files(exec_server_stand_ins(server), error);
 
         exec_server_stop(server);
         if (r == 0)

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""sqfsctl exec: what a process answers by itself is what the server, and the kernel, would answer."""
+
+import inspect
+import os
+import random
+import sys
+
+import pytest
+
+from support.programs import needs_root, run, sqfsctl
+
+pytestmark = pytest.mark.unsanitized
+
+NAMES = ["a", "b", "c", "...", "é", "x" * 255]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """More files than the server keeps copies of, so that its descriptors are reused."""
+    folder, chance = tmp_path_factory.mktemp("catalog"), random.Random(1)
+    tree = folder / "tree"
+
+    def fill(directory, depth):
+        directory.mkdir()
+        for name in NAMES:
+            kind = chance.choice(["file", "link", "none"] + ["directory"] * depth)
+            if kind == "directory":
+                fill(directory / name, depth - 1)
+            elif kind == "file":
+                (directory / name).write_bytes(chance.randbytes(chance.randrange(3) * 50))
+            elif kind == "link":
+                (directory / name).symlink_to("/".join(chance.choices([*NAMES[:-1], "."], k=2)))
+
+    fill(tree, 4)
+    for i in range(900):
+        (tree / f"many/{i // 7}").mkdir(parents=True, exist_ok=True)
+        (tree / f"many/{i // 7}/{i}").write_bytes(b"%4d" % i * (100_000 if i % 97 == 0 else 3))
+    os.link(tree / "many/3/22", tree / "many/5/again")
+    sqfsctl("pack", tree, folder / "image", "--preset", "fast")
+    return folder
+
+
+def python(function, *arguments):
+    return [sys.executable, "-Ic", f"{inspect.getsource(function)}\n{function.__name__}(*{arguments!r})"]
+
+
+def inside(folder, *command):
+    return sqfsctl("exec", folder / "image", folder / "point", "--", *command, timeout=120).stdout
+
+
+def make_random_calls(top, names, seed):
+    import os
+    import random
+    import stat
+
+    def describe(status):
+        return oct(status.st_mode), status.st_nlink, stat.S_ISDIR(status.st_mode) or status.st_size
+
+    def opened(path, dir_fd):
+        flags = [flag for flag in (os.O_DIRECTORY, os.O_NOFOLLOW, os.O_PATH) if chance.random() < 0.2]
+        fd = os.open(path, sum(flags), dir_fd=dir_fd)
+        try:
+            status = os.fstat(fd)
+            place = os.readlink(f"/proc/self/fd/{fd}").removeprefix(top)
+            if os.O_PATH in flags:
+                return describe(status), place
+            content = sorted(os.listdir(fd)) if stat.S_ISDIR(status.st_mode) else os.read(fd, 200)
+            return describe(status), place, content
+        finally:
+            os.close(fd)
+
+    calls = [
+        lambda path, dir_fd: describe(os.stat(path, dir_fd=dir_fd)),
+        lambda path, dir_fd: describe(os.lstat(path, dir_fd=dir_fd)),
+        lambda path, dir_fd: os.access(path, os.X_OK, dir_fd=dir_fd),
+        os.readlink,
+        opened,
+    ]
+    chance, top_fd = random.Random(seed), os.open(top, os.O_PATH)
+    for _ in range(6000):
+        parts = chance.choices([*names, *names, ".", "", "y" * 257], k=chance.randrange(1, 5))
+        if chance.random() < 0.1 and parts[0] not in (".", ""):
+            parts.insert(1, "..")
+        path = chance.choice([f"{top}/", "./"]) + "/".join(parts)
+        try:
+            print(ascii((path.removeprefix(top), chance.choice(calls)(path, dir_fd=top_fd))))
+        except OSError as error:
+            print(ascii((path.removeprefix(top), error.errno)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_calls_give_what_the_kernel_gives(folder, seed):
+    expected = run(*python(make_random_calls, f"{folder}/tree", NAMES, seed)).stdout
+    found = inside(folder, *python(make_random_calls, f"{folder}/point", NAMES, seed))
+    assert found.splitlines() == expected.splitlines()
+
+
+READ_ALL = """
+    cd "$0"
+    find . -type f | sort | xargs sha256sum
+    for order in cat tac cat cat; do (find . -type f | $order | xargs sha256sum | sort | sha256sum) & done
+    wait
+"""
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        pytest.param([], id="plain"),
+        pytest.param(["unshare", "--pid", "--fork", "--mount-proc"], id="other /proc", marks=needs_root),
+    ],
+)
+def test_readers_get_their_own_files_while_copies_come_and_go(folder, prefix):
+    expected = run("sh", "-ec", READ_ALL, folder / "tree/many").stdout
+    assert inside(folder, *prefix, "sh", "-ec", READ_ALL, folder / "point/many") == expected
+
+
+def walk_again_with_the_server_stopped(top):
+    import os
+    import signal
+
+    def walk():
+        return [
+            (name, os.lstat(f"{directory}/{name}"), os.path.exists(f"{directory}/missing"))
+            for directory, _, names in os.walk(top)
+            for name in names
+        ], open(f"{top}/1/8").read()
+
+    first = walk()
+    server = os.getppid()
+    waker = os.posix_spawnp("sh", ["sh", "-c", f"sleep 60; kill -CONT {server}"], os.environ, setpgroup=0)
+    os.kill(server, signal.SIGSTOP)
+    second = walk()
+    is_stopped = "\nState:\tT" in open(f"/proc/{server}/status").read()
+    os.killpg(waker, signal.SIGKILL)
+    os.kill(server, signal.SIGCONT)
+    print(len(first[0]), first == second, is_stopped)
+
+
+def test_what_was_seen_once_needs_no_server(folder):
+    assert inside(folder, *python(walk_again_with_the_server_stopped, f"{folder}/point/many")) == (
+        b"901 True True\n"
+    )
