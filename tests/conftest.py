@@ -76,6 +76,12 @@ def bus(public, monkeypatch):
 
 
 @pytest.fixture
+def point(tmp_path):
+    (tmp_path / "point").mkdir()
+    return tmp_path / "point"
+
+
+@pytest.fixture
 def packer(tmp_path):
     return Packer(tmp_path)
 

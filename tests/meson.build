@@ -5,6 +5,7 @@ unit_tests = [
         'base',
         'xz',
         'codec',
+        'encode',
         'host',
         'io',
         'lru',

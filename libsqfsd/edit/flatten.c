@@ -13,12 +13,9 @@
 #include <string.h>
 
 #include "edit/flatten.h"
+#include "edit/whiteout.h"
 #include "source/internal.h"
 #include "tree/path.h"
-
-#define WHITEOUT_PREFIX ".wh."
-#define AUFS_PREFIX ".wh..wh."
-#define OPAQUE_MARKER ".wh..wh..opq"
 
 typedef struct Flattening {
         Tree *tree;
@@ -35,16 +32,12 @@ static void forget_layer(Flattening *flattening) {
         hashmap_done(&flattening->cleared);
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-        return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool set_has(const Hashmap *set, const Node *node) {
         return hashmap_get(set, PTR_TO_VALUE(node));
 }
 
 static Node *top_for(const Flattening *flattening, const char *path) {
-        bool left_out = starts_with(path, AUFS_PREFIX) ||
+        bool left_out = after_prefix(path, AUFS_PREFIX) ||
                         (*path && glob_set_covers(flattening->settings->exclude, path));
 
         return left_out ? flattening->excluded : tree_root(flattening->tree);
@@ -138,12 +131,12 @@ static int put_member(Flattening *flattening, const LayerMember *member, Error *
 static int apply_member(Flattening *flattening, const LayerMember *member, Error *error) {
         char *slash = strrchr(member->path, '/'), *name = slash ? slash + 1 : member->path;
         bool is_bookkeeping =
-                starts_with(member->path, AUFS_PREFIX) && strcmp(member->path, OPAQUE_MARKER) != 0;
+                after_prefix(member->path, AUFS_PREFIX) && strcmp(member->path, OPAQUE_MARKER) != 0;
 
-        if (starts_with(name, WHITEOUT_PREFIX) && !is_bookkeeping)
+        if (after_prefix(name, WHITEOUT_PREFIX) && !is_bookkeeping)
                 return apply_whiteout(flattening, member->path, name, error);
         if (!is_bookkeeping &&
-            (starts_with(member->path, WHITEOUT_PREFIX) || strstr(member->path, "/" WHITEOUT_PREFIX)))
+            (after_prefix(member->path, WHITEOUT_PREFIX) || strstr(member->path, "/" WHITEOUT_PREFIX)))
                 return error_set(error, -EINVAL, "it lies below a whiteout");
         return put_member(flattening, member, error);
 }

@@ -10,19 +10,13 @@
 #include <string.h>
 
 #include "edit/overlay.h"
+#include "edit/whiteout.h"
 #include "tree/xattr.h"
-
-#define WHITEOUT_PREFIX ".wh."
-#define OPAQUE_MARKER ".wh..wh..opq"
 
 typedef struct LayerMerge {
         Tree *tree;
         Report *report;
 } LayerMerge;
-
-static const char *after_prefix(const char *text, const char *prefix) {
-        return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
 
 static const Xattr *find_marker(const Inode *inode, const char *marker) {
         for (uint32_t i = 0; inode->xattrs && i < inode->xattrs->n; i++) {

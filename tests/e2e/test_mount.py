@@ -24,12 +24,6 @@ from support.unpacking import NOBODY, ordinary_user, text, varied_tree, write_da
 pytestmark = [needs_root, pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="needs /dev/fuse")]
 
 
-@pytest.fixture
-def point(tmp_path):
-    (tmp_path / "point").mkdir()
-    return tmp_path / "point"
-
-
 @contextlib.contextmanager
 def in_background(image, point, *flags):
     process = os.pidfd_open(sqfsctl_json("mount", image, point, *flags, timeout=60)["pid"])

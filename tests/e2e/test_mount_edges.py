@@ -24,12 +24,6 @@ OLD = random.Random(1).randbytes(300_000)
 
 
 @pytest.fixture
-def point(tmp_path):
-    (tmp_path / "point").mkdir()
-    return tmp_path / "point"
-
-
-@pytest.fixture
 def image(tmp_path):
     return write_image(tmp_path / "image", {"old": OLD})
 

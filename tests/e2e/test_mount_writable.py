@@ -27,12 +27,6 @@ pytestmark = [needs_root, pytest.mark.skipif(not os.path.exists("/dev/fuse"), re
 
 
 @pytest.fixture
-def point(tmp_path):
-    (tmp_path / "point").mkdir()
-    return tmp_path / "point"
-
-
-@pytest.fixture
 def image(tmp_path):
     return write_image(tmp_path / "image", {"old": text(1, 50_000), "folder": {"inner": b"inner"}})
 

@@ -45,7 +45,8 @@ static int run(Command *command, Error *error) {
         if (exec_is_nested())
                 return error_set(error, -EBUSY, "exec cannot be used by a command that runs under exec");
 
-        int r = staged_image_open(&staged, command, command_operand(command, 0), error);
+        int r = staged_image_check_flags(command, error)
+                        ?: staged_image_open(&staged, command, command_operand(command, 0), error);
         if (r >= 0)
                 r = serve_command(command, &staged, error);
         if (r < 0)

@@ -115,14 +115,11 @@ int staged_image_check_flags(Command *command, Error *error) {
 int staged_image_open(StagedImage *staged, Command *command, const char *name, Error *error) {
         const char *changes = command_flag(command, "changes");
 
-        int r = staged_image_check_flags(command, error);
-        if (r < 0)
-                return r;
         if (!command_flag(command, "writable"))
                 return inspect_open(command, name, &staged->image, error)
                                ?: view_new(staged->image, NULL, &staged->view, error);
 
-        r = open_locked(staged, command, name, error);
+        int r = open_locked(staged, command, name, error);
         if (r >= 0)
                 r = commit_check(command, staged->path, error);
         if (r >= 0)
