@@ -395,8 +395,9 @@ the marker, and gets its answer once the pushes have returned, or after 100 ms.
 Nothing is pushed for a program that has lately skipped a marker.
 
 A server that is killed while a push waits all the same could never exit. So a second process, *sqfsd-guard*, shares
-/dev/fuse and then fails the pending reads. Only if SIGKILL takes both at that instant, as it may for a whole cgroup, does
-the server stay; *umount -f*, or the connection's abort file in /sys/fs/fuse, then ends it.
+/dev/fuse and then fails the pending reads. The server still stays in two cases: if SIGKILL takes both at that instant, as
+it may for a whole cgroup, and if it crashes with a signal that dumps core, since the kernel then waits for every thread
+before any exits. *umount -f*, or the connection's abort file in /sys/fs/fuse, then ends it.
 
 ## The writable mount
 

@@ -184,6 +184,17 @@ def test_a_signal_in_mid_read_leaves_nothing_hanging(tmp_path, point, ending):
         assert has_ended
 
 
+def test_sigquit_unmounts(tmp_path, point):
+    image = write_image(tmp_path / "image", {"a": b"a"})
+    result = sqfsctl_json(
+        "mount", image, point, preexec_fn=lambda: signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    )
+    with open(os.pidfd_open(result["pid"])) as server:
+        signal.pidfd_send_signal(server.fileno(), signal.SIGQUIT)
+        assert select.select([server], [], [], 30)[0]
+    assert os.listdir(point) == []
+
+
 def has_blocked_thread(pid):
     return any(") D " in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
 

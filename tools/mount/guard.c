@@ -20,7 +20,7 @@
 #include "mount/guard.h"
 
 #define PATIENCE_MSEC 50
-#define ID_STEP 2
+#define ID_STEP 2            /* an interrupt has the id of its request, plus one */
 #define IDS_BEFORE (1 << 18) /* more than can pass while one request is in hand */
 #define IDS_AFTER (1 << 12)
 #define REQUEST_PAGES 257 /* the kernel hands out no request to a buffer that its largest would not fit */
@@ -42,6 +42,7 @@ static void fail_requests(uint64_t last_taken) {
         size_t size = REQUEST_PAGES * sysconf(_SC_PAGESIZE);
         _cleanup_free_ struct fuse_in_header *request = malloc(size);
 
+        last_taken -= last_taken % ID_STEP;
         for (uint64_t id = last_taken - MIN(last_taken, IDS_BEFORE); id < last_taken + IDS_AFTER;
              id += ID_STEP)
                 if (id > 0)

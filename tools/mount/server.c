@@ -19,7 +19,7 @@ static const char *complaint(void) {
 }
 
 sigset_t server_ending_signals(void) {
-        static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
+        static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
         struct sigaction action;
         sigset_t set;
 

@@ -22,7 +22,7 @@ typedef struct MountServer {
 
 extern const MountServer reading_server, writable_server;
 
-/* Blocks SIGHUP, SIGINT and SIGTERM first, so that none leaves a mount behind that nobody serves. */
+/* Blocks the ending signals first, so that none leaves a mount behind that nobody serves. */
 int server_mount(const Fuse *fuse,
                  const struct fuse_lowlevel_ops *operations,
                  const char *options,
@@ -33,5 +33,5 @@ int server_mount(const Fuse *fuse,
 /* Leaves alone whatever has taken the place of `mount`, which is zeroed if it is not known. */
 void server_unmount(const Fuse *fuse, struct fuse_session *session, const MountEntry *mount);
 
-/* Those three signals, but for any that the caller ignores, as under nohup. */
+/* SIGHUP, SIGINT, SIGQUIT and SIGTERM, but for any that the caller ignores, as under nohup. */
 sigset_t server_ending_signals(void);
