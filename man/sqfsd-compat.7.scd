@@ -119,8 +119,14 @@ The flags for memory, queues, readers and throttling have no effect.
   error, where the original stores an empty file.
 - Their output waits in *$TMPDIR*, and so does the data of a *-pf* file that is a pipe.
 - Where the original refuses a link, since *L* names no earlier pseudo file or *l* no file of the host, it goes to that
-  path in the image, as in *sqfsd.manifest*(5).
-- Without *-pd*, missing parents are made with mode 755 and root as their owner, unless a line has type m, M or x.
+  path in the image, as in *sqfsd.manifest*(5). If *l* finds a file on the host and the image has another at that path,
+  the host's is taken, with a warning.
+- Without *-pd*, a line that makes an entry makes its missing parents too, with mode 755 and root as their owner.
+- A path follows symbolic links on the way, within the image, where the original refuses or ignores the line.
+- A line of type x replaces a value that the entry has, where the original fails.
+- An argument of *-p* may be a comment, or several lines as in a *-pf* file. It is still one definition, as in the original,
+  if it starts with one of type f, s or x and a further line is neither a definition nor a comment. So a command may span
+  lines. A single line such as "#name d 755 0 0" is a definition too, unless its path has a slash.
 - A line has at most 1 MiB. It may end in CRLF, unless the file has data, but not in CR alone.
 
 An image that these front ends made comes back byte for byte from *unsquashfs -pf* and *mksquashfs - IMAGE -pf* with the
@@ -180,6 +186,7 @@ Differences:
 - Names are escaped in messages, and in listings on a terminal.
 - *-mem*, *-mem-percent*, *-data-queue* and *-frag-queue* have no effect, and are not checked. *-processors* may be 0,
   and *-strict-errors* overrides *-no-exit-code*.
+- *-max-depth* may have a unit, as in 1K.
 - Images of version 1 are not read.
 
 # SQUASHFS-TOOLS-NG
@@ -209,6 +216,26 @@ Differences:
   and a file with holes is a sparse member, where the original writes the zeros. GNU tar, libarchive and *tar2sqfs*
   read those, but not every tar program does. *--root-becomes /* is the default.
 - *rdsquashfs --describe* refuses a name with a line break, which would be read back as another entry.
+
+# UPGRADING FROM 1.0
+
+These command lines now give the original's result, which is not that of sqfsd 1.0.
+
+- *mksquashfs* appends to an image that exists, unless *-noappend* is given. 1.0 refused.
+- *mksquashfs -tar* writes an export table, unless *-no-exports* is given.
+- Without *-wildcards*, *mksquashfs -e* leaves out a file under all its hard links.
+- In a pattern of *unsquashfs*, "\*\*" matches one level, as "\*" does.
+
+In pseudo files:
+
+- Type *l* links to the host's file if there is one. Write *L* for the image's.
+- A date is in local time, not UTC. A new entry without one gets the time of the newest entry, not 0.
+- There are no octal escapes in a path, so \\101 is "101", and a path cannot have "..". Quotes around the target of a
+  symbolic link are part of it.
+- *-no-xattrs* drops the lines of type x too.
+- These lines are ignored, with a warning: type m for "/" (use *-root-mode*, *-root-uid* and *-root-gid*), for a name that does
+  not exist, or for one that an earlier line has made or changed; type d for a directory that a tar only implies; and a *user.*
+  attribute on what is neither a file nor a directory.
 
 # SEE ALSO
 

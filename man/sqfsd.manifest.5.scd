@@ -97,7 +97,7 @@ The front ends of *sqfsd-compat*(7) read pseudo files as mksquashfs does. A mani
 - Types *f* and *F*, which run a command, and type *h* are refused.
 - Times that only *date*(1) understands are refused.
 - An entry of the source or of an earlier line is replaced, where mksquashfs ignores the line.
-- Missing parents are made, and symbolic links on the way are followed.
+- Missing parents are made, and symbolic links on the way are followed, as they are in the front ends.
 - A line of type *m* that matches nothing is an error.
 - The _OTHER_ of type *l* is a path in the image, not on the host.
 - A new entry never gets the current time.

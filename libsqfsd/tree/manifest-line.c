@@ -307,8 +307,22 @@ static char *strip_line(char *line) {
         return line + strspn(line, " \t");
 }
 
+static int take_link(char **text, char type, ManifestLine *line, Error *error) {
+        char *target = NULL, *namesake = NULL;
+
+        int r = take_word(text, "target", &target, error);
+        if (r >= 0 && type == 'l' && (*text)[strspn(*text, BLANKS)] == '"')
+                r = take_word(text, "second target", &namesake, error);
+
+        line->action = MANIFEST_LINK;
+        line->to_host = type == 'l';
+        line->target = target;
+        line->namesake = namesake;
+        return r;
+}
+
 int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
-        char *path, *type, *target = NULL;
+        char *path, *type = NULL;
 
         text = strip_line(text);
         int r = take_word(&text, "path", &path, error);
@@ -331,13 +345,9 @@ int manifest_line_parse(char *text, ManifestLine *ret, Error *error) {
                 ret->action = MANIFEST_SET_XATTR;
                 return manifest_parse_xattr(text, &ret->xattr, error);
         }
-        if (tolower(*type) == 'l') {
-                r = take_word(&text, "target", &target, error);
-                ret->action = MANIFEST_LINK;
-                ret->target = target;
-                ret->to_host = *type == 'l';
-        } else
-                r = take_definition(&text, *type, ret, error);
+
+        r = tolower(*type) == 'l' ? take_link(&text, *type, ret, error)
+                                  : take_definition(&text, *type, ret, error);
         if (r < 0)
                 return r;
 

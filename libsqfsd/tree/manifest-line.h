@@ -24,7 +24,8 @@ typedef struct ManifestLine {
 
         uint32_t mode, uid, gid; /* the mode has a type only when creating */
         bool has_mtime;
-        bool to_host; /* a link of type l, which differs from L only among pseudo files */
+        bool to_host;         /* a link of type l, which differs from L only among pseudo files */
+        const char *namesake; /* such a link's second target, or NULL; see pseudo.h */
         int64_t mtime;
 
         union {

@@ -10,6 +10,7 @@
 struct Manifest {
         const char *name;
         Report *report;
+        bool is_pseudo;
         Arena paths;
         InternTable xattrs; /* many lines may set the same large value */
         ARRAY(ManifestLine) lines;
@@ -35,6 +36,9 @@ static int copy_strings(Manifest *manifest, ManifestLine *line) {
         line->path = arena_copy(&manifest->paths, line->path, strlen(line->path));
         if (!line->path)
                 return -ENOMEM;
+        if (line->namesake &&
+            !(line->namesake = arena_copy(&manifest->paths, line->namesake, strlen(line->namesake))))
+                return -ENOMEM;
         if (line->action == MANIFEST_SET_XATTR)
                 return xattr_intern(&manifest->xattrs, &line->xattr);
         if (line->action != MANIFEST_LINK && !S_ISLNK(line->mode))
@@ -48,6 +52,8 @@ static int add_line(Manifest *manifest, char *text, unsigned number, Error *erro
         ManifestLine line;
 
         int r = manifest_line_parse(text, &line, error);
+        if (r >= 0 && line.namesake && !manifest->is_pseudo)
+                r = error_set(error, -EINVAL, "'%s' is too much for type 'l'", line.namesake);
         if (r < 0)
                 return error_prefix(error, r, "%s:%u", manifest->name, number);
 
@@ -73,7 +79,8 @@ static int open_data(Manifest *manifest, const TextFile *file, Error *error) {
         return 0;
 }
 
-int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Error *error) {
+static int
+read_lines(int fd, const char *name, Report *report, bool is_pseudo, Manifest **ret, Error *error) {
         _cleanup_(text_file_done) TextFile file = { .fd = fd, .name = name, .report = report };
         _cleanup_array_ Buffer joined = {};
         char *line;
@@ -84,6 +91,7 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
                 return error_oom(error);
         manifest->name = name;
         manifest->report = report;
+        manifest->is_pseudo = is_pseudo;
 
         while ((r = text_file_next(&file, &line, error)) > 0) {
                 unsigned number = file.line;
@@ -107,6 +115,14 @@ int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Erro
 
         *ret = TAKE_PTR(manifest);
         return 0;
+}
+
+int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Error *error) {
+        return read_lines(fd, name, report, false, ret, error);
+}
+
+int manifest_read_pseudo(int fd, const char *name, Report *report, Manifest **ret, Error *error) {
+        return read_lines(fd, name, report, true, ret, error);
 }
 
 int manifest_use_data(Manifest *manifest, int fd, Error *error) {

@@ -8,8 +8,9 @@
 
 typedef struct Manifest Manifest;
 
-/* The descriptor and the name are borrowed for the manifest's life. */
+/* The descriptor and the name are borrowed for the manifest's life. The second is for pseudo.h. */
 int manifest_read(int fd, const char *name, Report *report, Manifest **ret, Error *error);
+int manifest_read_pseudo(int fd, const char *name, Report *report, Manifest **ret, Error *error);
 Manifest *manifest_free(Manifest *manifest);
 DEFINE_CLEANUP(Manifest *, manifest_free);
 

@@ -8,7 +8,8 @@
 typedef struct TreeCursor {
         Tree *tree;
         Node *top;
-        bool make_parents;
+        ParentMaker make_parent; /* NULL if a missing one is an error */
+        void *userdata;
         TreeLocation *at;
 } TreeCursor;
 
@@ -26,6 +27,15 @@ static void move_to(const TreeCursor *cursor, Node *node) {
         memcpy(cursor->at->name, node->name, strlen(node->name) + 1);
 }
 
+static int make_implicit_parent(TreeLocation *at, void *tree, Error *error) {
+        Inode *inode = tree_new_inode(tree, S_IFDIR | 0755);
+        if (!inode)
+                return error_oom(error);
+
+        inode->implicit = true;
+        return tree_add(tree, at->directory, at->name, inode, &at->node, error);
+}
+
 /* Makes a missing one, if that was asked for. */
 static int require_directory(void *userdata, Error *error) {
         const TreeCursor *cursor = userdata;
@@ -35,15 +45,9 @@ static int require_directory(void *userdata, Error *error) {
                 return 0;
         if (at->node)
                 return fail_at(at->directory, at->name, -ENOTDIR, "is not a directory", error);
-        if (!cursor->make_parents)
+        if (!cursor->make_parent)
                 return fail_at(at->directory, at->name, -ENOENT, "does not exist", error);
-
-        Inode *inode = tree_new_inode(cursor->tree, S_IFDIR | 0755);
-        if (!inode)
-                return error_oom(error);
-
-        inode->implicit = true;
-        return tree_add(cursor->tree, at->directory, at->name, inode, &at->node, error);
+        return cursor->make_parent(at, cursor->userdata, error);
 }
 
 /* A missing name is no error yet: it may be the last, which the caller is about to create. */
@@ -92,15 +96,33 @@ static int too_many_links(void *userdata, Error *error) {
         return fail_at(at->directory, at->name, -ELOOP, "is in a loop of symlinks", error);
 }
 
-int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error) {
+static int locate(TreeCursor *cursor, const char *path, PathFlags flags, Error *error) {
         static const ResolveOperations operations = {
                 require_directory, go_down, go_up, go_to_root, read_link, too_many_links,
         };
-        TreeCursor cursor = { tree, top, flags & PATH_MAKE_PARENTS, ret };
         ResolveFlags follow = (flags & PATH_FOLLOW ? RESOLVE_FOLLOW : 0) |
                               (flags & PATH_FOLLOW_LAST ? RESOLVE_FOLLOW_LAST : 0);
 
-        return resolve_path(&operations, &cursor, path, follow, error);
+        return resolve_path(&operations, cursor, path, follow, error);
+}
+
+int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error) {
+        TreeCursor cursor = { tree, top, flags & PATH_MAKE_PARENTS ? make_implicit_parent : NULL, tree,
+                              ret };
+
+        return locate(&cursor, path, flags, error);
+}
+
+int tree_locate_making(Tree *tree,
+                       const char *path,
+                       PathFlags flags,
+                       ParentMaker make_parent,
+                       void *userdata,
+                       TreeLocation *ret,
+                       Error *error) {
+        TreeCursor cursor = { tree, tree_root(tree), make_parent, userdata, ret };
+
+        return locate(&cursor, path, flags, error);
 }
 
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error) {

@@ -23,7 +23,19 @@ typedef struct TreeLocation {
 /* Fails with -ENOENT if a directory on the way is missing, and with -ENOTDIR if it is something else. */
 int tree_locate(Tree *tree, Node *top, const char *path, PathFlags flags, TreeLocation *ret, Error *error);
 
-/* The same for an entry that must exist. */
+/* Puts a directory at a free location, or fails. */
+typedef int (*ParentMaker)(TreeLocation *at, void *userdata, Error *error);
+
+/* The same from the root, for a caller that describes missing parents itself. */
+int tree_locate_making(Tree *tree,
+                       const char *path,
+                       PathFlags flags,
+                       ParentMaker make_parent,
+                       void *userdata,
+                       TreeLocation *ret,
+                       Error *error);
+
+/* Like tree_locate(), for an entry that must exist. */
 int tree_lookup(Tree *tree, Node *top, const char *path, PathFlags flags, Node **ret, Error *error);
 
 /* Puts an inode at a location, and updates `location->node`. A directory that meets a directory only passes

@@ -12,6 +12,14 @@ typedef struct PseudoPlacer {
         int64_t mtime;
 } PseudoPlacer;
 
+/* A round sees all that the earlier ones have made, whatever the paths are called. */
+typedef enum PseudoRound {
+        ROUND_MAKE,
+        ROUND_MAKE_THROUGH_SYMLINK,
+        ROUND_CHANGE,
+        _ROUND_MAX,
+} PseudoRound;
+
 void pseudo_set_done(PseudoSet *set) {
         for (size_t i = 0; i < set->manifests.n; i++)
                 manifest_free(set->manifests.items[i]);
@@ -23,7 +31,7 @@ int pseudo_set_read(PseudoSet *set, int fd, int data_fd, const char *name, Error
         const ManifestLine *line;
         Manifest *manifest;
 
-        int r = manifest_read(fd, name, set->report, &manifest, error);
+        int r = manifest_read_pseudo(fd, name, set->report, &manifest, error);
         if (r < 0)
                 return r;
         if (array_append(&set->manifests, manifest) < 0) {
@@ -109,19 +117,18 @@ static int make_inodes(PseudoSet *set, Tree *tree, int64_t mtime, Error *error) 
         return 0;
 }
 
-/* Parents come before what is in them, and an entry is made before it gets xattrs. */
+/* Parents come before what is in them. */
 static int compare_entries(const void *a, const void *b) {
         const ManifestLine *x = ((const PseudoEntry *) a)->line, *y = ((const PseudoEntry *) b)->line;
 
         return strcmp(x->path, y->path) ?: CMP(x->action, y->action) ?: CMP(x->number, y->number);
 }
 
-static int make_default_directory(const PseudoPlacer *placer, TreeLocation *place, Error *error) {
+static int make_default_directory(TreeLocation *place, void *userdata, Error *error) {
+        static const ManifestLine plain = { .action = MANIFEST_CREATE, .path = "", .mode = S_IFDIR | 0755 };
+        const PseudoPlacer *placer = userdata;
         PseudoSet *set = placer->set;
-        PseudoEntry entry = { .line = &set->default_directory };
-
-        if (!set->has_default)
-                return error_set(error, -ENOENT, "%s does not exist, and no line defines it", place->name);
+        PseudoEntry entry = { .line = set->has_default ? &set->default_directory : &plain };
 
         int r = manifest_make_inode(NULL, placer->tree, entry.line, placer->mtime, &entry.inode, error);
         if (r >= 0)
@@ -131,35 +138,40 @@ static int make_default_directory(const PseudoPlacer *placer, TreeLocation *plac
         return r >= 0 && array_append(&set->entries, entry) < 0 ? error_oom(error) : r;
 }
 
-static int locate(const PseudoPlacer *placer, const char *path, TreeLocation *place, Error *error) {
-        *place = (TreeLocation){ .node = tree_root(placer->tree) };
+static bool is_change(const ManifestLine *line) {
+        return line->action == MANIFEST_MODIFY || line->action == MANIFEST_SET_XATTR;
+}
 
-        for (size_t length; *(path += strspn(path, "/")); path += length) {
-                length = strcspn(path, "/");
+static int check_not_reserved(const PseudoPlacer *placer, const TreeLocation *place, Error *error) {
+        const char *name = place->name;
 
-                int r = tree_check_name(length, error);
-                if (r >= 0 && !place->node)
-                        r = make_default_directory(placer, place, error);
-                if (r < 0)
-                        return r;
-                if (!S_ISDIR(place->node->inode->mode))
-                        return error_set(error, -ENOTDIR, "%s is not a directory", place->name);
+        if (!placer->set->reserved || !place->directory)
+                return 0;
 
-                *(char *) mempcpy(place->name, path, length) = 0;
-                place->directory = place->node;
-                place->node = tree_child(placer->tree, place->directory, place->name);
-                if (placer->set->reserved && !place->directory->parent &&
-                    tree_child(placer->tree, placer->set->reserved, place->name))
-                        return error_set(error, -EEXIST,
-                                         "the image has %s already, and appending cannot change it",
-                                         place->name);
-        }
+        for (const Node *node = place->directory; node->parent; node = node->parent)
+                name = node->name;
+        if (tree_child(placer->tree, placer->set->reserved, name))
+                return error_set(error, -EEXIST, "the image has %s already, and appending cannot change it",
+                                 name);
         return 0;
+}
+
+/* A change makes no directory unless the caller has described one, so that a mistyped path fails. */
+static int locate(PseudoPlacer *placer, const ManifestLine *line, TreeLocation *place, Error *error) {
+        ParentMaker make = placer->set->has_default || !is_change(line) ? make_default_directory : NULL;
+
+        int r = tree_locate_making(placer->tree, line->path, PATH_FOLLOW, make, placer, place, error);
+        if (r >= 0 || r == -ENOENT)
+                r = check_not_reserved(placer, place, error) ?: r;
+        if (r < 0 || place->node || line->action != MANIFEST_SET_XATTR)
+                return r;
+        return make ? make(place, placer, error)
+                    : error_set(error, -ENOENT, "%s does not exist, and no line defines it", place->name);
 }
 
 static void modify(const PseudoPlacer *placer, const ManifestLine *line, const Node *node) {
         if (!node) {
-                report_note(placer->set->report, "pseudo-unmatched",
+                report_note(placer->set->report, "unmatched-pseudo",
                             "a pseudo file is ignored, since the source has no such entry to change",
                             line->path);
                 return;
@@ -174,18 +186,16 @@ static void modify(const PseudoPlacer *placer, const ManifestLine *line, const N
 }
 
 /* It takes an index, since default directories are added to the entries on the way. */
-static int place_entry(const PseudoPlacer *placer, size_t index, Error *error) {
+static int place_entry(PseudoPlacer *placer, size_t index, Error *error) {
         const ManifestLine *line = placer->set->entries.items[index].line;
         TreeLocation place;
 
-        int r = locate(placer, line->path, &place, error);
-        if (r >= 0 && line->action == MANIFEST_SET_XATTR && !place.node)
-                r = make_default_directory(placer, &place, error);
+        int r = locate(placer, line, &place, error);
         if (r < 0)
                 return r;
 
         PseudoEntry *entry = &placer->set->entries.items[index];
-        if (line->action == MANIFEST_MODIFY || line->action == MANIFEST_SET_XATTR) {
+        if (is_change(line)) {
                 if (line->action == MANIFEST_MODIFY)
                         modify(placer, line, place.node);
                 entry->node = place.node;
@@ -202,8 +212,38 @@ static int place_entry(const PseudoPlacer *placer, size_t index, Error *error) {
         return 0;
 }
 
+/* Nothing is ever replaced, so a line stays in its round while the tree grows. */
+static PseudoRound find_round(Tree *tree, const ManifestLine *line) {
+        TreeLocation place;
+
+        if (is_change(line))
+                return ROUND_CHANGE;
+        return tree_locate(tree, tree_root(tree), line->path, 0, &place, NULL) == -ENOTDIR
+                       ? ROUND_MAKE_THROUGH_SYMLINK
+                       : ROUND_MAKE;
+}
+
+static bool is_same_file(const PseudoSet *set, const Inode *a, const Inode *b) {
+        /* Without hard links, each name of a file has a copy of its inode. */
+        return a == b || (set->no_hard_links && a->mode == b->mode && a->mtime == b->mtime &&
+                          (!S_ISREG(a->mode) || a->file.size == b->file.size));
+}
+
+/* Whoever links to /bin/sh may well mean the image's. */
+static void note_namesake(const PseudoSet *set, Tree *tree, const PseudoEntry *link) {
+        Node *node;
+
+        if (link->node && link->line->namesake &&
+            tree_lookup(tree, tree_root(tree), link->line->namesake, PATH_FOLLOW, &node, NULL) >= 0 &&
+            !is_same_file(set, node->inode, link->inode))
+                report_note(set->report, "link-to-host",
+                            "type l links to the host's file, though the image has another at that path; "
+                            "type L links to the image's",
+                            link->line->namesake);
+}
+
 int pseudo_set_apply(PseudoSet *set, Tree *tree, int64_t mtime, Error *error) {
-        const PseudoPlacer placer = { set, tree, mtime };
+        PseudoPlacer placer = { set, tree, mtime };
         size_t n = set->entries.n;
 
         int r = make_inodes(set, tree, mtime, error);
@@ -211,12 +251,17 @@ int pseudo_set_apply(PseudoSet *set, Tree *tree, int64_t mtime, Error *error) {
                 return r;
 
         qsort(set->entries.items, n, sizeof(PseudoEntry), compare_entries);
-        for (size_t i = 0; i < n; i++) {
-                r = place_entry(&placer, i, error);
-                if (r < 0)
-                        return error_prefix(error, r, "the pseudo file %s",
-                                            set->entries.items[i].line->path);
-        }
+        for (PseudoRound round = 0; round < _ROUND_MAX; round++)
+                for (size_t i = 0; i < n; i++) {
+                        const PseudoEntry entry = set->entries.items[i];
+
+                        if (!entry.node && find_round(tree, entry.line) == round &&
+                            (r = place_entry(&placer, i, error)) < 0)
+                                return error_prefix(error, r, "the pseudo file %s", entry.line->path);
+                }
+
+        for (size_t i = 0; i < n; i++)
+                note_namesake(set, tree, &set->entries.items[i]);
         return 0;
 }
 
@@ -269,16 +314,13 @@ restore(const PseudoSet *set, Tree *tree, Hashmap *copies, const PseudoEntry *en
 
 static int set_xattr(const PseudoSet *set, Tree *tree, const PseudoEntry *entry, Error *error) {
         Inode *inode = entry->node->inode;
-        const Xattr *xattr = &entry->line->xattr, *present = xattr_set_find(inode->xattrs, xattr->name);
+        const Xattr *xattr = &entry->line->xattr;
 
         if (strncmp(xattr->name, "user.", strlen("user.")) == 0 && !S_ISREG(inode->mode) &&
             !S_ISDIR(inode->mode))
                 return report_warn(set->report, "pseudo-user-xattr",
                                    "only files and directories can have xattrs in the user namespace",
                                    entry->line->path, error);
-        if (present &&
-            (present->size != xattr->size || memcmp(present->value, xattr->value, xattr->size) != 0))
-                return error_set(error, -EEXIST, "it has another value for %s already", xattr->name);
         return tree_set_xattr(tree, inode, xattr, error);
 }
 

@@ -5,9 +5,10 @@
  *
  *   - They count as a part of the source, so the options for the tree apply to them too.
  *   - Their order does not matter, but that type L names the line of another pseudo file.
- *   - They never replace an entry of the source, follow no symlink, and need their parents to be defined.
+ *   - They never replace an entry of the source.
  *   - A line of type d for the root describes it, unless the source does.
- *   - Type l names a file of the host, which the source reads on their behalf. */
+ *   - Type l names a file of the host, which the source reads on their behalf. A second
+ *     target may follow: the path as the user wrote it, for a warning if the image has it too. */
 
 #include "tree/manifest.h"
 
@@ -31,7 +32,7 @@ typedef struct PseudoSet {
         uint32_t id_offset; /* which are then still moved by this */
 
         bool has_default;
-        ManifestLine default_directory; /* for parents that nothing defines */
+        ManifestLine default_directory; /* for parents that nothing defines; else they are 0755 and root's */
 } PseudoSet;
 
 void pseudo_set_done(PseudoSet *set);

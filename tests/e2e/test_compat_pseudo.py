@@ -92,6 +92,12 @@ def sides(sides):
             "link x trusted.kept=1",
         ),
         flags("var x user.a=1") + " -no-xattrs",
+        flags(
+            "script f 644 0 0 cat <<END\n# text\na d 700 0 0\nEND\necho two",
+            "joined f 644 0 0 echo 'a\\\nb'",
+            "var x user.lines=one\ntwo",
+            "#name d 700 0 0",
+        ),
         f"{OWNED} -action 'chmod(640)@type(f)' -action 'prune@name(b)'",
         flags("etc/a.conf x user.note=mine") + " -xattrs-exclude ^user",
     ],
@@ -118,12 +124,59 @@ def test_a_pack_without_a_source(sides, words):
 def test_a_link_is_to_the_hosts_file_and_not_the_images(sides):
     ours, _ = sides.compare("echo other > top; touch -d @5 top; " + pack(flags("x l top")))
     assert ours.entries["a.sqfs:x"]["mtime"] == 5
+    assert "the image has another at that path; type L links to the image's: top" in ours.stderr
+
+
+@pytest.mark.parametrize("extra", ["", "-no-hardlinks"])
+def test_a_link_to_a_file_that_the_host_and_the_image_share_gives_no_warning(sides, extra):
+    words = flags("x l etc/a.conf", "y l top", "z l link", "out l ../outside")
+    outcome = sides.run_one(f"cd tree; mksquashfs . ../a.sqfs {QUIET} {words} {extra}", COMPAT)
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
+def entries_of(sides, *definitions):
+    outcome = sides.run_one(pack(flags(*definitions)), COMPAT)
+    assert (outcome.status, outcome.stderr) == (0, "")
+    return {name.removeprefix("a.sqfs:"): entry for name, entry in outcome.entries.items() if ":" in name}
+
+
+def test_paths_lead_through_symlinks(sides):
+    """As on a merged /usr. The original refuses or ignores these lines, and release 1.0.0 took them."""
+    sides.prepare("ln -s etc tree/alias; ln -s /var/run/lock tree/dangling")
+    entries = entries_of(
+        sides,
+        "alias/a.conf m 4711 1 1",
+        "alias/new/one i 600 0 0 f",
+        "etc/new d 700 2 2",
+        "etc/new/two i 600 0 0 f",
+        "alias/new/two m 640 3 3",
+        "dangling/three i 600 4 4 f",
+        "made s 777 0 0 alias/deep",
+        "made/four i 600 5 5 f",
+    )
+    names = "etc/a.conf etc/new/one etc/new etc/new/two var/run/lock/three etc/deep/four".split()
+    assert [entries[name]["uid"] for name in names] == [1, 0, 2, 3, 4, 5]
+    assert entries["etc/a.conf"]["mode"] == 0o104711
+
+
+def test_the_last_value_of_an_xattr_counts(sides):
+    entries = entries_of(sides, "etc/a.conf x user.note=other", "var x user.a=1", "var x user.a=2")
+    assert entries["etc/a.conf"]["xattrs"]["user.note"] == b"other"
+    assert entries["var"]["xattrs"] == {"user.a": b"2"}
+
+
+@pytest.mark.parametrize("first", ["a d 700 0 0", "a s 777 0 0 top", "var x user.a=1", "a f 600 0 0 echo a"])
+def test_an_argument_may_have_several_definitions_and_comments(sides, first):
+    apart = entries_of(sides, first, "b d 700 1 1")
+    together = entries_of(sides, "# why", "#dev/c d 700 0 0", f"{first}\n\n # why\nb d \\\n700 1 1\n")
+    assert together == apart
 
 
 @pytest.mark.parametrize("script", [pack("{}"), f"tar -C tree -c . | sqfstar {QUIET} {{}} a.sqfs"])
 def test_missing_parents_and_links_to_the_source(sides, script):
     """The original refuses each of these."""
     words = flags("dev/pts/0 c 600 5 5 136 0", "", "x L etc/a.conf # why", "y l /etc/a.conf", "new/z L x")
+    words += " " + flags("dev/pts m 755 0 0", "new/z x user.a=1", "y m 600 8 8")
     outcome = sides.run_one(script.format(words), COMPAT)
     assert (outcome.status, outcome.stderr) == (0, "")
 
@@ -132,6 +185,7 @@ def test_missing_parents_and_links_to_the_source(sides, script):
         assert [entries[name][key] for key in ("mode", "uid", "gid")] == [0o40755, 0, 0]
     assert entries["dev/pts/0"]["uid"] == 5
     assert entries["x"] == entries["y"] == entries["new/z"] == entries["etc/a.conf"]
+    assert (entries["x"]["uid"], entries["x"]["xattrs"]["user.a"]) == (8, b"1")
 
 
 def test_sqfstar(sides):
@@ -177,7 +231,8 @@ def test_our_image_comes_back_byte_for_byte(sides):
         flags("link/below d 700 0 0"),
         flags("../up d 700 0 0"),
         flags("missing x user.a=1"),
-        flags("etc/a.conf x user.note=other"),
+        flags("missing x user.a=1", "new/one d 700 0 0"),
+        flags("a d 700 0 0\nb q"),
         flags("x L missing"),
         flags("x L etc"),
         flags("x l missing"),

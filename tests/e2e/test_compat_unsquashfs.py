@@ -168,6 +168,12 @@ def test_what_only_the_original_stumbles_over(linked, words, same_as):
     )
 
 
+def test_a_depth_may_have_a_unit(linked):
+    """As in release 1.0.0."""
+    deep, whole = (linked.run_one(f"unsquashfs -l {words} image", COMPAT) for words in ("-max 1K", ""))
+    assert (deep.status, deep.stdout) == (0, whole.stdout)
+
+
 def test_a_pattern_with_a_dot_for_a_name_gets_a_warning(linked):
     ours, _ = linked.compare("unsquashfs image ./hard a/f .hidden; unsquashfs -l -r image .")
     assert re.findall("pattern '(.*)' matches nothing", ours.stderr) == ["./hard"]

@@ -138,6 +138,7 @@ def test_dates_are_in_utc(tree, packer, manifest, time):
         ("a d 755 -1 0", "the user '-1'"),
         ("a d 755 0 4294967296", "the group '4294967296'"),
         ("a d 755 no-such-user 0", "the user 'no-such-user'"),
+        ('a l b "c"', "'c' is too much"),
         ("a d 755 0 0 5 1", "'5 1' is too much"),
         ("a D yesterday 755 0 0", "the time 'yesterday'"),
         ("a D 2023-02-30 755 0 0", "the time"),

@@ -28,6 +28,7 @@ compat_sources += files(
         'pack/action-server.c',
         'pack/actions.c',
         'pack/append.c',
+        'pack/pseudo-argument.c',
         'pack/pseudo-file.c',
         'pack/pseudo-line.c',
         'pack/recover.c',

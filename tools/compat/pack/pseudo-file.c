@@ -14,6 +14,11 @@ int pseudo_reader_open(PseudoReader *reader, const char *path, Error *error) {
         return reader->stream ? 0 : error_set_errno(error, -errno, "-pf: cannot open %s", path);
 }
 
+int pseudo_reader_open_text(PseudoReader *reader, const char *text, Error *error) {
+        reader->stream = fmemopen((char *) text, strlen(text), "r");
+        return reader->stream ? 0 : error_oom(error);
+}
+
 void pseudo_reader_done(PseudoReader *reader) {
         if (reader->stream && reader->stream != stdin)
                 (void) fclose(reader->stream);

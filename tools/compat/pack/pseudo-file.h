@@ -19,6 +19,8 @@ typedef struct PseudoReader {
 
 /* "-" is standard input. The reader starts zeroed. */
 int pseudo_reader_open(PseudoReader *reader, const char *path, Error *error);
+/* For an argument of -p, which is not empty and must outlast the reader. */
+int pseudo_reader_open_text(PseudoReader *reader, const char *text, Error *error);
 void pseudo_reader_done(PseudoReader *reader);
 
 /* Returns 1 and a definition, which lasts until the next call; or 0 where the lines end. */

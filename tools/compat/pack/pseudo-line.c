@@ -132,6 +132,8 @@ static void write_definition(FILE *line, const PseudoDefinition *definition) {
                 write_word(line, type == 'L' ? " \"/" : " \"", definition->rest, "\"");
         else
                 fprintf(line, " %s", definition->rest);
+        if (definition->namesake)
+                write_word(line, " \"", definition->namesake, "\"");
 }
 
 int pseudo_definition_format(const PseudoDefinition *definition, char **ret, Error *error) {

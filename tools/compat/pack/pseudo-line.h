@@ -14,8 +14,9 @@ typedef struct PseudoDefinition {
         char type;  /* in lower case, but for L */
         bool has_mtime;
         int64_t mtime;
-        char *attributes[3]; /* the mode, user and group, if the type has them */
-        char *rest;          /* all after those; for a link, its target */
+        char *attributes[3];  /* the mode, user and group, if the type has them */
+        char *rest;           /* all after those; for a link, its target */
+        const char *namesake; /* of type l, once `rest` is resolved on the host: the target as written */
 } PseudoDefinition;
 
 /* `text` is overwritten. */

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/hashmap.h"
+#include "compat/pack/pseudo-argument.h"
 #include "compat/pack/pseudo-file.h"
 #include "compat/pack/pseudo-line.h"
 #include "compat/pack/pseudo.h"
@@ -30,13 +31,13 @@ typedef struct PseudoPath {
         char type; /* 0 while it has no definition */
         bool has_children;
         const char *line;
+        char *source_name; /* if it is a link to an entry of the source, that entry's path */
         char path[];
 } PseudoPath;
 
 typedef struct PseudoConverter {
         Options *options;
-        bool needs_root;  /* there is no source, and as yet no line for the root */
-        bool has_changes; /* a line of type m or x */
+        bool needs_root; /* there is no source, and as yet no line for the root */
         Arena arena;
         Hashmap paths;
         Buffer lines, data_lines; /* the second are those of type R in the file being read */
@@ -80,7 +81,7 @@ admit(PseudoConverter *converter, const PseudoDefinition *definition, const char
         PseudoPath *known;
 
         while ((known = find_path(converter, path, (end = strchrnul(end, '/')) - path)) && *end++) {
-                if (is_leaf(known->type)) {
+                if (is_leaf(known->type) && known->type != 's') {
                         print_warning("the pseudo file %s is ignored, since %s is no directory", path,
                                       known->path);
                         return false;
@@ -160,7 +161,7 @@ static int links_to_source(PseudoConverter *converter, const PseudoDefinition *l
         struct stat status;
 
         if (link->type != 'L')
-                return link->type == 'l' && lstat(link->rest, &status) < 0 && errno == ENOENT;
+                return link->type == 'l' && (lstat(link->rest, &status) < 0 || S_ISDIR(status.st_mode));
 
         const PseudoPath *target = find_path(converter, link->rest, strlen(link->rest));
         return target ? !is_leaf(target->type) : error_oom(error);
@@ -175,6 +176,7 @@ static int make_line(PseudoConverter *converter, PseudoDefinition definition, ch
                 definition.rest = no_output;
         else if (strchr("lh", definition.type)) {
                 r = find_host_file(converter, &definition, host_path, error);
+                definition.namesake = definition.type == 'l' ? definition.rest : NULL;
                 definition.rest = host_path;
         }
         return r < 0 ? r : pseudo_definition_format(&definition, ret, error);
@@ -186,6 +188,32 @@ static int add_line(Buffer *lines, const char *line, Error *error) {
         return 0;
 }
 
+/* Such a link is made only after all pseudo files, so a line that names it goes to its target. */
+static int follow_source_link(PseudoConverter *converter, char **path, Error *error) {
+        const PseudoPath *known = find_path(converter, *path, strlen(*path));
+
+        if (known && known->source_name)
+                *path = known->source_name;
+        return known ? 0 : error_oom(error);
+}
+
+static int add_source_link(PseudoConverter *converter, PseudoDefinition link, Error *error) {
+        _cleanup_free_ char *line = NULL;
+
+        link.type = 'L';
+        link.rest += strspn(link.rest, "/");
+
+        int r = follow_source_link(converter, &link.rest, error)
+                        ?: pseudo_definition_format(&link, &line, error);
+        if (r < 0)
+                return r;
+
+        PseudoPath *known = find_path(converter, link.path, strlen(link.path));
+        if (!known || !(known->source_name = arena_copy(&converter->arena, link.rest, strlen(link.rest))))
+                return error_oom(error);
+        return add_line(&converter->source_links, line, error);
+}
+
 static int add_definition(PseudoConverter *converter, char *text, Error *error) {
         _cleanup_free_ char *line = NULL;
         PseudoDefinition definition;
@@ -193,17 +221,14 @@ static int add_definition(PseudoConverter *converter, char *text, Error *error) 
         int r = pseudo_definition_split(text, &definition, error);
         if (r >= 0)
                 r = links_to_source(converter, &definition, error);
-        if (r > 0) {
-                definition.type = 'L';
-                return pseudo_definition_format(&definition, &line, error)
-                               ?: add_line(&converter->source_links, line, error);
-        }
+        if (r > 0)
+                return add_source_link(converter, definition, error);
+        if (r >= 0 && strchr("mx", definition.type))
+                r = follow_source_link(converter, &definition.path, error);
         if (r >= 0)
                 r = make_line(converter, definition, &line, error);
         if (r < 0)
                 return r;
-
-        converter->has_changes |= definition.type == 'm' || definition.type == 'x';
 
         bool is_root = !*definition.path && definition.type != 'x';
         if (is_root && definition.type != 'd') {
@@ -237,17 +262,24 @@ static int add_pair(Command *command, Buffer *lines, int data_fd, const char *na
                                             NULL, error);
 }
 
+static int add_definitions(PseudoConverter *converter, PseudoReader *reader, Error *error) {
+        char *text;
+        int r;
+
+        while ((r = pseudo_reader_next(reader, &text, error)) > 0 &&
+               (r = add_definition(converter, text, error)) >= 0)
+                ;
+        return r;
+}
+
 static int add_file(PseudoConverter *converter, Command *command, const char *path, Error *error) {
         _cleanup_(pseudo_reader_done) PseudoReader reader = {};
-        char *text;
 
         int r = pseudo_reader_open(&reader, path, error);
         if (r < 0)
                 return r;
 
-        while ((r = pseudo_reader_next(&reader, &text, error)) > 0 &&
-               (r = add_definition(converter, text, error)) >= 0)
-                ;
+        r = add_definitions(converter, &reader, error);
         if (r >= 0 && reader.has_data)
                 r = pseudo_reader_open_data(&reader, error);
         if (r < 0)
@@ -259,9 +291,15 @@ static int add_argument(PseudoConverter *converter, const char *text, Error *err
         if (!text[strspn(text, " \t")])
                 return 0;
 
+        _cleanup_(pseudo_reader_done) PseudoReader reader = {};
         _cleanup_free_ char *copy = strdup(text);
 
-        int r = copy ? add_definition(converter, copy, error) : error_oom(error);
+        int r = copy ? pseudo_argument_has_lines(text, error) : error_oom(error);
+        if (r > 0)
+                r = pseudo_reader_open_text(&reader, text, error)
+                            ?: add_definitions(converter, &reader, error);
+        else if (r == 0)
+                r = add_definition(converter, copy, error);
         if (r >= 0 && converter->data_lines.n > 0)
                 r = error_set(error, -EINVAL, "type R needs the data of a -pf file");
         return r < 0 ? error_prefix(error, r, "-p '%s'", text) : 0;
@@ -308,9 +346,6 @@ int pseudo_add_files(Command *command, bool has_source, Error *error) {
                             : error_set(error, -EINVAL,
                                         "the source is -, so give -tar, -cpiostyle or a pseudo file for /");
 
-        /* With a default directory, a change to a missing entry would make one instead of failing. */
-        if (r >= 0 && !default_directory && !converter.has_changes && HAS_FLAG(command, "-p", "-pf"))
-                r = set_default_directory(&converter, "d 755 0 0", error);
         if (r >= 0 && converter.source_links.n > 0)
                 r = frontend_add_bytes(command, "manifest", "the pseudo links to entries of the source",
                                        converter.source_links.items, converter.source_links.n, error);

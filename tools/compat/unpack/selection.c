@@ -134,7 +134,8 @@ static int add_flag(const SelectionReader *reader, const GivenFlag *flag, Error 
         if (strcmp(flag->name, "-exclude-list") == 0)
                 return add_exclude(reader, flag->value, error);
         if (strcmp(flag->name, "-max-depth") == 0 &&
-            (parse_integer(flag->value, depth, NULL) < 0 || *depth < 0))
+            ((parse_integer(flag->value, depth, NULL) < 0 && parse_size(flag->value, depth, NULL) < 0) ||
+             *depth < 0))
                 return error_set(error, -EINVAL, "-max-depth: '%s' is not a number of levels", flag->value);
         return 0;
 }
