@@ -219,7 +219,7 @@ These have no flag:
 *check-edit* (b)
 	For *Repack*: make the checks that come before any edit of the input, and end there. Nothing is written.
 
-*checksum* (b)
+*sha256* (b)
 	For *Pack* and *Repack*: give the SHA-256 of the output as the detail *sha256*.
 
 *paths* (aay)
@@ -233,7 +233,7 @@ The front ends of *sqfsd-compat*(7) use these:
 *members* (aay)
 	Pack only these paths below the input, each into the root under its last name.
 
-*file-list* ((hay))
+*file-map* (hay)
 	Pack only what this file lists. A record is three fields, each ended by a NUL: letters, a path below the input,
 	and its path in the image, which is empty for the root. With the letter r a directory brings all that is below it.
 	With p the directories above it are those above it in the input. With u the path in the image is one name, which
@@ -271,7 +271,8 @@ The front ends of *sqfsd-compat*(7) use these:
 *action-socket* (hay)
 	A stream socket on which the job asks the client to print a line of the log, or to run a test of
 	*sqfsd.actions*(5) on the host. A value of *action* is logged if it starts with "log:", "log-true:" or "log-false:".
-	The messages are private to the front ends.
+	The protocol on it is between programs of one build. It may change in any release, and no promise of
+	compatibility covers it.
 
 *manifest-yields* (b)
 	The source and the other options win over manifests.
@@ -279,14 +280,16 @@ The front ends of *sqfsd-compat*(7) use these:
 *pseudo*, *pseudo-data* (a(hay))
 	For *Pack*: manifests that follow the rules of mksquashfs, and for each a regular file with the content of its
 	lines of type R, from the descriptor's position on. Their entries count as part of the source, and never replace
-	one of it. Paths follow no symlink, and their parents must exist or be defined. Type L names the path of
+	one of it. Paths follow symbolic links on the way. A line that makes an entry makes its missing parents too, with mode 755
+	and root as their owner. Lines of type m and x come last, and x replaces a value. Type L names the path of
 	another line, spelled as there.
 
 *pseudo-links* (hay)
 	The directory below which their lines of type l name files. A file that is in the source too is a hard link.
+	Such a line may end in a second path, in quotes. If the image has another file there, that gives the warning *link-to-host*.
 
 *pseudo-default* (ay), *pseudo-overrides* (b)
-	A line of type d or D for the parents that nothing defines; and whether a line's mode and owner win over the
+	A line of type d or D for the parents that nothing defines, also those of the types m and x; and whether a line's mode and owner win over the
 	other options.
 
 *append-to* (hay), *append-offset* (x)
@@ -372,10 +375,11 @@ Pack
 
 	From a container image, also *layers*, and the details *manifest_digest* and *config_digest*.
 
-	With *statistics*, also the superblock's *flags*, *compressor*, *block_size*, *fragments*, *ids* and *used_bytes*;
-	the counts *symlinks*, *devices*, *fifos*, *sockets*, *hard_links*, *empty_files*, *uids* and *gids*; *file_bytes* and
+	With *statistics*, also from the superblock *superblock_flags*, *compressor_id*, *block_size*, *fragments*, *ids* and *used_bytes*;
+	the counts *symlinks*, *devices*, *fifos*, *sockets*, *hard_links*, *empty_files*, *uids* and *gids*; *file_content_bytes* and
 	*file_blocks*, of all files before compression; and *inode_table_bytes*, *directory_table_bytes* and *xattr_table_bytes*,
-	with *inode_table_raw_bytes*, *directory_table_raw_bytes* and *xattr_table_raw_bytes*. Each id is a detail, uid or gid.
+	with *inode_table_expanded_bytes*, *directory_table_expanded_bytes* and *xattr_table_expanded_bytes*.
+	Each id is a detail, uid or gid.
 
 Repack
 	*input_bytes* and *output_bytes*, with any wrapper; *image_bytes*; *copied_bytes*, stored data that was

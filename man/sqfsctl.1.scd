@@ -97,7 +97,7 @@ inside the image.
 	control characters are escaped. *diff*(1) finds the hunks; where it needs over 5 seconds of CPU time,
 	one hunk replaces the whole file.
 
-*mount* [*--writable* [*--changes* _FOLDER_]] [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
+*mount* [*--writable* [*--changes* _FOLDER_] [*--preset* _NAME_|*--level* _N_]] [*--foreground*] [*--allow-other*] [*-o* _LIST_] _IMAGE_ _DIR_
 	Mount the image nosuid and nodev through FUSE, and return once it is mounted. It is read-only without
 	*--writable*; see *WRITING THROUGH A MOUNT*. Users other than root need *fusermount3*(1). *unmount*, or
 	*fusermount3 -u* _DIR_, ends the mount and its process. Reading a damaged
@@ -130,7 +130,7 @@ inside the image.
 	and exit with its status. *--discard* gives up all staged changes instead, those of earlier mounts too.
 	A busy mount is an error, and stays as it is. Only root and the user who mounted may unmount.
 
-*exec* [*--writable* [*--changes* _FOLDER_]] _IMAGE_ _DIR_ *--* _COMMAND_...
+*exec* [*--writable* [*--changes* _FOLDER_] [*--preset* _NAME_|*--level* _N_]] _IMAGE_ _DIR_ *--* _COMMAND_...
 	Run _COMMAND_ so that it and its children see the image at _DIR_, which need not exist. This takes no FUSE,
 	namespace or privilege; see *USING AN IMAGE WITHOUT A MOUNT*.
 
@@ -192,7 +192,7 @@ An option of *mksquashfs* or *unsquashfs*, such as *-comp*, gets an error that s
 	exclude or a sort line that matches nothing. Warnings that only point out what a stated rule did stay warnings:
 	*cache*, *daemon*, *whiteout*, *container-image*, *converted*, *directory-kept*, *content-kept*, *stored-raw*, *other-format*,
 	*other-filter*, *other-image*, *larger-dictionary*, *recompressed*, *unknown-limit*, *small-overlay*,
-	*stale-seal*, *seal-unchecked*, *new-root-hash* and *random-signature*.
+	*overwritten-in-place*, *stale-seal*, *seal-unchecked*, *new-root-hash* and *random-signature*.
 
 *-f*, *--force*
 	Replace an existing output.
@@ -641,8 +641,8 @@ A pipe, a character device or *-* gets the finished image as a stream. Until the
 For a block device the image or tar is staged there too, and copied once it is complete and known to fit, with the
 superblock last. So the old content survives bad input, a cancel and a device that is too small, but not a crash or a
 write error during the copy. If the staging area runs out of room, the job goes on in place on the device, with a
-warning of the kind "not-staged"; a failure after that leaves no image on it. It fails instead, and leaves the device
-as it was, with *--strict*, for *repack*, if the input is a block device too, or if the shell opened the device with >.
+warning of the kind *overwritten-in-place*; a failure after that leaves no image on it. It fails instead, and leaves the device
+as it was, for *repack*, if the input is a block device too, or if the shell opened the device with >.
 Where the job may go on in place, memory without a size limit, such as ramfs, is out of room at 64 MiB.
 A tar on standard output is never staged.
 
@@ -713,8 +713,8 @@ setuid file or symlink cannot be hard-linked. Setting an ACL on another owner's 
 :  Committed. Interrupting *unmount* ends only the waiting.
 |  *fusermount3 -u*, *umount*
 :  Committed in the background. *flock* _IMAGE_ *true* waits for that.
-|  SIGTERM, SIGINT, SIGHUP
-:  Left staged. _DIR_ is detached at once, and open files work until the last is closed, or a second signal comes. During a commit, a signal cancels it.
+|  SIGTERM, SIGINT, SIGHUP, SIGQUIT
+:  Left staged, with the warning *not-committed*. _DIR_ is detached at once, and open files work until the last is closed, or a second signal comes. During a commit, a signal cancels it.
 |  SIGKILL, a crash
 :  Left staged, with all that was written to files since closed or synced. *unmount* then removes the dead mount, and exits with 1, even with *--discard*.
 |  a power cut
@@ -792,6 +792,60 @@ A sound image can give these kinds of warning. With *--strict*, each is an error
 |  link-count, unreachable-inodes, unused-metadata
 :  The tables hold a wrong count, or something that nothing refers to.
 
+# OTHER WARNINGS
+
+Warnings that belong to one feature are named where it is described. These are the rest:
+
+[[ *Kind*
+:[ *Meaning*
+|  unmatched-exclude, unmatched-sort
+:  An exclude pattern, or a line of the sort file, matches nothing.
+|  posix-acl, xattr-namespace
+:  An ACL, or an attribute outside user., trusted. and security., was left out.
+|  xattrs-unread
+:  Without /proc or *unshare*(2), the attributes of symbolic links and special files could not be read.
+|  time-range
+:  A time before 1970 or after 2106 became the nearest that can be stored.
+|  replaced-directory, replaced-content
+:  A later member of a tar replaced a directory with all in it; or a file, whose content is still stored in the image.
+|  unresolved-link
+:  A hard link was left out, as its target is excluded or missing.
+|  after-end-marker
+:  What follows the end marker of a layer's tar was left out.
+|  output-owner
+:  The output could not keep the owner of the file that it replaced.
+|  unknown-wrapper
+:  The file around the image is of no known kind, so a checksum or signature in it may now be wrong.
+|  damaged-image
+:  *scan* left out an image that cannot be read.
+|  changes-left
+:  Staged changes were committed, but their folder could not be removed.
+|  changed-version
+:  *Keep=* did not delete an old version, as it was changed after its build.
+|  on-change-running, on-change-active
+:  A unit of *OnChange=* was not started, as it is still running, or as *RemainAfterExit=* keeps it active.
+|  on-change-untracked
+:  The units of *OnChange=* that are due could not be recorded, so one that fails may not be tried again.
+|  not-moved
+:  A move action was not carried out; see *sqfsd.actions*(5).
+
+Only the options that the front ends use give the following. Of these, only *pseudo-user-xattr* is an error for a strict job.
+
+[[ *Kind*
+:[ *Meaning*
+|  manifest-yields
+:  A pseudo file was ignored, as the source has an entry of that name.
+|  unmatched-pseudo
+:  A line of type m names no entry.
+|  pseudo-user-xattr
+:  A user. attribute was left out, as the entry is neither a file nor a directory.
+|  link-to-host
+:  A line of type l took the host's file, though the image has another at that path.
+|  renamed-source
+:  More entries got a new name than the job's details list.
+|  missing-filter
+:  liblzma lacks a BCJ filter, so no block has it.
+
 # WHICH DAEMON
 
 Root's jobs go to the daemon on the system bus and other users' to the one on their own bus, if it runs or can
@@ -861,7 +915,7 @@ archives of Docker before version 25 and of Podman hold no manifest, and so give
 A sealed image adds *seal* ("beside", "appended" or "partition") and *root_hash*. A job that was asked to seal adds *sha256*, of
 its output file. A verify adds *root_hash_checked*, *signed* and *signature_checked*, each 1 or 0.
 
-A repack and a verify add *wrappers*, the kinds that were updated or checked, outermost first, and
+A repack and a verify add *wrapper*, the kinds that were updated or checked, outermost first, and
 *limit_source*, where the file's size limit comes from, or null. The limit is then in *limit_bytes*. With
 *--dry-run*, also of a pack, there are *fits*, 1 or 0, and the arrays of paths *added*, *replaced*, *changed* and *removed*, with
 their full counts in *entries_added* and so on. The paths are escaped as on a terminal.
@@ -1017,6 +1071,17 @@ SquashFS holds times in whole seconds from 1970 to 2106, and extended attributes
 security namespaces. It cannot hold POSIX ACLs. What falls outside these gives a warning.
 
 A tar's global pax headers, such as the comment of *git archive*, are skipped; each entry's own header counts.
+
+# UPGRADING FROM 1.0
+
+These results differ from those of sqfsd 1.0. *sqfsd-compat*(7) has the same list for the front ends.
+
+- *--strict* fails on an exclude or a sort line that matches nothing.
+- A file that is empty when it is scanned and has content later, as those of /proc do, is an error. 1.0 packed it as empty.
+- *repack* renews the seal of a sealed image, also where that lies in files beside it. So editing a signed image needs
+  *--sign-key* and *--sign-cert*, and *--image-only* leaves the seal behind; see *sqfsd-seal*(7).
+- An output to a block device is staged in *$TMPDIR* first; see *OUTPUTS*.
+- *-h* among other letters is not the help: *ls -lh* prints sizes with units, as *ls -l -h* _IMAGE_ does, and *pack -qh* is wrong usage.
 
 # EXIT STATUS
 

@@ -6,9 +6,9 @@ sqfsd-staging - changes to an image that are not yet in it
 
 # SYNOPSIS
 
-*sqfsctl mount --writable* [*--changes* _FOLDER_] _IMAGE_ _DIR_
+*sqfsctl mount --writable* [*--changes* _FOLDER_] [*--preset* _NAME_|*--level* _N_] _IMAGE_ _DIR_
 
-*sqfsctl exec --writable* [*--changes* _FOLDER_] _IMAGE_ _DIR_ *--* _COMMAND_...
+*sqfsctl exec --writable* [*--changes* _FOLDER_] [*--preset* _NAME_|*--level* _N_] _IMAGE_ _DIR_ *--* _COMMAND_...
 
 # DESCRIPTION
 

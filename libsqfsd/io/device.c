@@ -62,21 +62,20 @@ static int copy_from_spool(const DeviceOutput *output, uint64_t size, Error *err
         return r < 0 ? r : output_spool_copy(output->spool, 0, MIN(size, DEVICE_HEAD), device, error);
 }
 
-/* Returns `cause`, the spool's own failure, where going on would destroy the old image in vain or against
- * the job's wish. */
+/* Returns `cause`, the spool's own failure, where going on would destroy the old image in vain. */
 static int give_up_spool(DeviceOutput *output, uint64_t needed, int cause) {
         const IoFile *device = &output->device;
         struct stat staged;
 
         if (fstat(output->spool->fd, &staged) < 0 ||
             device_check_room(device->fd, device->name, MAX(needed, (uint64_t) staged.st_size), NULL) < 0 ||
-            report_check_canceled(output->report, NULL) < 0 ||
-            report_warn(output->report, "not-staged",
-                        "there is no room to stage the output, so the device is overwritten in place, "
-                        "and its old content is lost even if the job fails",
-                        output->spool->name, NULL) < 0)
+            report_check_canceled(output->report, NULL) < 0)
                 return cause;
 
+        report_note(output->report, "overwritten-in-place",
+                    "there is no room to stage the output, so the device is overwritten in place, "
+                    "and its old content is lost even if the job fails",
+                    output->spool->name);
         output->in_place = true;
         output->override.name = device->name;
 

@@ -23,7 +23,7 @@ int job_report_checksum(const JobRun *run, const Output *output, uint64_t size, 
         char text[2 * DIGEST_SIZE_MAX + 1];
         Digest digest;
 
-        if (!run->options->checksum)
+        if (!run->options->sha256)
                 return 0;
 
         _cleanup_free_ void *buffer = malloc(READ_SIZE);

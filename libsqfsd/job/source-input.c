@@ -54,7 +54,7 @@ static int read_whole(const JobRun *run, bool is_directory, Source *source, Tree
 }
 
 static bool needs_directory(const Options *options) {
-        return options->sort.n + options->members.n + options->files_from.n + options->file_list.n > 0 ||
+        return options->sort.n + options->members.n + options->files_from.n + options->file_map.n > 0 ||
                options->max_depth != OPTION_UNSET || options->action.n > 0;
 }
 

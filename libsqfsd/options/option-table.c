@@ -75,7 +75,7 @@ const OptionInfo option_table[] = {
           "Leave out a file of the host under all its names", BUS_ONLY },
         { "files-from", OPTION_FILE, AT(files_from), FOR_PACK, "FILE",
           "Pack only the entries that FILE lists" },
-        { "file-list", OPTION_FILE, AT(file_list), FOR_PACK, "FILE",
+        { "file-map", OPTION_FILE, AT(file_map), FOR_PACK, "FILE",
           "The same, each under a path of its own", BUS_ONLY },
         { "members", OPTION_NAMES, AT(members), FOR_PACK, "PATH",
           "Pack only these entries, side by side in the root", BUS_ONLY },
@@ -212,7 +212,7 @@ const OptionInfo option_table[] = {
           "The root hash beside it", BUS_ONLY },
         { "signature-file", OPTION_FILE, AT(companions[2]), FOR_REPACK | FOR_VERIFY, "FILE",
           "The signature beside it", BUS_ONLY },
-        { "checksum", OPTION_SWITCH, AT(checksum), FOR_WRITERS, NULL,
+        { "sha256", OPTION_SWITCH, AT(sha256), FOR_WRITERS, NULL,
           "Report the output's SHA-256", BUS_ONLY },
 
         { "keep-unchanged", OPTION_SWITCH, AT(keep_unchanged), FOR_WRITERS, NULL,

@@ -47,7 +47,7 @@ typedef struct Options {
         Error cache_dir_error; /* why it did not open; no reason to give up the job */
 
         OptionStrings members, exclude, exclude_shell, exclude_regex, exclude_inode;
-        OptionFiles files_from, file_list, exclude_from, sort;
+        OptionFiles files_from, file_map, exclude_from, sort;
         int64_t max_depth;
         char *omit_mounts;
         bool no_hard_links, compat_tar, skip_tar_root;
@@ -84,7 +84,7 @@ typedef struct Options {
         OptionStrings action;
         OptionFiles action_socket;
 
-        bool verity, ddi, checksum;
+        bool verity, ddi, sha256;
         char *architecture, *root_hash;
         OptionFiles sign_key, sign_cert;
         OptionFiles companions[3]; /* of the input, by CompanionKind */

@@ -50,7 +50,7 @@ typedef struct SourceSettings {
 
         /* If any: the entries that a scan takes, in place of all that the directory holds.
          * See directory/file-list.h. */
-        ListFile files_from, file_list;
+        ListFile files_from, file_map;
         char *const *members;
         size_t n_members;
 

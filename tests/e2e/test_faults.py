@@ -53,7 +53,7 @@ JOBS = {
     "pack-appended": "pack tree image append-to=zstd.sqfs append-renames statistics",
     "pack-layout": "pack layout image compressor=lz4 container oci-config=config layer=layer exclude=small",
     "pack-saved": "pack saved.tar.gz image compressor=lz4 container container-tag=one no-hard-links jobs=0",
-    "pack-sealed": "pack tree image compressor=none ddi checksum max-size=2M",
+    "pack-sealed": "pack tree image compressor=none ddi sha256 max-size=2M",
     "unpack-tree": "unpack zstd.sqfs out",
     "unpack-tree-serial": "unpack xz.sqfs out jobs=0 strict",
     "unpack-tar": "unpack gzip.sqfs tar tar",

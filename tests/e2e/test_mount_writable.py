@@ -273,7 +273,7 @@ def test_what_was_synced_survives_a_kill(image, point):
     assert content(image, "old") == text(1, 50_000)[:9000] + b"synced" + text(1, 50_000)[9006:]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_a_signal_waits_for_open_files_and_commits_nothing(image, point, number):
     before = image.read_bytes()
     with writable_mount(image, point, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as server:
@@ -378,7 +378,7 @@ def test_real_firmware_and_a_commit_that_does_not_fit(tmp_path, point):
 
     with writable_mount(firmware, point) as server:
         (point / "noise").unlink()
-        assert server.unmount()["wrappers"]
+        assert server.unmount()["wrapper"]
     sqfsctl("verify", firmware)
     assert snapshot(unpacked(firmware, tmp_path / "found"), ["mtime"]) == snapshot(expected, ["mtime"])
 

@@ -296,15 +296,16 @@ def test_without_room_to_stage_a_block_device_is_written_in_place_with_a_warning
 
     with mounted("tmpfs", "tmpfs", "size=1500K") as small:
         monkeypatch.setenv("TMPDIR", str(small))
-        assert "$TMPDIR" in sqfsctl_error("pack", tar, *flags, "--strict", *LZ4)
         assert "$TMPDIR" in sqfsctl_error("repack", tmp_path / "image", *flags)
         assert device.read_bytes() == old
 
         for command, content in [
             (["unpack", "--tar", tmp_path / "image"], as_tar),
-            (["pack", tar, *LZ4], expected),
+            (["pack", tar, "--strict", *LZ4], expected),
         ]:
-            assert [each["kind"] for each in sqfsctl_json(*command, *flags)["warnings"]] == ["not-staged"]
+            assert [each["kind"] for each in sqfsctl_json(*command, *flags)["warnings"]] == [
+                "overwritten-in-place"
+            ]
             assert device.read_bytes().startswith(content)
 
         message = sqfsctl_error("pack", "-", *flags, *LZ4, input=TAR[:-100_000])
@@ -315,7 +316,11 @@ def test_without_room_to_stage_a_block_device_is_written_in_place_with_a_warning
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     ("kind", "options", "warnings"),
-    [("ramfs", "rw", ["not-staged"]), ("tmpfs", "size=0", ["not-staged"]), ("tmpfs", "size=70M", [])],
+    [
+        ("ramfs", "rw", ["overwritten-in-place"]),
+        ("tmpfs", "size=0", ["overwritten-in-place"]),
+        ("tmpfs", "size=70M", []),
+    ],
 )
 def test_staging_does_not_fill_memory_that_has_no_limit(tmp_path, monkeypatch, kind, options, warnings):
     content = b"x" * 65 * 2**20

@@ -42,7 +42,7 @@ def test_a_dry_run_tells_what_the_real_run_does_and_writes_nothing(edits, option
 
     assert [dry[change] for change in CHANGES] == [["/opt"], ["/etc/motd", "/sh"], ["/etc/kept"], ["/lib"]]
     assert [dry[f"entries_{change}"] for change in CHANGES] == [2, 2, 1, 4]
-    assert (dry["fits"], dry["wrappers"]) == (1, ["fwx0", "uimage"])
+    assert (dry["fits"], dry["wrapper"]) == (1, ["fwx0", "uimage"])
 
     real = sqfsctl_json("repack", "firmware", "new", *edits, *options)
     assert dry["output_bytes"] == Path("new").stat().st_size
@@ -78,7 +78,7 @@ def test_a_dry_run_fails_as_the_real_run_would(edits):
 
 def test_a_dry_run_of_a_copy_and_of_a_replacement(edits):
     result = sqfsctl_json("repack", "firmware", "new", "--dry-run")
-    assert [result[key] for key in (*CHANGES, "wrappers")] == [[]] * 5
+    assert [result[key] for key in (*CHANGES, "wrapper")] == [[]] * 5
 
     write(Path("other"), build_image(TREE | {"sh": Symlink("y")} | {f"n{n}": b"" for n in range(150)}))
     result = sqfsctl_json("repack", "firmware", "new", "--replace-image", "other", "--dry-run")
@@ -88,7 +88,7 @@ def test_a_dry_run_of_a_copy_and_of_a_replacement(edits):
 
 def test_verify_checks_and_names_the_wrapper():
     data = fwx0(uimage(make_image(5000)))
-    assert sqfsctl_json("verify", write(Path("good"), data))["wrappers"] == ["fwx0", "uimage"]
+    assert sqfsctl_json("verify", write(Path("good"), data))["wrapper"] == ["fwx0", "uimage"]
     assert b"Wrappers: fwx0, uimage\n" in sqfsctl("verify", "good").stdout
 
     for at in (data.index(b"supported"), data.index(b"hsqs") + 200):

@@ -142,7 +142,7 @@ int session_begin_request(
         }
         command->options.detach = command_flag(command, "no-wait");
         if (command->json && options_ask_for_seal(&command->options))
-                command->options.checksum = true;
+                command->options.sha256 = true;
 
         int r = command_daemon(command, &session->daemon, error);
         if (r >= 0)

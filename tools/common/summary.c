@@ -203,7 +203,7 @@ static void write_details(Json *json, const JobStatus *status) {
                 if (first_detail(status, texts[i]))
                         json_string(json, texts[i], first_detail(status, texts[i]));
         if (status->kind == JOB_REPACK || status->kind == JOB_VERIFY) {
-                write_texts(json, "wrappers", status, "wrapper");
+                write_texts(json, "wrapper", status, "wrapper");
                 json_string(json, "limit_source", first_detail(status, "limit_source"));
         }
         for (size_t i = 0; i < ELEMENTSOF(changes); i++)

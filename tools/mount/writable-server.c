@@ -75,7 +75,7 @@ static int keep_staged(Command *command, Error *error) {
         if (staging_is_empty(staging))
                 return 0;
 
-        command_warn(command, "staged", "a signal ended the mount, and its changes stay staged",
+        command_warn(command, "not-committed", "a signal ended the mount, and its changes stay staged",
                      writable.staged.folder, 1);
         return staging_sync_all(staging, error);
 }

@@ -33,7 +33,7 @@ static void count_inodes(const TableWriter *writer, uint8_t *id_uses) {
         report_add_figure(writer->report, "hard_links", n_links);
         report_add_figure(writer->report, "empty_files", n_empty);
         report_add_figure(writer->report, "file_blocks", n_blocks);
-        report_add_figure(writer->report, "file_bytes", n_bytes);
+        report_add_figure(writer->report, "file_content_bytes", n_bytes);
 }
 
 static int list_ids(const TableWriter *writer, const uint8_t *id_uses, unsigned use, Error *error) {
@@ -59,18 +59,18 @@ int table_report_statistics(const TableWriter *writer, const Superblock *superbl
                 return error_oom(error);
 
         report_add_figure(report, "used_bytes", superblock->bytes_used);
-        report_add_figure(report, "flags", superblock->flags);
-        report_add_figure(report, "compressor", superblock->codec_id);
+        report_add_figure(report, "superblock_flags", superblock->flags);
+        report_add_figure(report, "compressor_id", superblock->codec_id);
         report_add_figure(report, "block_size", superblock->block_size);
         report_add_figure(report, "fragments", superblock->n_fragments);
         report_add_figure(report, "ids", superblock->n_ids);
         report_add_figure(report, "inode_table_bytes",
                           superblock->directory_table - superblock->inode_table);
-        report_add_figure(report, "inode_table_raw_bytes", writer->inodes.position);
+        report_add_figure(report, "inode_table_expanded_bytes", writer->inodes.position);
         report_add_figure(report, "directory_table_bytes", writer->directories.stored.n);
-        report_add_figure(report, "directory_table_raw_bytes", writer->directories.position);
+        report_add_figure(report, "directory_table_expanded_bytes", writer->directories.position);
         report_add_figure(report, "xattr_table_bytes", writer->xattr_pairs.stored.n);
-        report_add_figure(report, "xattr_table_raw_bytes", writer->xattr_pairs.position);
+        report_add_figure(report, "xattr_table_expanded_bytes", writer->xattr_pairs.position);
 
         count_inodes(writer, id_uses);
         return list_ids(writer, id_uses, USED_AS_UID, error)

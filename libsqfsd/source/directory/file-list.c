@@ -250,7 +250,7 @@ static int add_member(FileList *list, const char *member, Error *error) {
 int file_list_read(FileList *list, Error *error) {
         const SourceSettings *settings = &list->source->settings;
 
-        if (!settings->files_from.name && !settings->file_list.name && settings->n_members == 0)
+        if (!settings->files_from.name && !settings->file_map.name && settings->n_members == 0)
                 return 0;
 
         list->root = arena_alloc(&list->arena, sizeof(*list->root) + 1);
@@ -258,8 +258,8 @@ int file_list_read(FileList *list, Error *error) {
                 return error_oom(error);
 
         int r = settings->files_from.name ? read_lines(list, &settings->files_from, error) : 0;
-        if (r >= 0 && settings->file_list.name)
-                r = read_records(list, &settings->file_list, error);
+        if (r >= 0 && settings->file_map.name)
+                r = read_records(list, &settings->file_map, error);
         for (size_t i = 0; r >= 0 && i < settings->n_members; i++)
                 r = add_member(list, settings->members[i], error);
         return r;

@@ -9,7 +9,7 @@
  *
  *   files-from   A line is a path, the same on the host and in the image. A slash at its end makes it
  *                recursive.
- *   file-list    A record is three fields, each ended by a NUL: letters, the host path and the image path.
+ *   file-map     A record is three fields, each ended by a NUL: letters, the host path and the image path.
  *                The letter r makes the entry recursive, and with it all that is listed below. With p, the
  *                directories above it are taken from those above it on the host; else any that is not listed
  *                is implicit. With u, the image path is one name, which gets a suffix if the root has it

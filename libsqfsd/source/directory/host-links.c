@@ -34,7 +34,7 @@ static int scan_list(Source *source, int list_fd, Node *top, Error *error) {
                 .settings = { .edits.xattrs = settings->edits.xattrs,
                               .read_holes = settings->read_holes,
                               .no_hard_links = settings->no_hard_links,
-                              .file_list = { list_fd, "the files to link to" },
+                              .file_map = { list_fd, "the files to link to" },
                               .host_links = settings->host_links },
                 .host_files = TAKE_VALUE(source->host_files, (Hashmap){}),
         };

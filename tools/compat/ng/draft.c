@@ -51,7 +51,7 @@ static int list_file(Node *node, void *stream, Error *error) {
         return 0;
 }
 
-static int write_file_list(FILE *stream, void *tree, Error *error) {
+static int write_file_map(FILE *stream, void *tree, Error *error) {
         return tree_walk(tree_root(tree), list_file, stream, error);
 }
 
@@ -123,6 +123,6 @@ static int write_manifest(FILE *stream, void *draft, Error *error) {
 }
 
 int draft_pass_entries(Draft *draft, Command *command, const char *name, Error *error) {
-        return generate_option_file(command, "file-list", name, write_file_list, draft->tree, error)
+        return generate_option_file(command, "file-map", name, write_file_map, draft->tree, error)
                        ?: generate_option_file(command, "manifest", name, write_manifest, draft, error);
 }

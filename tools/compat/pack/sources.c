@@ -229,6 +229,6 @@ int sources_choose(HostSources *sources, Command *command, const char **ret_inpu
                 return r;
 
         *ret_input = "/";
-        return frontend_add_bytes(command, "file-list", "the list of sources", writer.records.items,
+        return frontend_add_bytes(command, "file-map", "the list of sources", writer.records.items,
                                   writer.records.n, error);
 }

@@ -54,10 +54,10 @@ static const char *storage(uint64_t flags, uint16_t absent, uint16_t raw) {
 }
 
 static void print_settings(const JobStatus *status) {
-        uint64_t flags = FIGURE("flags");
+        uint64_t flags = FIGURE("superblock_flags");
 
         printf("\n%sSquashfs 4.0 filesystem, %s compressed, data block size %" PRIu64 "\n",
-               flags & SUPER_EXPORTABLE ? "Exportable " : "", codec_name(FIGURE("compressor")),
+               flags & SUPER_EXPORTABLE ? "Exportable " : "", codec_name(FIGURE("compressor_id")),
                FIGURE("block_size"));
         printf("\t%s data, %s metadata, %s fragments,\n\t%s xattrs, %s ids\n\tduplicates are %sremoved\n",
                storage(flags, 0, SUPER_UNCOMPRESSED_DATA), storage(flags, 0, SUPER_UNCOMPRESSED_INODES),
@@ -78,16 +78,17 @@ static void print_table(const char *title, const char *name, uint64_t stored, ui
 
 static void print_sizes(const JobStatus *status) {
         double used = FIGURE("used_bytes");
-        double raw = SUPERBLOCK_SIZE + FIGURE("file_bytes") + FIGURE("inode_table_raw_bytes") +
-                     FIGURE("directory_table_raw_bytes") + FIGURE("xattr_table_raw_bytes");
+        double raw = SUPERBLOCK_SIZE + FIGURE("file_content_bytes") + FIGURE("inode_table_expanded_bytes") +
+                     FIGURE("directory_table_expanded_bytes") + FIGURE("xattr_table_expanded_bytes");
 
         printf("Filesystem size %.2f Kbytes (%.2f Mbytes)\n\t%.2f%% of uncompressed filesystem size (%.2f Kbytes)\n",
                used / KIB(1), used / MIB(1), 100 * used / raw, raw / KIB(1));
-        print_table("Inode", "inode", FIGURE("inode_table_bytes"), FIGURE("inode_table_raw_bytes"));
+        print_table("Inode", "inode", FIGURE("inode_table_bytes"), FIGURE("inode_table_expanded_bytes"));
         print_table("Directory", "directory", FIGURE("directory_table_bytes"),
-                    FIGURE("directory_table_raw_bytes"));
-        if (FIGURE("xattr_table_raw_bytes") > 0)
-                print_table("Xattr", "xattr", FIGURE("xattr_table_bytes"), FIGURE("xattr_table_raw_bytes"));
+                    FIGURE("directory_table_expanded_bytes"));
+        if (FIGURE("xattr_table_expanded_bytes") > 0)
+                print_table("Xattr", "xattr", FIGURE("xattr_table_bytes"),
+                            FIGURE("xattr_table_expanded_bytes"));
 }
 
 static void print_counts(const JobStatus *status) {
@@ -100,14 +101,15 @@ static void print_counts(const JobStatus *status) {
         };
 
         /* To the original, every empty file is a duplicate. */
-        if (FIGURE("flags") & SUPER_DEDUPLICATED)
+        if (FIGURE("superblock_flags") & SUPER_DEDUPLICATED)
                 printf("Number of duplicate files found %" PRIu64 "\n",
                        FIGURE("duplicate_files") + FIGURE("empty_files"));
         else
                 puts("No duplicate files removed");
 
         for (size_t i = 0; i < ELEMENTSOF(counts); i++)
-                if (strcmp(counts[i][0], "fragments") != 0 || !(FIGURE("flags") & SUPER_NO_FRAGMENTS))
+                if (strcmp(counts[i][0], "fragments") != 0 ||
+                    !(FIGURE("superblock_flags") & SUPER_NO_FRAGMENTS))
                         printf("Number of %s %" PRIu64 "\n", counts[i][0], FIGURE(counts[i][1]));
 }
 
