@@ -214,29 +214,38 @@ What each codec costs a reader, as the speed from an image to a tar:
 
 ## Mounting
 
-*./dev bench mount copy-in exec-read one-byte --sample 5 --codecs zstd*, on 2 cores of an AMD EPYC (Zen 4): 96 MB of the
-server root, in an image of 29.03 MB. The peers are squashfuse 0.1.104, fuse-overlayfs 1.10 and mksquashfs 4.7.5. The last
-three rows miss their targets of 1x, 3x and 50x.
+*./dev bench mount copy-in exec-read one-byte --sample 5 --codecs zstd*, on 2 cores of an AMD EPYC (Zen 5): 96 MB of the
+server root, in an image of 29.03 MB. The peers are squashfuse 0.6.1, fuse-overlayfs 1.10 and mksquashfs 4.7.5.
 
 [[ *What*
 :[ *sqfsd*
 :[ *Beside it*
+:] *Spread*
 |  Read every file through *mount*
-:  0.50
-:  the kernel 0.55, squashfuse\_ll 1.63, squashfuse 2.59
+:  0.59 (2.7x)
+:  squashfuse\_ll 1.58, squashfuse 2.81, the kernel 0.55
+:  1.7x to 3.4x
 |  Read every file through *exec*
-:  0.91 (0.53x)
-:  *mount* 0.48
+:  0.32 (1.3x)
+:  *mount* 0.42
+:  1.3x to 2.1x
 |  Copy the tree into a writable mount, and commit
-:  4.41 (2.9x)
-:  squashfuse\_ll, fuse-overlayfs and mksquashfs 12.8, for 29.46 MB
+:  2.88 (4.2x)
+:  squashfuse\_ll, fuse-overlayfs and mksquashfs 12.1, for 29.46 MB
+:  2.9x to 4.5x
 |  Change one byte of a 1 GB file, and commit 309 MB
-:  0.51 (37x)
-:  a new pack 19.2
+:  0.36 (44x)
+:  a new pack 15.7, *cp* and *mv* of the image 0.27
+:  29x to 66x
+
+On this virtual machine the time to wake a process or to fill a new page varies threefold, so the last column gives
+the ratio's spread over four or five runs of the study. A small commit costs little more than a copy of the image, and
+reaches its target of 50x in only two runs of five. *exec* loses its lead in images of over 300,000 names, which
+do not fit its catalog.
 
 ## Silesia
 
-*./dev bench silesia --sample 8*, on the EPYC: the first eighth of each of five files of Sebastian Deorowicz's Silesia corpus,
+*./dev bench silesia --sample 8*, on the same machine: the first eighth of each of five files of Sebastian Deorowicz's Silesia corpus,
 8.2 MB together, with blocks of 256K. Times are for all five files, as the mean and the deviation of three runs.
 
 [[ *Level*
@@ -249,60 +258,60 @@ three rows miss their targets of 1x, 3x and 50x.
 :] *both*
 |  none
 :  1.00
+:  0.22 ±0.01
+:  0.13 ±0.00
 :  0.24 ±0.01
-:  0.14 ±0.01
-:  0.24 ±0.01
-:  0.20 ±0.02
-:  0.13 ±0.01
-:  0.21 ±0.00
+:  0.20 ±0.01
+:  0.12 ±0.00
+:  0.21 ±0.01
 |  lz4 -3
 :  2.64
-:  0.25 ±0.01
-:  0.16 ±0.01
-:  0.29 ±0.02
-:  0.22 ±0.01
-:  0.13 ±0.01
-:  0.20 ±0.01
+:  0.23 ±0.02
+:  0.15 ±0.00
+:  0.26 ±0.00
+:  0.21 ±0.00
+:  0.12 ±0.00
+:  0.21 ±0.01
 |  lz4 0
 :  2.86
-:  0.24 ±0.03
-:  0.15 ±0.00
-:  0.22 ±0.01
-:  0.20 ±0.02
-:  0.12 ±0.01
-:  0.24 ±0.01
+:  0.23 ±0.01
+:  0.14 ±0.01
+:  0.24 ±0.02
+:  0.20 ±0.01
+:  0.12 ±0.00
+:  0.21 ±0.01
 |  lz4 9
 :  3.90
-:  0.46 ±0.02
-:  0.15 ±0.01
-:  0.50 ±0.02
-:  0.43 ±0.04
+:  0.47 ±0.02
+:  0.14 ±0.01
+:  0.51 ±0.01
+:  0.45 ±0.01
 :  0.13 ±0.01
-:  0.47 ±0.03
+:  0.48 ±0.03
 |  zstd -5
 :  2.93
-:  0.27 ±0.02
+:  0.32 ±0.04
 :  0.17 ±0.01
-:  0.29 ±0.01
-:  0.26 ±0.00
-:  0.16 ±0.01
-:  0.29 ±0.02
+:  0.31 ±0.02
+:  0.25 ±0.02
+:  0.15 ±0.01
+:  0.26 ±0.01
 |  zstd 3
 :  4.52
-:  0.24 ±0.01
-:  0.15 ±0.01
-:  0.27 ±0.01
-:  0.24 ±0.02
-:  0.13 ±0.00
-:  0.23 ±0.01
+:  0.29 ±0.01
+:  0.17 ±0.00
+:  0.29 ±0.01
+:  0.29 ±0.02
+:  0.14 ±0.01
+:  0.26 ±0.03
 |  zstd 15
 :  5.31
-:  1.14 ±0.02
-:  0.16 ±0.01
-:  1.20 ±0.05
-:  1.18 ±0.07
+:  1.15 ±0.03
+:  0.15 ±0.00
+:  1.20 ±0.02
+:  1.08 ±0.00
 :  0.13 ±0.01
-:  1.05 ±0.02
+:  1.13 ±0.07
 
 At this size most of a read's time is the start of the server and of the reading program. Blocks of 64K lower the ratio by 2%
 to 9%, and blocks of 1M change it by -4% to +4%.
@@ -430,12 +439,12 @@ layers take 1.07 times as long as in five, and 10.5 times the bytes take 8.2 tim
 
 ## Sealing
 
-*./dev bench verity --sample 2*, on the EPYC: a zstd pack into 62.96 MB takes 3.33 s, and 3.31 s with *--verity*. Single runs
+*./dev bench verity --sample 2*, on the same EPYC: a zstd pack into 62.96 MB takes 3.33 s, and 3.31 s with *--verity*. Single runs
 of either vary by 12%, so what the seal adds is too small to measure here.
 
 ## Other studies
 
-These ran on the EPYC, with the whole server root.
+These ran on an AMD EPYC, with the whole server root.
 
 [[ *What*
 :[ *sqfsd*
@@ -515,11 +524,12 @@ them together. Some have a method of their own:
 *copy-in*
 	*cp -a* copies the tree, less its ACLs, into a writable mount of an empty image, with zstd and with gzip. The time runs from
 	*mount --writable* to the end of *unmount*. The peer mounts the same image with squashfuse\_ll, puts fuse-overlayfs
-	on top, gets the same copy, and has mksquashfs pack the overlay. The target is 3x.
+	on top, gets the same copy, and has mksquashfs pack the overlay. They take seven turns, and the target is 3x.
 
 *one-byte*
 	The tree's tar is repeated to make one file of *--file-size*, which is packed with zstd, once by default. Each run
-	then mounts the image, has *dd* change a byte at a random place, and commits. The target is 50x the pack.
+	then mounts the image, has *dd* change a byte at a random place, and commits. It takes seven turns with a plain copy of
+	the image. The target is 50x the pack.
 
 *exec-read*
 	*find* and *cat* read every file, through *exec* and through *mount*, in seven turns. Starting and ending the server

@@ -18,7 +18,7 @@ OVERLAY = "fuse-overlayfs"
 OVERLAY_TOOLS = ["squashfuse_ll", OVERLAY, "mksquashfs"]
 COPY_TARGET = 3
 ONE_BYTE_TARGET = 50
-READ_TURNS = 7
+TURNS = 7  # in a virtual machine, the time to wake a process or to fill a new page varies threefold
 
 
 def copy_with_overlay(bench: Bench, copy: Command, settings: Settings, base: Path, image: Path) -> Usage:
@@ -57,7 +57,7 @@ def copy_in_with(bench: Bench, settings: Settings) -> None:
         actions[OVERLAY, case] = partial(copy_with_overlay, bench, copy, settings, base, images[OVERLAY])
 
     results = {}
-    for (tool, _), runs in bench.take_turns(actions).items():
+    for (tool, _), runs in bench.take_turns(actions, TURNS).items():
         with bench.excusing(tool):
             bench.image_check(bench.corpus, tool)(images[tool])
             results[tool] = bench.record(tool, case, runs, images[tool])
@@ -128,9 +128,13 @@ def one_byte(bench: Bench) -> None:
         repeat_to_size(bench.corpus.tar, source, size)
         command = bench.tools.pack(OURS, Tree(folder), "directory", Settings("zstd"), image)
         pack = bench.time(OURS, f"pack {size / 1e6:g} MB", command, image, check, iterations=1)
-        runs = bench.repeat(change)
+        copy = Command(["sh", "-c", 'cp "$0" "$0.new" && mv "$0.new" "$0"', image])
+        ours, floor = (OURS, "change one byte and commit"), ("cp", "replace the image with a plain copy")
+        turns = bench.take_turns({ours: change, floor: partial(measure, copy)}, TURNS)
         check(image)
-        changed = bench.record(OURS, "change one byte and commit", runs, image)
+        changed = bench.record(*ours, turns[ours], image)
+        if floor in turns:
+            bench.record(*floor, turns[floor], image)
     bench.results.at_least(f"{changed.case}: speed", pack.seconds / changed.seconds, ONE_BYTE_TARGET)
 
 
@@ -155,6 +159,6 @@ def exec_read(bench: Bench) -> None:
     actions = {
         (OURS, way): partial(run_inside, bench, way, image, for_each_file(point, "cat")) for way in WAYS
     }
-    turns = bench.take_turns(actions, READ_TURNS)
+    turns = bench.take_turns(actions, TURNS)
     mount, preloaded = (bench.record(OURS, f"read every file, {way}", turns[OURS, way]) for way in WAYS)
     bench.results.at_least(f"{preloaded.case}: speed", mount.seconds / preloaded.seconds, 1)
