@@ -2,7 +2,7 @@
 project(
         'sqfsd',
         'c',
-        version: '1.0.0',
+        version: '1.1.0',
         license: 'LGPL-2.1-or-later',
         meson_version: '>= 1.0.0',
         default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'],

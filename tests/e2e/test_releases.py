@@ -23,13 +23,15 @@ from pathlib import Path
 
 import pytest
 
-from support import abi, interface
+from support import abi, interface, seals
 from support.fixed_trees import Dice, prose
 from support.programs import CODECS, ROOT, needs_root, run, sqfsctl, sqfsctl_json
 from support.snapshots import snapshot, unsquashfs_snapshot
 from support.sources import make_tar, member
+from support.writable_mount import writable_mount
 
 RELEASES = ROOT / "tests/data/releases"
+SYSTEMDS_KEYS = {"MemoryMax", "MatchPattern", "MESSAGE_ID", "OnFailure", "RemainAfterExit"}
 IMAGE_FLAGS = ["-b", "4K", "--exportable", "--manifest", "entries.manifest"]
 
 
@@ -109,6 +111,10 @@ def release(request, tmp_path, monkeypatch):
     return release
 
 
+# For what release 1.0.0 did not have.
+since_1_1 = pytest.mark.parametrize("release", sorted(os.listdir(RELEASES))[1:], indirect=True)
+
+
 def test_the_library_exports_its_symbols(release):
     release.check_facts("symbols", abi.exports())
 
@@ -145,6 +151,12 @@ def test_every_verb_has_its_json_members(release, bus):
 @pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs FUSE")
 def test_mount_has_its_json_members(release):
     release.check_facts("json-mount", interface.mount_members())
+
+
+@since_1_1
+@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs FUSE")
+def test_unmount_has_its_json_members(release):
+    release.check_facts("json-unmount", interface.writable_mount_members())
 
 
 @needs_root
@@ -186,6 +198,66 @@ def test_its_recipes_build_the_same_tree_with_the_same_settings(release, recipe)
     release.check_facts(recipe, [*facts, ("padded", str(info["file_bytes"] > info["image_bytes"]))])
 
 
+@needs_root
+@since_1_1
+def test_its_recipe_with_a_list_of_files_builds_the_same_tree(release):
+    run("unsquashfs", "-d", "tree", "image.sqfs")
+    sqfsctl("build", "listed.conf")
+
+    release.check_tree("listed", unsquashfs_snapshot("built.sqfs"))
+    assert os.path.getsize("built.sqfs") == 64 << 10
+
+
+@needs_root
+@since_1_1
+def test_its_sealed_recipe_goes_on_from_its_record_of_versions(release):
+    def record(path):
+        sqfsctl("build", "sealed.conf")
+        [made] = Path().glob(".*.sqfsd-versions")
+        shutil.copy(made, path)
+        made.unlink()
+        os.unlink("disk_1.raw")
+
+    interface.make_layout()
+    seals.make_signer(Path("signer"))
+    shutil.copy(release.recorded("versions.txt", record), ".disk_@v.raw.sqfsd-versions")
+
+    assert sqfsctl_json("build", "sealed.conf")["version"] == 2
+    sqfsctl("verify", "disk_2.raw", "--sign-cert", "signer.crt")
+    Path("root").write_bytes(Path("disk_2.raw").read_bytes()[1 << 20 :])
+    release.check_tree("sealed", unsquashfs_snapshot("root"))
+
+
+# They give every type of record.
+STAGED_EDITS = """
+    printf X | dd of=text bs=1 seek=5000 conv=notrunc status=none
+    echo new >new; ln new again; ln -s new pointer; mv dated moved; rm copy
+    : >brief; rm brief
+    chown 3:4 small; chmod 600 small; setfattr -n user.new -v 1 small
+    setfattr -x "$(getfattr text | grep -m1 ^user)" text
+"""
+
+
+@needs_root
+@since_1_1
+@pytest.mark.unsanitized
+def test_its_staged_changes_are_committed_whole(release, point):
+    def stage(path):
+        with writable_mount(Path("image.sqfs").absolute(), point) as server:
+            run("sh", "-ec", STAGED_EDITS, cwd=point)
+            server.process.terminate()
+            server.wait()
+        shutil.move("image.sqfs.changes", path)
+
+    shutil.copytree(release.recorded("staged", stage), "image.sqfs.changes")
+    for path in Path("image.sqfs.changes/data").iterdir():
+        os.utime(path, (1e9, 1e9))
+    release.check_facts("json-exec", interface.answer("exec --writable image.sqfs point -- true"))
+
+    release.check_tree("staged", unsquashfs_snapshot("image.sqfs"))
+    assert run("unsquashfs", "-cat", "image.sqfs", "again").stdout == b"new\n"
+
+
 def test_its_daemon_settings_are_taken(release, bus):
     settings = dict(re.findall(r"(\w+)=(.*)", Path("sqfsd.conf").read_text()))
     with bus.daemon("--user", **settings), bus.client() as client:
@@ -197,7 +269,7 @@ def test_its_inputs_have_every_key_of_its_manual(release):
     def list_keys(path):
         pages = [abi.current_headers().parents[1] / f"man/sqfsd.{page}.5.scd" for page in ("recipe", "conf")]
         keys = {key for page in pages for key in re.findall(r"\*(\w+)=\*", page.read_text())}
-        path.write_text(" ".join(sorted(keys - {"MemoryMax"})) + "\n")  # which is systemd's
+        path.write_text(" ".join(sorted(keys - SYSTEMDS_KEYS)) + "\n")
 
     used = {
         key for path in Path().glob("*.conf") for key in re.findall(r"^(\w+) ?=", path.read_text(), re.M)

@@ -12,13 +12,13 @@ import tarfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import firmware
+from support import firmware, oci
 from support.buses import Refused, opened
 from support.programs import BUILD, CODECS, ROOT, SQFSD, run, sqfsctl
 from support.sources import make_tar, member
 
 FRONT_ENDS = ["mksquashfs", "sqfstar", "unsquashfs", "tar2sqfs", "sqfs2tar"]
-FRONT_ENDS += ["gensquashfs", "rdsquashfs", "sqfsdiff"]
+FRONT_ENDS += ["gensquashfs", "rdsquashfs", "sqfsdiff", "sqfscat"]
 METHODS = ["Pack", "Unpack", "Repack", "Verify"]
 NUMBERS = [-1, 0, 1, 4, 8, 15, 0o777, 1024, 4096, 1 << 20, 2**32 - 2, 2**32 - 1, 2**63 - 1]
 
@@ -113,7 +113,8 @@ def members(value, path=""):
 
 
 def answer(command, **options):
-    done = sqfsctl(*command.split(), "--json", status=None, **options)
+    verb, *words = command.split()
+    done = sqfsctl(verb, "--json", *words, status=None, **options)
     result = json.loads(done.stdout)
     yield from ((command, fact) for fact in [f"exits {done.returncode}", *members(result)])
     return result
@@ -134,6 +135,13 @@ def make_odd_inputs():
         member("dev/console", type=tarfile.CHRTYPE, devmajor=9, devminor=9),
     )
     Path("odd.tar").write_bytes(odd)
+    make_layout()
+
+
+def make_layout():
+    layout = oci.Layout(Path("layout"))
+    layout.publish(oci.tagged(layout.image([Path("source.tar").read_bytes()]), "one"))
+    Path("layer.tar").write_bytes(make_tar(member(".wh.copy"), member("added", b"added\n")))
 
 
 COMMANDS = """
@@ -167,6 +175,18 @@ COMMANDS = """
     cache --cache-dir cache
     cache clear --cache-dir cache
     status
+    pack oci:layout:one container.sqfs --layer layer.tar --oci-config config
+    pack layout blobs.sqfs
+    pack source.tar sealed.raw --verity
+    verify sealed.raw
+    repack sealed.raw disk.raw --ddi --remove copy
+    pack odd.tar sealed.raw -f --dry-run
+    pack odd.tar sealed.raw -f
+    build plain.conf --dry-run
+    repack firmware.bin new.bin -f --remove copy --dry-run
+    du -a image.sqfs
+    diff -u image.sqfs container.sqfs
+    help pack
 """
 
 
@@ -192,6 +212,16 @@ def mount_members():
         yield from answer("mount image.sqfs point")
     finally:
         run("fusermount3", "-u", "point")
+
+
+def writable_mount_members():
+    os.mkdir("point")
+    try:
+        yield from answer("mount --writable image.sqfs point")
+        Path("point/new").write_text("new\n")
+        yield from answer("unmount point")
+    finally:
+        run("fusermount3", "-uq", "point", status=None)
 
 
 def introspect(client, path):
