@@ -119,20 +119,21 @@ def test_readers_get_their_own_files_while_copies_come_and_go(folder, prefix):
 def walk_again_with_the_server_stopped(top):
     import os
     import signal
+    from pathlib import Path
 
     def walk():
         return [
             (name, os.lstat(f"{directory}/{name}"), os.path.exists(f"{directory}/missing"))
             for directory, _, names in os.walk(top)
             for name in names
-        ], open(f"{top}/1/8").read()
+        ], Path(top, "1/8").read_text()
 
     first = walk()
     server = os.getppid()
     waker = os.posix_spawnp("sh", ["sh", "-c", f"sleep 60; kill -CONT {server}"], os.environ, setpgroup=0)
     os.kill(server, signal.SIGSTOP)
     second = walk()
-    is_stopped = "\nState:\tT" in open(f"/proc/{server}/status").read()
+    is_stopped = "\nState:\tT" in Path(f"/proc/{server}/status").read_text()
     os.killpg(waker, signal.SIGKILL)
     os.kill(server, signal.SIGCONT)
     print(len(first[0]), first == second, is_stopped)
