@@ -14,16 +14,12 @@ void lister_done(Lister *lister) {
 }
 
 static int append_record(Buffer *records, const ViewEntry *entry) {
-        size_t size = ROUND_UP(sizeof(ExecEntry) + strlen(entry->name) + 1, 8);
+        size_t length = strlen(entry->name), used = offsetof(ExecEntry, name) + length;
+        const ExecEntry record = { entry->number, ROUND_UP(used + 1, 8), IFTODT(entry->type) };
 
-        if (array_reserve(records, size) < 0)
-                return -ENOMEM;
-
-        ExecEntry *record = memset(records->items + records->n, 0, size);
-        *record = (ExecEntry){ entry->number, size, IFTODT(entry->type) };
-        strcpy(record->name, entry->name);
-        records->n += size;
-        return 0;
+        return buffer_append(records, &record, offsetof(ExecEntry, name))
+                       ?: buffer_append(records, entry->name, length)
+                                  ?: buffer_append(records, (char[8]){}, record.size - used);
 }
 
 /* Damage is left for a request for that name to report. */
