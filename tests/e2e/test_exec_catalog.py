@@ -4,6 +4,7 @@
 import inspect
 import os
 import random
+import resource
 import sys
 
 import pytest
@@ -143,3 +144,14 @@ def test_what_was_seen_once_needs_no_server(folder):
     assert inside(folder, *python(walk_again_with_the_server_stopped, f"{folder}/point/many")) == (
         b"901 True True\n"
     )
+
+
+def read_under_limit(folder, limit, value):
+    """Unlike `ulimit` in the command, this binds the server too."""
+    command = "exec", folder / "image", folder / "point", "--", "sh", "-ec", READ_ALL, folder / "point/many"
+    done = sqfsctl(*command, timeout=60, preexec_fn=lambda: resource.setrlimit(limit, (value, value)))
+    assert (done.stdout, done.stderr) == (run("sh", "-ec", READ_ALL, folder / "tree/many").stdout, b"")
+
+
+def test_files_may_be_limited_to_less_than_the_catalog(folder):
+    read_under_limit(folder, resource.RLIMIT_FSIZE, 1 << 20)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
@@ -9,8 +10,12 @@
 
 void catalog_init(Catalog *catalog) {
         _cleanup_close_ int fd = memfd_create("sqfsd-catalog", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+        struct rlimit limit;
         struct stat status;
 
+        /* The limit holds for a file in memory too, and SIGXFSZ would end the process. */
+        if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < CATALOG_SIZE)
+                return;
         if (fd < 0 || ftruncate(fd, CATALOG_SIZE) < 0 || fstat(fd, &status) < 0)
                 return;
 
