@@ -155,3 +155,7 @@ def read_under_limit(folder, limit, value):
 
 def test_files_may_be_limited_to_less_than_the_catalog(folder):
     read_under_limit(folder, resource.RLIMIT_FSIZE, 1 << 20)
+
+
+def test_copies_leave_descriptors_for_the_rest(folder):
+    read_under_limit(folder, resource.RLIMIT_NOFILE, 100)

@@ -51,6 +51,7 @@ struct Expander {
         bool is_ending;
 
         ARRAY(ExpandedCopy *) copies; /* the oldest first */
+        unsigned n_kept_max, window_max;
 
         ImageInode last_asked, last_ahead;
         unsigned window;   /* files to stay ahead by */
@@ -80,10 +81,10 @@ static ExpandedCopy *take_old_copy(Expander *expander) {
 
         for (size_t i = expander->copies.n; i-- > 0;) {
                 ExpandedCopy *copy = expander->copies.items[i];
-                bool is_excess =
-                        cost_of(&copy->file) > LARGE_SIZE
-                                ? ++n_large > KEPT_LARGE
-                                : (bytes += cost_of(&copy->file)) > KEPT_BYTES || ++n_small > KEPT_FILES;
+                bool is_excess = cost_of(&copy->file) > LARGE_SIZE
+                                         ? ++n_large > KEPT_LARGE
+                                         : (bytes += cost_of(&copy->file)) > KEPT_BYTES ||
+                                                   ++n_small > expander->n_kept_max;
 
                 if ((is_excess || copy->error.code) && copy->n_working == 0 && copy->n_waiting == 0) {
                         if (copy->is_shared)
@@ -265,7 +266,8 @@ static void look_ahead(Expander *expander, const ImageInode *file, bool was_gues
         uint64_t bytes = 0;
         unsigned n = 0;
 
-        expander->window = in_order ? MIN(2 * expander->window + 2, AHEAD_FILES) : expander->window / 2;
+        expander->window =
+                in_order ? MIN(2 * expander->window + 2, expander->window_max) : expander->window / 2;
         expander->last_asked = *file;
         if (!was_guessed || expander->last_ahead.reference < file->reference)
                 expander->last_ahead = *file;
@@ -330,9 +332,19 @@ int expander_open(Expander *expander, const ImageInode *file, Error *error) {
         int r = copy->error.code
                         ? error_set(error, copy->error.code, "%s", sqfsd_error_message(&copy->error))
                         : reopen(expander, copy);
-        if (index < 0 || r < 0)
+
+        /* While the guesses are good, this is left to the helpers, unless they do not get to run. */
+        if (index < 0 || r < 0 || expander->copies.n > expander->n_kept_max + expander->window_max)
                 drop_old_copies(expander);
         return r;
+}
+
+/* Each copy takes a descriptor, and so does each connection. The hard limit counts, as the server raises its
+ * own once the command runs. */
+static unsigned count_affordable_copies(void) {
+        struct rlimit limit;
+
+        return getrlimit(RLIMIT_NOFILE, &limit) < 0 ? KEPT_FILES : MIN(limit.rlim_max / 4, KEPT_FILES);
 }
 
 int expander_new(Image *image, CopySharer share, void *userdata, Expander **ret, Error *error) {
@@ -346,6 +358,8 @@ int expander_new(Image *image, CopySharer share, void *userdata, Expander **ret,
                                 PTHREAD_MUTEX_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER };
+        expander->n_kept_max = count_affordable_copies();
+        expander->window_max = expander->n_kept_max * AHEAD_FILES / KEPT_FILES;
 
         /* It works without any. */
         while (expander->n_helpers < MIN(count_cpus(), N_HELPERS_MAX) &&
