@@ -752,7 +752,7 @@ These do not see the image. If _COMMAND_ itself is of the first two kinds, *exec
 - Programs that are linked statically, use another C library than the host's glibc, are built for another processor or
   word size, or are setuid, setgid or have capabilities.
 - Programs that make their own system calls, as those written in Go do.
-- Processes that change to another user or root directory, or outlive the command.
+- Processes that change to another user or root directory, mount a /tmp or /dev/shm of their own, or outlive the command.
 - io_uring, inotify, *getdents*(2), Unix sockets, and what glibc opens for itself, such as locales and message catalogues.
 
 If such a program, run by root, creates a file in a working directory that is in the image, the file is lost and *exec* fails.

@@ -5,11 +5,16 @@ import inspect
 import os
 import random
 import resource
+import shutil
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from support.programs import needs_root, run, sqfsctl
+from support.programs import SQFSCTL, needs_root, run, sqfsctl
 
 pytestmark = pytest.mark.unsanitized
 
@@ -159,3 +164,31 @@ def test_files_may_be_limited_to_less_than_the_catalog(folder):
 
 def test_copies_leave_descriptors_for_the_rest(folder):
     read_under_limit(folder, resource.RLIMIT_NOFILE, 100)
+
+
+WALK_AFTER_A_PAUSE = """
+import errno, os, sys
+for _ in range(20):
+    os.listdir(f"{sys.argv[1]}/1")
+print(flush=True)
+input()
+for call, name in (os.listdir, "1"), (os.chdir, "1"), (os.listdir, "77"):
+    try:
+        call(f"{sys.argv[1]}/{name}")
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+"""
+
+
+def test_a_directory_whose_stand_in_was_removed_is_not_called_missing(folder):
+    """As when a logout empties /dev/shm."""
+    command = [SQFSCTL, "exec", folder / "image", folder / "point", "--"]
+    command += [sys.executable, "-Ic", WALK_AFTER_A_PAUSE, folder / "point/many"]
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as short,
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | {"TMPDIR": short}) as server,
+    ):
+        server.stdout.readline()
+        [stand_ins] = [path for path in Path(short).iterdir() if not (path / "socket").exists()]
+        shutil.rmtree(stand_ins)
+        assert server.communicate(b"\n", timeout=60)[0].split() == [b"ENOTCONN"] * 3

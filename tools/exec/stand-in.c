@@ -76,7 +76,7 @@ int stand_in_empty(StandIns *all, const Place *place, HostInode *ret) {
         int r = type == S_IFDIR ? mkdirat(dirfd, name, mode)
                                 : mknodat(dirfd, name, (type == S_IFIFO ? S_IFIFO : S_IFREG) | mode, 0);
         if ((r < 0 && errno != EEXIST) || fstatat(dirfd, name, &status, 0) < 0)
-                return -errno;
+                return errno == ENOENT ? -ENOTCONN : -errno; /* the folder is gone, and not the node */
 
         /* The umask may have taken bits, or the folder passed on its setgid. */
         if ((status.st_mode & 07777) != mode && fchmodat(dirfd, name, mode, 0) < 0)

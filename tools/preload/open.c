@@ -29,7 +29,7 @@ WRAPPER int openat(int dirfd, const char *path, int flags, ...) {
 
         int r = SERVE_OR(&call,
                          NEXT(openat)(call.dirfd, call.path, flags_for_real_call(&call, flags), mode));
-        return r >= 0 && call.served ? call.fd : r;
+        return r >= 0 && call.served ? call.fd : check_stand_in(&call, r);
 }
 
 WRAPPER int open(const char *path, int flags, ...) {

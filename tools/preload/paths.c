@@ -35,7 +35,7 @@ static int path_behind(int dirfd, const char *path, char ret[PATH_MAX]) {
 WRAPPER int chdir(const char *path) {
         CALL(call, AT_FDCWD, path, 0, .operation = EXEC_OPEN, .flags = O_PATH | O_DIRECTORY);
 
-        return SERVE_OR(&call, NEXT(chdir)(call.path));
+        return check_stand_in(&call, SERVE_OR(&call, NEXT(chdir)(call.path)));
 }
 
 WRAPPER char *getcwd(char *buffer, size_t size) {

@@ -118,6 +118,13 @@ static inline int call_result(const PathCall *call) {
                 result_;                                                                                 \
         })
 
+/* For the result of a real call that may have been sent to an empty stand-in. If that is out of reach, the
+ * program must not conclude that the image lacks the name. */
+static inline int check_stand_in(const PathCall *call, int result) {
+        return result < 0 && errno == ENOENT && call->reply.outcome == EXEC_REDIRECTED ? fail(ENOTCONN)
+                                                                                       : result;
+}
+
 /* Sends the request with this path, and fills in the reply, or its error. */
 void exchange(PathCall *call, const char *path);
 
