@@ -10,6 +10,7 @@ typedef struct PseudoPlacer {
         PseudoSet *set;
         Tree *tree;
         int64_t mtime;
+        Hashmap defaults; /* the nodes of directories that no line has described yet */
 } PseudoPlacer;
 
 /* A round sees all that the earlier ones have made, whatever the paths are called. */
@@ -19,6 +20,10 @@ typedef enum PseudoRound {
         ROUND_CHANGE,
         _ROUND_MAX,
 } PseudoRound;
+
+static void placer_done(PseudoPlacer *placer) {
+        hashmap_done(&placer->defaults);
+}
 
 void pseudo_set_done(PseudoSet *set) {
         for (size_t i = 0; i < set->manifests.n; i++)
@@ -126,16 +131,30 @@ static int compare_entries(const void *a, const void *b) {
 
 static int make_default_directory(TreeLocation *place, void *userdata, Error *error) {
         static const ManifestLine plain = { .action = MANIFEST_CREATE, .path = "", .mode = S_IFDIR | 0755 };
-        const PseudoPlacer *placer = userdata;
+        PseudoPlacer *placer = userdata;
         PseudoSet *set = placer->set;
         PseudoEntry entry = { .line = set->has_default ? &set->default_directory : &plain };
 
         int r = manifest_make_inode(NULL, placer->tree, entry.line, placer->mtime, &entry.inode, error);
         if (r >= 0)
                 r = tree_put(placer->tree, place, entry.inode, error);
+        if (r < 0)
+                return r;
 
         entry.node = place->node;
-        return r >= 0 && array_append(&set->entries, entry) < 0 ? error_oom(error) : r;
+        if (array_append(&set->entries, entry) < 0 ||
+            hashmap_add(&placer->defaults, PTR_TO_VALUE(entry.node), true) < 0)
+                return error_oom(error);
+        return 0;
+}
+
+/* A line that names a directory through a symlink may come after one that needed it as a parent. */
+static bool take_default_directory(PseudoPlacer *placer, const Node *node, const Inode *inode) {
+        if (!S_ISDIR(inode->mode) || !hashmap_get(&placer->defaults, PTR_TO_VALUE(node)))
+                return false;
+
+        hashmap_remove(&placer->defaults, PTR_TO_VALUE(node), true);
+        return true;
 }
 
 static bool is_change(const ManifestLine *line) {
@@ -201,7 +220,8 @@ static int place_entry(PseudoPlacer *placer, size_t index, Error *error) {
                 entry->node = place.node;
                 return 0;
         }
-        if (!place.node || (!place.directory && place.node->inode->implicit)) {
+        if (!place.node || (!place.directory && place.node->inode->implicit) ||
+            take_default_directory(placer, place.node, entry->inode)) {
                 r = tree_put(placer->tree, &place, entry->inode, error);
                 entry->node = place.node;
                 return r;
@@ -243,7 +263,7 @@ static void note_namesake(const PseudoSet *set, Tree *tree, const PseudoEntry *l
 }
 
 int pseudo_set_apply(PseudoSet *set, Tree *tree, int64_t mtime, Error *error) {
-        PseudoPlacer placer = { set, tree, mtime };
+        _cleanup_(placer_done) PseudoPlacer placer = { set, tree, mtime };
         size_t n = set->entries.n;
 
         int r = make_inodes(set, tree, mtime, error);

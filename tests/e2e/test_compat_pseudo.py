@@ -159,6 +159,13 @@ def test_paths_lead_through_symlinks(sides):
     assert entries["etc/a.conf"]["mode"] == 0o104711
 
 
+def test_a_directory_named_through_a_symlink_is_not_taken_for_a_missing_parent(sides):
+    sides.prepare("ln -s etc tree/alias")
+    entries = entries_of(sides, "alias/secret D 9 700 5 6", "etc/secret/key i 644 0 0 f")
+    assert [entries["etc/secret"][key] for key in ("mode", "uid", "gid", "mtime")] == [0o40700, 5, 6, 9]
+    assert "etc/secret/key" in entries
+
+
 def test_the_last_value_of_an_xattr_counts(sides):
     entries = entries_of(sides, "etc/a.conf x user.note=other", "var x user.a=1", "var x user.a=2")
     assert entries["etc/a.conf"]["xattrs"]["user.note"] == b"other"
