@@ -71,8 +71,6 @@ int frontend_add_bytes(Command *command,
                        size_t size,
                        Error *error);
 
-/* As many as the originals would use. */
-
 /* As it is, for programs to read; but escaped on a terminal. */
 void frontend_print_name(FILE *stream, const char *name);
 
