@@ -746,6 +746,7 @@ reading the whole. A file of up to 256 MiB goes to memory, and a larger one to *
 The latest copies are kept: 64 MiB of small ones, and two above 32 MiB. Opening a file for writing stages all of
 it, unless it is truncated. A descriptor that was opened before a file's first change keeps the old content and does not
 share its locks. Damage anywhere in a file fails its opening with EIO, and a size above *ulimit -f* with EFBIG.
+A copy outside memory cannot be sealed: a write by way of /dev/stdin or /proc/_PID_/fd, as root, changes it for later readers.
 
 These do not see the image. If _COMMAND_ itself is of the first two kinds, *exec* gives the warning *not-preloaded*.
 
