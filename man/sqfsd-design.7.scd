@@ -33,8 +33,8 @@ destination.
 polkit, which amounts to root.
 
 *Releases stay compatible.* Functions, D-Bus members, flags, JSON fields and
-recipe keys keep working in every later release, and images, recipes, manifests
-and caches keep opening.
+recipe keys keep working in every later release, and images, recipes, manifests,
+caches and staged changes keep opening.
 
 # LAYERS
 
