@@ -164,7 +164,7 @@ same file name is the *MatchPattern=*. A sealed image's companions come and go w
 - An old version is deleted even if its hook has not succeeded.
 - A new number is higher than any that the recipe has used, or that a matching name in the directory has. A crash
   can skip one.
-- The directory must lie outside the source, or be excluded.
+- If the source is a directory, this one must lie outside it, or be excluded.
 
 # WATCHING
 

@@ -99,7 +99,7 @@ def test_a_tar_that_is_rewritten_or_replaced():
             expect("file", text)
 
 
-def test_a_container_image_whose_tag_moves():
+def test_a_container_image_whose_tag_moves_and_in_whose_folder_the_versions_lie():
     layout = Layout(Path("layout"))
 
     def push(text):
@@ -107,10 +107,13 @@ def test_a_container_image_whose_tag_moves():
         layout.publish(tagged(layout.image([run("tar", "-c", "-C", "tree", ".").stdout]), "v1"))
 
     push("first")
-    recipe(source="oci:layout:v1")
+    recipe("Keep=2", source="oci:layout:v1", output="layout/out_@v.sqfs")
     with watching():
+        time.sleep(8 * SETTLE)
+        assert len(builds()) == 1
+
         push("second")
-        expect("file", "second")
+        expect("file", "second", "layout/out_2.sqfs")
 
 
 def test_a_path_longer_than_the_kernel_takes():

@@ -195,26 +195,50 @@ static int find_own_paths(Changes *changes, const Recipe *recipe, const Options 
         return r;
 }
 
-static int watch_source(Changes *changes, const Recipe *recipe, const Options *options, Error *error) {
-        const char *source = recipe->source;
+/* Returns whether it is a directory, which then becomes the root. */
+static int watch_top(Changes *changes, const char *path, Error *error) {
         struct stat status;
 
-        size_t prefix = lstat(source, &status) < 0 ? container_prefix_length(source) : 0;
-        _cleanup_free_ char *path =
-                prefix > 0 ? strndup(source + prefix, container_path_length(source + prefix))
-                           : strdup(source);
-
         int r = path ? watch_input(changes, path, error) : error_oom(error);
-        if (r < 0 || stat(path, &status) < 0 || !S_ISDIR(status.st_mode) ||
-            !(changes->root = realpath(path, NULL)))
+        if (r < 0)
+                return r;
+        return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && (changes->root = realpath(path, NULL));
+}
+
+/* In a folder only the listing and the blobs count, since the build's own files may lie beside them. The
+ * options for a tree are for what the layers hold. */
+static int watch_container(Changes *changes, const char *name, Error *error) {
+        static const char *const files[] = { "", "/index.json", "/manifest.json" };
+        int length = container_path_length(name), r = 0;
+
+        for (size_t i = 0; r >= 0 && i < ELEMENTSOF(files); i++) {
+                _cleanup_free_ char *path = format_path("%.*s%s", length, name, files[i]);
+
+                r = path ? watch_input(changes, path, error) : error_oom(error);
+        }
+
+        _cleanup_free_ char *blobs = format_path("%.*s/blobs", length, name);
+        if (r >= 0)
+                r = watch_top(changes, blobs, error);
+        return r <= 0 ? r : watch_tree(changes, false, error);
+}
+
+static int watch_source(Changes *changes, const Recipe *recipe, const Options *options, Error *error) {
+        const char *source = recipe->source;
+
+        size_t prefix = lstat(source, &(struct stat){}) < 0 ? container_prefix_length(source) : 0;
+        if (prefix > 0)
+                return watch_container(changes, source + prefix, error);
+
+        int r = watch_top(changes, source, error);
+        if (r <= 0)
                 return r;
 
-        /* A container image's excludes are for what its layers hold. The build reports a bad pattern. */
-        if (prefix == 0)
-                (void) recipe_read_excludes(options, &changes->excludes, NULL);
+        /* The build reports a bad pattern. */
+        (void) recipe_read_excludes(options, &changes->excludes, NULL);
 
         r = find_own_paths(changes, recipe, options, error);
-        return r < 0 ? r : watch_tree(changes, prefix == 0 && options->one_file_system, error);
+        return r < 0 ? r : watch_tree(changes, options->one_file_system, error);
 }
 
 int changes_open(Changes *changes, const Recipe *recipe, const Options *options, Error *error) {

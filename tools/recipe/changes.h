@@ -15,7 +15,7 @@ typedef struct Changes {
         Arena arena;
         GlobSet *excludes;
         OptionStrings own_paths; /* what a build writes itself, with all below */
-        char *root;              /* the source, if it is a directory */
+        char *root;              /* the source if it is a directory, or the blobs of a container image */
         size_t n_directories;
 } Changes;
 
