@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Keeps every test away from an installed daemon and the user's own files, and makes the corpus."""
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -14,6 +15,16 @@ from support.buses import running_bus
 from support.originals import Sides
 from support.programs import CORPUS, SQFSD, run
 from support.sources import Packer
+
+CLONE_NEWNS = 0x20000
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_mounts():
+    """A test that makes a mount namespace would copy another worker's mounts, and so keep them in use."""
+    if ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+        run("mount", "--make-rslave", "/", status=None)  # which fails in a chroot
+        assert os.readlink("/proc/self/ns/mnt") == os.readlink("/proc/thread-self/ns/mnt")
 
 
 @pytest.fixture(autouse=True)
