@@ -116,6 +116,15 @@ def test_a_container_image_whose_tag_moves_and_in_whose_folder_the_versions_lie(
         expect("file", "second", "layout/out_2.sqfs")
 
 
+def test_an_output_among_the_blobs_of_a_container_image_brings_no_build():
+    layout = Layout(Path("layout"))
+    layout.publish(tagged(layout.image([run("tar", "-c", "-C", "tree", ".").stdout]), "v1"))
+    recipe(source="oci:layout:v1", output="layout/blobs/out.sqfs")
+    with watching():
+        time.sleep(8 * SETTLE)
+        assert len(builds()) == 1
+
+
 def test_a_path_longer_than_the_kernel_takes():
     recipe()
     descend = f"for i in $(seq 20); do mkdir -p {'n' * 250}; cd -P {'n' * 250}; done; printf $0 >file"

@@ -199,46 +199,45 @@ static int find_own_paths(Changes *changes, const Recipe *recipe, const Options 
 static int watch_top(Changes *changes, const char *path, Error *error) {
         struct stat status;
 
-        int r = path ? watch_input(changes, path, error) : error_oom(error);
+        int r = watch_input(changes, path, error);
         if (r < 0)
                 return r;
         return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && (changes->root = realpath(path, NULL));
 }
 
-/* In a folder only the listing and the blobs count, since the build's own files may lie beside them. The
- * options for a tree are for what the layers hold. */
+/* The same for a container image, whose root is its blobs. Of the rest of its folder only the listing
+ * counts, since numbered versions may lie there. */
 static int watch_container(Changes *changes, const char *name, Error *error) {
         static const char *const files[] = { "", "/index.json", "/manifest.json" };
-        int length = container_path_length(name), r = 0;
+        int length = container_path_length(name);
 
-        for (size_t i = 0; r >= 0 && i < ELEMENTSOF(files); i++) {
+        for (size_t i = 0; i < ELEMENTSOF(files); i++) {
                 _cleanup_free_ char *path = format_path("%.*s%s", length, name, files[i]);
 
-                r = path ? watch_input(changes, path, error) : error_oom(error);
+                int r = path ? watch_input(changes, path, error) : error_oom(error);
+                if (r < 0)
+                        return r;
         }
 
         _cleanup_free_ char *blobs = format_path("%.*s/blobs", length, name);
-        if (r >= 0)
-                r = watch_top(changes, blobs, error);
-        return r <= 0 ? r : watch_tree(changes, false, error);
+        return blobs ? watch_top(changes, blobs, error) : error_oom(error);
 }
 
 static int watch_source(Changes *changes, const Recipe *recipe, const Options *options, Error *error) {
         const char *source = recipe->source;
-
         size_t prefix = lstat(source, &(struct stat){}) < 0 ? container_prefix_length(source) : 0;
-        if (prefix > 0)
-                return watch_container(changes, source + prefix, error);
 
-        int r = watch_top(changes, source, error);
+        int r = prefix > 0 ? watch_container(changes, source + prefix, error)
+                           : watch_top(changes, source, error);
         if (r <= 0)
                 return r;
 
-        /* The build reports a bad pattern. */
-        (void) recipe_read_excludes(options, &changes->excludes, NULL);
+        /* A container image's excludes are for what its layers hold. The build reports a bad pattern. */
+        if (prefix == 0)
+                (void) recipe_read_excludes(options, &changes->excludes, NULL);
 
         r = find_own_paths(changes, recipe, options, error);
-        return r < 0 ? r : watch_tree(changes, options->one_file_system, error);
+        return r < 0 ? r : watch_tree(changes, prefix == 0 && options->one_file_system, error);
 }
 
 int changes_open(Changes *changes, const Recipe *recipe, const Options *options, Error *error) {
