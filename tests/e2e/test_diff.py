@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import SQFSCTL, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json, with_limit
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +122,7 @@ def test_what_cannot_be_read_is_trouble_and_the_rest_is_compared():
 def test_depth_takes_no_descriptors():
     make("tree", {"d/" * 100 + "f": b"1", "e": b"2"})
     sqfsctl("pack", "tree", "image")
-    sqfsctl("diff", "image", "tree", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+    sqfsctl("diff", "image", "tree", preexec_fn=with_limit(resource.RLIMIT_NOFILE, 32))
 
 
 LINES = b"".join(b"line %d\n" % n for n in range(100))

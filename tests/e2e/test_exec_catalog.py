@@ -6,7 +6,6 @@ import os
 import random
 import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +13,8 @@ from subprocess import PIPE
 
 import pytest
 
-from support.programs import SQFSCTL, needs_root, run, sqfsctl
+from support.buses import background
+from support.programs import SQFSCTL, needs_root, run, sqfsctl, with_limit
 
 pytestmark = pytest.mark.unsanitized
 
@@ -154,7 +154,7 @@ def test_what_was_seen_once_needs_no_server(folder):
 def read_under_limit(folder, limit, value):
     """Unlike `ulimit` in the command, this binds the server too."""
     command = "exec", folder / "image", folder / "point", "--", "sh", "-ec", READ_ALL, folder / "point/many"
-    done = sqfsctl(*command, timeout=60, preexec_fn=lambda: resource.setrlimit(limit, (value, value)))
+    done = sqfsctl(*command, timeout=60, preexec_fn=with_limit(limit, value))
     assert (done.stdout, done.stderr) == (run("sh", "-ec", READ_ALL, folder / "tree/many").stdout, b"")
 
 
@@ -166,27 +166,28 @@ def test_copies_leave_descriptors_for_the_rest(folder):
     read_under_limit(folder, resource.RLIMIT_NOFILE, 100)
 
 
-WALK_AFTER_A_PAUSE = """
-import errno, os, sys
-for _ in range(20):
-    os.listdir(f"{sys.argv[1]}/1")
-print(flush=True)
-input()
-for call, name in (os.listdir, "1"), (os.chdir, "1"), (os.listdir, "77"):
-    try:
-        call(f"{sys.argv[1]}/{name}")
-    except OSError as error:
-        print(errno.errorcode[error.errno])
-"""
+def walk_after_a_pause(top):
+    import errno
+    import os
+
+    for _ in range(20):
+        os.listdir(f"{top}/1")
+    print(flush=True)
+    input()
+    for call, name in (os.listdir, "1"), (os.chdir, "1"), (os.listdir, "77"):
+        try:
+            call(f"{top}/{name}")
+        except OSError as error:
+            print(errno.errorcode[error.errno])
 
 
 def test_a_directory_whose_stand_in_was_removed_is_not_called_missing(folder):
     """As when a logout empties /dev/shm."""
     command = [SQFSCTL, "exec", folder / "image", folder / "point", "--"]
-    command += [sys.executable, "-Ic", WALK_AFTER_A_PAUSE, folder / "point/many"]
+    command += python(walk_after_a_pause, f"{folder}/point/many")
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as short,
-        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | {"TMPDIR": short}) as server,
+        background(*command, stdin=PIPE, stdout=PIPE, env=os.environ | {"TMPDIR": short}) as server,
     ):
         server.stdout.readline()
         [stand_ins] = [path for path in Path(short).iterdir() if not (path / "socket").exists()]

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support.image_builder import Directory, write_image
-from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error
+from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, with_limit
 from support.writable_mount import is_mounted, writable_mount
 
 pytestmark = [needs_root, pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="needs /dev/fuse")]
@@ -62,10 +62,7 @@ def test_what_is_deleted_lasts_while_the_kernel_holds_it(image, point):
 
 
 def test_open_files_leave_descriptors_to_sync_and_to_answer(image, point):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96))
-
-    with writable_mount(image, point, preexec_fn=limit) as server:
+    with writable_mount(image, point, preexec_fn=with_limit(resource.RLIMIT_NOFILE, 96)) as server:
         with contextlib.ExitStack() as files:
             old = files.enter_context(open(point / "old", "r+b", buffering=0))
             old.write(b"new")

@@ -19,7 +19,17 @@ import seccomp
 
 from support import firmware
 from support.buses import background, eventually
-from support.programs import SQFSCTL, SQFSD, deny, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import (
+    SQFSCTL,
+    SQFSD,
+    deny,
+    needs_root,
+    run,
+    sqfsctl,
+    sqfsctl_error,
+    sqfsctl_json,
+    with_limit,
+)
 from support.snapshots import mounted
 
 OLD = b"the old image"
@@ -29,11 +39,6 @@ TAR = firmware.tar({f"file{index}": random.Random(index).randbytes(1_000_000) fo
 
 # More than any pipe holds, so that the job has begun once it is written.
 FIRST_PART = 4_000_000
-
-
-def limit(which, value):
-    return lambda: resource.setrlimit(which, (value, value))
-
 
 NO_TMPFILE = deny("openat", errno.EOPNOTSUPP, seccomp.Arg(2, seccomp.MASKED_EQ, os.O_TMPFILE, os.O_TMPFILE))
 
@@ -475,7 +480,9 @@ def test_a_closed_pipe(tar):
 @pytest.mark.parametrize("back_end", ["auto", "sync"])
 def test_a_file_size_limit(tar, image, back_end):
     command = ["pack", tar, image, "--force", "--io", back_end, *LZ4]
-    assert "file-size limit" in sqfsctl_error(*command, preexec_fn=limit(resource.RLIMIT_FSIZE, 1_500_000))
+    assert "file-size limit" in sqfsctl_error(
+        *command, preexec_fn=with_limit(resource.RLIMIT_FSIZE, 1_500_000)
+    )
     assert_only(image, OLD)
 
 
@@ -507,7 +514,7 @@ def test_any_limit_on_open_files(tmp_path, image, open_files):
         folder.mkdir(exist_ok=True)
         (folder / f"file{index}").write_text(str(index))
     command = ["pack", tmp_path / "tree", image, "--force", "-j", 16, *LZ4]
-    assert sqfsctl_json(*command, preexec_fn=limit(resource.RLIMIT_NOFILE, open_files))["files"] == 600
+    assert sqfsctl_json(*command, preexec_fn=with_limit(resource.RLIMIT_NOFILE, open_files))["files"] == 600
 
 
 @needs_root

@@ -13,7 +13,7 @@ import time
 import pytest
 import seccomp
 
-from support.programs import SQFSCTL, deny, needs_root, run, sqfsctl
+from support.programs import SQFSCTL, deny, needs_root, run, sqfsctl, with_limit
 from support.snapshots import kernel_snapshot, mounted, snapshot
 from support.sources import ACL, make_tree
 
@@ -107,9 +107,7 @@ def test_the_deepest_tree_packs_with_256_descriptors(tmp_path, packer):
             above, fd = fd, os.open("deep", os.O_RDONLY, dir_fd=fd)
             os.close(above)
 
-        packer.pack(
-            tree, "-j", "64", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-        )
+        packer.pack(tree, "-j", "64", preexec_fn=with_limit(resource.RLIMIT_NOFILE, 256))
         for depth in (3, 2047):
             assert run("rdsquashfs", "-c", "deep/" * depth + "z", packer.image).stdout == b"z%d" % depth
 

@@ -16,7 +16,7 @@ from seccomp import NE, Arg
 
 from support.buses import background, eventually, listed_jobs
 from support.image_builder import Device, Directory, Fifo, File, Symlink, write_image
-from support.programs import SQFSCTL, deny, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json
+from support.programs import SQFSCTL, deny, needs_root, run, sqfsctl, sqfsctl_error, sqfsctl_json, with_limit
 from support.snapshots import kernel_snapshot, mounted, snapshot
 from support.unpacking import (
     CAP_NET_RAW,
@@ -465,7 +465,7 @@ def test_a_deep_and_wide_tree_with_256_descriptors(tmp_path, out):
         out,
         "-j",
         64,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+        preexec_fn=with_limit(resource.RLIMIT_NOFILE, 256),
     )
     assert snapshot(out) == kernel_snapshot(image)
     run("rm", "-r", out)

@@ -3,6 +3,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def run(*command, status=0, timeout=600, **options):
     done = subprocess.run(words, stderr=subprocess.PIPE, timeout=timeout, **options)
     assert status in (None, done.returncode), (words, done.returncode, done.stderr.decode(errors="replace"))
     return done
+
+
+def with_limit(which, value):
+    """A preexec_fn that sets the soft and the hard limit."""
+    return lambda: resource.setrlimit(which, (value, value))
 
 
 def sqfsctl(*arguments, **options):
