@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from support.buses import background
 from support.image_builder import Directory, write_image
 from support.programs import SQFSCTL, SQFSD, needs_root, run, sqfsctl, sqfsctl_error, with_limit
 from support.writable_mount import is_mounted, writable_mount
@@ -145,6 +146,20 @@ def test_a_detached_reading_mount_leaves_its_successor_alone(image, point):
         finally:
             server.kill()
             run("umount", "--lazy", point, status=None)
+
+
+@pytest.mark.unsanitized
+def test_an_unmount_that_aborts_the_read_of_a_request_commits(image, point):
+    """The race is too rare to wait for, so strace gives its result."""
+    with writable_mount(image, point) as server:
+        (point / "new").write_text("new")
+        abort = "-P", "/dev/fuse", "-e", "trace=read", "-e", "inject=read:error=ECONNABORTED"
+        with background("strace", "-f", *abort, "-p", server.process.pid, stderr=subprocess.PIPE) as strace:
+            assert b"attached" in strace.stderr.readline()
+            run("umount", "--lazy", point, status=None)
+            server.wait()
+            assert b"INJECTED" in strace.stderr.read()
+    assert run("unsquashfs", "-cat", image, "new").stdout == b"new"
 
 
 def test_a_signal_after_a_lazy_unmount_waits_for_open_files(image, point):

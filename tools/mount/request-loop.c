@@ -40,6 +40,10 @@ static int try_receive(const RequestLoop *loop, struct fuse_buf *request) {
 
         if (r > 0 && loop->last_request)
                 *loop->last_request = ((const struct fuse_in_header *) request->mem)->unique;
+
+        /* An unmount while a request is being read ends the session with this, and not with ENODEV. */
+        if (r == -ECONNABORTED)
+                return 0;
         return r == -EINTR ? -EAGAIN : r;
 }
 
